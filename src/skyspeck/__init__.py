@@ -1,0 +1,1 @@
+"""Finds small drones in thermal and colour camera footage."""

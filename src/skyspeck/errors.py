@@ -1,0 +1,5 @@
+"""The one error that users are meant to read."""
+
+
+class InputError(ValueError):
+    """A file or value that cannot be used. The message is one line that names it and the cause."""

@@ -1,0 +1,26 @@
+"""One picture of a source, with its place in time."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    """A picture, upright as a viewer shows it."""
+
+    pixels: Array
+    """Height × width grey at its full depth, or height × width × 3 RGB in 8 bits."""
+    index: int = 0
+    """Counts from 0 in the order played."""
+    time: float = 0.0
+    """Seconds since the first frame."""
+    source: str = ""
+    """The video or the image file."""
+
+    @property
+    def size_wh(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]

@@ -1,0 +1,25 @@
+"""Writes the model files that `skyspeck.models` opens."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from skyspeck.models import FORMAT_VERSION, METADATA_KEY
+
+OPSET = 18
+
+
+def write_model(graph: onnx.ModelProto, path: Path, kind: str, settings: dict[str, Any]) -> None:
+    """Store the graph with its kind and settings. A kill leaves the old file or the new one."""
+    for node in graph.graph.node:
+        # The exporter notes each node's source lines, with the trainer's own folders.
+        del node.metadata_props[:]
+        node.doc_string = ""
+    described = {"format": FORMAT_VERSION, "kind": kind, **settings}
+    onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(described)})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f"{path.name}.part")
+    unfinished.write_bytes(graph.SerializeToString())
+    unfinished.replace(path)
