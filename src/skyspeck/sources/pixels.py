@@ -1,0 +1,57 @@
+"""Any picture as the two forms that detectors take: grey at full depth, or RGB in 8 bits."""
+
+import cv2
+import numpy as np
+
+from skyspeck.errors import InputError
+from skyspeck.frames import Array
+
+MAX_PIXELS = 160_000_000
+TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 1_000_000} megapixels"
+
+
+def check_size(name: object, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{name}: {width}×{height} px is {TOO_LARGE}")
+
+
+def as_grey(pixels: Array) -> Array:
+    """Two dimensions of uint8, uint16 or float32."""
+    pixels = _plain(pixels)
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def as_rgb(pixels: Array) -> Array:
+    """Three channels of uint8. A deeper picture is stretched over the levels that it uses."""
+    pixels = _plain(pixels)
+    if pixels.dtype != np.uint8:
+        pixels = stretch(pixels, *used_levels(pixels))
+    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+
+
+def used_levels(pixels: Array) -> tuple[float, float]:
+    """The darkest and brightest level, less outliers such as a dead pixel."""
+    low, high = np.percentile(pixels[::4, ::4], (0.5, 99.5))
+    # A small target lies outside the percentiles, so leave room for it.
+    room = (high - low) / 2 or np.inf
+    return float(max(pixels.min(), low - room)), float(min(pixels.max(), high + room))
+
+
+def stretch(pixels: Array, low: float, high: float) -> Array:
+    """8 bits, with `low` black and `high` white."""
+    scaled = (pixels.astype(np.float32) - low) * (255 / (high - low or 1))
+    levels: Array = np.clip(scaled + 0.5, 0, 255).astype(np.uint8)
+    return levels
+
+
+def _plain(pixels: Array) -> Array:
+    """Contiguous and finite, without alpha, in a type that OpenCV takes."""
+    if pixels.ndim == 3:
+        pixels = pixels[..., 0] if pixels.shape[2] < 3 else pixels[..., :3]
+    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
+        return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+    pixels = np.ascontiguousarray(pixels, np.float32)
+    known = np.isfinite(pixels)
+    if known.all():
+        return pixels
+    return np.where(known, pixels, np.median(pixels[known]) if known.any() else np.float32(0))

@@ -1,0 +1,38 @@
+"""A decoded video picture as an upright array."""
+
+import av
+import numpy as np
+
+from skyspeck.frames import Array
+from skyspeck.sources.pixels import as_grey, as_rgb
+
+
+def pixels_of(picture: av.VideoFrame, colour: bool) -> Array:
+    layout = picture.format
+    bits = layout.components[0].bits
+    deep_grey = bits > 8 and len(layout.components) == 1
+    if _has_luma_plane(layout) and (deep_grey or not colour):
+        pixels = _luma_plane(picture)
+    elif layout.name.startswith("grayf32"):
+        pixels = picture.to_ndarray(format="grayf32le")
+    else:
+        pixels = picture.to_ndarray(format="rgb48le" if bits > 8 and not colour else "rgb24")
+    if quarter_turns := round(picture.rotation / 90):
+        pixels = np.rot90(pixels, quarter_turns)
+    return as_rgb(pixels) if colour else as_grey(pixels)
+
+
+def _has_luma_plane(layout: av.VideoFormat) -> bool:
+    first, *others = layout.components
+    alone = all(other.plane != first.plane for other in others)
+    return alone and 8 <= first.bits <= 16 and not (layout.is_rgb or layout.has_palette)
+
+
+def _luma_plane(picture: av.VideoFrame) -> Array:
+    """The decoder's own samples: converting would cost time and round off faint targets."""
+    plane, layout = picture.planes[0], picture.format
+    deep = ">u2" if layout.is_big_endian else "<u2"
+    sample = np.dtype(deep if layout.components[0].bits > 8 else "u1")
+    shape, strides = (plane.height, plane.width), (plane.line_size, sample.itemsize)
+    # A copy, since the decoder predicts later frames from this memory.
+    return np.ndarray(shape, sample, memoryview(plane), strides=strides).copy()
