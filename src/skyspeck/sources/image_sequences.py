@@ -17,7 +17,7 @@ def read_image_sequence(
 ) -> Iterator[Frame]:
     """A file that is missing from the numbering, or unreadable, leaves a jump in time."""
     index = skipped = 0
-    for path, missing in zip(paths, _missing_before(paths), strict=True):
+    for path, missing in zip(paths, missing_before(paths), strict=True):
         skipped += missing
         try:
             for pixels in read_pages(path, colour):
@@ -28,7 +28,7 @@ def read_image_sequence(
             index += 1
 
 
-def _missing_before(paths: Sequence[Path]) -> list[int]:
+def missing_before(paths: Sequence[Path]) -> list[int]:
     """How many frames the numbering skips before each file. It may count in steps, as 0, 5, 10."""
     steps = [
         0 if earlier is None or later is None else later - earlier

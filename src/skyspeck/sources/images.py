@@ -42,12 +42,6 @@ def count_pages(path: Path) -> int:
         return len(_page_numbers(image))
 
 
-def read_size(path: Path) -> tuple[int, int]:
-    """Width and height as stored, from the header alone."""
-    with _opened(path) as image:
-        return image.size
-
-
 @contextmanager
 def _opened(path: Path) -> Iterator[ImageFile]:
     try:

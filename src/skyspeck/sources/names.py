@@ -12,6 +12,8 @@ VIDEO_SUFFIXES = {
     *(".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
 }
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+ANNOTATED = ".skyspeck"
+"""Comes before the suffix of each annotated copy, so that a later search passes it over."""
 
 
 def is_image(path: Path) -> bool:
@@ -23,13 +25,12 @@ def is_video(path: Path) -> bool:
 
 
 def list_folder(folder: Path) -> list[Path]:
-    """In natural order (2 before 10), without what operating systems leave behind."""
+    """In natural order (2 before 10), without what operating systems, or we, leave behind."""
     try:
         paths = list(folder.iterdir())
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
-    wanted = (p for p in paths if not p.name.startswith(".") and p.name not in SYSTEM_FOLDERS)
-    return sorted(wanted, key=_natural_order)
+    return sorted((path for path in paths if not _is_stray(path)), key=natural_order)
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -42,6 +43,10 @@ def frame_number(path: Path) -> int | None:
     return int(numbers[-1]) if numbers else None
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
+def natural_order(path: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"(\d+)", path.stem.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+
+
+def _is_stray(path: Path) -> bool:
+    return path.name.startswith(".") or path.name in SYSTEM_FOLDERS or path.stem.endswith(ANNOTATED)

@@ -1,0 +1,3 @@
+from skyspeck.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""`skyspeck demo`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skyspeck.cli.messages import say
+from skyspeck.settings import Settings
+
+
+def demo(
+    out: Annotated[
+        Path, typer.Option(file_okay=False, help="The folder for the videos and the report.")
+    ] = Path("skyspeck-demo"),
+) -> None:
+    """Simulate a thermal and a colour clip, and find the drones in them."""
+    from skyspeck import simulation
+    from skyspeck.cli.run import Run
+    from skyspeck.outputs.new_files import claim
+    from skyspeck.outputs.video_file import VideoFile
+    from skyspeck.sources.pixels import as_rgb
+
+    say("The footage is simulated. The detectors and their weights are the real ones.", "bold")
+    out.mkdir(parents=True, exist_ok=True)
+    clips = []
+    for name, scene in (
+        ("simulated-thermal", simulation.thermal_scene()),
+        ("simulated-colour", simulation.colour_scene()),
+    ):
+        clips += claim(out, name, ".mp4")
+        with closing(VideoFile(clips[-1], quality=12)) as video:
+            for frame, _ in scene:
+                video.write(as_rgb(frame.pixels), frame.time)
+
+    run = Run(Settings())
+    (table_path,) = claim(out, "detections", ".csv")
+    with table_path.open("w", encoding="utf-8", newline="") as table_file:
+        run.process(run.find(clips), table_file, out)
+    say(f"Annotated videos: {out / '*.skyspeck.mp4'}")
+    say("On footage of your own: skyspeck detect clip.mp4 --out results")
+    if run.problems:
+        raise typer.Exit(1)

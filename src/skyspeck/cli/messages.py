@@ -1,0 +1,31 @@
+"""Everything that is not a result goes to standard error, above any progress bar."""
+
+import logging
+
+from rich.console import Console
+
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(message: str, style: str | None = None) -> None:
+    console.print(printable(message), style=style)
+
+
+def say_error(message: str) -> None:
+    say(f"error: {message}", "red")
+
+
+def printable(text: str) -> str:
+    """One line, in which no character of a file's name can act on the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class MessageHandler(logging.Handler):
+    """Shows the library's log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)

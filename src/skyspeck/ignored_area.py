@@ -1,0 +1,93 @@
+"""The parts of the picture in which nothing is reported, such as a road or a burnt-in clock."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from skyspeck.detections import Detections
+from skyspeck.errors import InputError
+from skyspeck.frames import Array, Frame
+from skyspeck.sources import read_image
+from skyspeck.sources.names import IMAGE_SUFFIXES
+
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)"
+CORNER = rf"{NUMBER}\s*,\s*{NUMBER}"
+POLYGON = re.compile(rf"{CORNER}(?:[\s;]+{CORNER}){{2,}}")
+FARTHEST_CORNER_PX = 1_000_000
+
+
+class IgnoredArea:
+    """Polygons as `x,y x,y x,y`, text files with one on each line, and mask images."""
+
+    def __init__(self, parts: Iterable[Path | str] = ()) -> None:
+        self._polygons: dict[str, Array] = {}
+        self._masks: dict[str, Array] = {}
+        self._drawn = np.zeros((0, 0), bool)
+        for part in parts:
+            suffix = Path(part).suffix.lower()
+            if suffix in IMAGE_SUFFIXES:
+                self._masks[str(part)] = _read_mask(Path(part))
+            elif suffix[1:].isalpha():
+                self._polygons.update(_read_polygons(Path(part)))
+            else:
+                name = f"ignore {str(part)!r}"
+                self._polygons[name] = _parse_polygon(str(part), name)
+
+    def drop(self, frame: Frame, detections: Detections) -> Detections:
+        """Without the boxes whose centres lie in the area."""
+        if not (self._polygons or self._masks):
+            return detections
+        width, height = frame.size_wh
+        if self._drawn.shape != (height, width):
+            self._drawn = self._draw(frame)
+        x, y = np.clip(detections.centre_xy, 0, (width - 1, height - 1)).astype(int).T
+        return detections[~self._drawn[y, x]]
+
+    def _draw(self, frame: Frame) -> Array:
+        width, height = frame.size_wh
+        picture = f"the {width}×{height} px picture of {frame.source}"
+        area = np.zeros((height, width), np.uint8)
+        for name, corners in self._polygons.items():
+            inside = cv2.fillPoly(np.zeros_like(area), [np.round(corners).astype(np.int32)], 1)
+            if not inside.any():
+                raise InputError(f"{name}: lies outside {picture}")
+            area |= inside
+        for name, mask in self._masks.items():
+            rows, columns = mask.shape
+            if abs(columns / rows * height / width - 1) > 0.01:
+                raise InputError(f"{name}: {columns}×{rows} px does not scale to {picture}")
+            area |= cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+        return area > 0
+
+
+def _read_mask(path: Path) -> Array:
+    grey = read_image(path, colour=False)
+    white: Array = grey > grey.max() / 2
+    if white.all() or not white.any():
+        raise InputError(f"{path}: is all one shade; paint what to ignore white, on black")
+    return white.astype(np.uint8)
+
+
+def _read_polygons(path: Path) -> Iterator[tuple[str, Array]]:
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise InputError(f"{path}: neither a mask image nor a text file in UTF-8") from error
+    for number, line in enumerate(lines, 1):
+        if text := line.partition("#")[0].strip():
+            name = f"{path}, line {number}"
+            yield name, _parse_polygon(text, name)
+
+
+def _parse_polygon(text: str, name: str) -> Array:
+    if not POLYGON.fullmatch(text.strip()):
+        raise InputError(f"{name}: expected three or more corners, as in 0,200 320,200 320,256")
+    corners = np.array(re.findall(NUMBER, text), float).reshape(-1, 2)
+    if not 1 < np.abs(corners).max() < FARTHEST_CORNER_PX:
+        raise InputError(f"{name}: corners are in pixels, as in 0,200 320,200 320,256")
+    return corners

@@ -1,0 +1,62 @@
+"""Detections as CSV, one row a box."""
+
+import csv
+import itertools
+import logging
+from pathlib import Path
+from typing import TextIO
+
+from skyspeck.detections import NO_TRACK, Result
+from skyspeck.errors import InputError
+
+COLUMNS = ("source", "frame", "time", "x", "y", "w", "h", "score", "label", "track")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+log = logging.getLogger(__name__)
+
+
+class Table:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._writer = csv.writer(file, lineterminator="\n")
+        self._writer.writerow(COLUMNS)
+
+    def write(self, result: Result) -> None:
+        frame, found = result
+        if not len(found):
+            return
+        # To a spreadsheet `./=1+1.mp4` is text, and to everything else it is the same file.
+        source = _as_text(frame.source, "./")
+        place = source, frame.index, round(frame.time, 6)
+        boxes = found.xyxy.tolist()
+        self._writer.writerows(
+            (
+                *place,
+                *(f"{number:.2f}" for number in (x0, y0, x1 - x0, y1 - y0)),
+                score,  # Every digit, since near 1 the last ones hold the order.
+                _as_text(label, "'"),
+                "" if track == NO_TRACK else track,
+            )
+            for (x0, y0, x1, y1), score, label, track in zip(
+                boxes, found.score.tolist(), found.label, found.track.tolist(), strict=True
+            )
+        )
+        self._file.flush()
+
+
+def create_table_file(path: Path) -> TextIO:
+    """An earlier table at `path` is kept as `path.1`; any other file there is left alone."""
+    if path.is_file() and path.stat().st_size:
+        header = ",".join(COLUMNS).encode()
+        with path.open("rb") as file:
+            if file.read(len(header)) != header:
+                raise InputError(f"{path}: exists and is no table of detections; name another file")
+        names = (path.with_name(f"{path.name}.{number}") for number in itertools.count(1))
+        kept = path.rename(next(name for name in names if not name.exists()))
+        log.warning("%s: the earlier table is kept as %s", path, kept.name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def _as_text(cell: str, prefix: str) -> str:
+    return prefix + cell if cell.lstrip(" ").startswith(FORMULA_STARTS) else cell

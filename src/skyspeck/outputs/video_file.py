@@ -1,0 +1,50 @@
+"""H.264 in MP4, as browsers play it."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+from av.video.reformatter import ColorRange, Colorspace
+
+from skyspeck.frames import Array
+
+TICK = Fraction(1, 90_000)
+
+
+class VideoFile:
+    """Keeps each picture's own time. Pictures of another size are fitted into the first one's."""
+
+    def __init__(self, path: Path, *, quality: int = 20) -> None:
+        """`quality` is x264's rate factor: lower is better and larger."""
+        self._container = av.open(f"file:{path}", "w", "mp4", {"movflags": "+faststart"})
+        self._stream = self._container.add_stream("libx264", rate=30)
+        self._stream.options = {"preset": "veryfast", "crf": str(quality), "bf": "0"}
+        self._stream.pix_fmt = "yuv420p"
+        self._stream.time_base = self._stream.codec_context.time_base = TICK
+        self._stream.codec_context.colorspace = Colorspace.ITU601
+        self._stream.codec_context.color_range = ColorRange.MPEG
+        self._last_tick = -1
+
+    def write(self, rgb: Array, time: float) -> None:
+        if self._last_tick < 0:  # 4:2:0 needs even sides.
+            self._stream.height, self._stream.width = (side + side % 2 for side in rgb.shape[:2])
+        picture = av.VideoFrame.from_ndarray(self._fit(rgb), format="rgb24")
+        picture.time_base = TICK
+        picture.pts = self._last_tick = max(round(time / TICK), self._last_tick + 1)
+        self._container.mux(self._stream.encode(picture))
+
+    def close(self) -> None:
+        with self._container:
+            if self._last_tick >= 0:
+                self._container.mux(self._stream.encode())
+
+    def _fit(self, rgb: Array) -> Array:
+        width, height = self._stream.width, self._stream.height
+        spare = height - rgb.shape[0], width - rgb.shape[1]
+        if not 0 <= min(spare) <= 1:
+            scale = min(width / rgb.shape[1], height / rgb.shape[0])
+            size = max(int(rgb.shape[1] * scale), 1), max(int(rgb.shape[0] * scale), 1)
+            rgb = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
+        below, right = height - rgb.shape[0], width - rgb.shape[1]
+        return cv2.copyMakeBorder(rgb, 0, below, 0, right, cv2.BORDER_CONSTANT)

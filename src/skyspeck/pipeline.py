@@ -1,0 +1,158 @@
+"""Joins the parts: source, detector, ignored area, tracker."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from skyspeck.detections import NO_TRACK, Detector, Result
+from skyspeck.errors import InputError
+from skyspeck.frames import Frame
+from skyspeck.ignored_area import IgnoredArea
+from skyspeck.models import open_model
+from skyspeck.settings import Sensor, Settings
+from skyspeck.sources import Source, find_sources, read_ahead
+from skyspeck.sources.problems import OnProblem, raise_problem
+from skyspeck.sources.survey import SensorChoice, choose_sensor, is_sequence
+
+if TYPE_CHECKING:
+    from skyspeck.tracking import Tracker
+
+SENSOR_OF_MODEL: dict[str, Sensor] = {
+    "thermal": "thermal",
+    "thermal-paper": "thermal",
+    "visible": "visible",
+}
+
+
+def detect(*locations: Path | str, **settings: Any) -> Iterator[Result]:
+    """Each frame of these videos, images, folders or URLs, with what was found in it.
+
+    The keywords are those of `Settings`. Input that cannot be read raises `InputError`, once
+    the rest has been yielded.
+    """
+    pipeline = Pipeline(Settings(**settings))
+    problems: list[InputError] = []
+    for plan in pipeline.plans(find_sources(locations, problems.append), problems.append):
+        yield from pipeline.run(plan, problems.append)
+    if problems:
+        raise InputError("; ".join(map(str, problems)))
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How one source will be treated."""
+
+    source: Source
+    sensor: Sensor
+    reason: str
+    """Why that sensor was chosen; empty if the user named it."""
+    is_sequence: bool
+    """False for stills, which have nothing to do with one another."""
+    is_tracked: bool
+
+
+class Pipeline:
+    """Loads each detector once, when it is first needed, and serves any number of sources."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._ignored = IgnoredArea(settings.ignore)
+        self._detectors: dict[Sensor, Detector] = {}
+        self._trackers: dict[Sensor, Tracker] = {}
+        self._fixed_choice = _sensor_from(settings)
+        if self._fixed_choice:  # Refuse unusable weights before anything is written.
+            self._detector(self._fixed_choice.sensor)
+
+    def plans(
+        self, sources: Iterable[Source], on_problem: OnProblem = raise_problem
+    ) -> Iterator[Plan]:
+        track = self.settings.track
+        for source in sources:
+            try:
+                sensor, reason = self._fixed_choice or choose_sensor(source)
+            except InputError as problem:
+                on_problem(problem)
+                continue
+            sequence = sensor == "thermal" or track or is_sequence(source)
+            tracked = sequence and self.settings.recipe == "default" if track is None else track
+            yield Plan(source, sensor, reason, sequence, tracked)
+
+    def run(self, plan: Plan, on_problem: OnProblem = raise_problem) -> Iterator[Result]:
+        """Every frame that can be read, with the boxes that the settings keep."""
+        detector = self._detector(plan.sensor)
+        tracker = self._fresh_tracker(plan.sensor) if plan.is_tracked else None
+        # Problems wait until the end, so that the frames a detector still holds are not lost.
+        problems: list[InputError] = []
+        frames = plan.source.frames(
+            colour=plan.sensor == "visible", fps=self.settings.fps, on_problem=problems.append
+        )
+        with closing(read_ahead(frames)) as ahead:
+            try:
+                if first := next(ahead, None):
+                    yield from self._results(chain([first], ahead), detector, tracker)
+            except InputError as problem:
+                named = plan.source.name in str(problem)
+                problems.append(problem if named else InputError(f"{plan.source.name}: {problem}"))
+        for unread in problems:
+            on_problem(unread)
+
+    def _results(
+        self, frames: Iterable[Frame], detector: Detector, tracker: "Tracker | None"
+    ) -> Iterator[Result]:
+        min_score = self.settings.min_score
+        for frame, candidates in detector.scan(frames):
+            found = self._ignored.drop(frame, candidates)
+            if tracker is not None:
+                found = tracker.update(frame, found)
+            if min_score is not None:
+                kept = found.score >= min_score
+            else:
+                judge = detector if tracker is None else tracker
+                kept = (found.track != NO_TRACK) | (found.score >= judge.min_score)
+            yield Result(frame, found[kept])
+
+    def _detector(self, sensor: Sensor) -> Detector:
+        if sensor not in self._detectors:
+            self._detectors[sensor] = load_detector(sensor, self.settings)
+        return self._detectors[sensor]
+
+    def _fresh_tracker(self, sensor: Sensor) -> "Tracker":
+        if sensor not in self._trackers:
+            self._trackers[sensor] = load_tracker(sensor, self.settings)
+        self._trackers[sensor].reset()
+        return self._trackers[sensor]
+
+
+def load_detector(sensor: Sensor, settings: Settings) -> Detector:
+    """Each is imported here, so that a run pays only for the one it uses."""
+    if sensor == "visible":
+        from skyspeck.visible import VisibleDetector
+
+        return VisibleDetector(settings.weights, recipe=settings.recipe)
+    if settings.recipe == "paper":
+        from skyspeck.thermal.paper import PaperDetector
+
+        return PaperDetector(settings.weights)
+    from skyspeck.thermal import ThermalDetector
+
+    return ThermalDetector(settings.weights)
+
+
+def load_tracker(sensor: Sensor, settings: Settings) -> "Tracker":
+    from skyspeck.tracking import Tracker
+
+    return Tracker(sensor, settings.sensitivity)
+
+
+def _sensor_from(settings: Settings) -> SensorChoice | None:
+    if settings.sensor:
+        return SensorChoice(settings.sensor, "")
+    if not settings.weights:
+        return None
+    kind = open_model(Path(settings.weights)).kind
+    if kind not in SENSOR_OF_MODEL:
+        raise InputError(f"{settings.weights}: holds a {kind} model, but a detector is needed")
+    return SensorChoice(SENSOR_OF_MODEL[kind], "what the weights are for")

@@ -1,0 +1,46 @@
+"""The choices that a user has when detecting."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias, get_args
+
+Sensor: TypeAlias = Literal["thermal", "visible"]
+Recipe: TypeAlias = Literal["default", "paper"]
+
+DEFAULT_FPS = 30.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    sensor: Sensor | None = None
+    """Which detector runs. Without one, it is chosen for each source from its footage."""
+    recipe: Recipe = "default"
+    """`paper` runs the method as it was published."""
+    weights: Path | str | None = None
+    """A model from `skyspeck train`, instead of the shipped one."""
+    min_score: float | None = None
+    """Keep boxes from this score up. Without one, keep what is worth a person's attention."""
+    track: bool | None = None
+    """Without a choice, sequences are tracked, but not stills and not the `paper` recipe."""
+    sensitivity: float = 0.5
+    """From 0 to 1. Higher confirms fainter targets sooner, and raises more false alerts."""
+    ignore: Sequence[Path | str] = ()
+    """Polygons as `x,y x,y x,y`, text files of them, or mask images that are white to ignore."""
+    fps: float = DEFAULT_FPS
+    """The rate at which images are played. Video has its own timestamps."""
+
+    def __post_init__(self) -> None:
+        if self.sensor not in (None, *get_args(Sensor)):
+            raise ValueError(f"sensor must be thermal or visible, not {self.sensor!r}")
+        if self.recipe not in get_args(Recipe):
+            raise ValueError(f"recipe must be default or paper, not {self.recipe!r}")
+        if not 0 <= (self.min_score or 0) <= 1:
+            raise ValueError(f"the minimum score must be from 0 to 1, not {self.min_score}")
+        if not 0 <= self.sensitivity <= 1:
+            raise ValueError(f"sensitivity must be from 0 to 1, not {self.sensitivity}")
+        if not 0 < self.fps < math.inf:
+            raise ValueError(f"fps must be above 0, not {self.fps}")
+        if isinstance(self.ignore, str | Path):
+            object.__setattr__(self, "ignore", (self.ignore,))

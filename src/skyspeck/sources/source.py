@@ -1,0 +1,56 @@
+"""One piece of footage, whatever holds it."""
+
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from skyspeck.errors import InputError
+from skyspeck.frames import Frame
+from skyspeck.settings import DEFAULT_FPS
+from skyspeck.sources.image_sequences import read_image_sequence
+from skyspeck.sources.images import count_pages
+from skyspeck.sources.problems import OnProblem, raise_problem
+from skyspeck.sources.video import count_frames, read_video, shown_name
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Source:
+    location: Path | str
+    """A file or folder, or a URL as text. A URL may hold a password: show `name` instead."""
+    images: tuple[Path, ...] = ()
+    """The files to play, in order. A video has none."""
+
+    @property
+    def name(self) -> str:
+        return shown_name(self.location)
+
+    def __repr__(self) -> str:
+        return f"Source({self.name!r})"
+
+    def frames(
+        self,
+        *,
+        colour: bool = True,
+        fps: float = DEFAULT_FPS,
+        on_problem: OnProblem = raise_problem,
+    ) -> Generator[Frame, None, None]:
+        """RGB in 8 bits or, without `colour`, grey at full depth. Images come at `fps`."""
+        if self.images:
+            yield from read_image_sequence(
+                self.images, colour=colour, fps=fps, on_problem=on_problem
+            )
+            return
+        try:
+            yield from read_video(self.location, colour=colour, fps=fps)
+        except InputError as problem:
+            on_problem(problem)
+
+    def expected_frames(self) -> int | None:
+        """How many frames the headers promise, where they do."""
+        if len(self.images) > 1:
+            return len(self.images)
+        if isinstance(self.location, Path):
+            with suppress(InputError):  # Reading the frames will name the cause.
+                return count_pages(self.images[0]) if self.images else count_frames(self.location)
+        return None

@@ -1,0 +1,100 @@
+"""A first look at footage: which sensor made it, and whether its pictures follow one another."""
+
+from contextlib import closing
+from itertools import islice
+from statistics import median
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from skyspeck.errors import InputError
+from skyspeck.frames import Array
+from skyspeck.settings import Sensor
+from skyspeck.sources.image_sequences import missing_before
+from skyspeck.sources.images import read_image
+from skyspeck.sources.source import Source
+
+LARGEST_THERMAL_PIXELS = 1280 * 1024
+FEWEST_IN_SEQUENCE = 9
+SAMPLED_PAIRS = 5
+FADE_IN_FRAMES = 100
+
+
+class SensorChoice(NamedTuple):
+    sensor: Sensor
+    reason: str
+
+
+def choose_sensor(source: Source) -> SensorChoice:
+    """Raises `InputError` if not one picture can be read."""
+    rgb = _telling_picture(source, colour=True)
+    sample = _sample(rgb)
+    if not _is_grey(sample):
+        if is_false_colour(sample):
+            return SensorChoice("thermal", "false colour")
+        return SensorChoice("visible", "natural colour")
+    if rgb[..., 0].size <= LARGEST_THERMAL_PIXELS:
+        return SensorChoice("thermal", "grey")
+    if _telling_picture(source, colour=False).dtype != np.uint8:
+        return SensorChoice("thermal", "grey in more than 8 bits")
+    return SensorChoice("visible", "grey but larger than a thermal sensor, as in night mode")
+
+
+def is_sequence(source: Source) -> bool:
+    """True of video. Images must be many, evenly numbered, and each much like the next."""
+    images = source.images
+    if len(images) < 2:
+        return not images or (source.expected_frames() or 0) >= FEWEST_IN_SEQUENCE
+    if len(images) < FEWEST_IN_SEQUENCE or np.mean(np.sign(missing_before(images))) > 0.1:
+        return False
+    changes = []
+    for place in np.linspace(0, len(images) - 2, SAMPLED_PAIRS).astype(int):
+        try:
+            changes.append(_change(*(read_image(path) for path in images[place : place + 2])))
+        except InputError:  # Reading the frames will name the cause.
+            continue
+    return bool(changes) and median(changes) < 4 and sum(change > 12 for change in changes) < 2
+
+
+def is_false_colour(rgb: Array) -> bool:
+    """A thermal palette is vivid nearly everywhere, which in nature only a blue sky is."""
+    hue, saturation, value = cv2.split(cv2.cvtColor(rgb.astype(np.float32), cv2.COLOR_RGB2HSV))
+    sky = (hue > 190) & (hue < 235) & (saturation < 0.9)
+    vivid = (saturation > 0.6) & ~sky
+    lit = value > 48
+    return bool(lit.any() and vivid[lit].mean() > 0.6)
+
+
+def _is_grey(rgb: Array) -> bool:
+    """Coding leaves an even tint and a logo may be in colour, but even a dull day's hues vary."""
+    tints = (rgb[..., ::2].astype(int) - rgb[..., 1:2]).reshape(-1, 2)
+    usual = np.median(tints, axis=0)
+    return bool(np.abs(usual).max() <= 6 and np.percentile(np.abs(tints - usual), 95) <= 2)
+
+
+def _telling_picture(source: Source, *, colour: bool) -> Array:
+    """The first that is not blank, since a recording may open on black."""
+    problems: list[InputError] = []
+    pixels = None
+    with closing(source.frames(colour=colour, on_problem=problems.append)) as frames:
+        for frame in islice(frames, FADE_IN_FRAMES):
+            pixels = frame.pixels
+            if np.percentile(_sample(pixels), 95) > 40:
+                break
+    if pixels is None:
+        raise problems[0]
+    return pixels
+
+
+def _sample(pixels: Array) -> Array:
+    step = max(min(pixels.shape[:2]) // 100, 1)
+    return pixels[::step, ::step]
+
+
+def _change(first: Array, second: Array) -> float:
+    """The mean difference in 8-bit levels, at a scale too coarse to show a slow pan."""
+    if first.shape != second.shape:
+        return np.inf
+    small = [cv2.resize(rgb, (32, 32), interpolation=cv2.INTER_AREA) for rgb in (first, second)]
+    return float(cv2.absdiff(*small).mean())
