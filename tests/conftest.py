@@ -1,7 +1,32 @@
 import os
+import sys
+from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
+import av
+import numpy as np
 import pytest
+from PIL import Image
+
+from skyspeck import cli
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_skip_in_ci((yield))
+
+
+def _fail_skip_in_ci(report):
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[2]} (in CI a skip is a failure)"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +35,70 @@ def data():
     if "SKYSPECK_DATA" not in os.environ:
         pytest.skip("needs real footage: set SKYSPECK_DATA to its folder")
     return Path(os.environ["SKYSPECK_DATA"])
+
+
+@pytest.fixture
+def write_video():
+    """Saves grey or RGB arrays, by default without loss. `times` are in milliseconds."""
+
+    def write(path, pictures, codec="ffv1", pix_fmt=None, times=None, rotation=0, **options):
+        pictures = list(pictures)
+        first = pictures[0]
+        layout = "rgb24" if first.ndim == 3 else "gray16le" if first.itemsize == 2 else "gray"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with av.open(f"file:{path}", "w", options=options) as container:
+            stream = container.add_stream(codec, rate=25)
+            stream.height, stream.width = first.shape[:2]
+            lossless = "bgr0" if layout == "rgb24" else layout
+            stream.pix_fmt = pix_fmt or (lossless if codec == "ffv1" else "yuv420p")
+            tick = stream.codec_context.time_base = Fraction(1, 1000 if times else 25)
+            if rotation:
+                stream.set_display_rotation(rotation)
+            for index, pixels in enumerate(pictures):
+                picture = av.VideoFrame.from_ndarray(pixels, format=layout)
+                picture.pts, picture.time_base = times[index] if times else index, tick
+                container.mux(stream.encode(picture))
+            container.mux(stream.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def write_images():
+    """Saves arrays in a folder, as `0.png`, `1.png`... unless they are given names."""
+
+    def write(folder, pictures, names=None):
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, pixels in enumerate(pictures):
+            Image.fromarray(pixels).save(folder / (names[index] if names else f"{index}.png"))
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def noise():
+    """Makes random pictures: `noise(10, 48, 64)` is ten grey ones."""
+    random = np.random.default_rng(0)
+    return lambda *shape: random.integers(0, 256, shape, np.uint8)
+
+
+class Outcome(NamedTuple):
+    status: int
+    stdout: str
+    stderr: str
+
+
+@pytest.fixture
+def skyspeck_command(monkeypatch, capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["skyspeck", *map(str, arguments)])
+        monkeypatch.setattr(cli.log, "handlers", [])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

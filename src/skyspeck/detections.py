@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skyspeck.frames import Array, Frame
+from skyspeck.frames import Array, CameraMotion, Frame
 
 NO_TRACK = -1
 
@@ -24,6 +24,8 @@ class Detections:
     """`drone`, `bird`, `aircraft` or `unknown`, or a class of the user's own model."""
     track: Array
     """The confirmed track's number, or `NO_TRACK`."""
+    motion: CameraMotion | None = None
+    """Set by a detector that has measured it, which spares the tracker doing so again."""
 
     def __post_init__(self) -> None:
         count = len(self.score)
@@ -55,9 +57,8 @@ class Detections:
 
     def __getitem__(self, chosen: Array | slice) -> "Detections":
         """The boxes picked by a mask, an array of indices or a slice."""
-        return Detections(
-            self.xyxy[chosen], self.score[chosen], self.label[chosen], self.track[chosen]
-        )
+        arrays = self.xyxy[chosen], self.score[chosen], self.label[chosen], self.track[chosen]
+        return Detections(*arrays, self.motion)
 
     @property
     def centre_xy(self) -> Array:

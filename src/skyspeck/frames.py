@@ -1,7 +1,7 @@
 """One picture of a source, with its place in time."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -24,3 +24,15 @@ class Frame:
     @property
     def size_wh(self) -> tuple[int, int]:
         return self.pixels.shape[1], self.pixels.shape[0]
+
+
+class CameraMotion(NamedTuple):
+    """What happened to the whole picture since the frame before."""
+
+    dx: float = 0.0
+    """Pixels that the scene moved to the right."""
+    dy: float = 0.0
+    cut: bool = False
+    """The frames share no scene: a cut, a pan too fast to follow, or a new size."""
+    repeated: bool = False
+    """The frame is a copy of the one before, and so shows nothing new."""

@@ -16,6 +16,8 @@ from skyspeck.errors import InputError
 
 TRAINING_MODULES = {"matplotlib", "onnx", "onnxscript", "safetensors", "torch", "yaml"}
 
+log = logging.getLogger("skyspeck")
+
 # A traceback with local variables would show a camera's password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(no_args_is_help=True, help="Train a model on labelled footage.")
@@ -43,8 +45,7 @@ def _options(
 
 
 def main() -> None:
-    log = logging.getLogger("skyspeck")
-    log.handlers = [MessageHandler()]
+    log.addHandler(MessageHandler())
     log.setLevel(logging.INFO)
     try:
         app(prog_name="skyspeck")

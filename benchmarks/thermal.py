@@ -1,0 +1,137 @@
+"""Thermal speed and memory, side by side with the peers in one run.
+
+    SKYSPECK_DATA=DATA python benchmarks/thermal.py
+
+Each round times every contender once, so that a machine that speeds up or slows down does so for
+all of them. A ratio is the median of the rounds' ratios.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import onnxruntime
+import spectral
+from peers import yolo11n_onnx
+from rich.console import Console
+from rich.progress import track
+from rich.table import Column, Table
+
+import skyspeck
+from skyspeck.sources import read_frames
+from skyspeck.thermal.paper import PaperDetector
+from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
+from skyspeck.thermal.trx import global_trx
+
+Contenders = dict[str, Callable[[], float]]
+"""Each times itself and returns seconds. The first is the peer."""
+
+START_UP_FRAMES = 25
+CALLS = 20
+# A child's peak starts from its parent's size, so a small process stands between.
+PEAK_OF_COMMAND = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def seconds_a_frame(frames: Iterator[object]) -> float:
+    """The clock starts once models are loaded and kernels compiled."""
+    for _ in islice(frames, START_UP_FRAMES):
+        pass
+    start = perf_counter()
+    count = sum(1 for _ in frames)
+    return (perf_counter() - start) / count
+
+
+def seconds_a_call(call: Callable[[], object], calls: int = CALLS) -> float:
+    """The median, after one call to warm up."""
+    call()
+    durations = []
+    for _ in range(calls):
+        start = perf_counter()
+        call()
+        durations.append(perf_counter() - start)
+    return float(np.median(durations))
+
+
+def frame_contenders(video: Path, size_wh: tuple[int, int]) -> Contenders:
+    yolo = onnxruntime.InferenceSession(yolo11n_onnx(size_wh), providers=["CPUExecutionProvider"])
+    picture = np.random.default_rng(0).random((1, 3, *size_wh[::-1]), np.float32)
+    feed = {yolo.get_inputs()[0].name: picture}
+    paper = PaperDetector()
+
+    def detect(**settings: bool) -> float:
+        return seconds_a_frame(skyspeck.detect(video, sensor="thermal", **settings))
+
+    def scan_one_block() -> object:
+        return list(paper.scan(islice(read_frames(video, colour=False), BLOCK_LENGTH)))
+
+    return {
+        "YOLO11n, forward pass alone": lambda: seconds_a_call(lambda: yolo.run(None, feed)),
+        "Skyspeck, file to rows": detect,
+        "Skyspeck, without tracking": lambda: detect(track=False),
+        "Decoding alone": lambda: seconds_a_frame(read_frames(video, colour=False)),
+        "Dense paper pipeline": lambda: seconds_a_call(scan_one_block, 1) / BLOCK_LENGTH,
+    }
+
+
+def trx_contenders() -> Contenders:
+    """Each gets the same float32 block in the layout that it prefers."""
+    block = np.random.default_rng(0).normal(120, 10, (BLOCK_LENGTH, 256, 256)).astype(np.float32)
+    cube = np.ascontiguousarray(np.moveaxis(block, 0, -1))
+    return {
+        "spectral.rx": lambda: seconds_a_call(lambda: spectral.rx(cube)),
+        "Skyspeck's TRX": lambda: seconds_a_call(lambda: global_trx(block)),
+    }
+
+
+def race(title: str, contenders: Contenders, rounds: int) -> Table:
+    progress = track(range(rounds), title, console=Console(stderr=True), auto_refresh=False)
+    seconds = np.array([[timed() for timed in contenders.values()] for _ in progress])
+    figures = [Column(name, justify="right") for name in ("ms", "speed-up", "over the rounds")]
+    table = Table("", *figures, title=title)
+    for name, own in zip(contenders, seconds.T, strict=True):
+        ratios = seconds[:, 0] / own
+        spread = f"{ratios.min():.3g}–{ratios.max():.3g}"
+        table.add_row(name, f"{1000 * np.median(own):.2f}", f"{np.median(ratios):.3g}×", spread)
+    return table
+
+
+def peak_megabytes(video: Path) -> float:
+    detect = ["-m", "skyspeck", "detect", str(video), "--sensor", "thermal"]
+    command = [sys.executable, "-c", PEAK_OF_COMMAND, sys.executable, *detect]
+    bytes_a_unit = 1 if sys.platform == "darwin" else 1024
+    return int(subprocess.check_output(command)) * bytes_a_unit / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--video", type=Path, help="default: the first of DATA/anti-uav410/val")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    footage = Path(os.environ.get("SKYSPECK_DATA", "."), "anti-uav410", "val")
+    video = arguments.video or min(footage.glob("*.mp4"), default=None)
+    if video is None:
+        parser.error("set SKYSPECK_DATA to the folder of real footage, or give --video")
+
+    width, height = size_wh = next(read_frames(video, colour=False)).size_wh
+    console = Console()
+    console.print(f"{video.name}, {os.cpu_count()} cores, ONNX Runtime {onnxruntime.__version__}")
+    console.print(race("TRX on 256×256×9", trx_contenders(), arguments.rounds))
+    contenders = frame_contenders(video, size_wh)
+    console.print(race(f"A {width}×{height} frame", contenders, arguments.rounds))
+    console.print(f"Peak memory of `skyspeck detect`: {peak_megabytes(video):.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""`skyspeck train thermal`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def thermal(
+    data: Annotated[list[Path], typer.Argument(help="Folders of labelled sequences.")],
+    out: Annotated[Path, typer.Option(help="The folder that gets model.onnx.")],
+    hours: Annotated[float | None, typer.Option(min=0, help="Stop in time for this.")] = None,
+    recipe: Annotated[Literal["default", "paper"], typer.Option(help="The method.")] = "default",
+    weights: Annotated[Path | None, typer.Option(help="A model to start from.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+) -> None:
+    """Train the thermal detector on labelled video or frame folders."""
+    from skyspeck.training.inputs import labelled_data_sets, new_model_folder
+    from skyspeck.training.thermal.paper import train_paper
+    from skyspeck.training.thermal.recipe import train_thermal
+
+    if recipe == "paper" and weights is not None:
+        raise typer.BadParameter("the paper's recipe starts from its own filters, not --weights")
+    data_sets = labelled_data_sets(data)
+    new_model_folder(out)
+    if recipe == "paper":
+        sequences = [sequence for data_set in data_sets for sequence in data_set]
+        print(train_paper(sequences, out, hours=hours, seed=seed))
+    else:
+        print(train_thermal(data_sets, out, hours=hours, weights=weights, seed=seed))

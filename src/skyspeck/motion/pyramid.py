@@ -1,0 +1,78 @@
+"""A grey picture at halving sizes, with its noise level."""
+
+from dataclasses import dataclass
+
+import cv2
+import numba
+import numpy as np
+
+from skyspeck.errors import InputError
+from skyspeck.frames import Array
+
+MIN_LEVELS = 6
+SEARCH_SIDE = 48
+NOISE_CELLS = 24
+NOISE_RUN = 16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Pyramid:
+    levels: list[Array]
+    """Float32. Pixel `i` of level `n` is centred on pixel `i * 2**n` of level 0."""
+    noise: float
+    """In grey values. Thresholds are multiples of it, so gain and offset change nothing."""
+    span: float
+    """From the darkest area to the brightest."""
+
+    @classmethod
+    def of(cls, grey: Array) -> "Pyramid":
+        levels: list[Array] = [grey.astype(np.float32)]
+        while len(levels) < MIN_LEVELS or min(levels[-1].shape) > SEARCH_SIDE:
+            levels.append(cv2.pyrDown(levels[-1]))
+        grain, step = _grain_and_step(levels[0])
+        darkest, brightest, _, _ = cv2.minMaxLoc(levels[1])
+        span = brightest - darkest
+        # On a spotless sky the only step is the target's own edge.
+        step = min(step, span / 64)
+        if np.issubdtype(grey.dtype, np.integer):
+            step = max(step, 1.0)
+        # Compression leaves a sky with no grain at all, but it still flickers by a grey step.
+        return cls(levels, max(grain, 0.7 * step, span / 50_000, 1e-12), span)
+
+    @property
+    def search_level(self) -> int:
+        """The first level that is small enough to try every shift on."""
+        return next(n for n, level in enumerate(self.levels) if min(level.shape) <= SEARCH_SIDE)
+
+
+def to_grey(pixels: Array) -> Array:
+    """One value a pixel, at full depth. Pixels that are not numbers count as the mean."""
+    if pixels.ndim == 3 and pixels.shape[2] in (3, 4):
+        return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    if pixels.ndim == 3 and pixels.shape[2] <= 2:
+        pixels = pixels[..., 0]
+    if pixels.ndim != 2:
+        raise InputError(f"a frame is height × width, or that × 3, but has shape {pixels.shape}")
+    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+        return np.where(finite, pixels, pixels[finite].mean() if finite.any() else 0)
+    return pixels
+
+
+@numba.njit(cache=True, nogil=True)
+def _grain_and_step(image: Array) -> tuple[float, float]:
+    """The pixel noise in the calmer parts of the picture, and the smallest grey step."""
+    height, width = image.shape
+    run = min(NOISE_RUN, width - 1)
+    grains = np.zeros((NOISE_CELLS, NOISE_CELLS))
+    step = np.inf
+    for row in range(NOISE_CELLS):
+        y = (height - 2) * row // (NOISE_CELLS - 1)
+        for column in range(NOISE_CELLS):
+            start = (width - 1 - run) * column // (NOISE_CELLS - 1)
+            for x in range(start, start + run):
+                upper, lower = image[y, x + 1] - image[y, x], image[y + 1, x + 1] - image[y + 1, x]
+                grains[row, column] += abs(upper - lower)
+                if upper != 0:
+                    step = min(step, abs(upper))
+    # Four pixels of unit Gaussian noise give a mean absolute difference of 1.6.
+    return float(np.percentile(grains, 40)) / (1.6 * run), step

@@ -1,0 +1,1 @@
+"""Trains the thermal detector: the default recipe here, the published one in `paper`."""

@@ -1,0 +1,127 @@
+"""An excerpt as another camera might have filmed it, with simulated targets added.
+
+There is little labelled thermal footage, and a network learns its scenes unless each showing
+differs in scale, pace, camera movement, sharpness, noise and compression.
+"""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from skyspeck.datasets.spots import Spot
+from skyspeck.frames import Array
+from skyspeck.motion import Pyramid, register
+from skyspeck.training.thermal.excerpts import Excerpt
+from skyspeck.training.thermal.implants import Flyer, SensorFaults, log_uniform
+
+EPISODE_FRAMES = 36
+VIEW_SIDE = 224
+
+
+def episode(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot]]]:
+    """Frames of 8 bits, each with everything in it that flies."""
+    order = _play_order(len(excerpt.frames), rng)
+    darkest, brightest = (0, 255) if excerpt.frames[0].dtype == np.uint8 else _range(excerpt)
+    camera = _Camera(rng, excerpt.frames[0].shape, excerpt.spots[order[len(order) // 2]])
+    sensor = _Sensor(rng, camera.shape)
+    flyers: list[Flyer] = []
+    before = None
+    for index in order:
+        scene = (excerpt.frames[index] - np.float32(darkest)) * (255 / (brightest - darkest))
+        frame, spots = camera.film(scene.astype(np.float32), excerpt.spots[index])
+        now = Pyramid.of(frame)
+        if before is None:
+            noise = max(0.7, now.noise, sensor.noise)
+            flyers = [Flyer(rng, frame, noise) for _ in range(rng.integers(0, 5))]
+            faults = SensorFaults(rng, camera.shape, noise)
+        # The footage has camera movement of its own, which a hovering flyer must share.
+        step_xy = np.array(register(before, now)[:2]) if before else np.zeros(2)
+        before = now
+        spots += [flyer.fly(frame, step_xy) for flyer in flyers]
+        faults.spoil(frame)
+        yield sensor.record(frame), spots
+
+
+def _play_order(length: int, rng: Generator) -> list[int]:
+    every = list(range(length))[:: rng.choice([1, 1, 1, 2, 3]) * rng.choice([1, -1])]
+    start = rng.integers(max(1, len(every) - EPISODE_FRAMES + 1))
+    return every[start : start + EPISODE_FRAMES]
+
+
+def _range(excerpt: Excerpt) -> tuple[float, float]:
+    darkest, brightest = np.percentile(excerpt.frames[0], [0.1, 99.9]).tolist()
+    return darkest, max(brightest, darkest + 1e-6)
+
+
+class _Camera:
+    """A window on the footage that zooms, pans, jerks, and sees the scene sway."""
+
+    def __init__(self, rng: Generator, shape: tuple[int, ...], spots: list[Spot]) -> None:
+        self._rng = rng
+        self._zoom = 1.0 if rng.random() < 0.5 else log_uniform(rng, 0.7, 2.2)
+        size_wh = np.array(shape[::-1])
+        view_wh = np.minimum(VIEW_SIDE, size_wh * self._zoom).astype(int)
+        self.shape = int(view_wh[1]), int(view_wh[0])
+        self._room_xy = np.maximum(size_wh - view_wh / self._zoom, 0)
+        self._corner_xy = rng.uniform(0, self._room_xy)
+        if spots and rng.random() < 0.6:
+            self._corner_xy = spots[0][:2] - rng.uniform(0.1, 0.9, 2) * view_wh / self._zoom
+        self._moving = rng.random() < 0.4
+        self._pan_xy = rng.normal(0, log_uniform(rng, 0.05, 2), 2)
+        self._shake = log_uniform(rng, 0.03, 1.5)
+        grid = np.meshgrid(*(np.arange(length) / self._zoom for length in view_wh))
+        self._grid_xy = np.dstack(grid).astype(np.float32)
+        self._sway = self._sway_field(view_wh) if rng.random() < 0.25 else None
+        self._phase, self._tempo = rng.uniform(0, 7), rng.uniform(0.1, 0.7)
+
+    def _sway_field(self, view_wh: Array) -> Array:
+        cells = self._rng.integers(4, 20)
+        coarse = self._rng.normal(0, self._rng.uniform(0.15, 0.8), (cells, cells, 2))
+        return cv2.resize(coarse.astype(np.float32) / self._zoom, view_wh.tolist())
+
+    def film(self, scene: Array, spots: list[Spot]) -> tuple[Array, list[Spot]]:
+        if self._moving:
+            self._corner_xy = self._corner_xy + self._rng.normal(self._pan_xy, self._shake)
+        self._corner_xy = np.clip(self._corner_xy, 0, self._room_xy)
+        # A still camera stays on whole pixels, which keeps the footage's own grain.
+        corner_xy = self._corner_xy if self._moving else np.floor(self._corner_xy)
+        grid_xy = cv2.add(self._grid_xy, (*corner_xy, 0, 0))
+        if self._sway is not None:
+            self._phase += self._tempo
+            grid_xy += self._sway * np.float32(np.sin(self._phase))
+        view = cv2.remap(scene, grid_xy, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        left, top = corner_xy
+        zoom = self._zoom
+        return view, [
+            Spot((x - left) * zoom, (y - top) * zoom, width * zoom, height * zoom, sign, certain)
+            for x, y, width, height, sign, certain in spots
+        ]
+
+
+class _Sensor:
+    """Edge enhancement, gain with flicker, noise and compression."""
+
+    def __init__(self, rng: Generator, shape: tuple[int, int]) -> None:
+        self._rng = rng
+        self.noise = log_uniform(rng, 0.3, 3) if rng.random() < 0.4 else 0.0
+        self._grain = rng.normal(0, self.noise, (shape[0] + 64, shape[1] + 64)).astype(np.float32)
+        self._sharpening = rng.uniform(0.3, 2) if rng.random() < 0.25 else 0.0
+        self._halo = rng.uniform(1, 3)
+        self._gain = log_uniform(rng, 0.6, 1.4)
+        self._flicker = rng.uniform(0, 0.06) if rng.random() < 0.3 else 0.0
+        self._quality = int(rng.integers(50, 95)) if rng.random() < 0.25 else None
+
+    def record(self, frame: Array) -> Array:
+        height, width = frame.shape
+        top, left = self._rng.integers(64, size=2)
+        frame = frame + self._grain[top : top + height, left : left + width]
+        if self._sharpening:
+            frame += (frame - cv2.GaussianBlur(frame, (0, 0), self._halo)) * self._sharpening
+        gain = self._gain * (1 + self._rng.normal(0, self._flicker))
+        pixels = cv2.addWeighted(frame, gain, frame, 0, 128 * (1 - self._gain), dtype=cv2.CV_8U)
+        if self._quality is None:
+            return pixels
+        _, jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, self._quality])
+        return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE))

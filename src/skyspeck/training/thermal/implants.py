@@ -1,0 +1,117 @@
+"""Simulated things added to real footage: flying targets, and sensor faults that mimic them."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from skyspeck.datasets.spots import Spot
+from skyspeck.frames import Array
+
+OVERSAMPLING = 4
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+class Flyer:
+    """A hot or cold shape of 1 to 60 px that flies, drifts, hovers or is followed by the camera."""
+
+    def __init__(self, rng: Generator, first_frame: Array, noise: float) -> None:
+        self._rng = rng
+        size = log_uniform(rng, 1, 5) if rng.random() < 0.55 else log_uniform(rng, 5, 60)
+        self._sprite = _draw_sprite(rng, size)
+        self._size_wh = cv2.boundingRect((self._sprite > 0.3).astype(np.uint8))[2:]
+        self._xy = rng.uniform(0, first_frame.shape[::-1])
+        heading = rng.uniform(0, 2 * np.pi)
+        speed = log_uniform(rng, 0.1, 6) if rng.random() < 0.75 else 0.01
+        self._velocity = speed * np.array([np.cos(heading), np.sin(heading)])
+        self._followed = rng.random() < 0.12
+        self._sign = rng.choice([1.0, -1.0], p=[0.75, 0.25])
+        faintest = max(7 * noise, 1.5 * self._clutter(first_frame))
+        self._contrast = faintest * log_uniform(rng, 1, 12)
+        self._path: list[Array] = []
+
+    def fly(self, frame: Array, scene_step_xy: Array) -> Spot:
+        """Move on and paint itself into the frame."""
+        self._velocity += self._rng.normal(0, 0.06 * np.hypot(*self._velocity), 2)
+        step = self._rng.normal(0, 0.25, 2) - scene_step_xy if self._followed else self._velocity
+        self._xy = self._xy + step + scene_step_xy
+        self._path = [place - step for place in self._path[-24:]] + [np.zeros(2)]
+        if not ((self._xy > -0.5).all() and (self._xy < np.array(frame.shape[::-1]) - 0.5).all()):
+            self._paint(frame)
+            return Spot(*self._xy, *self._size_wh, self._sign, certain=False)
+        clutter, size = self._clutter(frame), max(self._size_wh)
+        self._paint(frame)
+        # A still speck on rough ground, or a still single pixel, cannot be told from the scene.
+        moved = np.hypot(*self._path[0]) > 1.5 + 0.15 * size and self._contrast > 1.2 * clutter
+        stands_out = size > 1 and self._contrast > 14 * clutter
+        return Spot(*self._xy, *self._size_wh, self._sign, certain=moved or stands_out)
+
+    def _clutter(self, frame: Array) -> float:
+        side = 24 + 3 * max(self._size_wh)
+        around = cv2.getRectSubPix(frame, (side, side), tuple(self._xy))
+        return float((around - cv2.blur(around, (side // 2,) * 2)).std())
+
+    def _paint(self, frame: Array) -> None:
+        side = len(self._sprite)
+        corner = self._xy - (side - 1) / 2
+        (left, top), (fx, fy) = np.floor(corner).astype(int), corner % 1
+        shift = np.array([[1, 0, fx], [0, 1, fy]])
+        cover = cv2.warpAffine(self._sprite, shift, (side, side))[max(-top, 0) :, max(-left, 0) :]
+        patch = frame[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+        if patch.size:
+            cover = cover[: patch.shape[0], : patch.shape[1]]
+            level = patch.mean() + self._sign * self._contrast * self._rng.uniform(0.85, 1.15)
+            patch += cover * (level - patch if side > 16 else level - patch.mean())
+
+
+def _draw_sprite(rng: Generator, size: float) -> Array:
+    """A body with arms, rotors or wings, blurred as by a lens and centred on its extent."""
+    side = 2 * int(size * 0.75 + 4) + 1
+    canvas = np.zeros((side * OVERSAMPLING,) * 2, np.float32)
+    centre, reach = len(canvas) // 2, size * OVERSAMPLING / 2
+    limbs, squash, turn = rng.choice([0, 2, 3, 4, 4]), rng.uniform(0.3, 1), rng.uniform(0, np.pi)
+    body = reach * (rng.uniform(0.25, 0.6) if limbs else 1)
+    axes = max(1, round(body)), max(1, round(body * rng.uniform(0.4, 1)))
+    cv2.ellipse(canvas, (centre, centre), axes, rng.normal(0, 30), 0, 360, 1.0, cv2.FILLED)
+    for limb in range(limbs):
+        angle = turn + 2 * np.pi * limb / limbs + rng.normal(0, 0.2)
+        tip = round(centre + reach * np.cos(angle)), round(centre + reach * squash * np.sin(angle))
+        thickness = max(1, round(reach * rng.uniform(0.1, 0.35)))
+        cv2.line(canvas, (centre, centre), tip, rng.uniform(0.3, 1), thickness)
+        cv2.circle(canvas, tip, round(reach * rng.uniform(0, 0.25)), rng.uniform(0.5, 1.3), -1)
+    blurred = cv2.GaussianBlur(canvas, (0, 0), OVERSAMPLING * rng.uniform(0.35, 0.9))
+    sprite = cv2.resize(blurred, (side, side), interpolation=cv2.INTER_AREA)
+    sprite /= sprite.max()
+    x, y, width, height = cv2.boundingRect((sprite > 0.3).astype(np.uint8))
+    return cv2.getRectSubPix(sprite, (side, side), (x + (width - 1) / 2, y + (height - 1) / 2))
+
+
+class SensorFaults:
+    """Hot, dead and blinking pixels, striping, and burnt-in marks: all fixed to the sensor."""
+
+    def __init__(self, rng: Generator, shape: tuple[int, int], noise: float) -> None:
+        self._rng = rng
+        count = rng.integers(1, 7) * (rng.random() < 0.6)
+        self._rows, self._columns = (rng.integers(0, length, count) for length in shape)
+        self._excess = noise * np.exp(rng.uniform(1.5, 5, count)) * rng.choice([1, 1, -1], count)
+        self._duty = np.where(rng.random(count) < 0.8, 1, rng.uniform(0.2, 0.9, count))
+        self._stripes = rng.normal(0, noise * (rng.random() < 0.2), shape[1]).astype(np.float32)
+        self._marked = rng.random() < 0.15
+        self._crosshair_xy, self._clock_xy = rng.integers(0, shape[::-1], (2, 2)).tolist()
+        self._ink, self._font_scale = rng.choice([0.0, 255.0]), rng.uniform(0.3, 0.8)
+        self._crosshair_size = int(rng.integers(16, 70))
+        self._seconds = rng.uniform(0, 9999)
+
+    def spoil(self, frame: Array) -> None:
+        lit = self._rng.random(len(self._duty)) < self._duty
+        frame[self._rows, self._columns] += self._excess * lit
+        frame += self._stripes
+        if self._marked:
+            self._seconds += 0.1
+            clock = f"12:{int(self._seconds) // 100:02}:{int(self._seconds) % 100:02}"
+            ink = np.zeros(frame.shape, np.uint8)
+            cv2.putText(ink, clock, self._clock_xy, cv2.FONT_HERSHEY_SIMPLEX, self._font_scale, 255)
+            cv2.drawMarker(ink, self._crosshair_xy, 255, markerSize=self._crosshair_size)
+            frame += ink / np.float32(255) * (self._ink - frame)

@@ -1,0 +1,95 @@
+"""From labelled sequences to a model file, by the published recipe."""
+
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import Progress
+
+from skyspeck.datasets.sequences import LabelledSequence
+from skyspeck.errors import InputError
+from skyspeck.frames import Array
+from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
+from skyspeck.training.thermal.paper.chips import (
+    SYMMETRIES,
+    Chips,
+    mine_chips,
+    sliding_blocks,
+    transform,
+)
+from skyspeck.training.thermal.paper.eigenfilters import eigenfilters, second_moment
+from skyspeck.training.thermal.paper.schedule import EPOCHS, fit
+from skyspeck.training.thermal.paper.tcrnet import FILTER_COUNT, TCRNet, export
+
+DEFAULT_HOURS = 0.45
+MOST_BLOCKS = 2000
+"""Longer footage is thinned evenly to this many blocks, whose chips take 250 MB."""
+MINING_SHARE = 1 / 3
+EXPORT_SECONDS = 20
+LEAST_FITTING_SECONDS = 1
+
+
+def train_paper(
+    sequences: list[LabelledSequence], out: Path, *, hours: float | None = None, seed: int = 0
+) -> Path:
+    """Leaves `out/model.onnx`. The seed fixes the result unless `hours` cuts the work short."""
+    seconds = 3600 * (DEFAULT_HOURS if hours is None else hours)
+    deadline = time.monotonic() + seconds - EXPORT_SECONDS
+    random = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    with Progress(console=Console(stderr=True)) as progress:
+        chips = _collect_chips(sequences, seconds * MINING_SHARE, random, progress)
+        network = TCRNet(eigenfilters(*map(_filter_moment, chips), FILTER_COUNT))
+        task = progress.add_task("Training", total=EPOCHS)
+        seconds_left = max(deadline - time.monotonic(), LEAST_FITTING_SECONDS)
+        for epoch, loss in fit(network, chips, seconds_left, random):
+            progress.update(task, completed=epoch, description=f"Training, loss {loss:5.2f}")
+    path = out / "model.onnx"
+    export(network, path, {"seed": seed, "sequences": [sequence.name for sequence in sequences]})
+    return path
+
+
+def _collect_chips(
+    sequences: list[LabelledSequence],
+    seconds: float,
+    random: np.random.Generator,
+    progress: Progress,
+) -> Chips:
+    """From the blocks centred on a drone. Each sequence gets its share of the time."""
+    counts = [
+        sum("drone" in truth.label for truth in sequence.labels().values())
+        for sequence in sequences
+    ]
+    stride = sum(counts) // MOST_BLOCKS + 1
+    task = progress.add_task("Mining chips", total=sum(counts))
+    mined: list[Chips] = []
+    start, done = time.monotonic(), 0
+    for sequence, count in zip(sequences, counts, strict=True):
+        if not count:
+            continue
+        done += count
+        blocks = sliding_blocks(sequence.frames(colour=False))
+        for block in islice((b for b in blocks if "drone" in b.truth.label), 0, None, stride):
+            mined.append(mine_chips(block, random))
+            progress.advance(task, stride)
+            if time.monotonic() - start > seconds * done / sum(counts):
+                break
+        progress.update(task, completed=done)
+    if not (any(len(c.targets) for c in mined) and any(len(c.clutter) for c in mined)):
+        names = ", ".join(str(sequence.path) for sequence in sequences[:3])
+        raise InputError(
+            f"{names}: no run of {BLOCK_LENGTH} frames holds both a labelled drone and clutter"
+        )
+    return Chips(*map(np.concatenate, zip(*mined, strict=True)))
+
+
+def _filter_moment(chips: Array) -> Array:
+    """Of the 11×11 middle of the chips, averaged over their symmetries."""
+    middles = chips[..., 1:-1, 1:-1]
+    moment = second_moment(middles)
+    places = np.arange(len(moment)).reshape(1, *middles.shape[1:])
+    orders = [transform(places, symmetry).ravel() for symmetry in range(SYMMETRIES)]
+    return sum((moment[np.ix_(order, order)] for order in orders), np.zeros(())) / SYMMETRIES

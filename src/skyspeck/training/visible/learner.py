@@ -1,0 +1,134 @@
+"""The network with everything that changes as it learns."""
+
+import copy
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from skyspeck.errors import InputError
+from skyspeck.frames import Array
+from skyspeck.training.visible.batches import Batch
+from skyspeck.training.visible.loss import DetectionLoss
+from skyspeck.training.visible.network import Network
+from skyspeck.training.visible.options import Options
+from skyspeck.training.visible.recipes import RECIPES
+from skyspeck.training.visible.storage import AVERAGE
+
+AVERAGE_STEPS = 500
+LARGEST_GRADIENT = 10.0
+FINE_TUNING_RATE = 0.3
+
+
+class Lesson(NamedTuple):
+    """How one step went."""
+
+    losses: dict[str, float]
+    heat: Array
+    """Images × rows × columns: the highest score at each place."""
+    found: Array
+
+
+class Learner:
+    def __init__(self, network: Network, options: Options, fine_tuning: bool) -> None:
+        self.recipe = RECIPES[options.recipe]
+        self.device = _device(options.device)
+        self.network = network.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average = copy.deepcopy(network).eval()
+        self.loss = DetectionLoss(options.box_loss, self.recipe.class_gain).to(self.device)
+        self.optimisers = self.recipe.optimisers(network)
+        self.rate = FINE_TUNING_RATE if fine_tuning else 1.0
+        self.precision = _precision(self.device)
+        self.scaler = torch.GradScaler(self.device.type, enabled=self.precision == torch.float16)
+
+    def learn(self, batch: Batch, step: int, progress: float) -> Lesson:
+        self._follow_schedule(step, progress)
+        images, targets = batch.tensors(self.network.classes, self.device)
+        near = targets if self.recipe.boxes_near_targets and len(targets.image) else None
+        with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
+            predictions = self.network(images, near)
+        parts, found = self.loss(predictions, targets)
+        losses = {name: part.item() for name, part in parts.items()}
+        total = torch.stack(list(parts.values())).sum()
+        if not total.isfinite():
+            raise InputError(f"training stopped at step {step}: {self._diagnosis(losses)}")
+
+        self.network.zero_grad()
+        self.scaler.scale(total).backward()
+        for optimiser in self.optimisers:
+            self.scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT)
+        for optimiser in self.optimisers:
+            self.scaler.step(optimiser)
+        self.scaler.update()
+        self._update_average(step)
+        strides = [level.stride for level in self.network.head.levels]
+        heat = _heat(predictions.class_logits.detach(), images.shape[-1], strides)
+        return Lesson(losses, heat.cpu().numpy(), found.cpu().numpy())
+
+    def state(self) -> dict[str, dict[str, Tensor]]:
+        parts = {name: module.state_dict() for name, module in self._modules().items()}
+        for number, optimiser in enumerate(self.optimisers):
+            parts[f"optimiser{number}"] = {
+                f"{parameter}.{name}": tensor
+                for parameter, named in optimiser.state_dict()["state"].items()
+                for name, tensor in named.items()
+            }
+        return parts
+
+    def restore(self, parts: dict[str, dict[str, Tensor]]) -> None:
+        for name, module in self._modules().items():
+            module.load_state_dict(parts[name])
+        for number, optimiser in enumerate(self.optimisers):
+            state: dict[int, dict[str, Tensor]] = {}
+            for key, tensor in parts.get(f"optimiser{number}", {}).items():
+                parameter, name = key.split(".")
+                # Files hold the plain layout; a fused optimiser needs its parameter's own.
+                layout = torch.channels_last if tensor.ndim == 4 else torch.contiguous_format
+                state.setdefault(int(parameter), {})[name] = tensor.clone(memory_format=layout)
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+
+    def _modules(self) -> dict[str, nn.Module]:
+        return {"network": self.network, AVERAGE: self.average, "loss": self.loss}
+
+    def _follow_schedule(self, step: int, progress: float) -> None:
+        settings = self.recipe.schedule(step, progress)
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group.update(settings, lr=optimiser.defaults["lr"] * settings["lr"] * self.rate)
+
+    @torch.no_grad()
+    def _update_average(self, step: int) -> None:
+        share = max(9 / (step + 9), 1 / AVERAGE_STEPS)
+        mean, now = [[*net.parameters(), *net.buffers()] for net in (self.average, self.network)]
+        for averaged, current in zip(mean, now, strict=True):
+            if averaged.is_floating_point():
+                averaged.lerp_(current, share)
+
+    def _diagnosis(self, losses: dict[str, float]) -> str:
+        parts = ", ".join(f"{name} {value:.3g}" for name, value in losses.items())
+        broken = [name for name, p in self.network.named_parameters() if not p.isfinite().all()]
+        cause = f"nor is {broken[0]}" if broken else f"an activation overflowed {self.precision}"
+        return f"the loss is not finite ({parts}): {cause}. The last checkpoint is untouched"
+
+
+def _device(name: str | None) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda: PyTorch sees no CUDA device")
+    return torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def _precision(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def _heat(class_logits: Tensor, side: int, strides: Sequence[int]) -> Tensor:
+    sides = [side // stride for stride in strides]
+    levels = class_logits.amax(-1).split([cells**2 for cells in sides], 1)
+    maps = [level.view(-1, 1, cells, cells) for level, cells in zip(levels, sides, strict=True)]
+    return torch.cat([functional.interpolate(m, sides[0]) for m in maps], 1).amax(1).sigmoid()

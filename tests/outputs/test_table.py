@@ -1,0 +1,62 @@
+import csv
+import io
+from pathlib import Path
+
+import motmetrics
+import numpy as np
+import pytest
+
+from skyspeck.detections import NO_TRACK, Detections, Result
+from skyspeck.errors import InputError
+from skyspeck.frames import Frame
+from skyspeck.outputs.mot import mot_lines
+from skyspeck.outputs.table import Table, create_table_file
+
+
+def result(source="a.mp4", label="drone"):
+    boxes = [(10, 20, 13.5, 24), (1, 2, 3, 4)]
+    found = Detections.of(boxes, [1 - 1e-12, 1 - 2e-12], [label, "unknown"], [7, NO_TRACK])
+    return Result(Frame(np.zeros((2, 2)), 3, 0.1, source), found)
+
+
+def as_csv(result):
+    file = io.StringIO()
+    Table(file).write(result)
+    return file.getvalue()
+
+
+def test_rows_are_as_documented():
+    assert as_csv(result()).splitlines() == [
+        "source,frame,time,x,y,w,h,score,label,track",
+        "a.mp4,3,0.1,10.00,20.00,3.50,4.00,0.999999999999,drone,7",
+        "a.mp4,3,0.1,1.00,2.00,2.00,2.00,0.999999999998,unknown,",
+    ]
+
+
+@pytest.mark.parametrize("name", ["=1+1.mp4", "-a/1.png", '@b, "c".mp4', "+é.mp4"])
+def test_a_name_is_no_formula_and_still_the_path(name):
+    row = next(csv.DictReader(io.StringIO(as_csv(result(name, label="=cmd")))))
+    assert row["source"].startswith("./") and Path(row["source"]) == Path(name)
+    assert row["label"] == "'=cmd"
+
+
+def test_earlier_tables_are_kept(tmp_path):
+    for name in "abc":
+        with create_table_file(tmp_path / "out.csv") as file:
+            Table(file).write(result(name))
+    held = {path.name: path.read_text().splitlines()[1][0] for path in tmp_path.iterdir()}
+    assert held == {"out.csv.1": "a", "out.csv.2": "b", "out.csv": "c"}
+
+
+def test_any_other_file_is_left_alone(tmp_path):
+    labels = tmp_path / "clip.csv"
+    labels.write_text("frame,x,y,w,h,class\n")
+    with pytest.raises(InputError, match=r"clip\.csv: exists"):
+        create_table_file(labels)
+    assert labels.read_text() == "frame,x,y,w,h,class\n"
+
+
+def test_the_reference_library_reads_mot_tracks_back():
+    tracks = motmetrics.io.loadtxt(io.StringIO("".join(mot_lines(result()))), fmt="mot15-2D")
+    assert tracks.index.tolist() == [(4, 7)]
+    assert tracks[["X", "Y", "Width", "Height"]].to_numpy().tolist() == [[10, 20, 3.5, 4]]

@@ -1,0 +1,102 @@
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from skyspeck.errors import InputError
+from skyspeck.frames import Frame
+from skyspeck.sources import find_sources, read_ahead, read_frames
+from skyspeck.sources.read_ahead import MOST_FRAMES_AHEAD
+
+
+def test_a_folder_plays_in_natural_order_without_strays(tmp_path, write_images, noise):
+    names = ["é %d [1] 1.png", "é %d [1] 2.JPG", "é %d [1] 10.png"]
+    write_images(tmp_path, noise(3, 8, 8), names)
+    for stray in ("Thumbs.db", ".DS_Store", "._1.png", "1.txt", "1.xml", "1.skyspeck.jpg"):
+        (tmp_path / stray).write_text("stray")
+    assert [frame.source for frame in read_frames(tmp_path)] == [str(tmp_path / n) for n in names]
+
+
+@pytest.mark.parametrize(
+    ("stems", "times"),
+    [
+        ([7, 8, 9, 20, 21], [0, 1, 2, 13, 14]),
+        ([0, 5, 10, 20, 25], [0, 1, 2, 4, 5]),
+        ([1000, 1033, 1067, 1100, 1200], [0, 1, 2, 3, 6]),
+        (["a", "b", "c1", "c2", "d1"], [0, 1, 2, 3, 4]),
+    ],
+)
+def test_a_gap_in_the_numbering_is_a_jump_in_time(tmp_path, write_images, noise, stems, times):
+    write_images(tmp_path, noise(5, 8, 8), [f"{stem}.png" for stem in stems])
+    frames = list(read_frames(tmp_path, fps=1))
+    assert [(frame.index, frame.time) for frame in frames] == list(enumerate(times))
+
+
+def test_frames_after_an_unreadable_one_keep_their_numbers(tmp_path, write_images, noise):
+    (write_images(tmp_path, noise(3, 8, 8)) / "1.png").write_bytes(b"")
+    problems = []
+    (source,) = find_sources([tmp_path])
+    assert [frame.index for frame in source.frames(on_problem=problems.append)] == [0, 2]
+    assert list(map(str, problems)) == [f"{tmp_path / '1.png'}: the file is empty"]
+
+
+def test_folders_are_searched_and_each_source_is_found_once(tmp_path, write_images, noise):
+    for name in ("10.mp4", "2.MOV", "2.csv", "2.skyspeck.mp4"):
+        (tmp_path / name).touch()
+    write_images(tmp_path / "day" / "frames", noise(2, 8, 8))
+    write_images(tmp_path / "__MACOSX", noise(2, 8, 8))
+    (tmp_path / "day" / "loop").symlink_to(tmp_path)
+    page = Image.fromarray(noise(8, 8))
+    page.save(tmp_path / "day" / "frames" / "stack.tif", save_all=True, append_images=[page])
+    found = find_sources([tmp_path, str(tmp_path / "10.mp4")])
+    assert [source.location.relative_to(tmp_path).as_posix() for source in found] == [
+        "2.MOV",
+        "10.mp4",
+        "day/frames/stack.tif",
+        "day/frames",
+    ]
+
+
+def test_images_named_by_a_shell_pattern_are_one_sequence(tmp_path, write_images, noise):
+    write_images(tmp_path, noise(11, 8, 8))
+    (source,) = find_sources(sorted(map(str, tmp_path.iterdir())))
+    assert [path.stem for path in source.images] == [str(number) for number in range(11)]
+
+
+def test_missing_and_empty_places_are_named_and_the_rest_is_found(tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "a.mp4").touch()
+    problems = []
+    found = find_sources([tmp_path / n for n in ("gone.png", "empty", "a.mp4")], problems.append)
+    assert [source.location.name for source in found] == ["a.mp4"]
+    assert list(map(str, problems)) == [
+        f"{tmp_path / 'gone.png'}: no such file or folder",
+        f"{tmp_path / 'empty'}: holds no videos or images",
+    ]
+
+
+def test_reading_ahead_is_bounded_and_stops_with_its_reader():
+    threads = []
+
+    def endless():
+        while True:
+            threads.append(threading.current_thread())
+            yield Frame(np.zeros((4, 4), np.uint8), len(threads) - 1)
+
+    frames = read_ahead(endless())
+    assert [next(frames).index for _ in range(20)] == list(range(20))
+    frames.close()
+    assert len(threads) <= 20 + MOST_FRAMES_AHEAD
+    assert not any(thread.is_alive() for thread in threads)
+
+
+def test_reading_ahead_raises_an_error_after_the_frames_before_it():
+    def failing():
+        yield from (Frame(np.zeros((4, 4), np.uint8), index) for index in range(3))
+        raise InputError("damaged")
+
+    frames = read_ahead(failing())
+    assert [next(frames).index for _ in range(3)] == [0, 1, 2]
+    with pytest.raises(InputError, match="damaged"):
+        next(frames)

@@ -1,0 +1,105 @@
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from skyspeck.errors import InputError
+from skyspeck.sources import read_frames, read_image
+
+
+@pytest.fixture
+def deep():
+    pixels = np.full((33, 61), 7000, np.uint16)
+    pixels[10, 21] = 7040
+    return pixels
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.pgm"])
+def test_16_bits_are_kept(tmp_path, deep, name):
+    Image.fromarray(deep).save(tmp_path / name)
+    assert np.array_equal(read_image(tmp_path / name, colour=False), deep)
+
+
+def test_big_endian_tiff_comes_in_native_order(tmp_path, deep):
+    Image.fromarray(deep.astype(">u2")).save(tmp_path / "a.tif")
+    pixels = read_image(tmp_path / "a.tif", colour=False)
+    assert pixels.dtype == np.uint16 and np.array_equal(pixels, deep)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_16_bit_grey_stored_as_rgb_keeps_its_depth(tmp_path, deep, name):
+    cv2.imwrite(str(tmp_path / name), np.dstack([deep] * 3))
+    assert np.array_equal(read_image(tmp_path / name, colour=False), deep)
+
+
+def test_a_faint_target_in_16_bits_shows_in_colour(tmp_path, deep):
+    Image.fromarray(deep).save(tmp_path / "a.png")
+    rgb = read_image(tmp_path / "a.png")
+    assert rgb[10, 21].tolist() == [255] * 3 and rgb[0, 0].tolist() == [0] * 3
+
+
+def test_unknown_temperatures_take_the_usual_level(tmp_path):
+    celsius = np.full((8, 8), 21.5, np.float32)
+    celsius[0, 0], celsius[4, 4] = np.nan, 22.25
+    Image.fromarray(celsius).save(tmp_path / "a.tif")
+    pixels = read_image(tmp_path / "a.tif", colour=False)
+    assert (pixels.dtype, pixels[0, 0], pixels[4, 4]) == (np.float32, 21.5, 22.25)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "LA", "P"])
+def test_grey_is_the_same_however_it_is_stored(tmp_path, noise, mode):
+    grey = noise(33, 61)
+    Image.fromarray(grey).convert(mode).save(tmp_path / "a.png")
+    assert np.array_equal(read_image(tmp_path / "a.png", colour=False), grey)
+    assert np.array_equal(read_image(tmp_path / "a.png"), np.dstack([grey] * 3))
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+def test_exif_orientation_is_applied(tmp_path, name):
+    stored = np.zeros((32, 64, 3), np.uint8)
+    stored[:16, :16, 0] = 255
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6  # To be turned clockwise.
+    Image.fromarray(stored).save(tmp_path / name, exif=exif)
+    upright = read_image(tmp_path / name)
+    assert upright.shape == (64, 32, 3)
+    assert upright[4, -4].tolist() == pytest.approx([255, 0, 0], abs=4)
+
+
+def test_tiff_pages_are_frames(tmp_path, deep):
+    first, *rest = (Image.fromarray(deep + page) for page in range(3))
+    first.save(tmp_path / "a.tif", save_all=True, append_images=rest)
+    frames = list(read_frames(tmp_path / "a.tif", colour=False, fps=10))
+    assert [(f.index, f.time, f.pixels[0, 0]) for f in frames] == [
+        (0, 0.0, 7000),
+        (1, 0.1, 7001),
+        (2, 0.2, 7002),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kept", "cause"), [(0, "empty"), (10, "damaged|not a readable"), (2000, "cut short")]
+)
+def test_a_truncated_jpeg_is_named(tmp_path, noise, kept, cause):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(noise(96, 96, 3)).save(path)
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InputError, match=rf"a\.jpg: .*({cause})"):
+        read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("side", "cause"),
+    [(100_000, "160 megapixels"), (13_000, "160 megapixels"), (11_000, "cut short")],
+)
+def test_the_size_limit_lies_above_120_megapixels(tmp_path, noise, side, cause):
+    path = tmp_path / "a.png"
+    Image.fromarray(noise(4, 4)).save(path)
+    png = path.read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
+    path.write_bytes(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:45])
+    with pytest.raises(InputError, match=cause):
+        read_image(path)

@@ -1,0 +1,65 @@
+import cv2
+import numpy as np
+import pytest
+
+from skyspeck.simulation import colour_scene, thermal_scene
+from skyspeck.sources import find_sources
+from skyspeck.sources.survey import choose_sensor, is_sequence
+
+GREY = next(thermal_scene()).frame.pixels
+COLOUR = next(colour_scene(size_wh=(320, 256))).frame.pixels
+GREY_RGB = np.dstack([GREY] * 3)
+
+
+def false_colour(palette):
+    return cv2.applyColorMap(cv2.normalize(GREY, None, 0, 255, cv2.NORM_MINMAX), palette)[..., ::-1]
+
+
+@pytest.mark.parametrize(
+    ("pictures", "sensor"),
+    [
+        pytest.param([GREY], "thermal", id="grey"),
+        pytest.param([GREY_RGB + np.uint8([3, 0, 1])], "thermal", id="tinted"),
+        pytest.param([false_colour(cv2.COLORMAP_INFERNO)], "thermal", id="ironbow"),
+        pytest.param([false_colour(cv2.COLORMAP_JET)], "thermal", id="rainbow"),
+        pytest.param([cv2.resize(GREY, (1920, 1080)) * np.uint16(9)], "thermal", id="large, deep"),
+        pytest.param([cv2.resize(GREY, (1920, 1080))], "visible", id="night mode"),
+        pytest.param([COLOUR], "visible", id="colour"),
+        pytest.param([COLOUR // 6 + 100], "visible", id="fog"),
+        pytest.param([np.full_like(COLOUR, (40, 100, 200))], "visible", id="deep blue sky"),
+        pytest.param([COLOUR * 0, COLOUR], "visible", id="opens on black"),
+    ],
+)
+def test_the_sensor_is_told_from_the_picture(tmp_path, write_images, pictures, sensor):
+    (source,) = find_sources([write_images(tmp_path, pictures)])
+    assert choose_sensor(source).sensor == sensor
+
+
+@pytest.mark.parametrize(
+    ("seeds", "numbers", "expected"),
+    [
+        pytest.param([0] * 10, range(10), True, id="frames"),
+        pytest.param([0] * 3, range(3), False, id="too few"),
+        pytest.param(range(10), range(10), False, id="other scenes"),
+        pytest.param([0] * 10, [1, 2, 5, 6, 7, 19, 20, 24, 25, 40], False, id="picked frames"),
+    ],
+)
+def test_stills_are_told_from_a_sequence(tmp_path, write_images, seeds, numbers, expected):
+    pictures = [next(colour_scene(size_wh=(160, 120), seed=seed)).frame.pixels for seed in seeds]
+    (source,) = find_sources([write_images(tmp_path, pictures, [f"{n}.png" for n in numbers])])
+    assert is_sequence(source) == expected
+
+
+@pytest.mark.parametrize(
+    ("split", "sensor", "sequence"),
+    [
+        ("daub/val", "thermal", True),
+        ("anti-uav410/val", "thermal", True),
+        ("halmstad-thermal/val", "thermal", True),
+        ("halmstad-visible/val", "visible", True),
+        ("dut/val/img", "visible", False),
+    ],
+)
+def test_real_footage_is_told_apart(data, split, sensor, sequence):
+    verdicts = {(choose_sensor(s).sensor, is_sequence(s)) for s in find_sources([data / split])}
+    assert verdicts == {(sensor, sequence)}

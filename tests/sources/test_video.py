@@ -1,0 +1,117 @@
+import av
+import numpy as np
+import pytest
+
+from skyspeck.errors import InputError
+from skyspeck.sources import Source, read_frames
+
+
+def read_with_problems(path):
+    problems = []
+    return list(Source(path).frames(on_problem=problems.append)), list(map(str, problems))
+
+
+def test_grey_is_the_luma_plane_without_its_padding(tmp_path, write_video, noise):
+    path = write_video(tmp_path / "a.mp4", noise(3, 34, 50), "libx264")
+    with av.open(path) as container:
+        pictures = list(container.decode(video=0))
+        assert pictures[0].planes[0].line_size > 50
+        luma = [picture.to_ndarray()[:34] for picture in pictures]
+    grey = [frame.pixels for frame in read_frames(path, colour=False)]
+    assert np.array_equal(grey, luma)
+    assert grey[0].flags.c_contiguous and grey[0].flags.writeable
+
+
+def test_16_bit_ffv1_keeps_every_level(tmp_path, write_video, noise):
+    deep = noise(3, 333, 601).astype(np.uint16) + 7000
+    frames = read_frames(write_video(tmp_path / "a.mkv", deep), colour=False)
+    assert np.array_equal([frame.pixels for frame in frames], deep)
+
+
+def test_colour_comes_as_rgb(tmp_path, write_video, noise):
+    rgb = noise(2, 32, 48, 3)
+    frames = read_frames(write_video(tmp_path / "a.mkv", rgb))
+    assert np.array_equal([frame.pixels for frame in frames], rgb)
+
+
+@pytest.mark.parametrize(
+    ("codec", "pix_fmt"),
+    [("rawvideo", "yuyv422"), ("rawvideo", "nv12"), ("ffv1", "yuv420p10le"), ("png", "rgb24")],
+)
+def test_grey_is_found_in_any_pixel_format(tmp_path, write_video, noise, codec, pix_fmt):
+    grey = noise(1, 32, 48)
+    (frame,) = read_frames(write_video(tmp_path / "a.avi", grey, codec, pix_fmt), colour=False)
+    assert np.corrcoef(frame.pixels.ravel(), grey.ravel())[0, 1] > 0.999
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize(("anticlockwise", "corner"), [(90, (-4, 4)), (-90, (4, -4))])
+def test_the_rotation_tag_is_applied(tmp_path, write_video, anticlockwise, corner, colour):
+    stored = np.zeros((1, 32, 64), np.uint8)
+    stored[:, :16, :16] = 255
+    path = write_video(tmp_path / "a.mp4", stored, "libx264", rotation=anticlockwise)
+    (frame,) = read_frames(path, colour=colour)
+    assert frame.size_wh == (32, 64)
+    assert frame.pixels[corner].min() > 200
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_times_are_the_true_ones_from_the_first_frame(tmp_path, write_video, noise, name):
+    times = [1000, 1040, 1080, 1500, 1540, 3000]
+    frames = list(
+        read_frames(write_video(tmp_path / name, noise(6, 32, 32), "libx264", times=times))
+    )
+    assert [frame.index for frame in frames] == list(range(6))
+    assert [frame.time for frame in frames] == pytest.approx([0, 0.04, 0.08, 0.5, 0.54, 2])
+
+
+def test_a_raw_stream_is_timed_by_its_rate(tmp_path, write_video, noise):
+    frames = read_frames(write_video(tmp_path / "a.h264", noise(3, 32, 32), "libx264"))
+    assert [frame.time for frame in frames] == pytest.approx([0, 0.04, 0.08])
+
+
+def test_joined_recordings_may_change_size_and_restart_their_clock(tmp_path, write_video, noise):
+    parts = [write_video(tmp_path / f"{n}.ts", noise(5, n, n), "libx264") for n in (32, 64)]
+    (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    frames, _ = read_with_problems(tmp_path / "joined.ts")
+    assert [frame.size_wh[0] for frame in frames] == [32] * 5 + [64] * 5
+    assert np.diff([frame.time for frame in frames]) == pytest.approx([0.04] * 9)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mpeg4")]
+)
+def test_a_truncated_video_gives_what_it_holds_and_is_named(
+    tmp_path, write_video, noise, name, codec
+):
+    path = write_video(tmp_path / name, noise(40, 48, 64), codec, movflags="+faststart")
+    frames, problems = read_with_problems(path)
+    assert (len(frames), problems) == (40, [])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    frames, (problem,) = read_with_problems(path)
+    assert 10 < len(frames) < 40
+    assert problem.startswith(f"{path}: cut short")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.mp4", b"", "empty"),
+        ("a.mp4", b"Just some notes.\n" * 200, "not a video"),
+        ("a.txt", b"Just some notes.\n" * 200, "no video"),
+        ("a.y4m", b"YUV4MPEG2 W13000 H13000 F25:1 Cmono\nFRAME\n", "160 megapixels"),
+        ("a.y4m", b"YUV4MPEG2 W100000 H100000 F25:1 Cmono\nFRAME\n", "160 megapixels"),
+    ],
+    ids=["empty", "text as mp4", "text", "large", "huge"],
+)
+def test_what_is_no_usable_video_is_refused(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        list(read_frames(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", ["é 1.mkv", "%d.mkv", "a[1].mkv", "12:30.mkv", "concat:a.mkv"])
+def test_a_name_is_only_a_name(tmp_path, write_video, noise, monkeypatch, name):
+    write_video(tmp_path / name, noise(2, 16, 16))
+    monkeypatch.chdir(tmp_path)
+    assert [frame.source for frame in read_frames(name)] == [name] * 2
