@@ -49,9 +49,10 @@ class IgnoredArea:
     def _draw(self, frame: Frame) -> Array:
         width, height = frame.size_wh
         picture = f"the {width}×{height} px picture of {frame.source}"
-        area = np.zeros((height, width), np.uint8)
+        area = np.zeros((height, width), bool)
         for name, corners in self._polygons.items():
-            inside = cv2.fillPoly(np.zeros_like(area), [np.round(corners).astype(np.int32)], 1)
+            blank = np.zeros(area.shape, np.uint8)
+            inside = cv2.fillPoly(blank, [np.round(corners).astype(np.int32)], 1) > 0
             if not inside.any():
                 raise InputError(f"{name}: lies outside {picture}")
             area |= inside
@@ -59,8 +60,8 @@ class IgnoredArea:
             rows, columns = mask.shape
             if abs(columns / rows * height / width - 1) > 0.01:
                 raise InputError(f"{name}: {columns}×{rows} px does not scale to {picture}")
-            area |= cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-        return area > 0
+            area |= cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT) > 0
+        return area
 
 
 def _read_mask(path: Path) -> Array:

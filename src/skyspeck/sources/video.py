@@ -1,5 +1,6 @@
 """Video files and streams, with their true timestamps."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from av.video.stream import VideoStream
 
 from skyspeck.errors import InputError
 from skyspeck.frames import Frame
-from skyspeck.sources.pixels import MAX_PIXELS, check_size
+from skyspeck.sources.pixels import MAX_PIXELS, TOO_LARGE, check_size
 from skyspeck.sources.urls import is_url, with_escaped_login, without_secrets
 from skyspeck.sources.video_pixels import pixels_of
 
@@ -19,6 +20,8 @@ NETWORK_PROTOCOLS = "crypto,http,httpproxy,https,rtmp,rtmps,rtp,rtsp,rtsps,srt,s
 TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}
 """FFmpeg would play these text files as pictures of their letters."""
 THREADED_FROM_PIXELS = 1_000_000
+BAD_HEADER = f"its header is damaged, or claims a picture {TOO_LARGE}"
+"""FFmpeg rejects an absurd size before we can see it, and does not say so."""
 
 
 def read_video(location: Path | str, *, colour: bool, fps: float) -> Iterator[Frame]:
@@ -85,11 +88,12 @@ def _open_container(location: Path | str) -> InputContainer:
 def _cause(error: av.FFmpegError, location: Path | str) -> str:
     if isinstance(error, av.ExitError):
         return f"no answer for {NETWORK_TIMEOUT_S:g} s"
-    if is_url(location) or isinstance(error, OSError):
+    is_refused = error.errno in (errno.EINVAL, errno.EBUSY)
+    if is_url(location) or (isinstance(error, OSError) and not is_refused):
         return str(error.strerror)
     if Path(location).stat().st_size == 0:
         return "the file is empty"
-    return "not a video, or one that is cut short or damaged"
+    return BAD_HEADER if is_refused else "not a video, or one that is cut short or damaged"
 
 
 def _decode(container: InputContainer, stream: VideoStream, name: str) -> Iterator[av.VideoFrame]:
@@ -114,7 +118,8 @@ def _decode(container: InputContainer, stream: VideoStream, name: str) -> Iterat
     if reached < stated - max(0.2, 2 / float(stream.guessed_rate or 1)):
         raise InputError(f"{name}: cut short: it ends at {reached:.1f} s of {stated:.1f} s")
     if not decoded:
-        raise InputError(f"{name}: holds no frame that can be decoded")
+        cause = "holds no frame that can be decoded" if stream.width else BAD_HEADER
+        raise InputError(f"{name}: {cause}")
     if damaged:
         raise InputError(f"{name}: cut short or damaged: {decoded} frames were read, not all whole")
 
