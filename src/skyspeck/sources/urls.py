@@ -1,16 +1,36 @@
 """Addresses of cameras and of remote files, which often hold a password."""
 
 import re
-from urllib.parse import quote, unquote
+from dataclasses import dataclass
+from urllib.parse import quote, unquote, urlsplit
 
-# The password runs to the last @ before the query, since people type @ and / in it unescaped.
+# The password runs to the last @, since people type @ and / in it unescaped. An @ that comes after
+# `host:port/...name=` is part of that value.
 URL = re.compile(
     r"(?P<scheme>[a-z][a-z0-9+.-]+://)"
-    r"(?:(?P<user>[^:/?#]*)(?::(?P<password>.*))?@(?=[^@/?#]+(?:[/?#]|$)))?"
+    r"(?:(?![^:/?#@]*:\d+/[^@]*=)(?P<user>[^:/?#]*)(?::(?P<password>.*))?@(?=[^@/?#]+(?:[/?#]|$)))?"
     r"(?P<place>[^?#]*)(?P<query>.*)",
     re.IGNORECASE | re.DOTALL,
 )
 SECRET_IN_PATH = re.compile(r"((?:pass(?:word|wd)?|pwd|token|key)=)[^&/;]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Endpoint:
+    """A URL in parts, for libraries that take them singly."""
+
+    scheme: str
+    host: str
+    port: int | None
+    user: str | None
+    password: str | None
+
+    @classmethod
+    def of(cls, url: str) -> "Endpoint":
+        """Raises `ValueError`, whose message may quote a part of the password."""
+        parts = urlsplit(with_escaped_login(url))
+        user, password = (text and unquote(text) for text in (parts.username, parts.password))
+        return cls(parts.scheme, parts.hostname or "", parts.port, user, password)
 
 
 def is_url(location: object) -> bool:
