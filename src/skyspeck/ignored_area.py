@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skyspeck.detections import Detections
 from skyspeck.errors import InputError
@@ -22,7 +23,9 @@ FARTHEST_CORNER_PX = 1_000_000
 class IgnoredArea:
     """Polygons as `x,y x,y x,y`, text files with one on each line, and mask images."""
 
-    def __init__(self, parts: Iterable[Path | str] = ()) -> None:
+    def __init__(self, parts: Iterable[Path | str] = (), zones: Iterable[ArrayLike] = ()) -> None:
+        """`zones` are polygons in shares of the width and height, which fit any resolution."""
+        self._zones = [np.asarray(zone, float) for zone in zones]
         self._polygons: dict[str, Array] = {}
         self._masks: dict[str, Array] = {}
         self._drawn = np.zeros((0, 0), bool)
@@ -38,7 +41,7 @@ class IgnoredArea:
 
     def drop(self, frame: Frame, detections: Detections) -> Detections:
         """Without the boxes whose centres lie in the area."""
-        if not (self._polygons or self._masks):
+        if not (self._polygons or self._masks or self._zones):
             return detections
         width, height = frame.size_wh
         if self._drawn.shape != (height, width):
@@ -50,7 +53,9 @@ class IgnoredArea:
         width, height = frame.size_wh
         picture = f"the {width}×{height} px picture of {frame.source}"
         area = np.zeros((height, width), bool)
-        for name, corners in self._polygons.items():
+        last_xy = width - 1, height - 1
+        zones = {f"zone {n}": zone * last_xy for n, zone in enumerate(self._zones, 1)}
+        for name, corners in (self._polygons | zones).items():
             blank = np.zeros(area.shape, np.uint8)
             inside = cv2.fillPoly(blank, [np.round(corners).astype(np.int32)], 1) > 0
             if not inside.any():

@@ -30,7 +30,7 @@ def read_video(location: Path | str, *, colour: bool, fps: float) -> Iterator[Fr
     `fps` serves only where the video states no rate of its own.
     """
     name = shown_name(location)
-    with _opened(location) as (container, stream):
+    with open_video(location) as (container, stream):
         period = 1 / float(stream.guessed_rate or fps)
         time = start = 0.0
         for index, picture in enumerate(_decode(container, stream, name)):
@@ -44,7 +44,7 @@ def read_video(location: Path | str, *, colour: bool, fps: float) -> Iterator[Fr
 
 def count_frames(path: Path) -> int | None:
     """What the header says, if anything."""
-    with _opened(path) as (container, stream):
+    with open_video(path) as (container, stream):
         seconds = (container.duration or 0) / av.time_base
         return stream.frames or round(seconds * float(stream.guessed_rate or 0)) or None
 
@@ -54,10 +54,13 @@ def shown_name(location: Path | str) -> str:
 
 
 @contextmanager
-def _opened(location: Path | str) -> Iterator[tuple[InputContainer, VideoStream]]:
+def open_video(
+    location: Path | str, timeout_s: float = NETWORK_TIMEOUT_S, **options: str
+) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """A file, URL or V4L2 device. FFmpeg takes the options; its errors become `InputError`."""
     name = shown_name(location)
     try:
-        with _open_container(location) as container:
+        with _open_container(location, timeout_s, options) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, VideoStream) or container.format.name in TEXT_FORMATS:
                 raise InputError(f"{name}: holds no video")
@@ -70,14 +73,18 @@ def _opened(location: Path | str) -> Iterator[tuple[InputContainer, VideoStream]
             yield container, stream
     except av.FFmpegError as error:
         # Not chained: FFmpeg's error quotes the URL with its password.
-        raise InputError(f"{name}: {_cause(error, location)}") from None
+        raise InputError(f"{name}: {_cause(error, location, timeout_s)}") from None
 
 
-def _open_container(location: Path | str) -> InputContainer:
-    options = {"max_pixels": str(MAX_PIXELS)}
+def _open_container(
+    location: Path | str, timeout_s: float, options: dict[str, str]
+) -> InputContainer:
+    options |= {"max_pixels": str(MAX_PIXELS)}
     if is_url(location):
         options |= {"protocol_whitelist": NETWORK_PROTOCOLS, "rtsp_flags": "prefer_tcp"}
-        address, timeout = with_escaped_login(str(location)), NETWORK_TIMEOUT_S
+        address, timeout = with_escaped_login(str(location)), timeout_s
+    elif Path(location).is_char_device():
+        return av.open(str(location), "r", "v4l2", options)
     else:
         # Whatever a local file says, as a playlist may, it opens no connection.
         options |= {"protocol_whitelist": "file"}
@@ -85,11 +92,12 @@ def _open_container(location: Path | str) -> InputContainer:
     return av.open(address, "r", options=options, timeout=timeout, metadata_errors="replace")
 
 
-def _cause(error: av.FFmpegError, location: Path | str) -> str:
+def _cause(error: av.FFmpegError, location: Path | str, timeout_s: float) -> str:
     if isinstance(error, av.ExitError):
-        return f"no answer for {NETWORK_TIMEOUT_S:g} s"
+        return f"no answer for {timeout_s:g} s"
     is_refused = error.errno in (errno.EINVAL, errno.EBUSY)
-    if is_url(location) or (isinstance(error, OSError) and not is_refused):
+    is_live = is_url(location) or Path(location).is_char_device()
+    if is_live or (isinstance(error, OSError) and not is_refused):
         return str(error.strerror)
     if Path(location).stat().st_size == 0:
         return "the file is empty"
