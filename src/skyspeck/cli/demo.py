@@ -20,7 +20,7 @@ def demo(
     from skyspeck.cli.run import Run
     from skyspeck.outputs.new_files import claim
     from skyspeck.outputs.video_file import VideoFile
-    from skyspeck.sources.pixels import as_rgb
+    from skyspeck.pixels import as_rgb
 
     say("The footage is simulated. The detectors and their weights are the real ones.", "bold")
     out.mkdir(parents=True, exist_ok=True)

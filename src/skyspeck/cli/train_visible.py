@@ -7,7 +7,6 @@ import typer
 from rich.progress import Progress
 
 from skyspeck.cli.messages import console
-from skyspeck.models import SHIPPED
 from skyspeck.training.visible.options import Architecture, BoxLossName, Options, RecipeName
 
 NETWORK = "Network"
@@ -47,16 +46,16 @@ def visible(
     dysample_range: Annotated[float, typer.Option(min=0, rich_help_panel=NETWORK)] = 0.25,
 ) -> None:
     """Train the colour detector, or adapt the shipped one to your own pictures."""
+    from skyspeck.training.visible import storage
     from skyspeck.training.visible.trainer import train
 
-    start = SHIPPED / "visible.safetensors" if weights == "shipped" else weights
     options = Options(
         data=tuple(data),
         out=out,
         recipe=recipe,
         hours=hours,
         steps=steps,
-        weights=Path(start) if start else None,
+        weights=storage.named(weights) if weights else None,
         resume=resume,
         architecture=Architecture(
             scsa_blocks, scsa_head, dysample, p2_head, dysample_groups, dysample_range

@@ -6,7 +6,6 @@ import cv2
 import numba
 import numpy as np
 
-from skyspeck.errors import InputError
 from skyspeck.frames import Array
 
 MIN_LEVELS = 6
@@ -43,19 +42,6 @@ class Pyramid:
     def search_level(self) -> int:
         """The first level that is small enough to try every shift on."""
         return next(n for n, level in enumerate(self.levels) if min(level.shape) <= SEARCH_SIDE)
-
-
-def to_grey(pixels: Array) -> Array:
-    """One value a pixel, at full depth. Pixels that are not numbers count as the mean."""
-    if pixels.ndim == 3 and pixels.shape[2] in (3, 4):
-        return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    if pixels.ndim == 3 and pixels.shape[2] <= 2:
-        pixels = pixels[..., 0]
-    if pixels.ndim != 2:
-        raise InputError(f"a frame is height × width, or that × 3, but has shape {pixels.shape}")
-    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
-        return np.where(finite, pixels, pixels[finite].mean() if finite.any() else 0)
-    return pixels
 
 
 @numba.njit(cache=True, nogil=True)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from skyspeck.frames import Array
-from skyspeck.sources.pixels import as_rgb, stretch, used_levels
+from skyspeck.pixels import as_rgb, stretch, used_levels
 
 SMALLEST_CLOSE_UP_PX = 24
 FEWEST_8_BIT_LEVELS = 48

@@ -13,7 +13,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 
 from skyspeck.errors import InputError
 from skyspeck.frames import Array
-from skyspeck.sources.pixels import TOO_LARGE, as_grey, as_rgb, check_size
+from skyspeck.pixels import TOO_LARGE, as_grey, as_rgb, check_size
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM")
 MODES_READ_AS_THEY_ARE = {"L", "RGB", "I", "I;16", "I;16B", "I;16L", "F"}

@@ -11,7 +11,7 @@ from av.video.stream import VideoStream
 
 from skyspeck.errors import InputError
 from skyspeck.frames import Frame
-from skyspeck.sources.pixels import MAX_PIXELS, TOO_LARGE, check_size
+from skyspeck.pixels import MAX_PIXELS, TOO_LARGE, check_size
 from skyspeck.sources.urls import is_url, with_escaped_login, without_secrets
 from skyspeck.sources.video_pixels import pixels_of
 

@@ -4,7 +4,7 @@ import av
 import numpy as np
 
 from skyspeck.frames import Array
-from skyspeck.sources.pixels import as_grey, as_rgb
+from skyspeck.pixels import as_grey, as_rgb
 
 
 def pixels_of(picture: av.VideoFrame, colour: bool) -> Array:

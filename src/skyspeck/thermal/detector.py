@@ -11,7 +11,7 @@ from skyspeck.detections import Detections, Result
 from skyspeck.errors import InputError
 from skyspeck.frames import Array, CameraMotion, Frame
 from skyspeck.models import load_model
-from skyspeck.motion.pyramid import to_grey
+from skyspeck.pixels import as_grey
 from skyspeck.thermal.boxes import to_boxes
 from skyspeck.thermal.candidates import propose
 from skyspeck.thermal.chips import cut_chips
@@ -77,7 +77,7 @@ class ThermalDetector:
 
 
 def _checked(pixels: Array, source: str) -> Array:
-    grey = to_grey(pixels)
+    grey = as_grey(pixels)
     if min(grey.shape) < MIN_SIDE:
         raise InputError(
             f"{source or 'frame'}: {grey.shape[1]}×{grey.shape[0]} px is too small; "

@@ -91,12 +91,17 @@ class Level(nn.Module):
         centre = (targets.xyxy[:, :2] + targets.xyxy[:, 2:]) / (2 * self.stride)
         last = centre.new_tensor([width, height]) - NEAR_CELLS
         corner = (centre - NEAR_CELLS / 2).round().clamp(min=0).minimum(last).long()
+        return self.boxes_in_squares(x, targets.image, corner, NEAR_CELLS)
+
+    def boxes_in_squares(self, x: Tensor, image: Tensor, corner_xy: Tensor, side: int) -> BoxCells:
+        """What `boxes_everywhere` gives for these squares of cells, at their cost alone."""
+        height, width = x.shape[2:]
         margin = len(self.box_features)
-        steps = torch.arange(-margin, NEAR_CELLS + margin, device=x.device)
+        steps = torch.arange(-margin, side + margin, device=x.device)
         image, row, column = torch.broadcast_tensors(
-            targets.image[:, None, None],
-            corner[:, 1, None, None] + steps[:, None],
-            corner[:, 0, None, None] + steps,
+            image[:, None, None],
+            corner_xy[:, 1, None, None] + steps[:, None],
+            corner_xy[:, 0, None, None] + steps,
         )
         inside = ((row >= 0) & (row < height) & (column >= 0) & (column < width))[:, None]
         flat = (image * height + row.clamp(0, height - 1)) * width + column.clamp(0, width - 1)

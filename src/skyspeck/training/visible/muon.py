@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
-ITERATIONS = 5
+ITERATIONS = 4
 
 
 class Muon(torch.optim.Optimizer):
@@ -36,7 +36,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalise(matrix.T).T.contiguous()
     a, b, c = NEWTON_SCHULZ
-    x = matrix / (matrix.norm() + 1e-12)
+    x: Tensor = matrix / (matrix.norm() + 1e-12)
     for _ in range(ITERATIONS):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

@@ -12,8 +12,6 @@ from skyspeck.training.visible.layers import C2PSA, SPPF, C3k, C3k2, Conv, bottl
 from skyspeck.training.visible.options import Architecture
 from skyspeck.training.visible.scsa import SCSA, scsa_bottleneck
 
-LARGEST_STRIDE = 32
-
 
 def plain_block(architecture: Architecture, inputs: int, outputs: int, hidden: int) -> C3k2:
     unit = scsa_bottleneck(hidden) if architecture.scsa_blocks else bottleneck(hidden)

@@ -11,7 +11,7 @@ import safetensors.torch
 from torch import Tensor
 
 from skyspeck.errors import InputError
-from skyspeck.models import METADATA_KEY
+from skyspeck.models import METADATA_KEY, SHIPPED
 from skyspeck.training.visible.network import Network
 from skyspeck.training.visible.options import Architecture
 
@@ -61,6 +61,11 @@ def save(path: Path, parts: dict[str, dict[str, Tensor]], settings: dict[str, An
         file.flush()
         os.fsync(file.fileno())
     unfinished.replace(path)
+
+
+def named(weights: str) -> Path:
+    """The file that a user means by a path, or by the word `shipped`."""
+    return SHIPPED / "visible.safetensors" if weights == "shipped" else Path(weights)
 
 
 def load(path: Path) -> Stored:

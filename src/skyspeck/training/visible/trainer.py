@@ -88,7 +88,7 @@ class Trainer:
         self._save()
         network = self.learner.average.cpu()
         storage.save_weights(network, out / WEIGHTS, recipe=self.options.recipe)
-        export_onnx(network, out / MODEL, recipe=self.options.recipe)
+        export_onnx(network, out / MODEL)
         return out / MODEL
 
     def _seconds(self) -> float:

@@ -46,6 +46,8 @@ def stretch(pixels: Array, low: float, high: float) -> Array:
 
 def _plain(pixels: Array) -> Array:
     """Contiguous and finite, without alpha, in a type that OpenCV takes."""
+    if not pixels.size or pixels.ndim not in (2, 3) or pixels.shape[2:] > (4,):
+        raise InputError(f"a frame is height × width, or that × 3, but has shape {pixels.shape}")
     if pixels.ndim == 3:
         pixels = pixels[..., 0] if pixels.shape[2] < 3 else pixels[..., :3]
     if pixels.dtype.kind == "u" and pixels.itemsize <= 2:

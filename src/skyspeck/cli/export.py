@@ -1,0 +1,31 @@
+"""`skyspeck export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skyspeck.errors import InputError
+
+
+def export(
+    weights: Annotated[
+        str, typer.Argument(help="A colour model or checkpoint in safetensors, or `shipped`.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="The ONNX file.", show_default="named after WEIGHTS"),
+    ] = None,
+    half: Annotated[bool, typer.Option("--half", help="Compute in FP16, for a GPU.")] = False,
+) -> None:
+    """Write the colour network as ONNX, for pictures of any size."""
+    from skyspeck.training.visible import storage
+    from skyspeck.training.visible.export import export_onnx
+
+    stored = storage.load(storage.named(weights))
+    beside = Path("visible") if weights == "shipped" else stored.path
+    out = out or beside.with_suffix(".fp16.onnx" if half else ".onnx")
+    if out.exists():
+        raise InputError(f"{out}: exists already; name another file with --out")
+    export_onnx(stored.network(), out, half=half)
+    typer.echo(out)

@@ -1,0 +1,53 @@
+"""One pass of the exported network."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from skyspeck.frames import Array
+from skyspeck.models import load_model
+
+STRIDE = 32
+"""The network takes pictures whose sides are multiples of this."""
+MIN_CANDIDATE = 0.002
+
+
+class Boxes(NamedTuple):
+    xyxy: Array
+    scores: Array
+    """Boxes × classes."""
+
+    def picked(self, chosen: Array) -> "Boxes":
+        return Boxes(self.xyxy[chosen], self.scores[chosen])
+
+    def moved(self, shift_xy: Array, scale_xy: Array | float = 1.0) -> "Boxes":
+        corners = self.xyxy.reshape(-1, 2, 2) * scale_xy + shift_xy
+        return Boxes(corners.reshape(-1, 4), self.scores)
+
+    def uncut(self, window_xyxy: Array, size_wh: tuple[int, int]) -> "Boxes":
+        """Without those that reach a side of the window beyond which the picture goes on."""
+        room = (self.xyxy - window_xyxy) * (1, 1, -1, -1)
+        at_border = (window_xyxy - (0, 0, *size_wh)) * (1, 1, -1, -1) <= 0
+        return self.picked(((room > 0) | at_border).all(1))
+
+
+def joined(parts: list[Boxes]) -> Boxes:
+    return Boxes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Network:
+    def __init__(self, weights: Path | str | None, threads: int) -> None:
+        model = load_model("visible", weights, threads=threads)
+        self._session = model.session
+        self.classes = np.array(model.settings["classes"], object)
+
+    def run(self, picture: Array) -> Boxes:
+        """On an RGB picture of any size, at its own scale."""
+        below, right = (-side % STRIDE for side in picture.shape[:2])
+        padded = cv2.copyMakeBorder(picture, 0, below, 0, right, cv2.BORDER_REPLICATE)
+        found = Boxes(*self._session.run(None, {"picture": padded}))
+        centre_xy = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2
+        inside = (centre_xy < picture.shape[1::-1]).all(1)
+        return found.picked(inside & (found.scores.max(1) >= MIN_CANDIDATE))
