@@ -1,5 +1,7 @@
 """One spelling for each class."""
 
+import unicodedata
+
 SYNONYMS = {
     "drone": ("drones", "uav", "uavs", "uas", "quadcopter"),
     "bird": ("birds",),
@@ -10,5 +12,5 @@ _CLASS_OF = {synonym: name for name, synonyms in SYNONYMS.items() for synonym in
 
 def normalise_class(name: str) -> str:
     """`UAV` becomes `drone`, `Helicopter` `aircraft`. A class of the user's own is lower-cased."""
-    name = " ".join(name.split()).casefold()
+    name = " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
     return _CLASS_OF.get(name, name)

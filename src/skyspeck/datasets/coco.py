@@ -31,15 +31,15 @@ def read_coco(path: Path, images: ImageIndex) -> list[LabelledImage]:
 def _labelled_images(
     path: Path, document: dict[str, Any], images: ImageIndex
 ) -> list[LabelledImage]:
-    names = {str(category["id"]): str(category["name"]) for category in document["categories"]}
+    names = {str(category["id"]): category["name"] for category in document["categories"]}
     xyxy, classes = defaultdict(list), defaultdict(list)
     for annotation in document.get("annotations", []):
         key, category = str(annotation["image_id"]), str(annotation["category_id"])
-        if category not in names:
-            raise InputError(f"{path}: category {category} is used, but not among the categories")
+        if names.get(category) in (None, ""):
+            raise InputError(f"{path}: category {category} is used, but `categories` gives no name")
         x, y, width, height = map(float, annotation["bbox"])
         xyxy[key].append([x, y, x + width, y + height])
-        classes[key].append(names[category])
+        classes[key].append(str(names[category]))
 
     labelled = []
     for entry in document["images"]:

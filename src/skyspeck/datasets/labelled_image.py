@@ -44,10 +44,8 @@ def true_boxes(xyxy: list[list[float]], classes: list[str]) -> Detections:
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, or the UTF-16 that Windows tools write."""
     try:
-        stored = path.read_bytes()
-        return stored.decode("utf-16" if stored[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return path.read_text("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeError as error:

@@ -49,7 +49,7 @@ class LabelledSequence:
             inside = Detections.of(
                 np.clip(boxes.xyxy, 0, frame.size_wh * 2), boxes.score, boxes.label
             )
-            kept = (inside.size_wh > 0).all(axis=1)
+            kept = inside.size_wh.min(axis=1) > 0
             clipped += int((inside.xyxy != boxes.xyxy).any(axis=1)[kept].sum())
             dropped += int((~kept).sum())
             yield frame, inside[kept]

@@ -23,8 +23,9 @@ def read_voc(path: Path, images: ImageIndex) -> LabelledImage | None:
     if annotation.tag != "annotation":
         return None
 
-    stated_name = annotation.findtext("filename", "").strip().replace("\\", "/")
-    image = images.find(path) or images.find(path.parent / stated_name)
+    # The stated name goes stale when files are renamed, but tells a picture from its mask.
+    stated = path.parent / annotation.findtext("filename", "").strip().replace("\\", "/")
+    image = images.find(path.with_suffix(stated.suffix or path.suffix)) or images.find(stated)
     if image is None:
         raise InputError(f"{path}: there is no picture named {path.stem} for these labels")
     objects = annotation.findall("object")

@@ -47,7 +47,7 @@ def find_class_names(labels_folder: Path) -> dict[int, str] | None:
     for place in (folder, *folder.parents[:2]):
         for path in list_folder(place):
             if path.name.casefold() in NAME_LISTS:
-                return dict(enumerate(read_text(path).strip().splitlines()))
+                return dict(enumerate(_filled_lines(path)))
             if path.suffix.lower() in YAML_SUFFIXES and (names := read_class_names(path)):
                 return names
     return None
@@ -61,6 +61,8 @@ def read_class_names(description: Path) -> dict[int, str] | None:
         return None
     if not (isinstance(names, dict) and all(str(key).isdecimal() for key in names)):
         raise InputError(f"{description}: expected `names` to be a list, or numbers with names")
+    if nameless := [key for key, name in names.items() if name in (None, "")]:
+        raise InputError(f"{description}: class {nameless[0]} has no name")
     return {int(key): str(name) for key, name in names.items()}
 
 
@@ -76,9 +78,12 @@ def training_images(description: Path) -> list[Path]:
         if path.is_dir():
             paths.append(path)
         else:
-            listed = filter(None, map(str.strip, read_text(path).splitlines()))
-            paths += [_locate(path, line, (path.parent, *bases)) for line in listed]
+            paths += [_locate(path, line, (path.parent, *bases)) for line in _filled_lines(path)]
     return paths
+
+
+def _filled_lines(path: Path) -> list[str]:
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
 def _locate(listed_in: Path, entry: str, bases: tuple[Path, ...]) -> Path:

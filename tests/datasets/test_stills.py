@@ -1,0 +1,205 @@
+"""One small data set, saved as each labelling tool saves it, must always read the same."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from skyspeck.datasets.stills import find_labelled_images
+from skyspeck.errors import InputError
+
+TRUTH = {"a": [("drone", [8, 4, 24, 12]), ("bird", [32, 16, 48, 32])], "b": []}
+PICTURE = object()
+
+VOC = """<annotation>
+  <filename>a.jpg</filename>
+  <size><width>64</width><height>32</height></size>
+  <object><name>drone</name>
+    <bndbox><xmin>8</xmin><ymin>4</ymin><xmax>24</xmax><ymax>12</ymax></bndbox></object>
+  <object><name>bird</name>
+    <bndbox><xmin>32</xmin><ymin>16</ymin><xmax>48</xmax><ymax>32</ymax></bndbox></object>
+</annotation>
+"""
+EMPTY_VOC = "<annotation></annotation>"
+YOLO = "0 0.25 0.25 0.25 0.25\n1 0.625 0.75 0.25 0.5\n"
+NAMES = "drone\nbird\n"
+COCO = json.dumps(
+    {
+        "images": [
+            {"id": 7, "file_name": "a.jpg", "width": 64, "height": 32},
+            {"id": 0, "file_name": "b.jpg"},
+        ],
+        "categories": [{"id": 3, "name": "bird"}, {"id": 1, "name": "drone"}],
+        "annotations": [
+            {"image_id": 7, "category_id": 1, "bbox": [8, 4, 16, 8]},
+            {"image_id": 7, "category_id": 3, "bbox": [32, 16, 16, 16]},
+        ],
+    },
+    indent=1,
+)
+
+
+def pictures(folder="."):
+    return {f"{folder}/a.jpg": PICTURE, f"{folder}/b.jpg": PICTURE}
+
+
+def voc(text=VOC, folder="."):
+    return {f"{folder}/a.xml": text, f"{folder}/b.xml": EMPTY_VOC}
+
+
+def yolo(text=YOLO, folder="."):
+    return {f"{folder}/a.txt": text, f"{folder}/b.txt": ""}
+
+
+def from_windows(text):
+    return "\ufeff" + text.replace("\n", " \r\n\r\n")
+
+
+@pytest.fixture
+def data_set(tmp_path):
+    def write(files):
+        root = tmp_path / "sets" / "mine"
+        for name, content in files.items():
+            path = root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if content is PICTURE:
+                Image.new("RGB", (64, 32)).save(path)
+            else:
+                path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return root
+
+    return write
+
+
+def truth_in(root):
+    found = [(image.path.stem, image.read()[1]) for image in find_labelled_images(root)]
+    assert len(found) == len(dict(found)), "a picture was read twice"
+    return {name: list(zip(b.label, b.xyxy.tolist(), strict=True)) for name, b in found}
+
+
+LAYOUTS = {
+    "VOC beside the pictures": pictures() | voc(),
+    "VOC in img and xml": pictures("img") | voc(folder="xml"),
+    "VOC devkit with masks and split lists": pictures("JPEGImages")
+    | voc(folder="Annotations")
+    | {
+        "SegmentationClass/a.png": PICTURE,
+        "JPEGImages/c.jpg": PICTURE,
+        "Annotations/c.xml": EMPTY_VOC,
+        "ImageSets/Main/trainval.txt": "a\nb\nc\n",
+        "ImageSets/Main/val.txt": "c\r\n",
+    },
+    "VOC from Windows": pictures() | voc(from_windows(VOC.replace("drone", " UAV "))),
+    "VOC typed in full-width letters": pictures() | voc(VOC.replace("drone", "\uff35AV")),
+    "VOC with a stale file name": pictures() | voc(VOC.replace("a.jpg", r"C:\old\b.jpg")),
+    "VOC with decimals and no size": pictures()
+    | voc(VOC.replace(">8<", ">8.0<").replace(">64<", ">0<")),
+    "YOLO beside the pictures": pictures() | yolo() | {"classes.txt": NAMES},
+    "YOLO from Windows": pictures()
+    | yolo(from_windows(YOLO.replace(" ", "\t")))
+    | {"classes.txt": from_windows("UAV\nBirds\n")},
+    "YOLO with no file for a background": pictures() | {"a.txt": YOLO, "classes.txt": NAMES},
+    "YOLO in images/train": pictures("images/train")
+    | yolo(folder="labels/train")
+    | {"images/val/c.jpg": PICTURE, "data.yaml": "names:\n  0: drone\n  1: bird\n"},
+    "YOLO in train/images": pictures("train/images")
+    | yolo(folder="train/labels")
+    | {"valid/images/c.jpg": PICTURE, "data.yaml": "names: ['drone', 'bird']"},
+    "YOLO for Darknet": pictures("obj_train_data")
+    | yolo(folder="obj_train_data")
+    | {"obj.names": NAMES, "train.txt": "data/obj_train_data/a.jpg\n"},
+    "COCO beside the pictures": pictures("train") | {"train/_annotations.coco.json": COCO},
+    "COCO in annotations": pictures("train2017")
+    | {
+        "annotations/instances_train2017.json": COCO,
+        "annotations/instances_val2017.json": COCO.replace("a.jpg", "c.jpg"),
+        "annotations/captions_train2017.json": '{"images": [], "annotations": []}',
+        "val2017/c.jpg": PICTURE,
+    },
+    "COCO from Windows": pictures("images")
+    | {"result.json": from_windows(COCO.replace('"a.jpg', r'"D:\\shots\\A.JPG'))},
+    "COCO with ids as text": pictures()
+    | {"labels.json": COCO.replace('"image_id": 7', '"image_id": "7"')},
+    "three layouts at once": pictures() | voc() | yolo() | {"coco.json": COCO},
+    "strays": pictures()
+    | voc()
+    | {"._a.xml": b"\0\5", "__MACOSX/a.jpg": b"", "Thumbs.db": b"\xd0", "notes.xml": "<notes/>"},
+}
+
+
+@pytest.mark.parametrize("files", LAYOUTS.values(), ids=LAYOUTS)
+def test_every_layout_reads_the_same(data_set, files):
+    assert truth_in(data_set(files)) == TRUTH
+
+
+@pytest.mark.parametrize(
+    "train",
+    ["train/images", "../train/images", r"train\images", "[train/images]", "listed.txt"],
+)
+def test_a_yolo_description_gives_its_training_split(data_set, train):
+    files = pictures("train/images") | yolo(folder="train/labels") | {"more/c.jpg": PICTURE}
+    files["listed.txt"] = "./train/images/a.jpg\n\ntrain/images/b.jpg\n"
+    files["data.yaml"] = f"path: /on/another/machine\ntrain: {train}\nnames: [drone, bird]"
+    assert truth_in(data_set(files) / "data.yaml") == TRUTH
+
+
+def test_a_held_out_split_is_read_only_when_it_is_named(data_set, caplog):
+    root = data_set(pictures("val2017") | {"annotations/instances_val2017.json": COCO})
+    assert truth_in(root) == {}
+    assert "val2017: left out" in caplog.text
+    assert truth_in(root / "annotations" / "instances_val2017.json") == TRUTH
+
+
+def test_yolo_without_names_holds_drones(data_set):
+    root = data_set(pictures() | yolo(YOLO.splitlines()[0]))
+    assert truth_in(root) == {"a": TRUTH["a"][:1], "b": []}
+
+
+def test_a_picture_that_nobody_labelled_is_no_background(data_set, caplog):
+    assert truth_in(data_set(pictures() | voc() | {"c.jpg": PICTURE})) == TRUTH
+    assert "for want of labels: 1" in caplog.text
+
+
+def test_boxes_belong_to_the_upright_picture(data_set):
+    root = data_set(pictures() | yolo() | {"classes.txt": NAMES})
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    Image.new("RGB", (32, 64)).save(root / "a.jpg", exif=turned)
+    assert truth_in(root) == TRUTH
+
+
+MISTAKES = {
+    r"a\.txt, line 1: expected a class number": yolo(YOLO.replace(" ", ",")),
+    r"a\.txt, line 1: expected .*'0 0,25": yolo(YOLO.replace(".", ",")),
+    r"a\.txt, line 2: looks like pixels": yolo("\n0 16 8 16 8"),
+    r"a\.txt, line 2: class 1 is not declared": yolo(),
+    r"a\.txt: not text in UTF-8": yolo(YOLO.encode("utf-16")),
+    r"data\.yaml: not valid YAML": yolo() | {"data.yaml": "names: [drone"},
+    r"a\.xml: not well-formed": voc(VOC[:-9]),
+    r"a\.xml: expected a number .*xmin.*'8,5'": voc(VOC.replace(">8<", ">8,5<")),
+    r"a\.xml: object 2 has no <name>": voc(VOC.replace("bird", "")),
+    r"a\.xml: labels a picture of 128×32.*resized": voc(VOC.replace(">64<", ">128<")),
+    r"c\.xml: there is no picture": {"c.xml": EMPTY_VOC},
+    r"a\.jpg: could be for .*rename": {"x/a.jpg": PICTURE, "y/a.xml": VOC},
+    r"c\.json, line \d+: not valid JSON": {"c.json": COCO[:-9]},
+    r"c\.json: lists the picture z\.jpg": {"c.json": COCO.replace("b.jpg", "z.jpg")},
+    r"c\.json: category 3 is used": {"c.json": COCO.replace('"id": 3', '"id": 2')},
+    r"c\.json: category 3 .* no name": {"c.json": COCO.replace('"bird"', "null")},
+    r"data\.yaml: class 0 has no name": yolo() | {"data.yaml": "names:\n  0:\n  1: bird"},
+    r"c\.json: image 7 has annotations": {"c.json": COCO.replace('"id": 7', '"id": 8')},
+    r"c\.json: expected COCO .*bbox": {"c.json": COCO.replace("bbox", "box")},
+}
+
+
+@pytest.mark.parametrize(("message", "files"), MISTAKES.items(), ids=list(range(len(MISTAKES))))
+def test_a_mistake_is_named_with_its_file(data_set, message, files):
+    with pytest.raises(InputError, match=message):
+        truth_in(data_set(pictures() | files))
+
+
+def test_real_voc_labels_are_all_read(data):
+    found = find_labelled_images(data / "dut" / "val")
+    stated = sum(path.read_text().count("<bndbox>") for path in data.glob("dut/val/xml/*.xml"))
+    labels = np.concatenate([image.boxes.label for image in found])
+    assert (len(found), labels.tolist()) == (81, ["drone"] * stated)
