@@ -1,11 +1,12 @@
 from contextlib import closing
+from dataclasses import replace
 
 import av
 import numpy as np
 import pytest
 
 from skyspeck.detections import Detections, Result
-from skyspeck.frames import Frame
+from skyspeck.frames import CameraMotion, Frame
 from skyspeck.outputs.annotation import Annotator, display_scale
 from skyspeck.outputs.style import clock, colour_of
 from skyspeck.outputs.video_file import VideoFile
@@ -41,6 +42,14 @@ def test_a_trail_follows_a_track_and_fades():
     assert is_red(pictures[3][201, 75]) and not is_red(pictures[8][201, 75])
 
 
+def test_a_trail_shows_the_flight_and_not_the_cameras_movement():
+    annotator = Annotator()
+    for step in range(4):  # It flies 50 px to the right while the scene sinks by 30.
+        frame, found = speck((640, 480), (50 + 50 * step, 200 + 30 * step), step / 2)
+        picture = annotator.draw(Result(frame, replace(found, motion=CameraMotion(dy=30))))
+    assert is_red(picture[291, 55:180]).all()
+
+
 def test_a_passing_hot_object_does_not_make_deep_video_flicker(noise):
     scene, exposure = noise(64, 64).astype(np.uint16) + 7000, Exposure()
     warmer = scene.copy()
@@ -60,7 +69,7 @@ def test_video_is_what_browsers_play_with_true_times_at_any_size(tmp_path):
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     frames = list(read_frames(path))
     assert [frame.time for frame in frames] == pytest.approx(times)
-    assert all(frame.pixels[5, 5] == pytest.approx((200, 40, 40), abs=8) for frame in frames)
+    assert all(np.allclose(frame.pixels[5, 5], (200, 40, 40), atol=8) for frame in frames)
 
 
 @pytest.mark.parametrize(
