@@ -88,6 +88,8 @@ def test_a_local_playlist_opens_no_connection(tmp_path, camera, name, playlist):
             "rtsp://camera/user=admin&password=***&c=1",
         ),
         ("http://camera:80/a?user=me@site.org&pwd=secret", "http://camera:80/a"),
+        ("http://camera:80/a?pwd=secret&user=me@site.org", "http://camera:80/a"),
+        ("rtsp://admin:123/abc@camera/main?channel=1", "rtsp://camera/main"),
     ],
 )
 def test_secrets_are_left_out_of_a_name(url, shown):

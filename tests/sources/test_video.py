@@ -110,6 +110,14 @@ def test_what_is_no_usable_video_is_refused(tmp_path, name, content, cause):
         list(read_frames(tmp_path / name))
 
 
+def test_a_container_that_claims_an_absurd_size_names_the_limit(tmp_path, write_video):
+    path = write_video(tmp_path / "a.avi", np.zeros((2, 502, 502), np.uint8))
+    true, claimed = (side.to_bytes(4, "little") for side in (502, 100_000))
+    path.write_bytes(path.read_bytes().replace(true, claimed))
+    with pytest.raises(InputError, match=r"a\.avi: .*160 megapixels"):
+        list(read_frames(path))
+
+
 @pytest.mark.parametrize("name", ["é 1.mkv", "%d.mkv", "a[1].mkv", "12:30.mkv", "concat:a.mkv"])
 def test_a_name_is_only_a_name(tmp_path, write_video, noise, monkeypatch, name):
     write_video(tmp_path / name, noise(2, 16, 16))
