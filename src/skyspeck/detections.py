@@ -62,7 +62,8 @@ class Detections:
 
     @property
     def centre_xy(self) -> Array:
-        return (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
+        centres: Array = (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
+        return centres
 
     @property
     def size_wh(self) -> Array:

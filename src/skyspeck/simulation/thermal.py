@@ -52,7 +52,8 @@ def _world(random: np.random.Generator, size_wh: tuple[int, int]) -> Array:
     sky = 40 + 50 * towards_horizon**2 + 5 * clouds
     ground = 135 + 14 * texture(random, size_wh, 40, 16, 8, 4)
     share = ground_share(random, size_wh, 0.68, 90, 30, 8, 4)
-    return cv2.GaussianBlur(sky + share * (ground - sky), (0, 0), 0.7)
+    world: Array = cv2.GaussianBlur(sky + share * (ground - sky), (0, 0), 0.7)
+    return world
 
 
 def _add_spot(levels: Array, centre_xy: Array, target: Target) -> None:

@@ -43,13 +43,13 @@ def paste(
     tile: Array, cutout: Cutout, scale: float, avoid_xyxy: Array, random: np.random.Generator
 ) -> Array | None:
     """Draw the cutout somewhere on the tile and give its box, or None if it found no place."""
-    layer, xyxy = _varied(cutout, scale, random)
+    layer, own_xyxy = _varied(cutout, scale, random)
     height, width = layer.shape[:2]
     if height > tile.shape[0] or width > tile.shape[1]:
         return None
     left = random.integers(tile.shape[1] - width + 1)
     top = random.integers(tile.shape[0] - height + 1)
-    xyxy = xyxy + np.array([left, top, left, top])
+    xyxy: Array = own_xyxy + np.array([left, top, left, top])
     if ((xyxy[:2] < avoid_xyxy[:, 2:] + 4) & (xyxy[2:] > avoid_xyxy[:, :2] - 4)).all(1).any():
         return None
 

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from skyspeck.training.visible.assigner import assign
 from skyspeck.training.visible.box_losses import BoxLoss
-from skyspeck.training.visible.head import BINS, Predictions, Targets
+from skyspeck.training.visible.head import BINS, BoxCells, Predictions, Targets
 from skyspeck.training.visible.options import BoxLossName
 
 BOX_GAIN = 7.5
@@ -29,7 +29,7 @@ class DetectionLoss(nn.Module):
 
     def forward(self, predictions: Predictions, targets: Targets) -> Losses:
         row, target, quality = assign(predictions, targets)
-        cells = predictions.boxes._make(column[row] for column in predictions.boxes)
+        cells = BoxCells(*(column[row] for column in predictions.boxes))
         logits, true = predictions.class_logits, targets.xyxy[target]
         positive = cells.image, cells.cell, targets.category[target]
         wanted = torch.zeros_like(logits).index_put_(positive, quality)

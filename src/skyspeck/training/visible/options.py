@@ -38,7 +38,7 @@ class Options:
     weights: Path | None = None
     """A model to fine-tune, which brings its own architecture."""
     resume: bool = False
-    architecture: Architecture = Architecture()  # noqa: RUF009 (it is frozen)
+    architecture: Architecture = Architecture()
     box_loss: BoxLossName = "wiou"
     batch: int | None = None
     device: Literal["cpu", "cuda"] | None = None

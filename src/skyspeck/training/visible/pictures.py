@@ -44,6 +44,7 @@ def read_pictures(roots: Sequence[Path]) -> list[Picture]:
         first, repairs = len(pictures), Counter[str]()
         for pixels, boxes, path in _read(root):
             decoded_bytes += pixels.nbytes
+            load: Callable[[], Array]
             if decoded_bytes <= DECODED_BYTES:
                 load = partial(np.asarray, pixels)
             else:
@@ -78,7 +79,7 @@ def _compressed(pixels: Array) -> Callable[[], Array]:
 def _inside(boxes: Detections, pixels: Array, repairs: Counter[str]) -> Detections:
     height, width = pixels.shape[:2]
     clipped = Detections.of(np.clip(boxes.xyxy, 0, (width, height) * 2), boxes.score, boxes.label)
-    kept = (clipped.size_wh > 0).all(1)
+    kept = clipped.size_wh.min(1) > 0
     repairs["clipped"] += int((np.abs(clipped.xyxy - boxes.xyxy) > 0.01).any(1)[kept].sum())
     repairs["dropped"] += int((~kept).sum())
     return clipped[kept]

@@ -1,7 +1,7 @@
 """The two ways to train: ours for small targets and small machines, and the paper's."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -68,7 +68,7 @@ class PaperRecipe(Recipe):
     WARM_UP = 3 / 200
 
     def optimisers(self, network: nn.Module) -> list[Optimizer]:
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in network.parameters() if p.ndim > 1], "weight_decay": 0.0005},
             {"params": [p for p in network.parameters() if p.ndim == 1]},
         ]
