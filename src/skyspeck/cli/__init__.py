@@ -11,10 +11,13 @@ import typer
 
 from skyspeck.cli.demo import demo
 from skyspeck.cli.detect import detect
+from skyspeck.cli.examples import examples
 from skyspeck.cli.messages import MessageHandler, say_error
+from skyspeck.cli.watch import watch
 from skyspeck.errors import InputError
 
 TRAINING_MODULES = {"matplotlib", "onnx", "onnxscript", "safetensors", "torch", "yaml"}
+LIVE_MODULES = {"fastapi", "httpx", "paho", "prometheus_client", "pydantic", "uvicorn"}
 
 log = logging.getLogger("skyspeck")
 
@@ -23,6 +26,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 train = typer.Typer(no_args_is_help=True, help="Train a model on labelled footage.")
 app.command()(demo)
 app.command()(detect)
+app.command()(watch)
+app.command()(examples)
 app.add_typer(train, name="train")
 for group, module, command in (
     (train, "train_thermal", "thermal"),
@@ -54,9 +59,10 @@ def main() -> None:
     except OSError as error:  # A full disk, or a folder that cannot be written to.
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except ModuleNotFoundError as error:
-        if error.name not in TRAINING_MODULES:
+        if error.name not in TRAINING_MODULES | LIVE_MODULES:
             raise
-        _fail(f'{error.name} is missing; in the Skyspeck checkout, run: pip install ".[train]"')
+        extra = "live" if error.name in LIVE_MODULES else "train"
+        _fail(f'{error.name} is missing; in the Skyspeck checkout, run: pip install ".[{extra}]"')
 
 
 def _fail(message: str) -> NoReturn:

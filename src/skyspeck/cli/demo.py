@@ -2,11 +2,12 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from skyspeck.cli.messages import say
+from skyspeck.cli.watch import Port, StopRequest, run_site
 from skyspeck.settings import Settings
 
 
@@ -14,6 +15,10 @@ def demo(
     out: Annotated[
         Path, typer.Option(file_okay=False, help="The folder for the videos and the report.")
     ] = Path("skyspeck-demo"),
+    live: Annotated[
+        bool, typer.Option("--live", help="Watch simulated cameras in the console instead.")
+    ] = False,
+    port: Port = None,
 ) -> None:
     """Simulate a thermal and a colour clip, and find the drones in them."""
     from skyspeck import simulation
@@ -23,6 +28,8 @@ def demo(
     from skyspeck.pixels import as_rgb
 
     say("The footage is simulated. The detectors and their weights are the real ones.", "bold")
+    if live:
+        _watch_simulated_site(out / "live", port)
     out.mkdir(parents=True, exist_ok=True)
     clips = []
     for name, scene in (
@@ -42,3 +49,14 @@ def demo(
     say("On footage of your own: skyspeck detect clip.mp4 --out results")
     if run.problems:
         raise typer.Exit(1)
+
+
+def _watch_simulated_site(folder: Path, port: int | None) -> NoReturn:
+    stop = StopRequest()
+
+    from skyspeck.live.demo import write_demo_site
+    from skyspeck.live.site_file import read_site
+
+    site_file = write_demo_site(folder)
+    say(f"Site file: {site_file}")
+    run_site(read_site(site_file), folder / "site-state", port, stop)

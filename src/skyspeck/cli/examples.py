@@ -1,0 +1,22 @@
+"""`skyspeck examples`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skyspeck.cli.messages import counted, say
+
+
+def examples(
+    state: Annotated[Path, typer.Argument(help="The state folder of `skyspeck watch`.")],
+    out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the data set.")],
+) -> None:
+    """Export the alerts that were marked in the console as a data set for `skyspeck train`."""
+    from skyspeck.live.examples import export_examples
+
+    counts = export_examples(state, out)
+    for sensor, count in counts.items():
+        say(f"{counted(count, 'example')}: skyspeck train {sensor} {out / sensor} --out DIR")
+    if not counts:
+        say('Nothing to export. Mark alerts "Drone" or "Not a drone" in the console first.')

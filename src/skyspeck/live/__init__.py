@@ -1,0 +1,1 @@
+"""Watches cameras for months: the site file, supervision, the event store and the console."""

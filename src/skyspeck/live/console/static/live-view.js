@@ -1,0 +1,96 @@
+// One camera's picture with its tracks, insets and zones.
+
+import { TRAIL_S, colourOf, drawMarks } from "./marks.js";
+import { api, element, find, fromTemplate, pause, setTone } from "./page.js";
+import { capitalised, compass } from "./wording.js";
+
+const FRAME_MS = 100;
+
+export class LiveView {
+  node = fromTemplate("live-view");
+  #camera;
+  #trails = new Map();
+  #isOnScreen = false;
+
+  constructor(camera) {
+    this.update(camera);
+    new IntersectionObserver((entries) => {
+      this.#isOnScreen = entries.at(-1).isIntersecting;
+    }).observe(this.node);
+    this.#play();
+  }
+
+  update(camera) {
+    this.#camera = camera;
+    const curtain = find(".curtain", this.node);
+    curtain.hidden = camera.state === "online";
+    setTone(curtain, camera.state === "offline" && "warn");
+    find("b", curtain).textContent = capitalised(camera.state);
+    find("span", curtain).textContent = camera.problem ? capitalised(camera.problem) : "";
+    if (camera.picture_wh) {
+      this.node.style.setProperty("--aspect", camera.picture_wh[0] / camera.picture_wh[1]);
+    }
+  }
+
+  /** Each shape is `[className, corners]`. */
+  drawZones(shapes) {
+    const svg = find(".zones", this.node);
+    svg.replaceChildren(
+      ...shapes.map(([className, corners]) => {
+        const path = document.createElementNS(svg.namespaceURI, "path");
+        path.setAttribute("class", className);
+        path.setAttribute("d", `M${corners.join(" ")}z`);
+        return path;
+      }),
+    );
+  }
+
+  /** Asks for a picture only when the last has been shown, so a slow link never falls behind. */
+  async #play() {
+    for (;;) {
+      const nextFrame = pause(FRAME_MS);
+      const isCovered = find("dialog[open]")?.contains(this.node) === false;
+      if (this.#camera.state === "online" && this.#isOnScreen && !isCovered && !document.hidden) {
+        await api(`cameras/${this.#camera.id}/view`)
+          .then((view) => this.#show(view))
+          .catch(() => pause(1000)); // The status stream says what is wrong.
+      }
+      await nextFrame;
+    }
+  }
+
+  async #show(view) {
+    const picture = await decoded(view.picture);
+    const insets = await Promise.all(view.tracks.filter((track) => track.close_up).map(inset));
+    const canvas = find(".picture", this.node);
+    Object.assign(canvas, { width: picture.width, height: picture.height });
+    canvas.getContext("2d").drawImage(picture, 0, 0);
+    const marks = view.tracks.map((track) => this.#mark(track, view.time));
+    this.#trails = new Map(marks.map((mark) => [mark.track, mark.trail]));
+    drawMarks(find(".marks", this.node), marks);
+    const strip = find(".insets", this.node);
+    strip.replaceChildren(...insets);
+    strip.classList.toggle("left", marks.some(({ x, y }) => x > 0.5 && y > 0.5));
+  }
+
+  #mark({ track, label, box, picture_wh: [width, height] }, time) {
+    const point = { time, x: (box.x + box.w / 2) / width, y: (box.y + box.h / 2) / height };
+    const past = this.#trails.get(track) ?? [];
+    const trail = [...past.filter((old) => Math.abs(time - old.time) < TRAIL_S), point];
+    return { track, label, ...point, size: Math.max(box.w, box.h) / width, trail };
+  }
+}
+
+async function decoded(src) {
+  const image = Object.assign(new Image(), { src, alt: "" });
+  await image.decode();
+  return image;
+}
+
+async function inset({ close_up, label, track, azimuth }) {
+  const figure = element("figure");
+  figure.style.setProperty("--colour", colourOf(label));
+  const caption = azimuth === null ? `${capitalised(label)} ${track}` : compass(azimuth);
+  figure.append(await decoded(close_up), element("figcaption", caption));
+  return figure;
+}

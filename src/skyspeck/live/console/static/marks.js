@@ -1,0 +1,49 @@
+// Rings, trails and captions over a picture. Places are shares of its width and height.
+
+import { capitalised } from "./wording.js";
+
+export const TRAIL_S = 3;
+export const colours = {};
+export const colourOf = (label) => colours[label] ?? colours.unknown;
+
+/** Each mark is `{track, label, x, y, size, trail}`: its centre, its width, and earlier centres. */
+export function drawMarks(canvas, marks) {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  canvas.width = width * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = `600 12px ${getComputedStyle(canvas).fontFamily}`;
+  for (const mark of marks) {
+    const [x, y, radius] = [mark.x * width, mark.y * height, mark.size * width * 0.6 + 9];
+    pen.beginPath();
+    for (const point of mark.trail) {
+      // Up to the ring only: a line through it would hide a target of two pixels.
+      const [trailX, trailY] = [point.x * width, point.y * height];
+      if (Math.hypot(trailX - x, trailY - y) < radius) break;
+      pen.lineTo(trailX, trailY);
+    }
+    stroke(pen, `${colourOf(mark.label)}aa`, 1.5);
+    pen.beginPath();
+    pen.arc(x, y, radius, 0, 2 * Math.PI);
+    stroke(pen, "#0008", 4);
+    stroke(pen, colourOf(mark.label), 2);
+    drawCaption(pen, mark, x, y - radius > 26 ? y - radius - 23 : y + radius + 5, width);
+  }
+}
+
+function stroke(pen, strokeStyle, lineWidth) {
+  Object.assign(pen, { strokeStyle, lineWidth }).stroke();
+}
+
+function drawCaption(pen, mark, middle, top, pictureWidth) {
+  const text = `${capitalised(mark.label)} ${mark.track}`;
+  const width = pen.measureText(text).width + 12;
+  const left = Math.max(2, Math.min(middle - width / 2, pictureWidth - width - 2));
+  pen.beginPath();
+  pen.roundRect(left, top, width, 18, 4);
+  pen.fillStyle = colourOf(mark.label);
+  pen.fill();
+  pen.fillStyle = "#10131a";
+  pen.fillText(text, left + 6, top + 13);
+}

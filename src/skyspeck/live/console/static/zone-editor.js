@@ -1,0 +1,113 @@
+// Drawing ignore zones on a camera's live picture.
+
+import { act, closable, find } from "./page.js";
+
+const REACH_PX = 16;
+const dialog = closable(find("#camera-dialog"));
+const part = (selector) => find(selector, dialog);
+
+/** Borrows the camera's view, and resolves when the dialog has closed. */
+export function editZones(camera, view) {
+  const editor = new ZoneEditor(camera, view);
+  part("h2").textContent = camera.name;
+  part(".holder").append(view.node);
+  part(".holder").onpointerdown = (event) => editor.press(event);
+  part(".holder").onpointermove = (event) => editor.drag(event);
+  part(".undo").onclick = () => editor.undo();
+  part(".finish").onclick = () => editor.closeShape();
+  part(".remove").onclick = () => editor.removeChosen();
+  part(".save").onclick = () => editor.save();
+  dialog.showModal();
+  editor.draw();
+  return new Promise((resolve) => (dialog.onclose = resolve));
+}
+
+class ZoneEditor {
+  draft = [];
+  chosen = null;
+  heldCorner = null;
+
+  constructor(camera, view) {
+    Object.assign(this, { camera, view, zones: structuredClone(camera.drawn_zones) });
+  }
+
+  press(event) {
+    const point = this.#pointOf(event);
+    const under = this.zones.findLast((zone) => contains(zone, point));
+    this.heldCorner = (this.chosen ?? []).find((corner) => this.#isNear(corner, point));
+    if (this.heldCorner) return;
+    if (this.draft.length >= 3 && this.#isNear(this.draft[0], point)) this.closeShape();
+    else if (!this.draft.length && (under || this.chosen)) this.chosen = under;
+    else this.draft.push((this.heldCorner = point));
+    this.draw();
+  }
+
+  drag(event) {
+    if (!(this.heldCorner && event.buttons)) return;
+    Object.assign(this.heldCorner, this.#pointOf(event));
+    this.draw();
+  }
+
+  undo() {
+    this.draft.pop();
+    this.draw();
+  }
+
+  closeShape() {
+    if (this.draft.length >= 3) this.zones.push(this.draft.splice(0));
+    this.draw();
+  }
+
+  removeChosen() {
+    this.zones = this.zones.filter((zone) => zone !== this.chosen);
+    this.chosen = null;
+    this.draw();
+  }
+
+  async save() {
+    this.closeShape();
+    if (await act(`cameras/${this.camera.id}/zones`, "PUT", { zones: this.zones })) dialog.close();
+  }
+
+  draw() {
+    const { draft, chosen } = this;
+    this.view.drawZones([
+      ...this.camera.site_zones.map((zone) => ["site", zone]),
+      ...this.zones.map((zone) => [zone === chosen ? "chosen" : "drawn", zone]),
+      ...(draft.length ? [["chosen", draft]] : []),
+      ...(chosen ?? draft).map((corner) => ["corner", [corner]]),
+    ]);
+    part(".undo").hidden = !draft.length;
+    part(".finish").hidden = draft.length < 3;
+    part(".remove").hidden = !chosen;
+    part(".hint").textContent = this.#hint();
+  }
+
+  #hint() {
+    if (this.chosen) return "Drag a corner to move it.";
+    if (this.draft.length) return "Tap each corner in turn, then the first one again.";
+    const fixed = this.camera.site_zones.length ? " Dashed zones are set in the site file." : "";
+    return `Tap the picture to start a zone, or tap a zone to change it.${fixed}`;
+  }
+
+  /** A tap beside the picture lands on its edge. */
+  #pointOf({ clientX, clientY }) {
+    const { left, top, width, height } = this.view.node.getBoundingClientRect();
+    const shares = [(clientX - left) / width, (clientY - top) / height];
+    return shares.map((share) => Number(Math.min(Math.max(share, 0), 1).toFixed(4)));
+  }
+
+  #isNear([x0, y0], [x1, y1]) {
+    const { clientWidth, clientHeight } = this.view.node;
+    return Math.hypot((x1 - x0) * clientWidth, (y1 - y0) * clientHeight) < REACH_PX;
+  }
+}
+
+/** By the number of edges to the right of the point. */
+function contains(zone, [x, y]) {
+  const crossed = zone.filter(([x0, y0], place) => {
+    const [x1, y1] = zone.at(place - 1);
+    return y0 > y !== y1 > y && x < x0 + ((x1 - x0) * (y - y0)) / (y1 - y0);
+  });
+  return crossed.length % 2 === 1;
+}

@@ -1,0 +1,49 @@
+"""The state of the site and its cameras, as the API gives it."""
+
+from typing import Any
+
+from skyspeck.live.camera import Camera
+from skyspeck.live.station import Station
+from skyspeck.outputs.style import COLOUR_OF_LABEL
+
+
+def site_status(station: Station) -> dict[str, Any]:
+    return {
+        "name": station.site.name,
+        "revision": station.store.revision,
+        "last_event": station.store.last_number,
+        "unacknowledged": station.store.count_unacknowledged(),
+        "problems": station.problems,
+        "cameras": [camera_status(camera) for camera in station.cameras.values()],
+        "outlets": [
+            {"name": courier.name, "problem": courier.problem, "waiting": courier.waiting}
+            for courier in station.couriers
+        ],
+        "clips": {
+            "used_bytes": station.archive.used_bytes,
+            "quota_bytes": round(station.archive.quota_bytes),
+        },
+        "colours": {label: f"#{bytes(rgb).hex()}" for label, rgb in COLOUR_OF_LABEL.items()},
+    }
+
+
+def camera_status(camera: Camera) -> dict[str, Any]:
+    pace, view = camera.pace, camera.view
+    return {
+        "id": camera.config.id,
+        "name": camera.config.name,
+        "sensor": camera.sensor,
+        "state": camera.state,
+        "problem": camera.problem,
+        "armed": camera.is_armed,
+        "moved": camera.outlook.has_moved,
+        "picture_wh": view and view.frame.size_wh,
+        "fps": round(pace.fps, 1),
+        "lag": round(pace.lag_s, 3),
+        "dropped_share": round(pace.dropped_share, 4),
+        "frames_received": pace.counts.received,
+        "frames_dropped": pace.counts.dropped,
+        "tracks": view.tracks if view else [],
+        "site_zones": camera.config.ignore,
+        "drawn_zones": camera.outlook.drawn_zones,
+    }

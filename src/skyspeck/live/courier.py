@@ -1,0 +1,76 @@
+"""Brings every stored event to one outlet, in order and at least once."""
+
+import logging
+import sqlite3
+import threading
+from contextlib import suppress
+
+from skyspeck.live.backoff import pauses
+from skyspeck.live.store import Store
+from skyspeck.outputs.events import Outlet
+
+IDLE_S = 0.5
+BATCH = 20
+
+log = logging.getLogger(__name__)
+
+
+class Courier(threading.Thread):
+    """Its place in the store is kept under its name. A new name starts from the present."""
+
+    def __init__(self, name: str, outlet: Outlet, store: Store) -> None:
+        super().__init__(name=name, daemon=True)
+        self.problem: str | None = None
+        self._outlet, self._store = outlet, store
+        self._stopping = threading.Event()
+        self._note = f"delivered/{name}"
+        # A note may be ahead of the events if those were lost to a full disk.
+        self._delivered: int = min(store.recall(self._note, store.last_number), store.last_number)
+        self._noted: int | None = None
+        self._note_place()
+
+    @property
+    def waiting(self) -> int:
+        return self._store.last_number - self._delivered
+
+    def stop(self) -> None:
+        """Ends the thread once it has delivered all that it can."""
+        self._stopping.set()
+
+    def run(self) -> None:
+        waits = pauses()
+        while not (self._stopping.is_set() and (self.problem or not self.waiting)):
+            try:
+                self._deliver_next()
+            except Exception as error:  # Whatever it is, later events must not be given up.
+                self._report(getattr(error, "strerror", None) or str(error) or repr(error))
+                self._outlet.close()
+                self._stopping.wait(next(waits))
+            else:
+                self._report(None)
+                waits = pauses()
+        self._note_place()
+        self._outlet.close()
+
+    def _deliver_next(self) -> None:
+        self._outlet.keep_up()
+        events = self._store.events_after(self._delivered, BATCH, IDLE_S)
+        for number, event in events:
+            self._outlet.send(event)
+            self._delivered = number
+        # Not after each event: that write would hold up the other outlets' reading of it.
+        if len(events) in (0, BATCH):
+            self._note_place()
+
+    def _note_place(self) -> None:
+        if self._noted != self._delivered:
+            with suppress(sqlite3.Error):  # At worst, events are repeated after a restart.
+                self._store.remember(self._note, self._delivered)
+                self._noted = self._delivered
+
+    def _report(self, problem: str | None) -> None:
+        if problem and problem != self.problem:
+            log.warning("%s: %s; events wait until it works", self.name, problem)
+        elif self.problem and not problem:
+            log.info("%s: works again", self.name)
+        self.problem = problem

@@ -1,0 +1,71 @@
+"""A simulated site: recordings that loop, and the site file that plays them as cameras."""
+
+from contextlib import closing
+from pathlib import Path
+
+from skyspeck.outputs.video_file import VideoFile
+from skyspeck.pixels import as_rgb
+from skyspeck.simulation import Target, colour_scene, thermal_scene, weaving
+
+SECONDS, FPS = 16, 12
+SITE_FILE = """\
+version = 1
+name = "Simulated site"
+events = "events.jsonl"
+
+[clips]
+quota_gb = 0.2
+
+[[camera]]
+name = "North fence"
+source = "north-fence.mp4"
+loop = true
+sensor = "thermal"
+heading = 10
+tilt = 6
+field_of_view = 32
+
+[[camera]]
+name = "Main gate"
+source = "main-gate.mp4"
+loop = true
+sensor = "visible"
+heading = 125
+tilt = 8
+field_of_view = 50
+
+[[camera]]
+name = "Runway"
+source = "runway.mp4"
+loop = true
+sensor = "thermal"
+heading = 270
+tilt = 4
+field_of_view = 24
+ignore = [[[0, 0.8], [1, 0.8], [1, 1], [0, 1]]]
+"""
+
+
+def write_demo_site(folder: Path) -> Path:
+    """Files that are there already are kept. Returns the site file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    frames, size = SECONDS * FPS, (384, 288)
+    # Each drone starts and ends out of view, so that the loop has no seam.
+    far = Target(weaving((-10, 80), (36, 2), swing=8), size=3, contrast=60)
+    near = Target(weaving((860, 120), (-64, 1), swing=14, period=4), size=36)
+    scenes = {
+        "north-fence": thermal_scene([far], frames=frames, size_wh=size, fps=FPS, seed=3),
+        "main-gate": colour_scene([near], frames=frames, size_wh=(512, 384), fps=FPS),
+        "runway": thermal_scene([], frames=4 * FPS, size_wh=size, fps=FPS, seed=8),
+    }
+    for name, scene in scenes.items():
+        path, partial = folder / f"{name}.mp4", folder / f"{name}.partial"
+        if not path.exists():
+            with closing(VideoFile(partial, quality=14)) as video:
+                for frame, _ in scene:
+                    video.write(as_rgb(frame.pixels), frame.time)
+            partial.replace(path)
+    site_file = folder / "site.toml"
+    if not site_file.exists():
+        site_file.write_text(SITE_FILE)
+    return site_file

@@ -1,0 +1,103 @@
+"""Reads a site file, or makes a site of one camera's address."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import quote
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from skyspeck.errors import InputError
+from skyspeck.live.site import SITE_VERSION, Section, Site
+from skyspeck.live.site_values import LONGEST_NAME
+from skyspeck.settings import Sensor
+from skyspeck.sources.urls import is_url, without_secrets
+
+LARGEST_FILE_BYTES = 1_000_000
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def read_site(path: Path) -> Site:
+    if path.stat().st_size > LARGEST_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of 1 MB for a site file")
+    try:
+        tables = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeError:
+        raise InputError(f"{path}: not text in UTF-8; save it as that") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    if isinstance(version := tables.get("version"), int) and version > SITE_VERSION:
+        raise InputError(f"{path}: version {version} needs a newer release of Skyspeck")
+    try:
+        return _validated(tables, path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def site_of_one_camera(source: str, sensor: Sensor | None) -> Site:
+    # The host alone, since some cameras keep their secret in the path.
+    name = without_secrets(source).split("/")[2] if is_url(source) else Path(source).stem
+    name = "".join(filter(str.isprintable, name))[:LONGEST_NAME].strip() or "camera"
+    camera = {"name": name, "source": source, "sensor": sensor}
+    try:
+        return _validated({"camera": [camera]}, Path())
+    except InputError as error:
+        raise InputError(str(error).removeprefix("camera[1].source: ")) from None
+
+
+def _validated(tables: dict[str, Any], folder: Path) -> Site:
+    try:
+        return Site.model_validate(_with_variables(tables, ()), context=folder)
+    except ValidationError as error:
+        # A misspelt key comes first, since it also explains a missing one.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise InputError("; ".join(map(_complaint, faults[:3]))) from None
+
+
+def _with_variables(value: Any, place: tuple[str | int, ...]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_variables(inner, (*place, key)) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_with_variables(inner, (*place, number)) for number, inner in enumerate(value)]
+    if not isinstance(value, str):
+        return value
+
+    def look_up(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise InputError(f"{_key(place)}: the environment variable {found[1]} is not set")
+        is_in_login = "://" in value[: found.start()] and "@" in value[found.end() :]
+        return quote(os.environ[found[1]], safe="") if is_in_login else os.environ[found[1]]
+
+    return VARIABLE.sub(look_up, value)
+
+
+def _complaint(fault: ErrorDetails) -> str:
+    place, message = fault["loc"], fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "missing":
+        message = "missing"
+    elif fault["type"] == "extra_forbidden":
+        known = _keys_at(place[:-1])
+        close = difflib.get_close_matches(str(place[-1]).lower(), known, 1)
+        hint = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
+        message = f"unknown key ({hint})"
+    return f"{_key(place)}: {message[0].lower()}{message[1:]}" if place else message
+
+
+def _keys_at(place: Sequence[str | int]) -> list[str]:
+    section: type[Section] = Site
+    for key in place:
+        if isinstance(key, str):
+            kind: Any = section.model_fields[key].annotation
+            section = (get_args(kind) or [kind])[0]  # Out of a list, or of `... | None`.
+    return list(section.model_fields)
+
+
+def _key(place: Sequence[str | int]) -> str:
+    """As in `camera[2].ignore[1]`, counting from 1."""
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
+    return "".join(parts).removeprefix(".")

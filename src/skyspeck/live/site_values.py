@@ -1,0 +1,101 @@
+"""The kinds of value that a site file holds. No complaint quotes one that may be a secret."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
+
+from skyspeck.live.hours import Hours
+from skyspeck.settings import Sensor
+from skyspeck.sources.urls import Endpoint, is_url
+
+LONGEST_NAME = 80
+CAMERA_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt", "udp")
+
+
+def url_of(*schemes: str) -> Callable[[str], str]:
+    def check(url: str) -> str:
+        with suppress(ValueError):
+            endpoint = Endpoint.of(url.strip())
+            if endpoint.scheme in schemes and endpoint.host and url.isprintable():
+                return url.strip()
+        raise ValueError(f"expected a URL, SCHEME://HOST:PORT, whose scheme is one of {schemes}")
+
+    return check
+
+
+def as_list(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _printable(name: str) -> str:
+    if not (name.isprintable() and name.strip()):
+        raise ValueError("expected one line of text")
+    return name.strip()
+
+
+def _beside_site_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "") / path.expanduser()
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"{path}: no such file")
+    return path
+
+
+def _location(text: object, info: ValidationInfo) -> Path | str:
+    if not isinstance(text, str):
+        raise ValueError('expected a URL, a device such as "/dev/video0", or a video file')
+    if is_url(text.strip()):
+        return url_of(*CAMERA_SCHEMES)(text)
+    path = _beside_site_file(Path(text), info)
+    if path.is_file() or path.is_relative_to("/dev"):  # A device may be plugged in later.
+        return path
+    shown = "this" if re.search("[@?=]", text) else path  # Perhaps a URL that lacks its scheme.
+    raise ValueError(f"{shown} is no video file, device or URL such as rtsp://host/stream")
+
+
+def _sensor_name(text: object) -> object:
+    name = text.strip().lower() if isinstance(text, str) else text
+    return "visible" if name in ("colour", "color") else name
+
+
+def _share(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(
+            f"{value:g} lies outside the picture; corners are shares of its width and height, "
+            "from 0 to 1"
+        )
+    return value
+
+
+def _topic(topic: str) -> str:
+    if not re.fullmatch(r"[^+#$/]+(/[^+#/]+)*", topic):
+        raise ValueError("expected a topic such as skyspeck/north, without +, # or $")
+    return topic
+
+
+def _header_text(text: str) -> str:
+    if not (text.isascii() and text.isprintable() and text.strip()):
+        raise ValueError("expected one line of ASCII text")
+    return text.strip()
+
+
+Name: TypeAlias = Annotated[str, Field(max_length=LONGEST_NAME), AfterValidator(_printable)]
+SitePath: TypeAlias = Annotated[Path, AfterValidator(_beside_site_file)]
+SiteFile: TypeAlias = Annotated[SitePath, AfterValidator(_existing)]
+Location: TypeAlias = Annotated[Path | str, PlainValidator(_location)]
+SensorName: TypeAlias = Annotated[Sensor, BeforeValidator(_sensor_name)]
+ArmedHours: TypeAlias = Annotated[
+    list[Annotated[Hours, PlainValidator(Hours.parse)]], BeforeValidator(as_list)
+]
+Topic: TypeAlias = Annotated[Name, AfterValidator(_topic)]
+HeaderText: TypeAlias = Annotated[str, AfterValidator(_header_text)]
+HeaderName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Share: TypeAlias = Annotated[float, AfterValidator(_share)]
+Zone: TypeAlias = Annotated[list[tuple[Share, Share]], Field(min_length=3, max_length=100)]
+Zones: TypeAlias = Annotated[list[Zone], Field(max_length=50)]

@@ -1,0 +1,78 @@
+"""A whole site at work: its cameras, its store and its outlets."""
+
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from skyspeck.live.alerts import track_end
+from skyspeck.live.archive import Archive
+from skyspeck.live.camera import Camera
+from skyspeck.live.courier import Courier
+from skyspeck.live.database import lock_folder
+from skyspeck.live.outlets import outlets_of
+from skyspeck.live.site import Site
+from skyspeck.live.store import Store
+
+STUCK_AFTER_S = 120
+CAMERAS_STOP_S, COURIERS_STOP_S = 1.5, 1.5
+
+
+class Station:
+    """Each part has its own thread, so none waits for another."""
+
+    CHECK_EVERY_S = 0.25
+
+    def __init__(self, site: Site, state: Path) -> None:
+        state.mkdir(0o700, parents=True, exist_ok=True)
+        self._lock = lock_folder(state)
+        self.site, self.store = site, Store(state)
+        self.archive = Archive(state, site.clips.quota_gb * 1e9, self.store)
+        self.cameras = {
+            config.id: Camera(config, site, self.store, self.archive) for config in site.camera
+        }
+        self.couriers = [
+            Courier(name, outlet, self.store)
+            for name, outlet in outlets_of(site, self.archive.snapshot_of)
+        ]
+
+    def start(self) -> None:
+        self.store.keep_up()
+        for alert in self.store.open_alerts():
+            self.store.append(track_end(alert, {}, "watch restarted", time.time()))
+        for thread in (self.archive, *self.couriers, *self.cameras.values()):
+            thread.start()
+
+    def check(self) -> list[Camera]:
+        """Call every `CHECK_EVERY_S`. Returns the cameras whose threads are stuck for good."""
+        self.store.keep_up()
+        online = [camera for camera in self.cameras.values() if camera.state == "online"]
+        for camera in online:
+            camera.unanswered_s += self.CHECK_EVERY_S
+        return [camera for camera in online if camera.unanswered_s > STUCK_AFTER_S]
+
+    @property
+    def problems(self) -> list[str]:
+        """Those that belong to no camera."""
+        failing = [
+            f"{x.name}: {x.problem}; {x.waiting} waiting" for x in self.couriers if x.problem
+        ]
+        return [
+            problem for problem in (self.store.problem, self.archive.problem, *failing) if problem
+        ]
+
+    def stop(self) -> None:
+        """Ends open alerts and sends what can be sent. Threads that hang are left behind."""
+        for camera in self.cameras.values():
+            camera.stop()
+        _join((camera for camera in self.cameras.values() if camera.is_connected), CAMERAS_STOP_S)
+        for courier in self.couriers:
+            courier.stop()
+        _join(self.couriers, COURIERS_STOP_S)
+        self._lock.close()
+
+
+def _join(threads: Iterable[threading.Thread], timeout_s: float) -> None:
+    deadline = time.monotonic() + timeout_s
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))

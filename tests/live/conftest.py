@@ -1,0 +1,139 @@
+import json
+import os
+from contextlib import ExitStack, closing
+
+import httpx
+import live_rig
+import pytest
+from live_rig import Broker, RtspServer, find_program, record
+
+from skyspeck.live.console.server import Console
+from skyspeck.live.site_file import read_site
+from skyspeck.live.station import Station
+from skyspeck.live.store import Store
+from skyspeck.outputs.events import new_event
+from skyspeck.simulation import Target, thermal_scene, weaving
+
+FPS = 10
+WHERE_FROM = {
+    "mediamtx": "micromamba create -p .venv-programs -c conda-forge mediamtx",
+    "mosquitto": "apt-get install mosquitto",
+    "mosquitto_passwd": "apt-get install mosquitto",
+    "chromium": "apt-get install chromium",
+    "openssl": "apt-get install openssl",
+}
+
+
+@pytest.fixture(scope="session")
+def program():
+    def path_of(name):
+        return find_program(name) or pytest.skip(f"needs {name}: {WHERE_FROM[name]}")
+
+    return path_of
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", live_rig.LOOPBACK)
+
+
+@pytest.fixture
+def cleanup():
+    """`cleanup(x)` gives x back, and closes it after the test."""
+    with ExitStack() as stack:
+        yield lambda thing: stack.enter_context(
+            thing if hasattr(thing, "__enter__") else closing(thing)
+        )
+
+
+@pytest.fixture
+def rtsp_server(program, cleanup, tmp_path):
+    program("mediamtx")
+    return lambda password=None: cleanup(RtspServer(tmp_path, password))
+
+
+@pytest.fixture
+def broker(program, cleanup, tmp_path):
+    program("mosquitto")
+    return cleanup(Broker(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def flyby(tmp_path_factory):
+    """Makes eight simulated seconds, in which a drone crosses the sky from left to right."""
+
+    def make(scale=1):
+        path = tmp_path_factory.getbasetemp() / f"flyby-{scale}.mp4"
+        size = int(160 * scale), int(128 * scale)
+        flight = weaving((-20 * scale, 36 * scale), (32 * scale, 0), swing=4)
+        scene = thermal_scene([Target(flight, 4, 70)], frames=8 * FPS, size_wh=size, fps=FPS)
+        return path if path.exists() else record(path, scene, FPS)
+
+    return make
+
+
+@pytest.fixture
+def site_file(tmp_path):
+    """Writes a site file: each camera is a dict of keys, and `more` is TOML."""
+
+    def write(*cameras, more=""):
+        tables = [
+            "[[camera]]\n"
+            + "".join(
+                f"{key} = {json.dumps(value, default=os.fspath, ensure_ascii=False)}\n"
+                for key, value in ({"name": "North", "sensor": "thermal"} | camera).items()
+            )
+            for camera in cameras
+        ]
+        path = tmp_path / "site.toml"
+        path.write_text("\n".join([more, *tables]), "utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def station_of(site_file, tmp_path):
+    """Runs a site in this process, with its console at `station.web`."""
+    with ExitStack() as stack:
+
+        def start(*cameras, more="", console="", running=True):
+            path = site_file(*cameras, more=f"{more}\n[console]\nport = 0\n{console}")
+            station = Station(read_site(path), tmp_path / "state")
+            server = Console(station)
+            server.start()
+            stack.callback(server.stop)
+            station.url = server.url
+            station.web = stack.enter_context(httpx.Client(base_url=server.url, timeout=60))
+            station.events = lambda kind=None: [
+                event
+                for _, event in station.store.events_after(0, 1000)
+                if kind in (None, event["event"])
+            ]
+            if running:
+                station.start()
+                stack.callback(station.stop)
+            return station
+
+        yield start
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path)
+
+
+@pytest.fixture
+def event():
+    """Makes an event, by default an alert with a bearing."""
+
+    def make(kind="alert", camera="North", camera_id="north", when=1.8e9, **more):
+        position = {"latitude": 51.5, "longitude": -0.25, "altitude": None}
+        made = new_event(kind, camera, camera_id, when) | {"camera_position": position}
+        if kind in ("alert", "track_end"):
+            made |= {"track": 1, "label": "drone", "score": 0.9, "sensor": "thermal"}
+            made |= {"box": {"x": 10, "y": 20, "w": 4, "h": 4}, "picture_wh": [160, 128]}
+            made |= {"azimuth": 123.4, "elevation": 5.6}
+        return made | more
+
+    return make

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from skyspeck.frames import CameraMotion, Frame
+from skyspeck.live.bearings import Aim
+from skyspeck.live.outlook import Outlook
+from skyspeck.live.site_file import read_site
+from skyspeck.simulation import thermal_scene
+
+AIMED = {"source": "rtsp://127.0.0.1", "heading": 90, "field_of_view": 40}
+STILL = CameraMotion()
+
+
+@pytest.mark.parametrize(
+    ("aim", "xy", "bearing"),
+    [
+        (Aim(90, 10, 40), (320, 256), (90, 10)),
+        (Aim(350, 0, 40), (640, 256), (10, 0)),
+        (Aim(0, 0, 90), (0, 256), (315, 0)),
+        (Aim(0, 80, 90), (320, 0), (180, 61.34)),
+    ],
+)
+def test_known_bearings(aim, xy, bearing):
+    assert aim.bearing(*xy, (640, 512)) == pytest.approx(bearing, abs=0.01)
+
+
+def test_a_tilted_corner_agrees_with_a_rotation_matrix():
+    ray = 600 - 320, 320 / np.tan(np.radians(30)), 256 - 40
+    east, north, up = Rotation.from_euler("xz", [35, -200], degrees=True).apply(ray)
+    expected = np.degrees([np.arctan2(east, north), np.arctan2(up, np.hypot(east, north))]) % 360
+    assert Aim(200, 35, 60).bearing(600, 40, (640, 512)) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.fixture
+def outlook_of(site_file, store):
+    return lambda **keys: Outlook(read_site(site_file(AIMED | keys)).camera[0], store)
+
+
+@pytest.fixture(scope="module")
+def views():
+    """From where the camera belongs, twice with fresh noise, and turned away."""
+    home, again = (frame for frame, _ in thermal_scene([], frames=2))
+    return home, again, Frame(np.roll(home.pixels, 40, axis=1))
+
+
+def test_an_hour_of_sway_and_measuring_error_is_no_move(outlook_of, views):
+    outlook, random = outlook_of(), np.random.default_rng(0)
+    for step in range(18_000):
+        sway = np.sin(step + 1) - np.sin(step)
+        outlook.follow(views[0], CameraMotion(sway + random.normal(0.002, 0.05)), step / 5)
+        assert outlook.aim
+
+
+@pytest.mark.parametrize("motion", [CameraMotion(dx=1), CameraMotion(cut=True)])
+def test_bearings_stop_after_a_move_until_the_camera_is_back(outlook_of, views, motion):
+    outlook, (home, home_again, away) = outlook_of(), views
+    outlook.follow(home, STILL, 0)
+    for step in range(1, 10):
+        outlook.follow(away, motion, step / 10)
+    for second in range(1, 100):
+        outlook.follow(away, STILL, second)
+    assert outlook.aim is None
+    outlook.follow(home_again, STILL, 101)
+    assert outlook.aim == Aim(90, 0, 40)
+
+
+def test_a_new_resolution_is_no_move(outlook_of, views):
+    outlook = outlook_of()
+    outlook.follow(views[0], STILL, 0)
+    outlook.follow(Frame(views[0].pixels[::2, ::2].copy()), CameraMotion(cut=True), 1)
+    assert outlook.aim
+
+
+def test_a_move_outlasts_a_restart_until_a_person_answers_it(outlook_of, views):
+    outlook_of().follow(views[0], CameraMotion(dx=50), 0)
+    assert outlook_of().aim is None
+    assert outlook_of(heading=95).aim
+    assert outlook_of(can_move=False).aim
+    outlook_of().confirm_aim()
+    assert outlook_of().aim

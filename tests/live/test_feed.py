@@ -1,0 +1,136 @@
+import socket
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
+
+import numpy as np
+import pytest
+from live_rig import LOOPBACK, RtspCamera, wait_for
+
+from skyspeck.errors import InputError
+from skyspeck.outputs.views import jpeg
+from skyspeck.pixels import as_rgb
+from skyspeck.sources import feed, receiver
+from skyspeck.sources.feed import choose_live_sensor, live_frames
+from skyspeck.sources.packets import SteadyClock
+from skyspeck.sources.receiver import FootageEndedError, FrameCounts, Hookup, Receiver
+
+
+@pytest.fixture
+def connect(cleanup):
+    def frames_and_counts(location, **options):
+        counts = FrameCounts()
+        connection = cleanup(Receiver(Hookup(location, **options), counts))
+        return live_frames(connection, counts, colour=False), counts
+
+    return frames_and_counts
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """No frame is left out, however busy the machine."""
+    monkeypatch.setattr(feed, "MOST_LAG_S", 60)
+    monkeypatch.setattr(receiver, "MOST_WAITING_S", 60)
+
+
+@pytest.fixture
+def mjpeg_camera(cleanup, noise):
+    """Sends 20 pictures, ten a second, and then nothing."""
+    finished = threading.Event()
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=next")
+            self.end_headers()
+            for pixels in noise(20, 48, 64):
+                picture = jpeg(as_rgb(pixels), 90)
+                head = f"--next\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture)}"
+                self.wfile.write(head.encode() + b"\r\n\r\n" + picture + b"\r\n")
+                time.sleep(0.1)
+            finished.wait()
+
+        def log_message(self, *_):
+            pass
+
+    server = cleanup(ThreadingHTTPServer((LOOPBACK, 0), Camera))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    yield f"http://{LOOPBACK}:{server.server_port}/video"
+    finished.set()
+    server.shutdown()
+
+
+def test_the_clock_steps_over_missing_jumping_and_restarting_stamps():
+    clock = SteadyClock(0.04)
+    stamps = None, 50.0, 50.1, 50.4, 50.5, 9000.0, 9000.1, 0.0, 0.0, 0.2
+    times = 0, 0.04, 0.14, 0.44, 0.54, 0.64, 0.74, 0.84, 0.94, 1.14
+    assert [clock.time_of(stamp) for stamp in stamps] == pytest.approx(times)
+
+
+def test_a_file_plays_at_its_own_rate_and_depth_and_then_ends(
+    connect, patient, write_video, noise, tmp_path
+):
+    pictures = noise(15, 48, 64).astype(np.uint16) + 7000
+    path = write_video(tmp_path / "y16.nut", pictures, "rawvideo", "gray16le")
+    started, (frames, _) = time.monotonic(), connect(path)
+    played = list(islice(frames, 15))
+    assert time.monotonic() - started >= 14 / 25
+    assert np.array_equal([frame.pixels for frame in played], pictures)
+    assert [frame.time for frame in played] == pytest.approx(np.arange(15) / 25)
+    with pytest.raises(FootageEndedError):
+        next(frames)
+
+
+def test_a_loop_of_reordered_frames_keeps_time(connect, patient, write_video, tmp_path):
+    pictures = [np.full((48, 64), 50 + 10 * n, np.uint8) for n in range(10)]
+    frames, _ = connect(write_video(tmp_path / "b.mp4", pictures, "libx264"), loop=True)
+    played = list(islice(frames, 25))
+    assert np.diff([frame.time for frame in played]) == pytest.approx(0.04)
+    assert np.array_equal(played[3].pixels, played[23].pixels)
+
+
+def test_mjpeg_is_timed_by_arrival_and_silence_ends_it(connect, patient, mjpeg_camera):
+    frames, counts = connect(mjpeg_camera)
+    played = list(islice(frames, 20))
+    assert played[-1].time > 1.2  # At the 25 a second that FFmpeg assumes, it would be 0.76.
+    with pytest.raises(InputError, match="no picture for"):
+        next(frames)
+    assert counts.received == 20
+
+
+def test_a_camera_that_accepts_and_sends_nothing_is_given_up(connect, cleanup, monkeypatch):
+    monkeypatch.setattr(receiver, "CONNECT_TIMEOUT_S", 0.5)
+    silent = cleanup(socket.create_server((LOOPBACK, 0)))
+    with pytest.raises(InputError, match="no answer"):
+        connect(f"rtsp://{LOOPBACK}:{silent.getsockname()[1]}/main")
+
+
+def test_a_slow_reader_gets_fresh_frames_and_drops_are_counted(
+    connect, write_video, noise, tmp_path
+):
+    frames, counts = connect(write_video(tmp_path / "a.mkv", noise(25, 32, 32)), loop=True)
+    for examined, frame in enumerate(islice(frames, 25), 1):
+        assert frame.index + 1 == examined + counts.unexamined
+        time.sleep(0.12)
+    assert counts.dropped > 10
+    assert frame.time > 25 * 0.12 / 2  # Without drops it would be at a third of the time taken.
+
+
+def test_packets_do_not_pile_up_behind_a_reader_that_is_stuck(connect, flyby, monkeypatch):
+    monkeypatch.setattr(receiver, "MOST_WAITING_S", 0.5)
+    frames, counts = connect(flyby(), loop=True)
+    wait_for(lambda: counts.received > 20)
+    assert counts.undecoded > 10
+    assert next(frames).time >= 2
+
+
+def test_rtsp_takes_a_password_as_typed_and_keeps_it_out_of_errors(
+    connect, rtsp_server, flyby, cleanup, capfd
+):
+    server = rtsp_server("s3c@r%et/x")
+    cleanup(RtspCamera(flyby(), server.url("main")))
+    assert choose_live_sensor(Hookup(server.url("main", "admin:s3c@r%et/x@"))).sensor == "thermal"
+    with pytest.raises(InputError, match="401") as refusal:
+        connect(server.url("main", "admin:s3c-wrong@"))
+    assert "s3c" not in str(refusal.value) + "".join(capfd.readouterr())

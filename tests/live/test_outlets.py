@@ -1,0 +1,226 @@
+import json
+import re
+import socket
+import ssl
+import subprocess
+import threading
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from xml.etree import ElementTree
+
+import pytest
+from live_rig import LOOPBACK, Broker, Subscriber, free_port, wait_for
+
+from skyspeck.live.courier import Courier
+from skyspeck.live.outlets import outlets_of
+from skyspeck.live.site_file import read_site
+from skyspeck.outputs.cursor_on_target import marker_xml
+from skyspeck.outputs.json_lines import JsonLinesFile
+
+CAMERA = {"source": "rtsp://127.0.0.1", "latitude": 51.5, "longitude": -0.25}
+
+
+@pytest.fixture
+def courier_for(site_file, store):
+    """Starts the courier of the one outlet that `settings` describes."""
+    couriers = []
+
+    def start(settings, name="North"):
+        site = read_site(site_file(CAMERA | {"name": name}, more=settings))
+        *_, (name, outlet) = outlets_of(site, lambda _: b"a snapshot")
+        couriers.append(Courier(name, outlet, store))
+        couriers[-1].camera_id = site.camera[0].id
+        couriers[-1].start()
+        return couriers[-1]
+
+    yield start
+    for courier in couriers:
+        stop(courier)
+
+
+def stop(courier):
+    courier.stop()
+    courier.join()
+
+
+@pytest.fixture
+def certificate(program, tmp_path):
+    """`cert.pem` and `key.pem`, which sign themselves, for either end."""
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    files = f"-addext subjectAltName=IP:{LOOPBACK} -keyout key.pem -out cert.pem"
+    command = [program("openssl"), *request.split(), *files.split()]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+
+
+def test_a_line_that_a_full_disk_cut_short_does_not_spoil_the_next(tmp_path, event):
+    path, alert = tmp_path / "events.jsonl", event(camera='=1+1 "\u2028')
+    path.write_text('{"event": "camera_online"}\n{"eve')
+    JsonLinesFile(path).send(alert)
+    assert json.loads(path.read_text().splitlines()[2]) == alert
+
+
+def test_a_new_outlet_starts_from_the_present(courier_for, store, event, tmp_path):
+    store.append(event())
+    courier = courier_for("events = 'events.jsonl'")
+    store.append(latest := event())
+    stop(courier)
+    assert json.loads((tmp_path / "events.jsonl").read_text()) == latest
+
+
+def test_a_webhook_gets_every_event_in_order_after_failures_and_a_restart(
+    courier_for, store, event, cleanup, caplog
+):
+    port, answers, requests = free_port(), [503, 302], []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            requests.append((body, self.headers["Idempotency-Key"], self.headers["X-Key"]))
+            self.send_response(answers.pop(0) if answers else 204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    settings = f"""[[webhook]]
+        url = "http://{LOOPBACK}:{port}/s3cret"
+        headers.X-Key = "s3cret"
+        events = ["alert"]"""
+    courier, first, second = courier_for(settings), event(), event()
+    for each in (first, event("camera_online"), second):
+        store.append(each)
+    assert "refused" in wait_for(lambda: courier.problem)
+    stop(courier)
+
+    server = cleanup(HTTPServer((LOOPBACK, port), Receiver))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    courier = courier_for(settings)
+    wait_for(lambda: not courier.waiting)
+    server.shutdown()
+    assert requests == [(x, x["id"], "s3cret") for x in (first, first, first, second)]
+    assert "503" in caplog.text
+    assert "s3cret" not in caplog.text
+
+
+def test_mqtt_events_wait_for_a_broker_that_is_down_or_restarts(
+    broker, courier_for, store, event, cleanup
+):
+    subscriber, events = cleanup(Subscriber(broker)), [event(), event()]
+    courier = None
+    for each in events:
+        broker.kill()
+        courier = courier or courier_for(f"[mqtt]\nurl = '{broker.url}'")
+        store.append(each)
+        wait_for(lambda courier=courier: courier.problem)
+        assert courier.waiting == 1
+        broker.start()
+        wait_for(lambda courier=courier: not (courier.waiting or courier.problem))
+    wait_for(lambda: {x["id"] for x in subscriber.events()} == {x["id"] for x in events})
+    stop(courier)
+    wait_for(lambda: subscriber.latest["skyspeck/status"] == b"offline")
+
+
+def test_home_assistant_is_led_to_topics_that_follow_the_alerts(
+    broker, courier_for, store, event, cleanup
+):
+    subscriber = cleanup(Subscriber(broker))
+    courier = courier_for(f"[mqtt]\nurl = '{broker.url}'\nhome_assistant = true", "a/#")
+    camera = {"camera": "a/#", "camera_id": courier.camera_id}
+    first, second = event(**camera), event(**camera)
+    for each in (event("camera_online", **camera), first, second):
+        store.append(each)
+    store.append(event("track_end", alert=first["id"], **camera))
+    wait_for(lambda: not courier.waiting)
+
+    latecomer = cleanup(Subscriber(broker, "latecomer"))
+    wait_for(lambda: len(latecomer.latest) == 7)
+    retained = latecomer.latest
+    topic_form = r"homeassistant/(?:binary_sensor|image)/[a-zA-Z0-9_-]+/([a-zA-Z0-9_-]+)/config"
+    entities = {
+        found[1]: json.loads(payload)
+        for topic, payload in retained.items()
+        if (found := re.fullmatch(topic_form, topic))
+    }
+    drone = entities["drone"]
+    assert len({entity["unique_id"] for entity in entities.values()}) == 3
+    assert drone["device"]["name"] == "a/#"
+    assert [retained[x["topic"]] for x in drone["availability"]] == [b"online"] * 2
+    assert retained[drone["state_topic"]] == b"ON"
+    assert json.loads(retained[drone["json_attributes_topic"]]) == second
+    assert retained[entities["camera"]["state_topic"]] == b"online"
+    wait_for(lambda: subscriber.latest.get(entities["snapshot"]["image_topic"]) == b"a snapshot")
+
+    store.append(event("track_end", alert=second["id"], **camera))
+    wait_for(lambda: latecomer.latest[drone["state_topic"]] == b"OFF")
+
+
+def test_mqtt_over_tls_checks_the_broker_and_logs_in(
+    program, certificate, courier_for, store, event, cleanup, tmp_path
+):
+    (tmp_path / "passwords").touch(0o600)
+    subprocess.run([program("mosquitto_passwd"), "-b", tmp_path / "passwords", "me", "p@s/s%"])
+    port = free_port()
+    secure = f"listener {port} {LOOPBACK}", "certfile cert.pem", "keyfile key.pem"
+    subscriber = cleanup(Subscriber(cleanup(Broker(tmp_path, *secure, "password_file passwords"))))
+    url = f"[mqtt]\nurl = 'mqtts://me:{{}}@{LOOPBACK}:{port}'\n"
+    for settings, complaint in (
+        (url.format("p@s/s%"), "certificate verify failed"),
+        (url.format("wrong") + "ca = 'cert.pem'", "Not authorized"),
+    ):
+        courier = courier_for(settings)
+        assert complaint in wait_for(lambda courier=courier: courier.problem)
+        stop(courier)
+    store.append(alert := event())
+    courier_for(url.format("p@s/s%") + "ca = 'cert.pem'")
+    assert wait_for(subscriber.events)[0]["id"] == alert["id"]
+
+
+def test_a_tak_marker_stands_at_the_camera_and_invents_no_range(event):
+    alert = event(camera='<a b="&">')
+    marker = ElementTree.fromstring(marker_xml(alert, 1.8e9))
+    assert set(marker.attrib) == {"version", "uid", "type", "how", "time", "start", "stale"}
+    assert marker.get("time") == "2027-01-15T08:00:00.000Z"
+    assert datetime.fromisoformat(marker.get("stale")).timestamp() > 1.8e9
+    point = {key: float(value) for key, value in marker.find("point").items()}
+    assert point == {"lat": 51.5, "lon": -0.25, "hae": 9999999, "ce": 9999999, "le": 9999999}
+    assert marker.find("detail/sensor").attrib == {
+        "azimuth": "123.4",
+        "elevation": "5.6",
+        "fov": "3",
+    }
+    assert marker.find("detail/contact").get("callsign") == 'DRONE seen from <a b="&">'
+
+    end = event("track_end", alert=alert["id"], azimuth=None, elevation=None)
+    replacement = ElementTree.fromstring(marker_xml(end, 1.8e9))
+    assert replacement.get("uid") == marker.get("uid")
+    assert replacement.find("detail/sensor") is None
+
+
+def test_tak_by_udp(courier_for, store, event, cleanup):
+    receiver = cleanup(socket.socket(type=socket.SOCK_DGRAM))
+    receiver.bind((LOOPBACK, 0))
+    receiver.settimeout(60)
+    courier_for(f"[tak]\nurl = 'udp://{LOOPBACK}:{receiver.getsockname()[1]}'\nwedge_length = 800")
+    store.append(event())
+    assert ElementTree.fromstring(receiver.recv(9000)).find("detail/sensor").get("range") == "800"
+
+
+@pytest.mark.parametrize("scheme", ["tcp", "tls"])
+def test_a_tak_server_that_hung_up_is_sent_the_open_alerts_again(
+    scheme, certificate, courier_for, store, event, cleanup, tmp_path
+):
+    server = cleanup(socket.create_server((LOOPBACK, 0)))
+    settings = f"[tak]\nurl = '{scheme}://{LOOPBACK}:{server.getsockname()[1]}'\n"
+    if scheme == "tls":
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "cert.pem")
+        context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+        context.verify_mode = ssl.CERT_REQUIRED
+        server = cleanup(context.wrap_socket(server, server_side=True))
+        settings += "ca = 'cert.pem'\ncertificate = 'cert.pem'\nkey = 'key.pem'"
+    server.settimeout(60)
+    courier_for(settings)
+    store.append(alert := event())
+    for _ in range(2):
+        with server.accept()[0] as connection:
+            connection.settimeout(60)
+            assert alert["id"] in ElementTree.fromstring(connection.recv(9000)).get("uid")
