@@ -92,7 +92,9 @@ class Pipeline:
         with closing(read_ahead(frames)) as ahead:
             try:
                 if first := next(ahead, None):
-                    yield from self._results(chain([first], ahead), detector, tracker)
+                    every = chain([first], ahead)
+                    for run in [every] if plan.is_sequence else ([still] for still in every):
+                        yield from self._results(run, detector, tracker)
             except InputError as problem:
                 named = plan.source.name in str(problem)
                 problems.append(problem if named else InputError(f"{plan.source.name}: {problem}"))
