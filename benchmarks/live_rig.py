@@ -53,9 +53,9 @@ def find_program(name: str) -> str | None:
 class Program:
     """Can be killed and started again. As a context, it runs."""
 
-    def __init__(self, log: Path, *command: object, **environment: str) -> None:
+    def __init__(self, log: Path, *command: object) -> None:
         self.log, self._command = log, [str(word) for word in command]
-        self._environment = os.environ | {"no_proxy": LOOPBACK} | environment
+        self._environment = os.environ | {"no_proxy": LOOPBACK}
         self.process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self):
@@ -110,6 +110,13 @@ class RtspServer(Program):
 
     def url(self, path: str, login: str = "") -> str:
         return f"rtsp://{login}{LOOPBACK}:{self.port}/{path}"
+
+    def write_site(self, paths: Iterable[str], more: str) -> Path:
+        """A site file with a thermal camera for each path."""
+        table = '[[camera]]\nname = "{}"\nsource = "{}"\nsensor = "thermal"\n'
+        site = self.log.with_name("site.toml")
+        site.write_text("".join(table.format(path, self.url(path)) for path in paths) + more)
+        return site
 
 
 class Broker(Program):
@@ -218,23 +225,29 @@ class RtspCamera(threading.Thread):
         self.join()
 
 
-class Watch(Program):
-    """`skyspeck watch`, with its state and its events in `folder`."""
+class Served(Program):
+    """A `skyspeck` command that serves the console."""
 
-    def __init__(self, folder: Path, *arguments: object, **environment: str) -> None:
-        self.state, self.events_file = folder / "state", folder / "events.jsonl"
-        options = "--port", 0, "--state", self.state, "--events", self.events_file
-        command = sys.executable, "-m", "skyspeck", "watch", *arguments, *options
-        super().__init__(folder / "watch.log", *command, **environment)
+    def __init__(self, folder: Path, *arguments: object) -> None:
+        command = sys.executable, "-m", "skyspeck", *arguments, "--port", 0
+        super().__init__(folder / "watch.log", *command)
 
     def get(self, path: str) -> httpx.Response:
         return httpx.get(self.url + path, timeout=PATIENCE_S, trust_env=False)
-
-    def events(self, kind: str | None = None) -> list[dict[str, Any]]:
-        whole_lines = self.events_file.read_text().split("\n")[:-1]
-        return [event for event in map(json.loads, whole_lines) if kind in (None, event["event"])]
 
     def _is_ready(self) -> bool:
         found = re.search(r"Console: (\S+)\n", self.log.read_text())
         self.url = found and found[1]
         return bool(found)
+
+
+class Watch(Served):
+    """`skyspeck watch`, with its state and its events in `folder`."""
+
+    def __init__(self, folder: Path, source: Path | str) -> None:
+        self.state, self._events = folder / "state", folder / "events.jsonl"
+        super().__init__(folder, "watch", source, "--state", self.state, "--events", self._events)
+
+    def events(self, kind: str | None = None) -> list[dict[str, Any]]:
+        whole_lines = self._events.read_text().split("\n")[:-1]
+        return [event for event in map(json.loads, whole_lines) if kind in (None, event["event"])]

@@ -4,14 +4,18 @@ from contextlib import ExitStack, closing
 
 import httpx
 import live_rig
+import numpy as np
 import pytest
 from live_rig import Broker, RtspServer, find_program, record
 
+from skyspeck import pipeline
+from skyspeck.detections import Detections, Result
 from skyspeck.live.console.server import Console
 from skyspeck.live.site_file import read_site
 from skyspeck.live.station import Station
 from skyspeck.live.store import Store
 from skyspeck.outputs.events import new_event
+from skyspeck.pixels import as_grey
 from skyspeck.simulation import Target, thermal_scene, weaving
 
 FPS = 10
@@ -92,9 +96,48 @@ def site_file(tmp_path):
     return write
 
 
+class SpotFinder:
+    """Stands in for detector and tracker: the brightest spot is a drone, in the frame it is in."""
+
+    def __init__(self, *_):
+        self.reset()
+
+    def reset(self):
+        self.active, self._number = set(), 0
+
+    def scan(self, frames):
+        for frame in frames:
+            grey = as_grey(frame.pixels).astype(float)
+            spot = np.argwhere(grey > np.median(grey) + 80)[:, ::-1] + 0.5
+            boxes = [[*spot.mean(axis=0) - 2, *spot.mean(axis=0) + 2]] if len(spot) else []
+            yield Result(frame, Detections.of(boxes, [0.9] * len(boxes)))
+
+    def update(self, _frame, found):
+        self._number += len(found) and not self.active
+        self.active = {self._number} if len(found) else set()
+        return Detections.of(found.xyxy, found.score, track=self._number)
+
+
 @pytest.fixture
-def station_of(site_file, tmp_path):
-    """Runs a site in this process, with its console at `station.web`."""
+def spot_clip(write_video, tmp_path):
+    """At 25 a second, a spot that is at (8 + n, 22) in frame n, for each n of `shown`."""
+
+    def make(name="spot.mp4", codec="libx264", shown=range(20, 45), length=60, level=0, **options):
+        pictures = np.full((length, 64, 80), 50 + level, np.uint16 if level else np.uint8)
+        for n in shown:
+            pictures[n, 20:24, 6 + n : 10 + n] += 150
+        return write_video(tmp_path / name, pictures, codec, **options)
+
+    return make
+
+
+@pytest.fixture
+def station_of(site_file, tmp_path, monkeypatch):
+    """Runs a site in this process, with a `SpotFinder` and with its console at `station.web`."""
+    monkeypatch.setattr(pipeline, "load_detector", SpotFinder)
+    monkeypatch.setattr(pipeline, "load_tracker", SpotFinder)
+    monkeypatch.setattr("skyspeck.sources.feed.MOST_LAG_S", 60)
+    monkeypatch.setattr("skyspeck.sources.receiver.MOST_WAITING_S", 60)
     with ExitStack() as stack:
 
         def start(*cameras, more="", console="", running=True):

@@ -125,7 +125,11 @@ class _Clip:
             (".mp4", MP4_OPTIONS) if decoder.name in ("h264", "hevc") else (".nut", {})
         )
         self._container = av.open(f"file:{folder.original(suffix)}", "w", options=options)
-        stream = self._container.add_stream_from_template(source, opaque=True)
+        if decoder.name == "rawvideo":  # A copy of the stream would not name its pixel format.
+            stream = self._container.add_stream("rawvideo")
+            stream.pix_fmt = decoder.pix_fmt
+        else:
+            stream = self._container.add_stream_from_template(source, opaque=True)
         # The decoder knows the size even if it was not known on connecting, or has changed.
         stream.width, stream.height, stream.time_base = decoder.width, decoder.height, TICK
 

@@ -1,0 +1,129 @@
+import shutil
+from datetime import datetime, timedelta
+from types import SimpleNamespace
+
+import av
+import numpy as np
+import pytest
+from live_rig import wait_for
+
+from skyspeck.datasets.sequences import find_labelled_sequences
+from skyspeck.live.alert_folder import AlertFolder
+from skyspeck.live.archive import Archive
+from skyspeck.sources import read_frames, read_image
+
+FOOTAGE = {
+    "h264": {"name": "spot.mp4"},
+    "mjpeg": {"name": "spot.avi", "codec": "mjpeg", "pix_fmt": "yuvj420p"},
+    "yuyv": {"name": "spot.nut", "codec": "rawvideo", "pix_fmt": "yuyv422"},
+    "h265": {"name": "spot.mp4", "codec": "libx265"},
+    "y16": {"name": "spot.nut", "codec": "rawvideo", "pix_fmt": "gray16le", "level": 7000},
+}
+
+
+def played(station):
+    """The kinds of event, once every recording has ended."""
+    wait_for(lambda: not any(camera.is_alive() for camera in station.cameras.values()))
+    return [event["event"] for event in station.events()]
+
+
+def recorded(station):
+    """The folder of the first alert, once its clip is whole."""
+    played(station)
+    folder = station.archive.folder(station.events("alert")[0]["id"])
+    wait_for(lambda: folder.clip.exists() and not folder.originals())
+    return folder
+
+
+def test_one_drone_makes_one_alert_and_one_end(station_of, spot_clip):
+    aim = {"heading": 90, "field_of_view": 40, "latitude": 51.5, "longitude": 0}
+    station = station_of({"source": spot_clip(), "name": "../x"} | aim)
+    assert played(station) == ["camera_online", "alert", "track_end", "camera_offline"]
+    _, alert, end, offline = station.events()
+    assert (alert["camera"], alert["box"]) == ("../x", {"x": 26, "y": 20, "w": 4, "h": 4})
+    assert (alert["azimuth"], alert["elevation"]) == pytest.approx((83.77, 5.17), abs=0.01)
+    assert (end["alert"], end["reason"], end["box"]["x"]) == (alert["id"], "lost from view", 50)
+    assert end["id"] != alert["id"]
+    assert offline["reason"] == "the recording has ended"
+
+
+def test_zones_and_hours_keep_a_camera_quiet(station_of, spot_clip):
+    clip, later = spot_clip(), datetime.now() + timedelta(hours=2)
+    station = station_of(
+        {"source": clip, "name": "zone", "ignore": [[[0, 0], [1, 0], [1, 0.5], [0, 0.5]]]},
+        {"source": clip, "name": "hours", "armed": f"{later:%H}:00-{later:%H}:30"},
+        {
+            "source": clip,
+            "name": "armed",
+            "armed": "mon-sun",
+            "ignore": [[[0, 1], [1, 1], [1, 0.5]]],
+        },
+    )
+    played(station)
+    assert [(x["camera"], x["azimuth"]) for x in station.events("alert")] == [("armed", None)]
+
+
+def test_a_track_ends_when_its_camera_goes(station_of, spot_clip):
+    station = station_of({"source": spot_clip(shown=range(5, 20), length=20)})
+    assert played(station) == ["camera_online", "alert", "track_end", "camera_offline"]
+    assert station.events("track_end")[0]["reason"] == "camera offline"
+
+
+@pytest.mark.parametrize("kind", FOOTAGE)
+def test_a_marked_clip_plays_and_becomes_a_training_example(
+    kind, station_of, spot_clip, skyspeck_command, tmp_path
+):
+    station = station_of({"source": spot_clip(**FOOTAGE[kind])})
+    folder = recorded(station)
+    assert read_image(folder.snapshot).ndim == 3
+    with av.open(folder.clip) as clip:
+        assert (clip.streams.video[0].name, clip.streams.video[0].frames) == ("h264", 60)
+    assert folder.read_tracks()["alert_time"] == pytest.approx(0.8)
+
+    for verdict, frames, boxes in (("drone", 25, 25), ("not_drone", 60, 0)):
+        station.store.judge(folder.path.name, verdict)
+        outcome = skyspeck_command("examples", tmp_path / "state", "--out", tmp_path / verdict)
+        assert (outcome.status, "skyspeck train thermal" in outcome.stderr) == (0, True)
+        (sequence,) = find_labelled_sequences(tmp_path / verdict / "thermal")
+        labelled = list(sequence.frames(colour=False))
+        assert (len(labelled), sum(len(truth) for _, truth in labelled)) == (frames, boxes)
+        for frame, truth in labelled[:boxes]:
+            spot = np.argwhere(frame.pixels > np.median(frame.pixels) + 80).mean(axis=0)[::-1] + 0.5
+            assert truth.centre_xy[0] == pytest.approx(spot, abs=0.4)
+            assert (frame.pixels.max() == 7200) == (kind == "y16")
+
+
+def test_a_clip_spans_the_seconds_that_are_asked_for(station_of, spot_clip):
+    clip = spot_clip(**FOOTAGE["mjpeg"])
+    folder = recorded(station_of({"source": clip}, more="[clips]\nbefore = 0.41\nafter = 1.01"))
+    assert folder.read_tracks()["alert_time"] == pytest.approx(0.44)
+    assert len(list(read_frames(folder.clip))) == 11 + 1 + 25
+
+
+def test_a_full_disk_stops_the_clips_and_not_the_alerts(station_of, spot_clip, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    station = station_of({"source": spot_clip()})
+    assert "alert" in played(station)
+    (alert,) = station.web.get("api/alerts").json()
+    assert (alert["files"], alert["recording"]) == (["snapshot.jpg", "close-up.jpg"], False)
+    assert "the disk is full" in station.web.get("api/status").json()["problems"][0]
+
+
+def test_an_alert_goes_out_when_none_of_its_files_can_be_written(station_of, spot_clip, tmp_path):
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state/alerts").touch()
+    station = station_of({"source": spot_clip()})
+    assert played(station) == ["camera_online", "alert", "track_end", "camera_offline"]
+
+
+def test_the_quota_takes_the_oldest_unmarked_alerts_and_nothing_else(store, event, tmp_path):
+    names = [event(when=1.8e9 + n)["id"] for n in range(5)]
+    for name in [*names, "my notes"]:
+        AlertFolder.of(tmp_path, name).path.mkdir(parents=True)
+        AlertFolder.of(tmp_path, name).clip.write_bytes(bytes(1000))
+    store.judge(names[0], "drone")
+    archive = Archive(tmp_path, 3500, store)
+    archive.start()
+    assert wait_for(lambda: archive.used_bytes) == 3000
+    kept = {path.name for path in (tmp_path / "alerts").iterdir()}
+    assert kept == {names[0], *names[3:], "my notes"}

@@ -1,0 +1,101 @@
+import pytest
+from live_rig import wait_for
+from prometheus_client.parser import text_string_to_metric_families
+
+CAMERA = {"source": "/dev/video99"}
+TOKEN = "a token of some length"
+
+
+@pytest.fixture
+def station(station_of):
+    return station_of(CAMERA, running=False)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+        ({"Host": "[::1]:9000"}, 200),
+        ({"Host": "other.example"}, 403),
+        ({"Host": "127.0.0.1.other.example"}, 403),
+        ({"Host": "["}, 403),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_foreign_hosts_and_origins_are_refused(station, headers, status):
+    for path in ("", "api/status", "healthz"):
+        assert station.web.get(path, headers=headers).status_code == status
+
+
+def test_a_token_guards_all_but_the_empty_page_and_the_health_check(station_of):
+    settings = f"token = '{TOKEN}'\nhosts = ['Watch.example']"
+    web = station_of(CAMERA, console=settings, running=False).web
+    right, wrong = ({"Authorization": f"Bearer {token}"} for token in (TOKEN, TOKEN[:-1]))
+    for path in web.get("api/openapi.json", headers=right).json()["paths"]:
+        assert web.get(path, headers=wrong).status_code == (200 if path == "/healthz" else 401)
+    assert web.get("").status_code == 200
+    assert web.get("metrics", headers=right | {"Host": "watch.example"}).status_code == 200
+    assert web.get("api/alerts").status_code == 401
+    cookie = web.post("api/session", headers=right).headers["Set-Cookie"]
+    assert "HttpOnly" in cookie and "SameSite=strict" in cookie and TOKEN not in cookie
+    assert web.get("api/alerts").status_code == 200
+
+
+def test_alerts_are_listed_acknowledged_and_marked(station, event):
+    web, (first, second, third) = station.web, (event(), event(), event())
+    for each in (first, second, third):
+        station.store.append(each)
+    web.put(f"api/alerts/{first['id']}/verdict", json={"verdict": "drone"}).raise_for_status()
+    web.post("api/alerts/acknowledge?through=2").raise_for_status()
+    listed = [
+        (x["id"], bool(x["acknowledged"]), x["verdict"]) for x in web.get("api/alerts").json()
+    ]
+    assert listed == [
+        (third["id"], False, None),
+        (second["id"], True, None),
+        (first["id"], True, "drone"),
+    ]
+    assert web.get("api/events?after=2").json() == [third | {"number": 3}]
+    assert web.get("api/status").json()["unacknowledged"] == 1
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status"),
+    [
+        ("GET", "api/alerts?limit=1001", None, 422),
+        ("GET", "api/events?after=" + "9" * 30, None, 422),
+        ("POST", "api/alerts/none/acknowledge", None, 404),
+        ("GET", "api/alerts/%2E%2E/events.sqlite", None, 404),
+        ("GET", "api/cameras/none/view", None, 404),
+        ("GET", "api/cameras/north/picture.jpg", None, 503),
+        ("PUT", "api/cameras/north/zones", {"zones": [[[0, 0], [2, 0], [1, 1]]]}, 422),
+        ("PUT", "api/cameras/north/zones", {"zones": [[[0, 0], ["nan", 0], [1, 1]]]}, 422),
+        ("PUT", "api/cameras/north/zones", {"zones": [[[0, 0]] * 60_000]}, 413),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_a_bad_request_gets_a_reason(station, method, path, body, status):
+    reply = station.web.request(method, path, json=body)
+    assert (reply.status_code, type(reply.json()["detail"])) == (status, str)
+
+
+def test_health_and_metrics_tell_a_working_camera_from_a_missing_one(station_of, spot_clip):
+    name = 'a "b" \\'
+    station = station_of({"source": spot_clip(), "loop": True, "name": name}, CAMERA)
+    wait_for(lambda: station.events("track_end") and station.events("camera_offline"))
+    assert station.web.get("healthz").json() == {"status": "degraded", "cameras": 2, "online": 1}
+    samples = {
+        (sample.name, sample.labels.get("camera")): sample.value
+        for family in text_string_to_metric_families(station.web.get("metrics").text)
+        for sample in family.samples
+    }
+    assert (
+        samples["skyspeck_camera_online", name],
+        samples["skyspeck_camera_online", "North"],
+    ) == (1, 0)
+    assert samples["skyspeck_frames_received_total", name] >= 45
+    assert samples["skyspeck_alerts_total", name] >= 1
+    assert samples["process_resident_memory_bytes", None] > 0
