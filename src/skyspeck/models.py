@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import onnxruntime
 
 from skyspeck.errors import InputError
@@ -34,7 +35,8 @@ def load_model(kind: str, path: Path | str | None = None, *, threads: int = 0) -
 def open_model(path: Path, *, threads: int = 0) -> Model:
     """Open a model of any kind."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    # Left to choose, ONNX Runtime pins threads to cores that `taskset` or a container forbids.
+    options.intra_op_num_threads = threads or cv2.getNumberOfCPUs()
     options.log_severity_level = 4
     # Idle threads that spin would take the core on which the next frame is decoded.
     options.add_session_config_entry("session.force_spinning_stop", "1")
