@@ -2,11 +2,17 @@ from itertools import count, islice
 
 import numpy as np
 import pytest
+from thermal_paper import score_on_centre_frames
 
 from skyspeck.datasets.sequences import find_labelled_sequences
 from skyspeck.errors import InputError
 from skyspeck.frames import Frame
 from skyspeck.thermal.paper import PaperDetector
+from skyspeck.thermal.paper.blocks import to_volume
+from skyspeck.thermal.paper.fusion import scale_inside_border
+from skyspeck.thermal.paper.network import Network
+from skyspeck.thermal.paper.peaks import find_peaks
+from skyspeck.training.thermal.paper.chips import HIT_RADIUS
 
 
 def scan(pictures, **options):
@@ -76,16 +82,19 @@ def test_impossible_settings_are_quoted(name, value):
         PaperDetector(**{name: value})
 
 
-def test_the_shipped_weights_find_real_drones(data):
-    """Three blocks of each validation sequence. Recorded: every drone is its frame's best box."""
-    detector = PaperDetector()
-    errors, scores = [], []
+def test_accuracy_on_real_footage_holds(data):
+    """Recorded: 95.5. The network runs at candidates only, as everywhere it would take minutes."""
+    figures = score_on_centre_frames(PaperDetector(candidates=25), data / "daub" / "val")
+    assert figures["drones"] == 118
+    assert figures["ap_centre"] >= 95
+
+
+def test_the_shipped_network_alone_finds_real_drones(data):
+    """TRX could hide a network that has learnt nothing. One block of each sequence."""
+    errors = []
     for sequence in find_labelled_sequences(data / "daub" / "val"):
-        frames, truths = zip(*islice(sequence.frames(colour=False), 90, 117), strict=True)
-        for (_, found), truth in zip(detector.scan(frames), truths, strict=True):
-            if len(found):
-                errors.append(np.linalg.norm(found.centre_xy[0] - truth.centre_xy[0]))
-                scores.append(found.score[0])
-    assert len(errors) == 9
-    assert max(errors) <= 5
-    assert min(scores) >= detector.min_score
+        frames, truths = zip(*islice(sequence.frames(colour=False), 9), strict=True)
+        energy = Network().dense(to_volume(frames)) ** 2
+        points_xy, _ = find_peaks(scale_inside_border(energy), 1)
+        errors.append(np.linalg.norm(points_xy[0] + 0.5 - truths[4].centre_xy[0]))
+    assert len(errors) == 3 and max(errors) <= HIT_RADIUS

@@ -72,5 +72,5 @@ def _misses(points_xy: Array, truth: Detections) -> Array:
 
 def transform(chips: Array, symmetry: int) -> Array:
     """One of the `SYMMETRIES` ways to reverse time, rows or columns and to swap the last two."""
-    flipped = np.flip(chips, [axis for axis in (1, 2, 3) if symmetry >> axis & 1])
+    flipped = np.flip(chips, tuple(axis for axis in (1, 2, 3) if symmetry >> axis & 1))
     return flipped.swapaxes(2, 3) if symmetry & 1 else flipped

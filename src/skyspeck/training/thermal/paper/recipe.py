@@ -1,5 +1,6 @@
 """From labelled sequences to a model file, by the published recipe."""
 
+import logging
 import time
 from itertools import islice
 from pathlib import Path
@@ -30,6 +31,9 @@ MOST_BLOCKS = 2000
 MINING_SHARE = 1 / 3
 EXPORT_SECONDS = 20
 LEAST_FITTING_SECONDS = 1
+EPOCHS_A_LOG_LINE = 50
+
+log = logging.getLogger(__name__)
 
 
 def train_paper(
@@ -42,11 +46,18 @@ def train_paper(
     torch.manual_seed(seed)
     with Progress(console=Console(stderr=True)) as progress:
         chips = _collect_chips(sequences, seconds * MINING_SHARE, random, progress)
-        network = TCRNet(eigenfilters(*map(_filter_moment, chips), FILTER_COUNT))
+        targets, clutter = map(_filter_moment, chips)
+        network = TCRNet(eigenfilters(targets, clutter, FILTER_COUNT))
         task = progress.add_task("Training", total=EPOCHS)
         seconds_left = max(deadline - time.monotonic(), LEAST_FITTING_SECONDS)
+        log.info("%d target chips and %d of clutter", len(chips.targets), len(chips.clutter))
+        logged_epoch, losses = 0.0, []
         for epoch, loss in fit(network, chips, seconds_left, random):
-            progress.update(task, completed=epoch, description=f"Training, loss {loss:5.2f}")
+            progress.update(task, completed=epoch)
+            losses.append(loss)
+            if epoch >= logged_epoch + EPOCHS_A_LOG_LINE:
+                log.info("epoch %d, loss %.2f", epoch, np.mean(losses))
+                logged_epoch, losses = epoch, []
     path = out / "model.onnx"
     export(network, path, {"seed": seed, "sequences": [sequence.name for sequence in sequences]})
     return path
