@@ -8,7 +8,12 @@ import os
 import subprocess
 import sys
 import venv
+from collections.abc import Callable
 from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
 
 ENVIRONMENT = Path(__file__).resolve().parents[1] / ".venv-peers"
 PYTHON = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin") / "python"
@@ -38,7 +43,19 @@ Path(made).replace(path)
 """
 
 
-def yolo11n_onnx(size_wh: tuple[int, int] = (640, 512)) -> Path:
+def yolo11n_pass(size_wh: tuple[int, int]) -> Callable[[], object]:
+    """One forward pass in ONNX Runtime, with no resizing before it and no suppression after."""
+    options = onnxruntime.SessionOptions()
+    # As for our own models. Threads that spin on would slow whoever is timed next.
+    options.intra_op_num_threads = cv2.getNumberOfCPUs()
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(yolo11n_onnx(size_wh), options, ["CPUExecutionProvider"])
+    picture = np.random.default_rng(0).random((1, 3, *size_wh[::-1]), np.float32)
+    feed = {session.get_inputs()[0].name: picture}
+    return lambda: session.run(None, feed)
+
+
+def yolo11n_onnx(size_wh: tuple[int, int]) -> Path:
     """A one-class YOLO11n for pictures of this size. The first call installs and exports it."""
     width, height = size_wh
     path = ENVIRONMENT / f"yolo11n-{width}x{height}.onnx"
@@ -62,7 +79,3 @@ def _python(*arguments: object, **variables: str) -> None:
     command = [PYTHON, *map(str, arguments)]
     environment = os.environ | variables
     subprocess.run(command, cwd=ENVIRONMENT, env=environment, stdout=sys.stderr, check=True)
-
-
-if __name__ == "__main__":
-    print(yolo11n_onnx())

@@ -1,27 +1,22 @@
 """Thermal speed and memory, side by side with the peers in one run.
 
-    SKYSPECK_DATA=DATA python benchmarks/thermal.py
-
-Each round times every contender once, so that a machine that speeds up or slows down does so for
-all of them. A ratio is the median of the rounds' ratios.
+SKYSPECK_DATA=DATA python benchmarks/thermal.py
 """
 
 import argparse
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-import onnxruntime
 import spectral
-from peers import yolo11n_onnx
+from peers import yolo11n_pass
 from rich.console import Console
-from rich.progress import track
-from rich.table import Column, Table
+from timing import Contenders, machine, race, seconds_a_call
 
 import skyspeck
 from skyspeck.sources import read_frames
@@ -29,11 +24,7 @@ from skyspeck.thermal.paper import PaperDetector
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
 from skyspeck.thermal.trx import global_trx
 
-Contenders = dict[str, Callable[[], float]]
-"""Each times itself and returns seconds. The first is the peer."""
-
 START_UP_FRAMES = 25
-CALLS = 20
 # A child's peak starts from its parent's size, so a small process stands between.
 PEAK_OF_COMMAND = """
 import resource, subprocess, sys
@@ -51,22 +42,8 @@ def seconds_a_frame(frames: Iterator[object]) -> float:
     return (perf_counter() - start) / count
 
 
-def seconds_a_call(call: Callable[[], object], calls: int = CALLS) -> float:
-    """The median, after one call to warm up."""
-    call()
-    durations = []
-    for _ in range(calls):
-        start = perf_counter()
-        call()
-        durations.append(perf_counter() - start)
-    return float(np.median(durations))
-
-
 def frame_contenders(video: Path, size_wh: tuple[int, int]) -> Contenders:
-    yolo = onnxruntime.InferenceSession(yolo11n_onnx(size_wh), providers=["CPUExecutionProvider"])
-    picture = np.random.default_rng(0).random((1, 3, *size_wh[::-1]), np.float32)
-    feed = {yolo.get_inputs()[0].name: picture}
-    paper = PaperDetector()
+    yolo, paper = yolo11n_pass(size_wh), PaperDetector()
 
     def detect(**settings: bool) -> float:
         return seconds_a_frame(skyspeck.detect(video, sensor="thermal", **settings))
@@ -75,7 +52,7 @@ def frame_contenders(video: Path, size_wh: tuple[int, int]) -> Contenders:
         return list(paper.scan(islice(read_frames(video, colour=False), BLOCK_LENGTH)))
 
     return {
-        "YOLO11n, forward pass alone": lambda: seconds_a_call(lambda: yolo.run(None, feed)),
+        "YOLO11n, forward pass alone": lambda: seconds_a_call(yolo),
         "Skyspeck, file to rows": detect,
         "Skyspeck, without tracking": lambda: detect(track=False),
         "Decoding alone": lambda: seconds_a_frame(read_frames(video, colour=False)),
@@ -91,18 +68,6 @@ def trx_contenders() -> Contenders:
         "spectral.rx": lambda: seconds_a_call(lambda: spectral.rx(cube)),
         "Skyspeck's TRX": lambda: seconds_a_call(lambda: global_trx(block)),
     }
-
-
-def race(title: str, contenders: Contenders, rounds: int) -> Table:
-    progress = track(range(rounds), title, console=Console(stderr=True), auto_refresh=False)
-    seconds = np.array([[timed() for timed in contenders.values()] for _ in progress])
-    figures = [Column(name, justify="right") for name in ("ms", "speed-up", "over the rounds")]
-    table = Table("", *figures, title=title)
-    for name, own in zip(contenders, seconds.T, strict=True):
-        ratios = seconds[:, 0] / own
-        spread = f"{ratios.min():.3g}–{ratios.max():.3g}"
-        table.add_row(name, f"{1000 * np.median(own):.2f}", f"{np.median(ratios):.3g}×", spread)
-    return table
 
 
 def peak_megabytes(video: Path) -> float:
@@ -126,7 +91,7 @@ def main() -> None:
 
     width, height = size_wh = next(read_frames(video, colour=False)).size_wh
     console = Console()
-    console.print(f"{video.name}, {os.cpu_count()} cores, ONNX Runtime {onnxruntime.__version__}")
+    console.print(f"{video.name}, {machine()}")
     console.print(race("TRX on 256×256×9", trx_contenders(), arguments.rounds))
     contenders = frame_contenders(video, size_wh)
     console.print(race(f"A {width}×{height} frame", contenders, arguments.rounds))
