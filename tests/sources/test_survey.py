@@ -28,6 +28,7 @@ def false_colour(palette):
         pytest.param([COLOUR // 6 + 100], "visible", id="fog"),
         pytest.param([np.full_like(COLOUR, (40, 100, 200))], "visible", id="deep blue sky"),
         pytest.param([COLOUR * 0, COLOUR], "visible", id="opens on black"),
+        pytest.param([GREY, COLOUR, COLOUR], "visible", id="one grey still among others"),
     ],
 )
 def test_the_sensor_is_told_from_the_picture(tmp_path, write_images, pictures, sensor):
@@ -58,6 +59,8 @@ def test_stills_are_told_from_a_sequence(tmp_path, write_images, seeds, numbers,
         ("halmstad-thermal/val", "thermal", True),
         ("halmstad-visible/val", "visible", True),
         ("dut/val/img", "visible", False),
+        ("dut/train/img", "visible", False),
+        ("as-published/daub", "thermal", True),
     ],
 )
 def test_real_footage_is_told_apart(data, split, sensor, sequence):

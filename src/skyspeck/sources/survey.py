@@ -1,8 +1,9 @@
 """A first look at footage: which sensor made it, and whether its pictures follow one another."""
 
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
-from statistics import median
+from statistics import median, mode
 from typing import NamedTuple
 
 import cv2
@@ -19,6 +20,7 @@ LARGEST_THERMAL_PIXELS = 1280 * 1024
 FEWEST_IN_SEQUENCE = 9
 SAMPLED_PAIRS = 5
 FADE_IN_FRAMES = 100
+VOTING_IMAGES = 3
 
 
 class SensorChoice(NamedTuple):
@@ -28,6 +30,17 @@ class SensorChoice(NamedTuple):
 
 def choose_sensor(source: Source) -> SensorChoice:
     """Raises `InputError` if not one picture can be read."""
+    images = source.images
+    if len(images) < VOTING_IMAGES:
+        return _judge(source)
+    # One colourless still must not decide for a whole folder.
+    starts = [len(images) * part // VOTING_IMAGES for part in range(VOTING_IMAGES)]
+    votes = [_judge(replace(source, images=images[at:] + images[:at])) for at in starts]
+    winner = mode(vote.sensor for vote in votes)
+    return next(vote for vote in votes if vote.sensor == winner)
+
+
+def _judge(source: Source) -> SensorChoice:
     rgb = _telling_picture(source, colour=True)
     sample = _sample(rgb)
     if not _is_grey(sample):
