@@ -1,6 +1,6 @@
 """Joins the parts: source, detector, ignored area, tracker."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
@@ -80,7 +80,9 @@ class Pipeline:
             tracked = sequence and self.settings.recipe == "default" if track is None else track
             yield Plan(source, sensor, reason, sequence, tracked)
 
-    def run(self, plan: Plan, on_problem: OnProblem = raise_problem) -> Iterator[Result]:
+    def run(
+        self, plan: Plan, on_problem: OnProblem = raise_problem
+    ) -> Generator[Result, None, None]:
         """Every frame that can be read, with the boxes that the settings keep."""
         detector = self._detector(plan.sensor)
         tracker = self._fresh_tracker(plan.sensor) if plan.is_tracked else None

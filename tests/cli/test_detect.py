@@ -12,6 +12,7 @@ import skyspeck
 from skyspeck import pipeline
 from skyspeck.detections import NO_TRACK, Detections, Result
 from skyspeck.errors import InputError
+from skyspeck.outputs.table import Table
 from skyspeck.simulation import colour_scene
 
 
@@ -146,6 +147,19 @@ def test_ctrl_c_leaves_a_playable_video_and_a_report_that_says_so(
     assert skyspeck_command("detect", clip, "--out", tmp_path).status == 130
     assert "stopped before the end" in (tmp_path / "report.html").read_text()
     assert len(list(skyspeck.sources.read_frames(tmp_path / "clip.skyspeck.mp4"))) == 1
+
+
+def test_a_full_disk_under_the_table_keeps_the_tracks_so_far(
+    skyspeck_command, tmp_path, clip, monkeypatch
+):
+    def write(_self, result):
+        if result.frame.index == 1:
+            raise OSError("No space left on device")
+
+    monkeypatch.setattr(Table, "write", write)
+    status, _, messages = skyspeck_command("detect", clip, "--out", tmp_path)
+    assert status == 1 and "error: No space left" in messages
+    assert "1 drone sighting" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(

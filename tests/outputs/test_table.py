@@ -56,6 +56,7 @@ def test_any_other_file_is_left_alone(tmp_path):
     assert labels.read_text() == "frame,x,y,w,h,class\n"
 
 
+@pytest.mark.filterwarnings("ignore:::motmetrics.io")
 def test_the_reference_library_reads_mot_tracks_back():
     tracks = motmetrics.io.loadtxt(io.StringIO("".join(mot_lines(result()))), fmt="mot15-2D")
     assert tracks.index.tolist() == [(4, 7)]

@@ -95,6 +95,7 @@ def test_a_truncated_jpeg_is_named(tmp_path, noise, kept, cause):
     ("side", "cause"),
     [(100_000, "160 megapixels"), (13_000, "160 megapixels"), (11_000, "cut short")],
 )
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")  # As the reader does.
 def test_the_size_limit_lies_above_120_megapixels(tmp_path, noise, side, cause):
     path = tmp_path / "a.png"
     Image.fromarray(noise(4, 4)).save(path)

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -41,8 +42,9 @@ class Run:
                 results = self._pipeline.run(plan, self._report)
                 if folder:
                     results = folder.record(plan, results)
-                # Rows on the terminal are their own progress, and a bar would break them up.
-                self._consume(plan, results, table, shows_bar=not table_file.isatty())
+                with closing(results):  # Whatever stops us, the video is finished first.
+                    # Rows on the terminal are their own progress, and a bar would break them up.
+                    self._consume(plan, results, table, shows_bar=not table_file.isatty())
         except BaseException:
             self.problems.append("The run was stopped before the end of the footage.")
             raise
@@ -83,7 +85,8 @@ class Run:
         if plan.reason and (plan.sensor, plan.reason) != self._last_choice:
             self._last_choice = plan.sensor, plan.reason
             other = "visible" if plan.sensor == "thermal" else "thermal"
-            say(f"Sensor: {plan.sensor} ({plan.reason}); if wrong, add --sensor {other}", "dim")
+            hint = "" if self._pipeline.settings.weights else f"; if wrong, add --sensor {other}"
+            say(f"Sensor: {plan.sensor} ({plan.reason}){hint}", "dim")
 
     def _say_summary(self, seconds: float) -> None:
         totals = self._totals

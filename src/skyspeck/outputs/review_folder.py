@@ -1,7 +1,7 @@
 """The folder that `--out` names: annotated copies, MOT tracks and the report."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
@@ -27,7 +27,7 @@ class ReviewFolder:
         self._path = path
         self._reviewed: list[Reviewed] = []
 
-    def record(self, plan: Plan, results: Iterable[Result]) -> Iterator[Result]:
+    def record(self, plan: Plan, results: Iterable[Result]) -> Generator[Result, None, None]:
         """Passes the results on, writing each as it goes by."""
         results = iter(results)
         if (first := next(results, None)) is None:
