@@ -45,8 +45,11 @@ class Archive(threading.Thread):
     @property
     def problem(self) -> str | None:
         """Why no clips are recorded now."""
-        if shutil.disk_usage(self._state).free < LEAST_FREE_BYTES:
-            return "No clips are recorded: the disk is full"
+        try:
+            if shutil.disk_usage(self._state).free < LEAST_FREE_BYTES:
+                return "No clips are recorded: the disk is full"
+        except OSError as error:
+            return f"No clips are recorded: the state folder: {error.strerror}"
         if self._marked_bytes > MOST_MARKED_SHARE * self.quota_bytes:
             return "No clips are recorded: marked alerts fill the quota (clips.quota_gb)"
         return None

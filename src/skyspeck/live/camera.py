@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias, cast
 
 from skyspeck import pipeline, simulation
@@ -23,7 +24,7 @@ from skyspeck.outputs.events import Sighted
 from skyspeck.settings import Sensor, Settings
 from skyspeck.sources.feed import LiveFrame, choose_live_sensor, live_frames
 from skyspeck.sources.receiver import FootageEndedError, Receiver
-from skyspeck.sources.video import shown_name
+from skyspeck.sources.video import count_frames, shown_name
 
 State: TypeAlias = Literal["starting", "online", "offline"]
 REHEARSED_FRAMES = 20
@@ -51,7 +52,10 @@ class Camera(threading.Thread):
         self._stopping = threading.Event()
         self._receiver: Receiver | None = None
         self._is_rehearsed = False
-        if self.sensor:  # Unusable weights are refused before anything runs.
+        # A file that is no video, and unusable weights, are refused before anything runs.
+        if config.hookup.is_file:
+            count_frames(Path(config.source))
+        if self.sensor:
             self._load(self.sensor)
 
     @property

@@ -30,7 +30,7 @@ SESSION = """
 PRAGMA journal_mode = PERSIST;
 PRAGMA secure_delete = ON;
 PRAGMA temp_store = MEMORY;
-CREATE TEMP TABLE unsaved AS SELECT * FROM events WHERE false;
+CREATE TEMP TABLE unsaved (number INTEGER PRIMARY KEY, kind TEXT, alert TEXT, body TEXT);
 CREATE TEMP VIEW all_events AS SELECT * FROM events UNION ALL SELECT * FROM unsaved;
 """
 

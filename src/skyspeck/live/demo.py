@@ -43,20 +43,27 @@ heading = 270
 tilt = 4
 field_of_view = 24
 ignore = [[[0, 0.8], [1, 0.8], [1, 1], [0, 1]]]
+
+[[camera]]
+name = "South fence"
+source = "south-fence.mp4"
+loop = true
+sensor = "thermal"
 """
 
 
 def write_demo_site(folder: Path) -> Path:
     """Files that are there already are kept. Returns the site file."""
     folder.mkdir(parents=True, exist_ok=True)
-    frames, size = SECONDS * FPS, (384, 288)
+    frames, size = SECONDS * FPS, (416, 256)
     # Each drone starts and ends out of view, so that the loop has no seam.
-    far = Target(weaving((-10, 80), (36, 2), swing=8), size=3, contrast=60)
-    near = Target(weaving((860, 120), (-64, 1), swing=14, period=4), size=36)
+    far = Target(weaving((-10, 70), (38, 2), swing=8), size=3, contrast=60)
+    near = Target(weaving((620, 110), (-52, 1), swing=14, period=4), size=36)
     scenes = {
         "north-fence": thermal_scene([far], frames=frames, size_wh=size, fps=FPS, seed=3),
-        "main-gate": colour_scene([near], frames=frames, size_wh=(512, 384), fps=FPS),
+        "main-gate": colour_scene([near], frames=frames, size_wh=(520, 320), fps=FPS),
         "runway": thermal_scene([], frames=4 * FPS, size_wh=size, fps=FPS, seed=8),
+        "south-fence": thermal_scene([], frames=4 * FPS, size_wh=size, fps=FPS, seed=5),
     }
     for name, scene in scenes.items():
         path, partial = folder / f"{name}.mp4", folder / f"{name}.partial"

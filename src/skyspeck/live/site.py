@@ -1,4 +1,4 @@
-"""What a site file says. The keys are described in docs/site-file.md."""
+"""What a site file says. The keys are described in docs/live.md."""
 
 import re
 import zlib

@@ -15,6 +15,7 @@ from skyspeck.live.site import Site
 from skyspeck.live.store import Store
 
 STUCK_AFTER_S = 120
+UPKEEP_EVERY_S = 5
 CAMERAS_STOP_S, COURIERS_STOP_S = 1.5, 1.5
 
 
@@ -25,7 +26,7 @@ class Station:
 
     def __init__(self, site: Site, state: Path) -> None:
         state.mkdir(0o700, parents=True, exist_ok=True)
-        self._lock = lock_folder(state)
+        self._lock, self._upkeep_due = lock_folder(state), 0.0
         self.site, self.store = site, Store(state)
         self.archive = Archive(state, site.clips.quota_gb * 1e9, self.store)
         self.cameras = {
@@ -45,7 +46,9 @@ class Station:
 
     def check(self) -> list[Camera]:
         """Call every `CHECK_EVERY_S`. Returns the cameras whose threads are stuck for good."""
-        self.store.keep_up()
+        if time.monotonic() > self._upkeep_due:
+            self._upkeep_due = time.monotonic() + UPKEEP_EVERY_S
+            self.store.keep_up()
         online = [camera for camera in self.cameras.values() if camera.state == "online"]
         for camera in online:
             camera.unanswered_s += self.CHECK_EVERY_S

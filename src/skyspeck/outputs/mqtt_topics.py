@@ -33,7 +33,6 @@ def discovery_messages(
         "device": {"identifiers": [node], "name": camera_name, "manufacturer": "Skyspeck"},
         "origin": {"name": "Skyspeck", "sw_version": release},
         "availability": [{"topic": topics.status}],
-        "qos": 1,
     }
     drone = {
         "name": "Drone",

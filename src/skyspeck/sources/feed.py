@@ -62,8 +62,7 @@ def choose_live_sensor(hookup: Hookup) -> SensorChoice:
             with closing(Receiver(hookup, counts)) as receiver:
                 yield from live_frames(receiver, counts, colour=colour)
 
-    is_file = not isinstance(hookup.location, str) and hookup.location.is_file()
-    return choose_sensor((Source if is_file else Camera)(hookup.location))
+    return choose_sensor((Source if hookup.is_file else Camera)(hookup.location))
 
 
 def _decode(receiver: Receiver, coded: Coded) -> list[av.VideoFrame]:

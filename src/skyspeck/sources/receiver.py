@@ -38,6 +38,10 @@ class Hookup:
     options: Mapping[str, str] = field(default_factory=dict)
     """For FFmpeg, such as a device's `input_format`."""
 
+    @property
+    def is_file(self) -> bool:
+        return isinstance(self.location, Path) and self.location.is_file()
+
 
 @dataclass(slots=True)
 class FrameCounts:
@@ -71,7 +75,9 @@ class Receiver:
                 raise
             # FFmpeg's RTSP client calls silence invalid data.
             raise InputError(f"no answer for {CONNECT_TIMEOUT_S:g} s") from None
-        self._is_recording = Path(hookup.location).is_file() or bool(container.duration)
+        # A file on a web server would arrive all at once, as one on disk would.
+        is_download = str(hookup.location).lower().startswith("http") and bool(container.duration)
+        self._is_paced = hookup.is_file or is_download
         threading.Thread(target=self._run, args=(container, opened), daemon=True).start()
 
     def take(self) -> Coded:
@@ -80,7 +86,7 @@ class Receiver:
             while not self._waiting:
                 if self._end:
                     raise self._end
-                if not (self._changed.wait(SILENCE_S) or self._is_recording):
+                if not (self._changed.wait(SILENCE_S) or self._hookup.is_file):
                     raise InputError(f"no picture for {SILENCE_S:g} s")
             return self._waiting.popleft()
 
@@ -100,7 +106,7 @@ class Receiver:
         with opened:
             try:
                 self._receive(container)
-                if self._is_recording:
+                if self._hookup.is_file:
                     end = FootageEndedError("the recording has ended")
             except av.FFmpegError as error:  # Its full text quotes the URL with its password.
                 end = InputError(str(error.strerror))
@@ -119,8 +125,8 @@ class Receiver:
         started, skipping = time.monotonic(), False
         for packet in self._packets(container):
             stamp, delay = stamps_of(packet)
-            due = clock.time_of(time.monotonic() if untimed and not self._is_recording else stamp)
-            early = started + due - time.monotonic() if self._is_recording else 0
+            due = clock.time_of(time.monotonic() if untimed and not self._is_paced else stamp)
+            early = started + due - time.monotonic() if self._is_paced else 0
             if self._closed.wait(max(early, 0)) or self._end:
                 return
             coded = Coded(packet, due, delay, time.monotonic())
@@ -140,7 +146,7 @@ class Receiver:
 
     def _packets(self, container: InputContainer) -> Iterator[VideoPacket]:
         yield from _filled(container, self.stream)
-        while self._hookup.loop and self._is_recording and not self._closed.is_set():
+        while self._hookup.loop and self._is_paced and not self._closed.is_set():
             # Seeking would reset the decoder under the thread that is using it.
             with open_video(self._hookup.location) as again:
                 yield from _filled(*again)

@@ -4,7 +4,7 @@ import { TRAIL_S, colourOf, drawMarks } from "./marks.js";
 import { api, element, find, fromTemplate, pause, setTone } from "./page.js";
 import { capitalised, compass } from "./wording.js";
 
-const FRAME_MS = 100;
+const FRAME_MS = 125;
 
 export class LiveView {
   node = fromTemplate("live-view");
