@@ -64,7 +64,9 @@ def store_counts(row: Array, counts: Array) -> None:
 
 @numba.njit(inline="always")
 def _taps(movement: float) -> Array:
-    taps: Array = np.exp(-0.5 * ((np.arange(-2, 3) - movement + np.rint(movement)) / SMOOTHING_SIGMA) ** 2)
+    taps: Array = np.exp(
+        -0.5 * ((np.arange(-2, 3) - movement + np.rint(movement)) / SMOOTHING_SIGMA) ** 2
+    )
     return (taps / taps.sum()).astype(np.float32)
 
 

@@ -46,6 +46,10 @@ def _merge(centre_xy: Array, extent_wh: Array, score: Array) -> Array:
             if kept[other] and near:
                 kept[other], total = False, total + score[other]
                 for axis in range(2):
-                    centre_xy[best, axis] += share * (centre_xy[other, axis] - centre_xy[best, axis])
-                    extent_wh[best, axis] += share * (extent_wh[other, axis] - extent_wh[best, axis])
+                    centre_xy[best, axis] += share * (
+                        centre_xy[other, axis] - centre_xy[best, axis]
+                    )
+                    extent_wh[best, axis] += share * (
+                        extent_wh[other, axis] - extent_wh[best, axis]
+                    )
     return kept

@@ -1,5 +1,7 @@
 """Small networks that judge a batch of chips, to and from their model files."""
 
+import logging
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +11,27 @@ from torch import Tensor, nn
 
 from skyspeck.errors import InputError
 from skyspeck.models import load_model
-from skyspeck.training.model_file import to_onnx, write_model
+from skyspeck.training.model_file import OPSET, write_model
 
 
 def export_chip_model(
     network: nn.Module, example: Tensor, path: Path, kind: str, settings: dict[str, Any]
 ) -> None:
     """The graph is left unfolded, so that the same file can be trained further."""
-    batched = ({0: "batch"},)
-    graph = to_onnx(network, example, input_names=["chips"], dynamic_shapes=batched, optimize=False)
-    write_model(graph, path, kind, settings)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            network.eval(),
+            (example,),
+            input_names=["chips"],
+            dynamic_shapes=({0: "batch"},),
+            opset_version=OPSET,
+            dynamo=True,
+            optimize=False,
+            verbose=False,
+        )
+    assert program is not None
+    write_model(program.model_proto, path, kind, settings)
 
 
 def load_chip_weights(network: nn.Module, path: Path, kind: str) -> None:

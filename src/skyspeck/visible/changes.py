@@ -44,7 +44,9 @@ class Changes:
 
 def _change_by_cell(old: Array, new: Array, dx: float, dy: float) -> Array:
     shift = np.array([[1, 0, dx], [0, 1, dy]], np.float32)
-    laid = cv2.warpAffine(old, shift, old.shape[::-1], new.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+    laid = cv2.warpAffine(
+        old, shift, old.shape[::-1], new.copy(), borderMode=cv2.BORDER_TRANSPARENT
+    )
     side = CELL // 2
     greatest = cv2.dilate(cv2.absdiff(new, laid), np.ones((side, side)), anchor=(0, 0))
     return np.ascontiguousarray(greatest[::side, ::side])

@@ -34,12 +34,12 @@ def episode(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot
         now = Pyramid.of(frame)
         if before is None:
             noise = max(0.7, now.noise, sensor.noise)
-            flyers = [Flyer(rng, frame, noise) for _ in range(rng.integers(0, 5))]
+            flyers = [Flyer(rng, frame, noise) for _ in range(rng.integers(0, 7))]
             faults = SensorFaults(rng, camera.shape, noise)
         # The footage has camera movement of its own, which a hovering flyer must share.
         step_xy = np.array(register(before, now)[:2]) if before else np.zeros(2)
         before = now
-        spots += [flyer.fly(frame, step_xy) for flyer in flyers]
+        spots += [spot for flyer in flyers if (spot := flyer.fly(frame, step_xy))]
         faults.spoil(frame)
         yield sensor.record(frame), spots
 
@@ -107,7 +107,7 @@ class _Sensor:
         self._rng = rng
         self.noise = log_uniform(rng, 0.3, 3) if rng.random() < 0.4 else 0.0
         self._grain = rng.normal(0, self.noise, (shape[0] + 64, shape[1] + 64)).astype(np.float32)
-        self._sharpening = rng.uniform(0.3, 2) if rng.random() < 0.25 else 0.0
+        self._sharpening = log_uniform(rng, 0.4, 4) if rng.random() < 0.3 else 0.0
         self._halo = rng.uniform(1, 3)
         self._gain = log_uniform(rng, 0.6, 1.4)
         self._flicker = rng.uniform(0, 0.06) if rng.random() < 0.3 else 0.0

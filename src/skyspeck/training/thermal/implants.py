@@ -24,16 +24,19 @@ class Flyer:
         self._size_wh = cv2.boundingRect((self._sprite > 0.3).astype(np.uint8))[2:]
         self._xy = rng.uniform(0, first_frame.shape[::-1])
         heading = rng.uniform(0, 2 * np.pi)
-        speed = log_uniform(rng, 0.1, 6) if rng.random() < 0.75 else 0.01
+        self._followed = rng.random() < 0.2
+        self._still = not self._followed and rng.random() < 0.35
+        speed = 0.003 if self._still else log_uniform(rng, 0.1, 6)
         self._velocity = speed * np.array([np.cos(heading), np.sin(heading)])
-        self._followed = rng.random() < 0.12
+        self._halo = rng.uniform(1, 2.5) * (size > 5 and rng.random() < 0.3)
+        self._noise = noise
         self._sign = rng.choice([1.0, -1.0], p=[0.75, 0.25])
         faintest = max(7 * noise, 1.5 * self._clutter(first_frame))
-        self._contrast = faintest * log_uniform(rng, 1, 12)
+        self._contrast = faintest * log_uniform(rng, 1, 20)
         self._path: list[Array] = []
 
-    def fly(self, frame: Array, scene_step_xy: Array) -> Spot:
-        """Move on and paint itself into the frame."""
+    def fly(self, frame: Array, scene_step_xy: Array) -> Spot | None:
+        """Move on and paint itself into the frame. None where it is just a part of the scene."""
         self._velocity += self._rng.normal(0, 0.06 * np.hypot(*self._velocity), 2)
         step = self._rng.normal(0, 0.25, 2) - scene_step_xy if self._followed else self._velocity
         self._xy = self._xy + step + scene_step_xy
@@ -45,7 +48,10 @@ class Flyer:
         self._paint(frame)
         # A still speck on rough ground, or a still single pixel, cannot be told from the scene.
         moved = np.hypot(*self._path[0]) > 1.5 + 0.15 * size and self._contrast > 1.2 * clutter
-        stands_out = size > 1 and self._contrast > 14 * clutter
+        needed = 12 * clutter if size > 4 else 30 * max(clutter, self._noise)
+        if self._still and self._contrast < 0.7 * needed:
+            return None
+        stands_out = size > 1 and self._contrast > needed
         return Spot(*self._xy, *self._size_wh, self._sign, certain=moved or stands_out)
 
     def _clutter(self, frame: Array) -> float:
@@ -58,7 +64,10 @@ class Flyer:
         corner = self._xy - (side - 1) / 2
         (left, top), (fx, fy) = np.floor(corner).astype(int), corner % 1
         shift = np.array([[1, 0, fx], [0, 1, fy]])
-        cover = cv2.warpAffine(self._sprite, shift, (side, side))[max(-top, 0) :, max(-left, 0) :]
+        cover = cv2.warpAffine(self._sprite, shift, (side, side))
+        if self._halo:  # Detail enhancement rings a hot target with cold.
+            cover = 3 * cover - 2.5 * cv2.GaussianBlur(cover, (0, 0), self._halo)
+        cover = cover[max(-top, 0) :, max(-left, 0) :]
         patch = frame[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
         if patch.size:
             cover = cover[: patch.shape[0], : patch.shape[1]]
@@ -81,7 +90,7 @@ def _draw_sprite(rng: Generator, size: float) -> Array:
         thickness = max(1, round(reach * rng.uniform(0.1, 0.35)))
         cv2.line(canvas, (centre, centre), tip, rng.uniform(0.3, 1), thickness)
         cv2.circle(canvas, tip, round(reach * rng.uniform(0, 0.25)), rng.uniform(0.5, 1.3), -1)
-    blurred = cv2.GaussianBlur(canvas, (0, 0), OVERSAMPLING * rng.uniform(0.35, 0.9))
+    blurred = cv2.GaussianBlur(canvas, (0, 0), OVERSAMPLING * log_uniform(rng, 0.2, 0.9))
     sprite = cv2.resize(blurred, (side, side), interpolation=cv2.INTER_AREA)
     sprite /= sprite.max()
     x, y, width, height = cv2.boundingRect((sprite > 0.3).astype(np.uint8))

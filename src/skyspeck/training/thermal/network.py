@@ -31,7 +31,9 @@ class CandidateNet(nn.Module):
         self.context = nn.Sequential(
             _convolution(CHANNELS - DETAIL_CHANNELS, 16, 2), _convolution(16, 32, 2), nn.Flatten()
         )
-        self.head = nn.Sequential(nn.Linear(48 * 2 * 2 + 32 * 3 * 3, 96), nn.ReLU(), nn.Linear(96, 5))
+        self.head = nn.Sequential(
+            nn.Linear(48 * 2 * 2 + 32 * 3 * 3, 96), nn.ReLU(), nn.Linear(96, 5)
+        )
 
     def forward(self, chips: Tensor) -> Tensor:
         # Squeezing strong contrasts keeps faint structure visible beside a hot target.

@@ -41,7 +41,7 @@ def train_thermal(
     seed: int = 0,
     rounds: int = ROUNDS,
 ) -> Path:
-    """Leave `out/model.onnx`. Data sets are drawn on by the root of their size.
+    """Leave `out/model.onnx`. A small data set is drawn on nearly as often as a large one.
 
     With `hours`, the schedule is squeezed to end in time; only then does the clock matter.
     """
@@ -84,7 +84,7 @@ def _load(
     excerpts = [excerpt for group in groups for excerpt in group]
     if not any(any(excerpt.spots) for excerpt in excerpts):
         raise InputError(f"the data holds no run of {MIN_FRAMES} frames with a labelled target")
-    chances = np.array([len(group) ** -0.5 for group in groups for _ in group])
+    chances = np.array([len(group) ** -0.7 for group in groups for _ in group])
     return excerpts, chances / chances.sum()
 
 
@@ -137,7 +137,9 @@ def _learn(
     for _ in range(STEPS_A_ROUND):
         chips, wanted = pool.draw()
         said, is_target = network(chips), wanted[:, 0]
-        box_error = functional.smooth_l1_loss(said[:, 1:], wanted[:, 1:], reduction="none", beta=0.3)
+        box_error = functional.smooth_l1_loss(
+            said[:, 1:], wanted[:, 1:], reduction="none", beta=0.3
+        )
         loss = functional.binary_cross_entropy_with_logits(said[:, 0], is_target)
         loss = loss + 0.25 * (box_error.sum(1) * is_target).mean()
         optimiser.zero_grad()

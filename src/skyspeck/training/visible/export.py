@@ -1,18 +1,22 @@
 """Writes the network as the ONNX model that `skyspeck.visible` runs."""
 
 import copy
+import warnings
+from io import BytesIO
 from pathlib import Path
 
+import onnx
 import torch
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skyspeck.training.model_file import to_onnx, write_model
+from skyspeck.training.model_file import OPSET, write_model
+from skyspeck.training.visible.dysample import DySample
 from skyspeck.training.visible.head import Level
-from skyspeck.training.visible.network import Network
+from skyspeck.training.visible.network import Merge, Network
+from skyspeck.training.visible.portable_dysample import PortableDySample
 from skyspeck.training.visible.storage import KIND, describe
-from skyspeck.visible.network import STRIDE
 
 BOXES_A_LEVEL = 100
 CELLS_A_BOX = 16
@@ -30,6 +34,9 @@ class Deployed(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = copy.deepcopy(network).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        for merge in self.network.children():
+            if isinstance(merge, Merge) and isinstance(merge.resize, DySample):
+                merge.resize = PortableDySample(merge.resize)
         self.eval()
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
@@ -39,12 +46,12 @@ class Deployed(nn.Module):
 
 
 def _best_boxes(level: Level, x: Tensor) -> tuple[Tensor, Tensor]:
-    height, width = x.shape[2:]
+    width = x.shape[3]
     logits = level.class_logits(x)
     best = logits.amax(1, keepdim=True)
     rank = best + PEAK_BONUS * (best == functional.max_pool2d(best, 3, 1, 1))
-    count = torch.sym_min(BOXES_A_LEVEL, 1 + height * width // CELLS_A_BOX)
-    cell = rank.flatten().topk(count).indices
+    count = (1 + torch.ones_like(rank).sum() / CELLS_A_BOX).clamp(max=BOXES_A_LEVEL).long()
+    cell = rank.flatten().topk(count).indices  # type: ignore[arg-type]
     row = cell // width
     corner_xy = torch.stack([cell - row * width, row], 1)
     boxes = level.boxes_in_squares(x, torch.zeros_like(cell), corner_xy, 1)
@@ -53,14 +60,20 @@ def _best_boxes(level: Level, x: Tensor) -> tuple[Tensor, Tensor]:
 
 def export_onnx(network: Network, path: Path, *, half: bool = False) -> None:
     """For pictures whose sides are any multiples of 32."""
-    sides = {axis: STRIDE * torch.export.Dim(name, min=1) for axis, name in enumerate("hw")}
-    graph = to_onnx(
-        Deployed(network),
-        torch.zeros(8 * STRIDE, 10 * STRIDE, 3, dtype=torch.uint8),
-        dynamic_shapes=(sides,),
-        input_names=["picture"],
-        output_names=["xyxy", "scores"],
-    )
-    if half:
-        graph = convert_float_to_float16(graph, keep_io_types=True)
+    traced = BytesIO()
+    # Tracing takes seconds where `torch.export` takes a minute over this network's free sides.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            Deployed(network),
+            (torch.zeros(256, 320, 3, dtype=torch.uint8),),
+            traced,  # type: ignore[arg-type]
+            input_names=["picture"],
+            output_names=["xyxy", "scores"],
+            dynamic_axes={"picture": {0: "height", 1: "width"}},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+        graph = onnx.load_from_string(traced.getvalue())
+        if half:
+            graph = convert_float_to_float16(graph, keep_io_types=True)
     write_model(graph, path, KIND, describe(network))

@@ -1,0 +1,54 @@
+"""Drone, bird or aircraft: what a track is believed to be, from its past alone."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from skyspeck.frames import Array
+
+CLASSES = "drone", "bird", "aircraft"
+DOUBT_SECONDS = 2.0
+"""What cannot be told from a drone for this long after it was confirmed is called one."""
+SURE_DRONE = 2.0
+SURE_OTHER = -1.0
+"""Log odds of a drone. Between the two the track is in doubt."""
+FEWEST_VERDICTS = 3
+VERDICT_MEMORY = 20
+VOTE_WEIGHT = 2.0
+
+
+class Identity:
+    """Joins the classifier's verdicts with the classes that a colour detector gives its boxes."""
+
+    def __init__(self) -> None:
+        self.verdicts = 0
+        self._logits = np.zeros(len(CLASSES))
+        self._votes: Counter[str] = Counter()
+        self._label = "unknown"
+
+    def hear_verdict(self, logits: Array) -> None:
+        self.verdicts += 1
+        self._logits += (logits - self._logits) / min(self.verdicts, VERDICT_MEMORY)
+
+    def hear_vote(self, label: str, score: float) -> None:
+        self._votes[label] += score  # type: ignore[assignment]
+
+    def label(self, seconds_confirmed: float, leaning: float) -> str:
+        """`leaning` is added to the log odds of a drone."""
+        favourite = max(self._votes, key=self._votes.__getitem__, default="drone")
+        if favourite not in CLASSES:  # A class of the user's own model.
+            return favourite
+        drone, bird, aircraft = (
+            logit + VOTE_WEIGHT * math.log(self._votes[name] + 0.1 * self._votes.total() + 1)
+            for name, logit in zip(CLASSES, self._logits.tolist(), strict=True)
+        )
+        odds = drone - max(bird, aircraft) + leaning
+        heard = self.verdicts >= FEWEST_VERDICTS
+        if heard and odds <= SURE_OTHER - (self._label == "drone"):
+            self._label = "bird" if bird > aircraft else "aircraft"
+        elif (heard and odds >= SURE_DRONE) or seconds_confirmed >= DOUBT_SECONDS:
+            # A settled bird stays one until the doubt is more than a flicker.
+            settled = self._label in CLASSES[1:] and odds < SURE_OTHER + 1
+            self._label = self._label if settled else "drone"
+        return self._label

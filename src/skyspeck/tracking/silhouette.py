@@ -1,0 +1,84 @@
+"""A target with its background taken away, so that where it was filmed cannot be learnt."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from skyspeck.frames import Array
+
+SIDE = 16
+MARGIN = 1.5
+
+
+class Silhouette(NamedTuple):
+    chip: Array
+    """From 0 to 1, and 0 wherever the target is not."""
+    x: float
+    """The centre of its mass, in the frame."""
+    y: float
+    peak: float
+    """Its contrast in grey values, whether it is bright or dark."""
+    mass: float
+    """Its area in square pixels, each weighted by the chip."""
+
+
+def lift(pixels: Array, x: float, y: float, width: float, height: float) -> Silhouette:
+    """From the box with this centre and size. Of a colour picture, green is used."""
+    span = 1.1 * max(width, height) + 2 * MARGIN + 1
+    rows, columns = pixels.shape[:2]
+    left = min(max(int(x - span / 2) - 1, 0), columns - 1)
+    top = min(max(int(y - span / 2) - 1, 0), rows - 1)
+    crop = pixels[top : top + int(span) + 4, left : left + int(span) + 4]
+    grey = crop if crop.ndim == 2 else crop[..., crop.shape[2] // 3]
+    step = span / SIDE
+    chip = _resample(np.ascontiguousarray(grey, np.float32), x - left, y - top, step)
+    dx, dy, peak, mass = _isolate(chip, (width / 2 + MARGIN) / step, (height / 2 + MARGIN) / step)
+    return Silhouette(chip, x + dx * step, y + dy * step, peak, mass * step**2)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _resample(grey: Array, x: float, y: float, step: float) -> Array:
+    chip = np.zeros((SIDE, SIDE), np.float32)
+    height, width = grey.shape
+    taps = min(int(np.ceil(step)), 4)
+    for row in range(SIDE * taps):
+        v = min(max(y - 0.5 + ((row + 0.5) / taps - SIDE / 2) * step, 0.0), height - 1.0)
+        above, below, fy = grey[int(v)], grey[min(int(v) + 1, height - 1)], v - int(v)
+        for column in range(SIDE * taps):
+            u = min(max(x - 0.5 + ((column + 0.5) / taps - SIDE / 2) * step, 0.0), width - 1.0)
+            u0, u1, fx = int(u), min(int(u) + 1, width - 1), u - int(u)
+            upper = above[u0] + fx * (above[u1] - above[u0])
+            lower = below[u0] + fx * (below[u1] - below[u0])
+            chip[row // taps, column // taps] += (upper + fy * (lower - upper)) / taps**2
+    return chip
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _isolate(chip: Array, reach_x: float, reach_y: float) -> tuple[float, float, float, float]:
+    """Leave only what stands out from the box's rim. Gives its offset, peak and mass."""
+    middle = (SIDE - 1) / 2
+    left, top = max(0, round(middle - reach_x)), max(0, round(middle - reach_y))
+    box = chip[top : SIDE - top, left : SIDE - left]
+    rim = np.concatenate((box[0], box[-1], box[:, 0], box[:, -1]))
+    level = np.median(rim)
+    spread = np.median(np.abs(rim - level))
+    brightest = darkest = 0.0
+    for row in range(SIDE):
+        for column in range(SIDE):
+            off = max(abs(column - middle) / reach_x, abs(row - middle) / reach_y)
+            # Fading towards the rim keeps out a horizon or a branch that reaches into the box.
+            value = (chip[row, column] - level) * min(max(4 * (1 - off), 0.0), 1.0)
+            chip[row, column] = value
+            brightest, darkest = max(brightest, value * (1 - off)), min(darkest, value * (1 - off))
+    sign = 1.0 if brightest >= -darkest else -1.0
+    peak = max(chip.max() if sign > 0 else -chip.min(), 1e-9)
+    floor = min(max(0.15 * peak, 3 * spread), 0.6 * peak)
+    mass = dx = dy = 0.0
+    for row in range(SIDE):
+        for column in range(SIDE):
+            value = max(sign * chip[row, column] - floor, 0.0) / (peak - floor)
+            chip[row, column] = value
+            mass, dx, dy = mass + value, dx + value * (column - middle), dy + value * (row - middle)
+    mass = max(mass, 1e-3)
+    return dx / mass, dy / mass, peak, mass

@@ -1,0 +1,1 @@
+"""Trains the classifier that tells drones from birds and aircraft."""

@@ -1,0 +1,100 @@
+"""From labelled video of drones, birds and aircraft to the track classifier."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import Progress
+from torch import Tensor
+from torch.nn import functional
+
+from skyspeck.datasets.sequences import LabelledSequence
+from skyspeck.errors import InputError
+from skyspeck.frames import Array
+from skyspeck.tracking.identity import CLASSES
+from skyspeck.tracking.trace import ROW, STEPS
+from skyspeck.training.chip_models import export_chip_model
+from skyspeck.training.tracks.flights import Flight, read_flights
+from skyspeck.training.tracks.network import TrackNet
+from skyspeck.training.tracks.windows import Refilmer
+
+WINDOWS = 24_000
+EPOCHS = 10
+BATCH = 64
+LEARNING_RATE = 4e-3
+CLASS_SHARES = {"drone": 0.44, "bird": 0.28, "aircraft": 0.28}
+
+
+def train_tracks(
+    data_sets: Sequence[Sequence[LabelledSequence]],
+    out: Path,
+    *,
+    seed: int = 0,
+    windows: int = WINDOWS,
+) -> Path:
+    """Leave `out/model.onnx`."""
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    with Progress(console=Console(stderr=True)) as progress:
+        groups = [
+            [f for s in progress.track(sequences, description="Reading") for f in read_flights(s)]
+            for sequences in data_sets
+        ]
+        examples, classes = _examples(groups, windows, rng, progress)
+        network = _learn(examples, classes, progress)
+    path = out / "model.onnx"
+    export_chip_model(network, torch.zeros(2, STEPS, ROW), path, "tracks", {"classes": CLASSES})
+    return path
+
+
+def _examples(
+    groups: list[list[Flight]], count: int, rng: np.random.Generator, progress: Progress
+) -> tuple[Tensor, Tensor]:
+    groups = [[flight for flight in group if len(flight.views) > STEPS] for group in groups]
+    flights = [flight for group in groups for flight in group]
+    if missing := set(CLASSES) - {flight.label for flight in flights}:
+        raise InputError(
+            f"the data holds no {min(missing)} that is labelled for {STEPS + 1} frames running; "
+            "the classifier needs drones, birds and aircraft"
+        )
+    refilmer, windows, classes = Refilmer(rng), [], []
+    drawn = rng.choice(len(flights), count, p=_chances(groups))
+    for index in progress.track(drawn, description="Refilming"):
+        if (window := refilmer.window(flights[index])) is not None:
+            windows.append(window.astype(np.float16))
+            classes.append(CLASSES.index(flights[index].label))
+    return torch.from_numpy(np.stack(windows)), torch.tensor(classes)
+
+
+def _chances(groups: list[list[Flight]]) -> Array:
+    """A data set counts by the root of its length, and within it each class has its share.
+
+    Otherwise the mix of classes would tell which camera it was, and that would be learnt.
+    """
+    chances = []
+    for group in groups:
+        frames: Counter[str] = Counter()
+        for flight in group:
+            frames[flight.label] += len(flight.views)
+        share = {name: frames.total() ** 0.5 * CLASS_SHARES[name] / frames[name] for name in frames}
+        chances += [share[flight.label] * len(flight.views) for flight in group]
+    return np.array(chances) / sum(chances)
+
+
+def _learn(windows: Tensor, classes: Tensor, progress: Progress) -> TrackNet:
+    network = TrackNet()
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
+    steps = EPOCHS * len(windows) // BATCH + 10
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps)
+    for _ in progress.track(range(steps), description="Training"):
+        chosen = torch.randint(len(windows), (BATCH,))
+        logits = network(windows[chosen].float())
+        loss = functional.cross_entropy(logits, classes[chosen], label_smoothing=0.05)
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        optimiser.step()
+        schedule.step()
+    return network
