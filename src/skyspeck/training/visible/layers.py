@@ -30,7 +30,7 @@ class Residual(nn.Sequential):
     """Layers whose result is added to their input."""
 
     def forward(self, x: Tensor) -> Tensor:
-        change: Tensor = super().forward(x)
+        change: Tensor = super().forward(x)  # type: ignore[no-untyped-call]
         return x + change
 
 
