@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 from live_rig import Broker, RtspCamera, RtspServer, Subscriber, Watch, record, wait_for
 
-from skyspeck.simulation import Target, straight, thermal_scene
+from skyspeck.simulation import Target, thermal_scene, weaving
 
 SIZE_WH, FPS = (640, 512), 25
 LOOP_S = 5
@@ -33,7 +33,7 @@ def main() -> None:
     options = parser.parse_args()
     with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
-        drone = Target(straight((START_X, 150), (SPEED, 4)), size=4, contrast=60)
+        drone = Target(weaving((START_X, 150), (SPEED, 0), swing=25, period=2.5), size=4, contrast=60)
         scene = thermal_scene([drone], frames=LOOP_S * FPS, size_wh=SIZE_WH, fps=FPS)
         recording = record(folder / "scene.mp4", scene, FPS)
         server = running.enter_context(RtspServer(folder))

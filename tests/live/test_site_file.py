@@ -78,7 +78,7 @@ def test_a_password_from_the_environment_is_taken_letter_for_letter(site_file, m
 
 
 def test_any_name_gets_an_id_of_its_own_that_is_safe_in_paths_and_topics(site_file):
-    names = "<script>", "=1+1", "a/#", "a/+", "../x", "..", "北门", "南门", "Gate 2"
+    names = "<script>", "=1+1", "a/#", "a/+", "../x", "..", "北门", "南门", "Gate\u00a02"
     ids = [x.id for x in read_site(site_file(*(CAMERA | {"name": x} for x in names))).camera]
     assert all(re.fullmatch("[a-z0-9][a-z0-9_-]*", name) for name in ids)
     assert len(set(ids)) == len(names)

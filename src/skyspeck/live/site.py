@@ -147,7 +147,7 @@ class TakConfig(Connection):
 
 
 class Site(Section):
-    version: Literal[1] = 1
+    version: int = Field(default=SITE_VERSION, ge=1, le=SITE_VERSION)
     name: values.Name | None = None
     timezone: ZoneInfo | None = None
     events: values.SitePath | None = None

@@ -13,6 +13,8 @@ from skyspeck.settings import Sensor
 from skyspeck.sources.urls import Endpoint, is_url
 
 LONGEST_NAME = 80
+UNFIT_FOR_A_NAME = re.compile(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
+"""XML and MQTT cannot carry these."""
 CAMERA_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "srt", "udp")
 
 
@@ -32,9 +34,9 @@ def as_list(value: object) -> object:
 
 
 def _printable(name: str) -> str:
-    if not (name.isprintable() and name.strip()):
+    if not name.strip() or UNFIT_FOR_A_NAME.search(name):
         raise ValueError("expected one line of text")
-    return name.strip()
+    return " ".join(name.split())
 
 
 def _beside_site_file(path: Path, info: ValidationInfo) -> Path:

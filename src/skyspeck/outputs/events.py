@@ -98,7 +98,9 @@ def as_json(event: Event) -> bytes:
 def summary(event: Event) -> str:
     """One line for a person."""
     azimuth, elevation = event.get("azimuth"), event.get("elevation")
-    bearing = "" if azimuth is None else f" at azimuth {azimuth:.0f}°, elevation {elevation:.0f}°"
+    bearing = ""
+    if azimuth is not None:
+        bearing = f" at azimuth {round(azimuth) % 360}°, elevation {elevation:z.0f}°"
     news = {
         "alert": f"drone{bearing} (track {event.get('track')})",
         "track_end": f"track {event.get('track')} ended: {event.get('reason')}",
