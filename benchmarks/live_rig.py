@@ -26,7 +26,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from skyspeck.detections import Result
 
 LOOPBACK = "127.0.0.1"
-PATIENCE_S = 120.0
+PATIENCE_S = 180.0
 T = TypeVar("T")
 
 

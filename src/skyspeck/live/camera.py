@@ -28,6 +28,7 @@ from skyspeck.sources.video import count_frames, shown_name
 
 State: TypeAlias = Literal["starting", "online", "offline"]
 REHEARSED_FRAMES = 20
+EXPLAINED_AFTER_S = 5
 
 log = logging.getLogger(__name__)
 
@@ -102,15 +103,20 @@ class Camera(threading.Thread):
             self._load(sensor)
             self.sensor = sensor
         if not self._is_rehearsed:
-            # Kernels compile on first use, which would cost the first seconds of real frames.
-            scene = (
-                simulation.thermal_scene if self.sensor == "thermal" else simulation.colour_scene
-            )
-            frames = (frame for frame, _ in scene(frames=REHEARSED_FRAMES, size_wh=(192, 160)))
-            for result in self._detector.scan(frames):
-                self._tracker.update(*result)
-            self._is_rehearsed = True
+            self._rehearse()
         return self.sensor
+
+    def _rehearse(self) -> None:
+        """Kernels compile on first use, which would cost the first seconds of real frames."""
+        excuse = "%s: compiling the detector, which only a first start has to do"
+        notice = threading.Timer(EXPLAINED_AFTER_S, log.info, (excuse, self.name))
+        notice.start()
+        scene = simulation.thermal_scene if self.sensor == "thermal" else simulation.colour_scene
+        frames = (frame for frame, _ in scene(frames=REHEARSED_FRAMES, size_wh=(192, 160)))
+        for result in self._detector.scan(frames):
+            self._tracker.update(*result)
+        notice.cancel()
+        self._is_rehearsed = True
 
     def _watch(self, sensor: Sensor) -> None:
         """Serves one connection, until it fails."""

@@ -44,7 +44,8 @@ class Courier(threading.Thread):
                 self._deliver_next()
             except Exception as error:  # Whatever it is, later events must not be given up.
                 self._report(getattr(error, "strerror", None) or str(error) or repr(error))
-                self._outlet.close()
+                with suppress(Exception):
+                    self._outlet.close()
                 self._stopping.wait(next(waits))
             else:
                 self._report(None)
