@@ -1,4 +1,5 @@
 import shutil
+import threading
 from datetime import datetime, timedelta
 from types import SimpleNamespace
 
@@ -61,6 +62,48 @@ def test_zones_and_hours_keep_a_camera_quiet(station_of, spot_clip):
     )
     played(station)
     assert [(x["camera"], x["azimuth"]) for x in station.events("alert")] == [("armed", None)]
+
+
+def test_zones_stay_in_place_at_another_resolution(station_of, write_video, tmp_path):
+    recording = b""
+    for scale, top in ((1, 10), (2, 20), (2, 40)):  # Only the last spot lies below the zone.
+        pictures = np.full((10, 64 * scale, 80 * scale), 50, np.uint8)
+        pictures[2:8, top * scale : top * scale + 4, 20:24] = 200
+        recording += write_video(tmp_path / "part.ts", pictures, "libx264").read_bytes()
+    (tmp_path / "whole.ts").write_bytes(recording)
+    zone = [[0, 0], [1, 0], [1, 0.5], [0, 0.5]]
+    station = station_of({"source": tmp_path / "whole.ts", "ignore": [zone]})
+    played(station)
+    assert [(x["picture_wh"], x["box"]["y"]) for x in station.events("alert")] == [([160, 128], 80)]
+
+
+def test_a_camera_outlasts_a_fault_in_its_detector(station_of, spot_clip, monkeypatch):
+    station = station_of({"source": spot_clip()}, running=False)
+    outlook, faults = station.cameras["north"].outlook, [ZeroDivisionError("a bug")]
+
+    def fail_once(*_):
+        if faults:
+            raise faults.pop()
+
+    monkeypatch.setattr(outlook, "follow", fail_once)
+    station.start()
+    assert played(station)[:4] == ["camera_online", "camera_offline", "camera_online", "alert"]
+    assert station.events("camera_offline")[0]["reason"] == "ZeroDivisionError: a bug"
+    station.stop()
+
+
+def test_a_camera_that_hangs_is_reported_and_holds_up_no_other(station_of, spot_clip, monkeypatch):
+    clip, release = spot_clip(), threading.Event()
+    station = station_of({"source": clip, "name": "hung"}, {"source": clip}, running=False)
+    hung = station.cameras["hung"]
+    monkeypatch.setattr(hung.outlook, "follow", lambda *_: release.wait())
+    station.start()
+    assert wait_for(lambda: station.events("alert"))[0]["camera"] == "North"
+    station.cameras["north"].join()
+    assert station.check() == []
+    assert [station.check() for _ in range(500)][-1] == [hung]
+    release.set()
+    station.stop()
 
 
 def test_a_track_ends_when_its_camera_goes(station_of, spot_clip):

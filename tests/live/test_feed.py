@@ -3,6 +3,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,6 +105,11 @@ def test_a_camera_that_accepts_and_sends_nothing_is_given_up(connect, cleanup, m
     silent = cleanup(socket.create_server((LOOPBACK, 0)))
     with pytest.raises(InputError, match="no answer"):
         connect(f"rtsp://{LOOPBACK}:{silent.getsockname()[1]}/main")
+
+
+def test_a_device_that_is_no_camera_is_named(connect):
+    with pytest.raises(InputError, match="/dev/null: Inappropriate ioctl"):
+        connect(Path("/dev/null"), options={"input_format": "gray16le"})
 
 
 def test_a_slow_reader_gets_fresh_frames_and_drops_are_counted(

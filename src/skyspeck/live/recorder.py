@@ -18,7 +18,7 @@ MOST_HELD_BYTES = 128_000_000
 LONGEST_KEY_FRAME_GAP_S = 30.0
 AFTER_TRACK_S = 2.0
 # Fragments make the file readable after a crash; closing it turns it into a plain MP4.
-MP4_OPTIONS = {"movflags": "hybrid_fragmented+frag_keyframe", "flush_packets": "1"}
+MP4_OPTIONS = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
 
 log = logging.getLogger(__name__)
 
