@@ -2,9 +2,7 @@
 
 import logging
 import sys
-from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -12,7 +10,11 @@ import typer
 from skyspeck.cli.demo import demo
 from skyspeck.cli.detect import detect
 from skyspeck.cli.examples import examples
+from skyspeck.cli.export import export
 from skyspeck.cli.messages import MessageHandler, say_error
+from skyspeck.cli.train_thermal import thermal
+from skyspeck.cli.train_tracks import tracks
+from skyspeck.cli.train_visible import visible
 from skyspeck.cli.watch import watch
 from skyspeck.errors import InputError
 
@@ -28,15 +30,11 @@ app.command()(demo)
 app.command()(detect)
 app.command()(watch)
 app.command()(examples)
+app.command()(export)
 app.add_typer(train, name="train")
-for group, module, command in (
-    (train, "train_thermal", "thermal"),
-    (train, "train_visible", "visible"),
-    (train, "train_tracks", "tracks"),
-    (app, "export", "export"),
-):
-    if find_spec(f"{__name__}.{module}"):
-        group.command()(getattr(import_module(f"{__name__}.{module}"), command))
+train.command()(thermal)
+train.command()(visible)
+train.command()(tracks)
 
 
 @app.callback(invoke_without_command=True)
