@@ -58,10 +58,10 @@ def write_demo_site(folder: Path) -> Path:
     frames, size = SECONDS * FPS, (416, 256)
     # Each drone starts and ends out of view, so that the loop has no seam.
     far = Target(weaving((-10, 70), (38, 2), swing=8), size=3, contrast=60)
-    near = Target(weaving((620, 110), (-52, 1), swing=14, period=4), size=36)
+    near = Target(weaving((470, 96), (-36, 1), swing=12, period=4), size=32)
     scenes = {
         "north-fence": thermal_scene([far], frames=frames, size_wh=size, fps=FPS, seed=3),
-        "main-gate": colour_scene([near], frames=frames, size_wh=(520, 320), fps=FPS),
+        "main-gate": colour_scene([near], frames=frames, size_wh=size, fps=FPS),
         "runway": thermal_scene([], frames=4 * FPS, size_wh=size, fps=FPS, seed=8),
         "south-fence": thermal_scene([], frames=4 * FPS, size_wh=size, fps=FPS, seed=5),
     }
