@@ -35,7 +35,7 @@ def test_the_report_lists_each_track_with_drones_first(tmp_path):
     folder = ReviewFolder(tmp_path)
     record(folder, "a.mp4", [], ["bird", "unknown"], ["bird", "drone"], ["bird", "aircraft"])
     text = text_of(folder.write_report(["b.mp4: the file is empty"]))
-    drone = "drone #2 a.mp4 Seen at 0:01.0 Alert 0:02.0 Duration 2.0 s Confidence 80% Size 4 px"
+    drone = "drone #2 a.mp4 Seen at 0:01.0 Alert 0:02.0 Duration 2.0 s Confidence 80% Box 4 px"
     assert text.index(f"{drone} Last label aircraft") < text.index("bird #1 a.mp4")
     assert "1 drone sighting " in text and "b.mp4: the file is empty" in text
 
