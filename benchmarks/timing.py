@@ -35,8 +35,10 @@ def seconds_a_call(call: Callable[[], object], calls: int = CALLS) -> float:
 def race(title: str, contenders: Contenders, rounds: int) -> Table:
     progress = track(range(rounds), title, console=Console(stderr=True), auto_refresh=False)
     seconds = np.array([[timed() for timed in contenders.values()] for _ in progress])
-    figures = "ms", "of the peer's time", "speed-up", "over the rounds"
-    table = Table("", *(Column(name, justify="right") for name in figures), title=title)
+    figures = "ms", "time", "speed-up", "over the rounds"
+    table = Table(
+        Column(no_wrap=True), *(Column(name, justify="right") for name in figures), title=title
+    )
     for name, own in zip(contenders, seconds.T, strict=True):
         ratios = seconds[:, 0] / own
         ms, ratio = f"{1000 * np.median(own):.2f}", np.median(ratios)
