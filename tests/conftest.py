@@ -102,3 +102,18 @@ def skyspeck_command(monkeypatch, capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def write_labelled_video(write_video):
+    """Saves a simulated scene as `NAME.mkv`, with its true boxes in `NAME.csv`."""
+
+    def write(name, scene, label="drone"):
+        scene, lines = list(scene), ["frame,x,y,w,h,class"]
+        write_video(name.with_suffix(".mkv"), [frame.pixels for frame, _ in scene])
+        for frame, truth in scene:
+            for corner, size in zip(truth.xyxy[:, :2] - 3, truth.size_wh + 6, strict=True):
+                lines.append(",".join(map(str, (frame.index, *corner, *size, label))))
+        name.with_suffix(".csv").write_text("\n".join(lines))
+
+    return write

@@ -12,8 +12,9 @@ from skyspeck.errors import InputError
 from skyspeck.frames import Frame
 from skyspeck.ignored_area import IgnoredArea
 from skyspeck.models import open_model
+from skyspeck.read_ahead import read_ahead
 from skyspeck.settings import Sensor, Settings
-from skyspeck.sources import Source, find_sources, read_ahead
+from skyspeck.sources import Source, find_sources
 from skyspeck.sources.problems import OnProblem, raise_problem
 from skyspeck.sources.survey import SensorChoice, choose_sensor, is_sequence
 
@@ -91,7 +92,7 @@ class Pipeline:
         frames = plan.source.frames(
             colour=plan.sensor == "visible", fps=self.settings.fps, on_problem=problems.append
         )
-        with closing(read_ahead(frames)) as ahead:
+        with closing(read_ahead(frames, lambda frame: frame.pixels.nbytes)) as ahead:
             try:
                 if first := next(ahead, None):
                     every = chain([first], ahead)
@@ -120,7 +121,7 @@ class Pipeline:
 
     def _detector(self, sensor: Sensor) -> Detector:
         if sensor not in self._detectors:
-            self._detectors[sensor] = load_detector(sensor, self.settings)
+            self._detectors[sensor] = load_detector(sensor, self.settings, recorded=True)
         return self._detectors[sensor]
 
     def _fresh_tracker(self, sensor: Sensor) -> "Tracker":
@@ -130,7 +131,7 @@ class Pipeline:
         return self._trackers[sensor]
 
 
-def load_detector(sensor: Sensor, settings: Settings) -> Detector:
+def load_detector(sensor: Sensor, settings: Settings, *, recorded: bool = False) -> Detector:
     """Each is imported here, so that a run pays only for the one it uses."""
     if sensor == "visible":
         from skyspeck.visible import VisibleDetector
@@ -142,7 +143,7 @@ def load_detector(sensor: Sensor, settings: Settings) -> Detector:
         return PaperDetector(settings.weights)
     from skyspeck.thermal import ThermalDetector
 
-    return ThermalDetector(settings.weights)
+    return ThermalDetector(settings.weights, overlap=recorded)
 
 
 def load_tracker(sensor: Sensor, settings: Settings) -> "Tracker":

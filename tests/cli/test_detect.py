@@ -21,7 +21,7 @@ class ThreeBoxes:
 
     min_score = 0.5
 
-    def __init__(self, sensor, _settings):
+    def __init__(self, sensor, _settings, **_):
         self.sensor = sensor
 
     def scan(self, frames):
@@ -172,7 +172,7 @@ def test_wrong_usage_is_status_2(skyspeck_command, clip, options):
 
 def test_a_missing_extra_gives_the_install_command(skyspeck_command, clip, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.setattr(pipeline, "load_detector", lambda *_: __import__("torch"))
+    monkeypatch.setattr(pipeline, "load_detector", lambda *_, **__: __import__("torch"))
     status, _, messages = skyspeck_command("detect", clip)
     assert status == 1 and 'pip install ".[train]"' in messages
 

@@ -6,8 +6,8 @@ from PIL import Image
 
 from skyspeck.errors import InputError
 from skyspeck.frames import Frame
-from skyspeck.sources import find_sources, read_ahead, read_frames
-from skyspeck.sources.read_ahead import MOST_FRAMES_AHEAD
+from skyspeck.read_ahead import MOST_FRAMES_AHEAD, read_ahead
+from skyspeck.sources import find_sources, read_frames
 
 
 def test_a_folder_plays_in_natural_order_without_strays(tmp_path, write_images, noise):
@@ -84,7 +84,7 @@ def test_reading_ahead_is_bounded_and_stops_with_its_reader():
             threads.append(threading.current_thread())
             yield Frame(np.zeros((4, 4), np.uint8), len(threads) - 1)
 
-    frames = read_ahead(endless())
+    frames = read_ahead(endless(), lambda frame: 1)
     assert [next(frames).index for _ in range(20)] == list(range(20))
     frames.close()
     assert len(threads) <= 20 + MOST_FRAMES_AHEAD
@@ -96,7 +96,7 @@ def test_reading_ahead_raises_an_error_after_the_frames_before_it():
         yield from (Frame(np.zeros((4, 4), np.uint8), index) for index in range(3))
         raise InputError("damaged")
 
-    frames = read_ahead(failing())
+    frames = read_ahead(failing(), lambda frame: 1)
     assert [next(frames).index for _ in range(3)] == [0, 1, 2]
     with pytest.raises(InputError, match="damaged"):
         next(frames)

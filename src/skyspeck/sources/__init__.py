@@ -2,7 +2,6 @@
 
 from skyspeck.sources.finding import find_sources, read_frames
 from skyspeck.sources.images import read_image
-from skyspeck.sources.read_ahead import read_ahead
 from skyspeck.sources.source import Source
 
-__all__ = ["Source", "find_sources", "read_ahead", "read_frames", "read_image"]
+__all__ = ["Source", "find_sources", "read_frames", "read_image"]

@@ -6,8 +6,8 @@ import numba
 import numpy as np
 
 from skyspeck.frames import Array
-from skyspeck.thermal.history import BANDS, History
-from skyspeck.thermal.innovation import innovation
+from skyspeck.thermal.history import History
+from skyspeck.thermal.innovation import innovations
 
 CELL = 8
 USUAL_COUNT = 14
@@ -39,19 +39,25 @@ def propose(history: History) -> Candidates:
     """Peaks of change and of plain contrast at every scale, strongest first."""
     now = history.now
     floor = 0.25 * now.pyramid.noise / now.unit
-    found = []
-    for level in range(BANDS):
-        peaks = _peaks(now.bands[level], floor, STILL_HANDICAP)
-        if len(history.layers) > 1:
-            peaks = _without_doubles(_peaks(innovation(history, level), floor, 1.0), peaks)
-        peaks[:, :2] = (peaks[:, :2] - now.grid_xy(level)) * 2**level + now.scene_xy
-        peaks[:, 2] = level
-        found.append(peaks)
+    changes = innovations(history) if len(history.layers) > 1 else map(np.zeros_like, now.bands)
+    found = [
+        _level_peaks(band, change, floor, level, now.scene_xy)
+        for level, (band, change) in enumerate(zip(now.bands, changes, strict=True))
+    ]
     peaks = np.concatenate(found)
     peaks = peaks[np.argsort(-peaks[:, 4], kind="stable")]
     usual = round(USUAL_COUNT * max(1, now.bands[0].size ** 0.5 / 256))
     peaks = peaks[: max(usual, np.count_nonzero(peaks[:, 4] >= SURE_STRENGTH))]
-    return Candidates(peaks[:, :2], peaks[:, 2].astype(np.int64), peaks[:, 3], peaks[:, 4])
+    return Candidates(peaks[:, :2].copy(), peaks[:, 2].astype(np.int64), *peaks.T[3:].copy())
+
+
+@numba.njit(cache=True, nogil=True)
+def _level_peaks(band: Array, change: Array, floor: float, level: int, scene_xy: Array) -> Array:
+    """Rows of x and y in the frame, level, sign and strength."""
+    peaks = _without_doubles(_peaks(change, floor, 1.0), _peaks(band, floor, STILL_HANDICAP))
+    peaks[:, :2] = (peaks[:, :2] - np.rint(scene_xy / 2**level)) * 2**level + scene_xy
+    peaks[:, 2] = level
+    return peaks
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

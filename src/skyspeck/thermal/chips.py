@@ -5,7 +5,7 @@ import numpy as np
 
 from skyspeck.frames import Array
 from skyspeck.thermal.candidates import Candidates
-from skyspeck.thermal.history import History
+from skyspeck.thermal.history import BANDS, History
 
 SIDE = 15
 CONTEXT_LEVELS = 2
@@ -33,37 +33,43 @@ def cut_chips(history: History, candidates: Candidates) -> Array:
     same for a view four times as wide. Dark targets are negated, so polarity changes nothing.
     """
     layers = [history.past(rank) for rank, _, _ in _VIEWS]
-    moves_xy = np.array(
-        [
-            (layer.scene_xy - history.now.scene_xy) * follows
-            for layer, (_, _, follows) in zip(layers, _VIEWS, strict=True)
-        ]
+    scene_xy = np.array([layer.scene_xy for layer in layers])
+    images = tuple(
+        layer.pyramid.levels[level + coarser]
+        for level in range(BANDS)
+        for layer, (_, coarser, _) in zip(layers, _VIEWS, strict=True)
     )
-    chips = np.empty((len(candidates.xy), CHANNELS, SIDE, SIDE), np.float32)
-    for level in np.unique(candidates.level):
-        chosen = np.flatnonzero(candidates.level == level)
-        levels = level + np.array([coarser for _, coarser, _ in _VIEWS])
-        images = tuple(layer.pyramid.levels[n] for layer, n in zip(layers, levels, strict=True))
-        centres_xy = (candidates.xy[chosen, None] + moves_xy) / 2.0 ** levels[:, None]
-        chips[chosen] = _cut(images, centres_xy, candidates.sign[chosen], history.now.pyramid.noise)
-    return chips
+    xy, level, sign, _ = candidates
+    return _cut(images, scene_xy, xy, level, sign, history.now.pyramid.noise)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _cut(images: tuple[Array, ...], centres_xy: Array, signs: Array, noise: float) -> Array:
-    chips = np.empty((len(signs), CHANNELS, SIDE, SIDE), np.float32)
-    for i, chip in enumerate(chips):
-        for first, end in ((0, DETAIL_CHANNELS), (DETAIL_CHANNELS, CHANNELS)):
+def _cut(
+    images: tuple[Array, ...], scene_xy: Array, xy: Array, level: Array, sign: Array, noise: float
+) -> Array:
+    chips = np.empty((len(xy), CHANNELS, SIDE, SIDE), np.float32)
+    for i in range(len(chips)):
+        chip = chips[i]
+        for view in range(CHANNELS):
+            _, coarser, follows = _VIEWS[view]
+            scale, newest = 2.0 ** (level[i] + coarser), DETAIL_CHANNELS * (coarser > 0)
             # The newest frame is cut on its own pixels: blur would hide what marks a hot pixel.
-            x0, y0 = centres_xy[i, first]
-            for view in range(first, end):
-                x = np.rint(x0) + (centres_xy[i, view, 0] - x0)
-                y = np.rint(y0) + (centres_xy[i, view, 1] - y0)
-                _sample(images[view], x, y, chip[view], chip[first], view > first)
-            for view in range(first, end):
-                chip[view] -= chip[view].mean()
-        contrast = abs(chip[0, SIDE // 2, SIDE // 2])
-        chip *= np.float32(signs[i] / max(noise, contrast / MAX_CONTRAST))
+            x = np.rint(xy[i, 0] / scale) + follows * (scene_xy[view, 0] - scene_xy[0, 0]) / scale
+            y = np.rint(xy[i, 1] / scale) + follows * (scene_xy[view, 1] - scene_xy[0, 1]) / scale
+            image = images[level[i] * CHANNELS + view]
+            _sample(image, x, y, chip[view], chip[newest], view > newest)
+        views = chip.reshape(CHANNELS, SIDE * SIDE)
+        contrast = abs(views[0, SIDE * SIDE // 2] - views[0].mean())
+        gain = np.float32(sign[i] / max(noise, contrast / MAX_CONTRAST))
+        for view in range(CHANNELS):
+            pixels = views[view]
+            # About its first pixel, so that a 16-bit sensor's offset costs the sum no digits.
+            first, total = pixels[0], np.float32(0)
+            for at in range(len(pixels)):
+                total += pixels[at] - first
+            mean = first + total / np.float32(len(pixels))
+            for at in range(len(pixels)):
+                pixels[at] = (pixels[at] - mean) * gain
     return chips
 
 
@@ -73,6 +79,15 @@ def _sample(image: Array, x: float, y: float, out: Array, now: Array, is_past: b
     height, width = image.shape
     left, top = int(np.floor(x)) - SIDE // 2, int(np.floor(y)) - SIDE // 2
     fx, fy = np.float32(x - np.floor(x)), np.float32(y - np.floor(y))
+    if 0 <= left < width - SIDE and 0 <= top < height - SIDE:  # Nearly always, and much quicker.
+        for row in range(SIDE):
+            above, below = image[top + row, left:], image[top + row + 1, left:]
+            for column in range(SIDE):
+                upper = above[column] + fx * (above[column + 1] - above[column])
+                lower = below[column] + fx * (below[column + 1] - below[column])
+                value = upper + fy * (lower - upper)
+                out[row, column] = now[row, column] - value if is_past else value
+        return
     for row in range(SIDE):
         v = top + row
         above, below = image[min(max(v, 0), height - 1)], image[min(max(v + 1, 0), height - 1)]

@@ -26,10 +26,6 @@ class Layer:
     unit: float
     """The grey value of one count in the bands. At 16 bits they are read twice as fast."""
 
-    def grid_xy(self, level: int) -> Array:
-        """The scene's movement in whole pixels of a band."""
-        return np.rint(self.scene_xy / 2**level).astype(np.int64)
-
 
 class History:
     """Keeps the last few frames and ever fewer older ones, so that slow targets show as well."""

@@ -15,25 +15,36 @@ from skyspeck.thermal.history import PAST_FRAMES, History
 SAMPLED_ROWS = 12
 
 
-def innovation(history: History, level: int) -> Array:
-    """What the past frames fail to predict of the newest band, in that band's units."""
+def innovations(history: History) -> list[Array]:
+    """What the past frames fail to predict of each of the newest bands, in that band's units."""
     layers = [history.past(rank) for rank in range(PAST_FRAMES + 1)]
-    bands = tuple(layer.bands[level] for layer in layers)
-    grids = np.rint(np.array([layer.scene_xy for layer in layers]) / 2**level).astype(np.int64)
-    offsets_xy = grids - grids[0]
+    scene_xy = np.array([layer.scene_xy for layer in layers])
     gains = np.array([layer.unit / history.now.unit for layer in layers], np.float32)
-    noise = history.now.pyramid.noise / history.now.unit / 2**level
-    weights = prediction_weights(_covariance(bands, offsets_xy, gains), noise)
+    noise = history.now.pyramid.noise / history.now.unit
+    return [
+        _innovation(bands, scene_xy, gains, noise, 2**level)
+        for level, bands in enumerate(zip(*(layer.bands for layer in layers), strict=True))
+    ]
+
+
+@numba.njit(cache=True, nogil=True)
+def _innovation(
+    bands: tuple[Array, ...], scene_xy: Array, gains: Array, noise: float, scale: int
+) -> Array:
+    grids_xy = np.rint(scene_xy / scale).astype(np.int64)
+    offsets_xy = grids_xy - grids_xy[0]
+    covariance = _covariance(bands, offsets_xy, gains)
+    weights = prediction_weights(covariance, (noise / scale) ** 2 + 0.02 * covariance[0, 0])
     return _residual(bands, offsets_xy, gains, weights.astype(np.float32))
 
 
-def prediction_weights(covariance: Array, noise: float) -> Array:
+@numba.njit(cache=True, nogil=True)
+def prediction_weights(covariance: Array, floor: float) -> Array:
     """The least-squares weights that predict the first variable from the others.
 
     The noise floor keeps frozen or compressed video solvable, and spreads the weight over the
     past: resting it all on the last frame would cancel a slow target.
     """
-    floor = noise**2 + 0.02 * covariance[0, 0]
     past = covariance[1:, 1:] + floor * np.eye(len(covariance) - 1)
     return np.linalg.solve(past, covariance[1:, 0] + floor / len(past))
 
@@ -73,15 +84,18 @@ def _residual(bands: tuple[Array, ...], offsets_xy: Array, gains: Array, weights
             row[x] = now[x]
         for k in range(1, len(bands)):
             left, old = _seen_part(bands[k], y, offsets_xy[k, 0], offsets_xy[k, 1])
-            weight, scaled, seen = weights[k - 1], weights[k - 1] * gains[k], row[left:]
-            for x in range(len(old)):
-                seen[x] -= scaled * np.float32(old[x])
-            for x in range(left):
-                row[x] -= weight * np.float32(now[x])
-            for x in range(left + len(old), width):
-                row[x] -= weight * np.float32(now[x])
+            right, weight = left + len(old), weights[k - 1]
+            _subtract(row[:left], weight, now)
+            _subtract(row[left:right], weight * gains[k], old)
+            _subtract(row[right:], weight, now[right:])
         store_counts(row, residual[y])
     return residual
+
+
+@numba.njit(inline="always")
+def _subtract(row: Array, weight: float, counts: Array) -> None:
+    for x in range(len(row)):
+        row[x] -= weight * np.float32(counts[x])
 
 
 @numba.njit(inline="always")

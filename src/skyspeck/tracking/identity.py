@@ -11,10 +11,11 @@ CLASSES = "drone", "bird", "aircraft"
 DOUBT_SECONDS = 2.0
 """What cannot be told from a drone for this long after it was confirmed is called one."""
 SURE_DRONE = 2.0
-SURE_OTHER = -1.0
+SURE_OTHER = 0.0
 """Log odds of a drone. Between the two the track is in doubt."""
+SECOND_THOUGHTS = 1.5
 FEWEST_VERDICTS = 3
-VERDICT_MEMORY = 20
+VERDICT_MEMORY = 30
 VOTE_WEIGHT = 2.0
 
 
@@ -49,6 +50,6 @@ class Identity:
             self._label = "bird" if bird > aircraft else "aircraft"
         elif (heard and odds >= SURE_DRONE) or seconds_confirmed >= DOUBT_SECONDS:
             # A settled bird stays one until the doubt is more than a flicker.
-            settled = self._label in CLASSES[1:] and odds < SURE_OTHER + 1
+            settled = self._label in CLASSES[1:] and odds < SECOND_THOUGHTS
             self._label = self._label if settled else "drone"
         return self._label

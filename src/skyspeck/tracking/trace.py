@@ -8,55 +8,69 @@ import numpy as np
 from skyspeck.frames import Array
 from skyspeck.tracking.silhouette import SIDE, Silhouette, lift
 
-STEPS = 16
+FEWEST_STEPS = 16
 """Half a second of 30 Hz video, which holds a gull's wing beat."""
+MOST_STEPS = 40
 SHORTEST_STEP_SECONDS = 1 / 40
 SIZE_RATE = 0.15
-FEATURES = 9
+QUICK_RATE, SLOW_RATE = 0.25, 0.07
+FEATURES = 14
 ROW = SIDE * SIDE + FEATURES
 
 
 class Trace:
-    def __init__(self) -> None:
+    def __init__(self, steps: int = MOST_STEPS) -> None:
         self.count = 0
         self.last: Silhouette | None = None
-        self._rows: deque[tuple[Array, tuple[float, ...]]] = deque(maxlen=STEPS)
+        self._rows: deque[tuple[Array, tuple[float, ...]]] = deque(maxlen=steps)
         self._time = -math.inf
-        self._x = self._y = self._vx = self._vy = self._width = self._height = 0.0
+        self._width = self._height = self._usual_peak = self._usual_mass = 0.0
+        # Places and velocities are complex numbers: x + iy.
+        self._place = self._quick = self._slow = 0j
 
     def add(
         self, pixels: Array, time: float, xywh: tuple[float, ...], scene_xy: tuple[float, float]
-    ) -> None:
+    ) -> Silhouette:
         """`xywh` is the box's centre and size; `scene_xy`, how far the scene has moved in all."""
-        if (seconds := time - self._time) < SHORTEST_STEP_SECONDS:
-            return
+        seconds = time - self._time
+        if self.last and seconds < SHORTEST_STEP_SECONDS:
+            return self.last
         # A box that followed each wing beat would hide it.
         rate = SIZE_RATE if self.last else 1
         self._width += rate * (xywh[2] - self._width)
         self._height += rate * (xywh[3] - self._height)
         now = self.look(pixels, xywh[0], xywh[1])
-        x, y = now.x - scene_xy[0], now.y - scene_xy[1]
+        place = complex(now.x - scene_xy[0], now.y - scene_xy[1])
         if self.last:
+            self.count += 1
             frames = 30 * seconds
-            vx, vy = (x - self._x) / frames, (y - self._y) / frames
-            turn = (vx - self._vx, vy - self._vy) if self._rows else (0, 0)
-            features = (
-                math.log(self._width / 12),
-                math.log(self._height / 12),
-                *(math.asinh(2 * value) for value in (vx, vy, *turn)),
-                math.tanh(5 * math.log(now.peak / self.last.peak)),
-                math.tanh(5 * math.log(now.mass / self.last.mass)),
-                math.log(min(frames, 8)),
-            )
-            self._rows.append((now.chip, features))
-            self._vx, self._vy, self.count = vx, vy, self.count + 1
-        self.last, self._time, self._x, self._y = now, time, x, y
+            path = self._path((place - self._place) / frames)
+            sizes = map(math.log, (self._width / 12, self._height / 12, 0.1 + now.mass / 10))
+            flicker = self._flicker(now, self.last)
+            self._rows.append((now.chip, (*sizes, *path, *flicker, math.log(min(frames, 8)))))
+        self.last, self._time, self._place = now, time, place
+        return now
 
     def look(self, pixels: Array, x: float, y: float) -> Silhouette:
         """What is at this place, in a box of the target's size."""
         return lift(pixels, x, y, self._width, self._height)
 
     def window(self) -> Array:
-        """Steps × `ROW`: each one's silhouette, then its size, movement and flicker."""
+        """Steps × `ROW`: each one's silhouette, then its size, path and flicker."""
         chips, features = zip(*self._rows, strict=True)
         return np.hstack([np.reshape(chips, (len(chips), -1)), features], dtype=np.float32)
+
+    def _path(self, velocity: complex) -> list[float]:
+        """Its velocity, its turning and its bobbing, in pixels for each 30th of a second."""
+        self._quick += max(QUICK_RATE, 1 / self.count) * (velocity - self._quick)
+        self._slow += max(SLOW_RATE, 1 / self.count) * (self._quick - self._slow)
+        parts = 5 * self._quick, 10 * (self._quick - self._slow), 3 * (velocity - self._quick)
+        return [math.asinh(along) for part in parts for along in (part.real, part.imag)]
+
+    def _flicker(self, now: Silhouette, before: Silhouette) -> list[float]:
+        rate = max(SLOW_RATE, 1 / self.count)
+        self._usual_peak += rate * (now.peak - self._usual_peak)
+        self._usual_mass += rate * (now.mass - self._usual_mass)
+        peaks = now.peak / before.peak, now.peak / self._usual_peak
+        masses = now.mass / before.mass, now.mass / self._usual_mass
+        return [math.asinh(15 * math.log(ratio)) for ratio in (*peaks, *masses)]

@@ -4,22 +4,35 @@ import math
 from typing import NamedTuple
 
 from skyspeck.detections import NO_TRACK
-from skyspeck.frames import Array
+from skyspeck.frames import Frame
 from skyspeck.tracking.course import Course
 from skyspeck.tracking.identity import Identity
-from skyspeck.tracking.trace import Trace
+from skyspeck.tracking.trace import FEWEST_STEPS, Trace
 
-MISSED = -4.0
-"""The log odds that a frame without a candidate counts as."""
-SURE = 6.0
+# Log odds, as a detector gives them for one frame.
+MISSED, SIGHTED, SURE = -4.0, -1.0, 6.0
 STILL_HANDICAP = 3.5
 """Most of what stands still is scenery or a sensor's fault, so it must be the more convincing."""
-SIGHTED = -1.0
+CONFIRMING_EVIDENCE = 30.0
+"""Log odds summed over frames of a 30th of a second."""
 TRAVEL_SECONDS = 1.0
 TENTATIVE_GAP_SECONDS = 0.25
 CONFIRMED_GAP_SECONDS = 2.0
 HOVER_SPEED = 1.5
 """In lengths a second."""
+
+
+class Moment(NamedTuple):
+    frame: Frame
+    clock: float
+    """Seconds watched so far. It stands still while the picture is frozen."""
+    seconds: float
+    """Watched since the frame before."""
+    scene_xy: tuple[float, float]
+    """How far the scene has moved in the picture, in all."""
+
+    def in_scene(self, x: float, y: float) -> tuple[float, float]:
+        return x - self.scene_xy[0], y - self.scene_xy[1]
 
 
 class Sight(NamedTuple):
@@ -33,78 +46,111 @@ class Sight(NamedTuple):
 
 
 class Track:
-    """Times are on the tracker's clock, which stands still while the picture is frozen."""
-
-    def __init__(self, sight: Sight, scene_xy: tuple[float, float], time: float) -> None:
+    def __init__(self, sight: Sight, now: Moment) -> None:
         self.number = NO_TRACK
-        self.width, self.height = sight.width, sight.height
-        self.course = Course(sight.x - scene_xy[0], sight.y - scene_xy[1], self.length)
-        self.born = self.sighted = self.confirmed = time
-        self.evidence = 0.0
+        self.width, self.height, self.odds = sight.width, sight.height, sight.odds
+        self.course = Course(*now.in_scene(sight.x, sight.y), self.length)
+        self.born = self.sighted = self.confirmed = now.clock
+        self.evidence = self.recent_evidence = 0.0
         self.strength = min(sight.odds, SURE)
         """A running mean of the log odds."""
-        self.has_travelled = False
         self.trace, self.identity = Trace(), Identity()
+        self.wants_verdict = False
+        self._has_travelled = False
         self._lagging = [self.course.x, self.course.y, sight.x, sight.y]
-        self._lag_weight = 0.0
         self._resting_mass = self._resting_peak = 0.0
 
     @property
     def length(self) -> float:
         return max(self.width, self.height)
 
-    def hit(self, sight: Sight, scene_xy: tuple[float, float], time: float, seconds: float) -> None:
-        surprise = self.course.correct(sight.x - scene_xy[0], sight.y - scene_xy[1], self.length)
+    @property
+    def is_confirmed(self) -> bool:
+        return self.number != NO_TRACK
+
+    def place(self, now: Moment) -> tuple[float, float]:
+        """Its centre in the frame."""
+        return self.course.x + now.scene_xy[0], self.course.y + now.scene_xy[1]
+
+    def is_in_view(self, now: Moment, margin: float = 0) -> bool:
+        places = zip(self.place(now), now.frame.size_wh, strict=True)
+        return all(-margin <= place <= side + margin for place, side in places)
+
+    def has_ended(self, now: Moment) -> bool:
+        unseen = now.clock - self.sighted
+        if unseen <= TENTATIVE_GAP_SECONDS:
+            return False
+        return not (
+            self.is_confirmed and unseen <= CONFIRMED_GAP_SECONDS and self.is_in_view(now, 30)
+        )
+
+    def succeed(self, lost: "Track") -> None:
+        self.number, self.confirmed, self.identity = lost.number, lost.confirmed, lost.identity
+        self._has_travelled |= lost._has_travelled
+
+    def see(self, sight: Sight | None, now: Moment) -> None:
+        """Take in this frame's candidate, or that there is none."""
+        self.wants_verdict = False
+        if self.is_confirmed and (sight is None or sight.odds < SIGHTED):
+            sight = self._hovering(now) or sight
+        if sight is None:
+            self._weigh(MISSED, 0, now.seconds, travelling=False)
+            return
+        surprise = self.course.correct(*now.in_scene(sight.x, sight.y), self.length)
+        doubt = min(max(surprise - 6, 0) / 4, 4)
+        self._weigh(sight.odds, doubt, now.seconds, travelling=self._is_travelling(sight, now))
         if sight.odds >= SIGHTED:
-            self.sighted = time
+            self.sighted = now.clock
             self.width += 0.3 * (sight.width - self.width)
             self.height += 0.3 * (sight.height - self.height)
-        handicap = 0 if self._is_travelling(sight, seconds) else STILL_HANDICAP
-        self._weigh(sight.odds, handicap + min(max(surprise - 6, 0) / 4, 4), seconds)
+        if self.is_confirmed or self.evidence > 0:
+            self._study(sight, now)
 
-    def miss(self, seconds: float) -> None:
-        self._weigh(MISSED, 0, seconds)
+    def _weigh(self, odds: float, doubt: float, seconds: float, *, travelling: bool) -> None:
+        # Frames in quick succession err alike, so they share one frame's say.
+        weight = min(30 * seconds, 2)
+        self.odds = min(max(odds, MISSED), SURE)
+        self.strength += 0.2 * weight * (self.odds - self.strength)
+        gain = weight * (self.odds - doubt)
+        handicap = weight * STILL_HANDICAP * (not travelling)
+        self.evidence = min(max(self.evidence + gain - handicap, 0), 5 * CONFIRMING_EVIDENCE)
+        # Travel takes some frames to show, and those frames count too.
+        self.recent_evidence = max(0.92**weight * self.recent_evidence + gain, 0)
+        if travelling:
+            self.evidence = max(self.evidence, self.recent_evidence)
 
-    def remember_looks(self, rate: float) -> None:
-        if seen := self.trace.last:
-            rate = rate if self._resting_mass else 1
-            self._resting_mass += rate * (seen.mass - self._resting_mass)
-            self._resting_peak += rate * (seen.peak - self._resting_peak)
+    def _is_travelling(self, sight: Sight, now: Moment) -> bool:
+        """Moving against the scene, and not fixed to the sensor as a hot pixel is."""
+        at = self.course.x, self.course.y, sight.x, sight.y
+        in_scene, on_sensor = (math.dist(at[i : i + 2], self._lagging[i : i + 2]) for i in (0, 2))
+        rate = now.seconds / (min(now.clock - self.born, TRAVEL_SECONDS) + now.seconds)
+        self._lagging = [a + rate * (b - a) for a, b in zip(self._lagging, at, strict=True)]
+        travelling = in_scene > 1 + 0.15 * self.length and on_sensor > 0.5
+        self._has_travelled |= travelling and in_scene > 0.5 * self.length
+        return travelling
 
-    def hovering(self, pixels: Array, scene_xy: tuple[float, float], time: float) -> Sight | None:
+    def _study(self, sight: Sight, now: Moment) -> None:
+        before = self.trace.count
+        seen = self.trace.add(now.frame.pixels, now.frame.time, sight[:4], now.scene_xy)
+        rate = 1 if not self._resting_mass else 0.2 if sight.odds > SIGHTED else 0.02
+        self._resting_mass += rate * (seen.mass - self._resting_mass)
+        self._resting_peak += rate * (seen.peak - self._resting_peak)
+        count = self.trace.count
+        steps_apart = 4 if self.identity.verdicts < 16 else 12
+        self.wants_verdict = before < count and count >= FEWEST_STEPS and count % steps_apart == 0
+
+    def _hovering(self, now: Moment) -> Sight | None:
         """The target, if it has come to rest and still looks the same.
 
         Once it stops before clutter, nothing tells the detector that it is not part of that.
         """
-        slow = self.course.speed < HOVER_SPEED * self.length
-        if not (self.has_travelled and slow and self._resting_mass and time - self.sighted < 0.5):
+        at_rest = self._has_travelled and self.course.speed < HOVER_SPEED * self.length
+        if not (at_rest and self._resting_mass and now.clock - self.sighted < 0.5):
             return None
-        x, y = self.course.x + scene_xy[0], self.course.y + scene_xy[1]
-        seen = self.trace.look(pixels, x, y)
+        x, y = self.place(now)
+        seen = self.trace.look(now.frame.pixels, x, y)
         alike = 0.6 < seen.peak / self._resting_peak < 1.7
         alike &= 0.5 < seen.mass / self._resting_mass < 2
         if alike and math.hypot(seen.x - x, seen.y - y) < 0.25 * self.length:
             return Sight(seen.x, seen.y, self.width, self.height, SIGHTED)
         return None
-
-    def has_ended(self, time: float) -> bool:
-        longest = TENTATIVE_GAP_SECONDS if self.number == NO_TRACK else CONFIRMED_GAP_SECONDS
-        return time - self.sighted > longest
-
-    def _weigh(self, odds: float, handicap: float, seconds: float) -> None:
-        # Frames in quick succession err alike, so they share one frame's say.
-        weight = min(30 * seconds, 2)
-        odds = min(max(odds, MISSED), SURE)
-        self.evidence = min(max(self.evidence + weight * (odds - handicap), 0), 200)
-        self.strength += 0.2 * weight * (odds - self.strength)
-
-    def _is_travelling(self, sight: Sight, seconds: float) -> bool:
-        """Moving against the scene, and not fixed to the sensor as a hot pixel is."""
-        now = self.course.x, self.course.y, sight.x, sight.y
-        in_scene, on_sensor = (math.dist(now[i : i + 2], self._lagging[i : i + 2]) for i in (0, 2))
-        self._lag_weight = min(self._lag_weight + seconds, TRAVEL_SECONDS)
-        rate = seconds / (self._lag_weight + seconds)
-        self._lagging = [a + rate * (b - a) for a, b in zip(self._lagging, now, strict=True)]
-        travelling = in_scene > 1 + 0.15 * self.length and on_sensor > 0.5
-        self.has_travelled |= travelling and in_scene > 0.5 * self.length
-        return travelling

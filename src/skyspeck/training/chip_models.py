@@ -1,5 +1,6 @@
 """Small networks that judge a batch of chips, to and from their model files."""
 
+import copy
 import logging
 import warnings
 from pathlib import Path
@@ -15,16 +16,26 @@ from skyspeck.training.model_file import OPSET, write_model
 
 
 def export_chip_model(
-    network: nn.Module, example: Tensor, path: Path, kind: str, settings: dict[str, Any]
+    network: nn.Module,
+    example: Tensor,
+    path: Path,
+    kind: str,
+    settings: dict[str, Any],
+    free_axes: int = 1,
 ) -> None:
     """The graph is left unfolded, so that the same file can be trained further."""
+    network = copy.deepcopy(network)
+    for layer in network.modules():
+        # A missing bias is exported as a computation, which keeps ONNX Runtime from fusing layers.
+        if isinstance(layer, nn.Conv1d | nn.Conv2d) and layer.bias is None:
+            layer.bias = nn.Parameter(torch.zeros(layer.out_channels))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
             network.eval(),
             (example,),
             input_names=["chips"],
-            dynamic_shapes=({0: "batch"},),
+            dynamic_shapes=(dict.fromkeys(range(free_axes), torch.export.Dim.DYNAMIC),),
             opset_version=OPSET,
             dynamo=True,
             optimize=False,

@@ -47,14 +47,14 @@ class VisibleDetector:
         something and where the picture changes.
         """
         changes, attention = Changes(), Attention()
-        last: Array | None = None
+        last, found = np.empty(0), Detections.of()
         for frame in frames:
             picture = as_rgb(frame.pixels)
             if self._as_published or min(frame.size_wh) < SIDE:
                 yield Result(frame, self.search(picture))
                 continue
-            if last is not None and np.array_equal(picture, last):
-                found = replace(found, motion=CameraMotion(repeated=True))  # type: ignore[has-type]
+            if np.array_equal(picture, last):
+                found = replace(found, motion=CameraMotion(repeated=True))
             else:
                 found = self._look(picture, frame, changes, attention)
             last = picture.copy()  # A camera driver may write the next frame over this one.

@@ -31,10 +31,22 @@ def gather(frames: Iterable[tuple[Array, list[Spot]]], rng: np.random.Generator)
             rows = label_candidates(candidates, spots)
             if len(history.layers) < 3:
                 rows[rows[:, 0] == 1] = np.nan  # No movement can be seen yet.
-            taught = ~np.isnan(rows[:, 0])
-            chips.append(cut_chips(history, candidates)[taught])
+            cut = cut_chips(history, candidates)
+            taught = ~np.isnan(rows[:, 0]) & ~_like_scenery(cut, rows, candidates)
+            chips.append(cut[taught])
             wanted.append(rows[taught])
     return Examples(np.concatenate(chips), np.concatenate(wanted, dtype=np.float32))
+
+
+def _like_scenery(chips: Array, rows: Array, candidates: Candidates) -> Array:
+    """Labelled specks that stand still on rough ground, which would teach every stone to fly."""
+    middle = slice(SIDE // 2 - 1, SIDE // 2 + 2)
+    peak = chips[:, 0, middle, middle].max((1, 2))
+    change = np.abs(chips[:, 3, middle, middle]).max((1, 2))
+    roughness = np.diff(chips[:, 0, [0, 1, -2, -1]]).std((1, 2))
+    speck = (rows[:, 0] == 1) & (np.exp(rows[:, 3:].max(1)) * 2**candidates.level <= 4)
+    like: Array = speck & (change < 0.45 * peak) & (peak < 25 * roughness)
+    return like
 
 
 def label_candidates(candidates: Candidates, spots: list[Spot]) -> Array:

@@ -25,11 +25,13 @@ class Flyer:
         self._xy = rng.uniform(0, first_frame.shape[::-1])
         heading = rng.uniform(0, 2 * np.pi)
         self._followed = rng.random() < 0.2
-        self._still = not self._followed and rng.random() < 0.35
+        self._still = not self._followed and rng.random() < 0.4
         speed = 0.003 if self._still else log_uniform(rng, 0.1, 6)
         self._velocity = speed * np.array([np.cos(heading), np.sin(heading)])
         self._halo = rng.uniform(1, 2.5) * (size > 5 and rng.random() < 0.3)
         self._noise = noise
+        # Real scenery is never registered exactly, least of all while the camera turns.
+        self._tremor, self._slip = rng.uniform(0, 0.25), rng.normal(1, 0.025)
         self._sign = rng.choice([1.0, -1.0], p=[0.75, 0.25])
         faintest = max(7 * noise, 1.5 * self._clutter(first_frame))
         self._contrast = faintest * log_uniform(rng, 1, 20)
@@ -39,7 +41,7 @@ class Flyer:
         """Move on and paint itself into the frame. None where it is just a part of the scene."""
         self._velocity += self._rng.normal(0, 0.06 * np.hypot(*self._velocity), 2)
         step = self._rng.normal(0, 0.25, 2) - scene_step_xy if self._followed else self._velocity
-        self._xy = self._xy + step + scene_step_xy
+        self._xy = self._xy + step + scene_step_xy * (1 if self._followed else self._slip)
         self._path = [place - step for place in self._path[-24:]] + [np.zeros(2)]
         if not ((self._xy > -0.5).all() and (self._xy < np.array(frame.shape[::-1]) - 0.5).all()):
             self._paint(frame)
@@ -61,7 +63,7 @@ class Flyer:
 
     def _paint(self, frame: Array) -> None:
         side = len(self._sprite)
-        corner = self._xy - (side - 1) / 2
+        corner = self._xy - (side - 1) / 2 + self._rng.normal(0, self._tremor, 2)
         (left, top), (fx, fy) = np.floor(corner).astype(int), corner % 1
         shift = np.array([[1, 0, fx], [0, 1, fy]])
         cover = cv2.warpAffine(self._sprite, shift, (side, side))

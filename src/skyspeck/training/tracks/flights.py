@@ -11,7 +11,7 @@ from skyspeck.datasets.spots import measure_spot, vote_sign
 from skyspeck.frames import Array
 from skyspeck.motion import Pyramid, register
 from skyspeck.tracking.identity import CLASSES
-from skyspeck.tracking.trace import STEPS
+from skyspeck.tracking.trace import FEWEST_STEPS
 
 SURROUNDINGS = 10
 REGISTERED_SIDE = 400
@@ -35,7 +35,7 @@ class Flight:
 
 def read_flights(sequence: LabelledSequence) -> list[Flight]:
     """Each run of boxes on one drone, bird or aircraft, with the boxes drawn tight."""
-    return [_tightened(flight) for flight in _link(sequence) if len(flight.views) > STEPS]
+    return [_tightened(flight) for flight in _link(sequence) if len(flight.views) > FEWEST_STEPS]
 
 
 def _link(sequence: LabelledSequence) -> Iterator[Flight]:

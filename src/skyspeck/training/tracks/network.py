@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from skyspeck.tracking.identity import CLASSES
 from skyspeck.tracking.silhouette import SIDE
-from skyspeck.tracking.trace import FEATURES, STEPS
+from skyspeck.tracking.trace import FEATURES
 
 LOOKS = 24
 WIDTH = 48
@@ -33,12 +33,15 @@ class TrackNet(nn.Module):
             nn.Conv1d(WIDTH, WIDTH, 3, dilation=2, bias=False),
             nn.BatchNorm1d(WIDTH),
             nn.ReLU(),
+            nn.Conv1d(WIDTH, WIDTH, 3, dilation=3, bias=False),
+            nn.BatchNorm1d(WIDTH),
+            nn.ReLU(),
         )
         self.verdict = nn.Sequential(nn.Dropout(0.2), nn.Linear(2 * WIDTH, len(CLASSES)))
 
     def forward(self, chips: Tensor) -> Tensor:
         silhouettes, features = chips.split([SIDE * SIDE, FEATURES], 2)
-        looks = self.looks(silhouettes.reshape(-1, 1, SIDE, SIDE)).reshape(-1, STEPS, LOOKS)
+        looks = self.looks(silhouettes.reshape(-1, 1, SIDE, SIDE)).unflatten(0, chips.shape[:2])
         x = self.in_time(torch.cat([looks, features], 2).transpose(1, 2))
         logits: Tensor = self.verdict(torch.cat([x.mean(2), x.amax(2)], 1))
         return logits

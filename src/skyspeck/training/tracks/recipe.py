@@ -15,17 +15,19 @@ from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.errors import InputError
 from skyspeck.frames import Array
 from skyspeck.tracking.identity import CLASSES
-from skyspeck.tracking.trace import ROW, STEPS
+from skyspeck.tracking.trace import FEWEST_STEPS, MOST_STEPS, ROW
 from skyspeck.training.chip_models import export_chip_model
 from skyspeck.training.tracks.flights import Flight, read_flights
 from skyspeck.training.tracks.network import TrackNet
-from skyspeck.training.tracks.windows import Refilmer
+from skyspeck.training.tracks.specks import simulated_speck
+from skyspeck.training.tracks.windows import STEPS, Refilmer
 
-WINDOWS = 24_000
-EPOCHS = 10
-BATCH = 64
+WINDOWS = 12_000
+EPOCHS = 24
+BATCH = 48
 LEARNING_RATE = 4e-3
-CLASS_SHARES = {"drone": 0.44, "bird": 0.28, "aircraft": 0.28}
+CLASS_SHARES = {"drone": 0.36, "bird": 0.32, "aircraft": 0.32}
+SPECK_SHARE = 0.08
 
 
 def train_tracks(
@@ -46,7 +48,9 @@ def train_tracks(
         examples, classes = _examples(groups, windows, rng, progress)
         network = _learn(examples, classes, progress)
     path = out / "model.onnx"
-    export_chip_model(network, torch.zeros(2, STEPS, ROW), path, "tracks", {"classes": CLASSES})
+    export_chip_model(
+        network, torch.zeros(2, STEPS, ROW), path, "tracks", {"classes": CLASSES}, free_axes=2
+    )
     return path
 
 
@@ -63,9 +67,10 @@ def _examples(
     refilmer, windows, classes = Refilmer(rng), [], []
     drawn = rng.choice(len(flights), count, p=_chances(groups))
     for index in progress.track(drawn, description="Refilming"):
-        if (window := refilmer.window(flights[index])) is not None:
+        flight = simulated_speck(STEPS + 1, rng) if rng.random() < SPECK_SHARE else flights[index]
+        if (window := refilmer.window(flight)) is not None:
             windows.append(window.astype(np.float16))
-            classes.append(CLASSES.index(flights[index].label))
+            classes.append(CLASSES.index(flight.label))
     return torch.from_numpy(np.stack(windows)), torch.tensor(classes)
 
 
@@ -91,7 +96,9 @@ def _learn(windows: Tensor, classes: Tensor, progress: Progress) -> TrackNet:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps)
     for _ in progress.track(range(steps), description="Training"):
         chosen = torch.randint(len(windows), (BATCH,))
-        logits = network(windows[chosen].float())
+        length = int(torch.randint(FEWEST_STEPS, MOST_STEPS + 1, ()))
+        first = int(torch.randint(STEPS - length + 1, ()))
+        logits = network(windows[chosen, first : first + length].float())
         loss = functional.cross_entropy(logits, classes[chosen], label_smoothing=0.05)
         optimiser.zero_grad()
         torch.autograd.backward(loss)

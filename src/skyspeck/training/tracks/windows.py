@@ -1,4 +1,4 @@
-"""Half a second of a flight, as another camera might have filmed it before another background."""
+"""A second or two of a flight, as another camera might have filmed it before another background."""
 
 import cv2
 import numpy as np
@@ -6,9 +6,10 @@ from numpy.random import Generator
 
 from skyspeck.frames import Array
 from skyspeck.thermal.boxes import MARGIN, MIN_SIDE
-from skyspeck.tracking.trace import SHORTEST_STEP_SECONDS, STEPS, Trace
+from skyspeck.tracking.trace import MOST_STEPS, SHORTEST_STEP_SECONDS, Trace
 from skyspeck.training.tracks.flights import Flight, View
 
+STEPS = MOST_STEPS + 8
 GRAIN_SIDE = 256
 
 
@@ -22,20 +23,25 @@ class Refilmer:
     def window(self, flight: Flight) -> Array | None:
         """None where the flight is too short for the frame rate that was drawn."""
         rng = self._rng
-        views = _every(flight.views, SHORTEST_STEP_SECONDS * rng.choice([1, 1, 1, 1, 2, 3]))
+        views = _every(
+            flight.views, SHORTEST_STEP_SECONDS * rng.choice([1, 2, 3], p=[0.8, 0.12, 0.08])
+        )
         if len(views) <= STEPS:
             return None
         views = views[rng.integers(len(views) - STEPS) :][: STEPS + 1]
-        zoom = 1.0 if rng.random() < 0.3 else float(np.exp(rng.uniform(-0.7, 0.5)))
+        zoom = 1.0 if rng.random() < 0.55 else float(np.exp(rng.uniform(-0.4, 0.5)))
         mirror = rng.choice([-1, 1])
-        blur, sharpening = rng.uniform(0.3, 1.5), rng.choice([0, 0, 0, -1, 1, 2.5])
+        blur, sharpening = (
+            rng.uniform(0.3, 1.5),
+            rng.choice([0, -1, 1, 2.5], p=[0.7, 0.1, 0.1, 0.1]),
+        )
         contrast = float(np.ptp(views[0].crop))
-        noise, clutter = contrast * rng.uniform(0, 0.06, 2) * (rng.random(2) < 0.4)
+        noise, clutter = contrast * rng.uniform(0, 0.06, 2) * (rng.random(2) < 0.25)
         # On a bare sky the camera's own turning and shaking cannot be taken out.
-        pan_xy = rng.normal(0, 30, 2) * (rng.random() < 0.3)
-        shake = rng.uniform(0, 0.6) * (rng.random() < 0.25)
+        pan_xy = rng.normal(0, 30, 2) * (rng.random() < 0.2)
+        shake = rng.uniform(0, 0.6) * (rng.random() < 0.15)
         looseness = np.exp(rng.normal(0, 0.12, 2))
-        trace, clutter_at = Trace(), rng.integers(GRAIN_SIDE, size=2)
+        trace, clutter_at = Trace(STEPS), rng.integers(GRAIN_SIDE, size=2)
         for view in views:
             crop = view.crop[:, ::mirror].astype(np.float32)
             centre_xy = (view.xyxy[:2] + view.xyxy[2:]) / 2 + rng.normal(0, 0.3, 2)

@@ -1,0 +1,34 @@
+"""What the accuracy benchmarks share: the footage, and the independent scorer beside it."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from skyspeck.detections import Result
+from skyspeck.outputs.table import Table
+
+DATA = Path(os.environ.get("SKYSPECK_DATA", "../shared/data"))
+SENSITIVITIES = 0.0, 0.25, 0.5, 0.75, 1.0
+
+
+def score(split: str, results: Iterable[Result]) -> dict[str, float]:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "rows.csv")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            table = Table(file)
+            for result in results:
+                table.write(result)
+        command = [sys.executable, DATA.parent / "score.py", DATA / split, path]
+        return json.loads(subprocess.check_output(command))
+
+
+def print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """In Markdown, as the docs hold it."""
+    header = list(header)
+    for cells in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print()

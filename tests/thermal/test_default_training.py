@@ -1,0 +1,78 @@
+from functools import partial
+
+import numpy as np
+import pytest
+
+from skyspeck import InputError
+from skyspeck.datasets.sequences import find_labelled_sequences
+from skyspeck.datasets.spots import measure_spot
+from skyspeck.models import SHIPPED
+from skyspeck.simulation import Target, straight, thermal_scene
+from skyspeck.thermal import ThermalDetector
+from skyspeck.training.thermal import recipe
+
+TARGET = Target(straight((20, 30), (50, 10)), size=3, contrast=70)
+
+
+@pytest.fixture
+def labelled(tmp_path, write_labelled_video):
+    write_labelled_video(
+        tmp_path / "data/clip", thermal_scene([TARGET], frames=24, size_wh=(128, 96))
+    )
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def short_rounds(monkeypatch):
+    monkeypatch.setattr(recipe, "EPISODES_A_ROUND", 10)
+    monkeypatch.setattr(recipe, "STEPS_A_ROUND", 30)
+    monkeypatch.setattr(recipe, "train_thermal", partial(recipe.train_thermal, rounds=3))
+
+
+def best_boxes(model):
+    scene = list(thermal_scene([TARGET], frames=16, size_wh=(128, 96), seed=3))
+    results = ThermalDetector(model).scan(frame for frame, _ in scene)
+    return np.array(
+        [
+            found.centre_xy[0] - truth.centre_xy[0]
+            for (_, found), (_, truth) in zip(results, scene, strict=True)
+        ]
+    )
+
+
+@pytest.mark.usefixtures("short_rounds")
+def test_the_command_leaves_a_model_that_detects_and_the_seed_fixes_it(
+    labelled, tmp_path, skyspeck_command
+):
+    for out in ("one", "two"):
+        outcome = skyspeck_command("train", "thermal", labelled, "--out", tmp_path / out)
+        assert outcome.status == 0, outcome.stderr
+    one, two = (best_boxes(tmp_path / out / "model.onnx") for out in ("one", "two"))
+    assert np.abs(one).max() < 3
+    np.testing.assert_array_equal(one, two)
+
+    again = skyspeck_command("train", "thermal", labelled, "--out", tmp_path / "one")
+    assert again.status == 1
+    assert "exists already" in again.stderr
+
+
+def test_fine_tuning_starts_from_the_given_model_and_stops_in_time(labelled, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "EPISODES_A_ROUND", 2)
+    monkeypatch.setattr(recipe, "STEPS_A_ROUND", 1)
+    data_sets = [find_labelled_sequences(labelled)]
+    model = recipe.train_thermal(
+        data_sets, tmp_path, hours=1e-6, weights=SHIPPED / "thermal.onnx", rounds=10**9
+    )
+    assert np.abs(best_boxes(model)).max() < 1
+
+
+def test_footage_without_targets_is_refused(tmp_path, write_labelled_video):
+    write_labelled_video(tmp_path / "empty", thermal_scene((), frames=12, size_wh=(64, 64)))
+    with pytest.raises(InputError, match="no run of 9 frames with a labelled target"):
+        recipe.train_thermal([find_labelled_sequences(tmp_path)], tmp_path / "out")
+
+
+def test_a_loose_label_is_drawn_in_to_its_target():
+    grey = np.full((64, 64), 90, np.uint8)
+    grey[30:33, 24:30] = 160
+    assert measure_spot(grey, np.array([12.0, 16, 44, 46]), 1) == (26.5, 31, 6, 3, 1, True)

@@ -1,0 +1,89 @@
+"""Detector and tracker together, on simulated thermal scenes."""
+
+from dataclasses import replace
+
+import cv2
+import motmetrics
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from skyspeck.detections import NO_TRACK
+from skyspeck.simulation import Target, straight, thermal_scene
+from skyspeck.thermal import ThermalDetector
+from skyspeck.tracking import Tracker
+
+SMALL = 160, 128
+
+
+def tracked(frames):
+    tracker = Tracker("thermal")
+    rows = (tracker.update(*result) for result in ThermalDetector().scan(frames))
+    return [found[found.track != NO_TRACK] for found in rows]
+
+
+def frames_of(*targets, **options):
+    return [frame for frame, _ in thermal_scene(targets, **options)]
+
+
+def numbers(rows):
+    return {number for found in rows for number in found.track.tolist()}
+
+
+def test_a_swarm_of_fifty_crossing_targets_keeps_its_identities():
+    rng = np.random.default_rng(0)
+    ends = rng.uniform(20, (620, 490), (2, 50, 2))
+    swarm = [
+        Target(straight(a, (b - a) / 8), size=3, contrast=70) for a, b in zip(*ends, strict=True)
+    ]
+    scene = list(thermal_scene(swarm, frames=240, size_wh=(640, 512)))
+    accumulator = motmetrics.MOTAccumulator(auto_id=True)
+    for found, (_, truth) in zip(tracked(frame for frame, _ in scene), scene, strict=True):
+        distances = cdist(truth.centre_xy, found.centre_xy)
+        accumulator.update(truth.track, found.track, np.where(distances <= 5, distances, np.nan))
+    idf1 = motmetrics.metrics.create().compute(accumulator, metrics=["idf1"])["idf1"].item()
+    print(idf1)
+    assert idf1 >= 0.9
+
+
+@pytest.mark.parametrize("height", [30, 112], ids=["sky", "ground"])
+def test_a_drone_that_stops_for_a_minute_keeps_its_track(height):
+    def flight(time):
+        return 20 + 30 * (min(time, 2) + max(time - 62, 0)), height
+
+    rows = tracked(frames_of(Target(flight, 3, 60), frames=64 * 15, size_wh=SMALL, fps=15))
+    assert numbers(rows) == {1}
+    assert np.mean([len(found) for found in rows[15:]]) > 0.97
+    assert rows[-1].centre_xy[0] == pytest.approx(flight(64 - 1 / 15), abs=2)
+
+
+def test_a_hovering_drone_that_vanishes_loses_its_track():
+    target = Target(lambda time: (20 + 30 * min(time, 2), 112 if time < 6 else -99), 3, 60)
+    rows = tracked(frames_of(target, frames=120, size_wh=SMALL, fps=15))
+    assert numbers(rows[80:90]) == {1}
+    assert numbers(rows[100:]) == set()
+
+
+@pytest.mark.parametrize("noise", [1.2, 0])
+def test_a_drone_that_hovers_against_the_sky_from_the_start_raises_an_alert(noise):
+    rows = tracked(frames_of(Target(straight((150, 60)), 5, 90), frames=120, noise=noise))
+    assert numbers(rows) == {1}
+    assert rows[-1].label.tolist() == ["drone"]
+
+
+def test_a_track_survives_a_shutter_freeze_and_a_step_in_level():
+    frames = frames_of(Target(straight((20, 200), (40, -3)), 3, 60), frames=150)
+    frames[46:106] = [replace(frame, pixels=frames[45].pixels) for frame in frames[46:106]]
+    frames[106:] = [replace(frame, pixels=cv2.add(frame.pixels, 25)) for frame in frames[106:]]
+    rows = tracked(frames)
+    assert numbers(rows) == numbers(rows[-1:]) == {1}
+
+
+def test_a_burnt_in_clock_gain_flicker_and_an_insect_raise_no_alert():
+    insect = Target(straight((-900, 40), (700, 20)), size=14, contrast=50)
+    frames, rng = frames_of(insect, frames=150), np.random.default_rng(0)
+    for frame in frames:
+        cv2.convertScaleAbs(frame.pixels, frame.pixels, rng.normal(1, 0.03))
+        cv2.putText(frame.pixels, f"23:14:{frame.time:02.0f}", (8, 20), 0, 0.5, 255)
+        cv2.drawMarker(frame.pixels, (160, 128), 255, markerSize=30)
+    assert not any("drone" in found.label for found in tracked(frames))

@@ -1,0 +1,128 @@
+"""The tracker on candidates that are made by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from skyspeck import Detections, Frame
+from skyspeck.detections import NO_TRACK
+from skyspeck.frames import CameraMotion
+from skyspeck.tracking import Tracker
+from skyspeck.tracking.identity import Identity
+
+SKY = np.zeros((256, 640), np.uint8)
+
+
+def follow(steps, sensitivity=0.5, times=None, motion=lambda index: CameraMotion()):
+    """Each step is a list of x, y and score. Gives each frame's tracked rows, and the tracker."""
+    tracker, rows = Tracker("thermal", sensitivity), []
+    for index, spots in enumerate(steps):
+        boxes = [(x - 2, y - 2, x + 2, y + 2) for x, y, _ in spots]
+        found = replace(Detections.of(boxes, [s for *_, s in spots]), motion=motion(index))
+        found = tracker.update(Frame(SKY, index, times[index] if times else index / 30), found)
+        rows.append(found[found.track != NO_TRACK])
+    return rows, tracker
+
+
+def numbers(rows):
+    return {number for found in rows for number in found.track.tolist()}
+
+
+def test_follows_a_target_whose_boxes_never_overlap():
+    rows, _ = follow([[(10 + 6 * i, 50, 0.99)] for i in range(60)])
+    assert [found.track.tolist() for found in rows[12:]] == [[1]] * 48
+    assert rows[12].label.tolist() == ["unknown"]
+
+
+def test_scattered_candidates_make_no_track():
+    rng = np.random.default_rng(0)
+    steps = [[(*rng.uniform(0, 250, 2), 0.95) for _ in range(3)] for _ in range(300)]
+    assert numbers(follow(steps)[0]) == set()
+
+
+def test_a_confirmed_track_rescues_weak_candidates_and_bridges_a_gap():
+    steps = [[(10 + 3 * i, 50, 0.05 if 30 <= i < 34 else 0.99)] for i in range(60)]
+    steps[45] = steps[46] = []
+    rows, _ = follow(steps)
+    assert [found.track.tolist() for found in rows[20:]] == [[1]] * 40
+    np.testing.assert_allclose(rows[46].centre_xy, [[10 + 3 * 46, 50]], atol=0.5)
+    assert numbers(follow([[(10 + 3 * i, 50, 0.05)] for i in range(60)])[0]) == set()
+
+
+@pytest.mark.parametrize(
+    ("speed", "frames_to_end"), [(1, 65), (20, 15)], ids=["vanishes", "leaves"]
+)
+def test_a_track_ends(speed, frames_to_end):
+    seen = [[(40 + speed * i, 50, 0.99)] for i in range(30)]
+    assert follow([*seen, []])[1].active == {1}
+    rows, tracker = follow(seen + [[]] * frames_to_end)
+    assert tracker.active == set()
+    assert numbers(rows[35:]) == set()
+
+
+def test_true_timestamps_carry_a_track_over_dropped_frames():
+    times = [i / 30 for i in range(90) if not 30 <= i < 50]
+    rows, _ = follow([[(10 + 200 * time, 50, 0.9)] for time in times], times=times)
+    assert rows[30].track.tolist() == [1]
+    assert rows[30].centre_xy[0, 0] == pytest.approx(10 + 200 * times[30])
+
+
+def test_the_cameras_movement_is_taken_out():
+    jerks = np.random.default_rng(0).uniform(-25, 25, 60)
+    steps = [[(300 + i + shift, 50, 0.95)] for i, shift in enumerate(jerks.cumsum())]
+    rows, _ = follow(steps, motion=lambda index: CameraMotion(dx=jerks[index]))
+    assert [found.track.tolist() for found in rows[30:]] == [[1]] * 30
+
+
+@pytest.mark.parametrize("slide", [2, 0], ids=["scenery", "hot pixel"])
+def test_what_moves_only_with_the_camera_is_not_confirmed(slide):
+    steps = [[(10 + slide * i, 50, 0.95)] for i in range(200)]
+    assert numbers(follow(steps, motion=lambda _: CameraMotion(dx=2))[0]) == set()
+
+
+def test_a_track_keeps_its_number_when_the_camera_is_pointed_anew():
+    rows, _ = follow([[(10 + i + 50 * (i > 40), 50, 0.99)] for i in range(80)])
+    assert numbers(rows) == numbers(rows[-1:]) == {1}
+
+
+def test_sensitivity_decides_whether_a_faint_target_is_confirmed():
+    steps = [[(10 + 2 * i, 50, 0.7)] for i in range(90)]
+    assert numbers(follow(steps, sensitivity=0.1)[0]) == set()
+    assert numbers(follow(steps, sensitivity=0.9)[0]) == {1}
+
+
+def test_a_frames_rows_do_not_depend_on_later_frames():
+    steps = [[(10 + 2 * i, 50, 0.98)] for i in range(90)]
+    for short, long in zip(follow(steps[:50])[0], follow(steps)[0], strict=False):
+        assert (short.label.tolist(), short.score.tolist()) == (
+            long.label.tolist(),
+            long.score.tolist(),
+        )
+
+
+@pytest.mark.parametrize(
+    ("logits", "seconds", "label"),
+    [
+        ((4, 0, 0), 0.5, "drone"),
+        ((0, 4, 0), 9, "bird"),
+        ((0, 0, 4), 9, "aircraft"),
+        ((1, 0, 0), 1.9, "unknown"),
+        ((1, 0, 0), 2.0, "drone"),
+    ],
+)
+def test_labels(logits, seconds, label):
+    identity = Identity()
+    assert identity.label(0, 0) == "unknown"
+    for _ in range(5):
+        identity.hear_verdict(np.array(logits))
+    assert identity.label(seconds, 0) == label
+
+
+@pytest.mark.parametrize("name", ["bird", "balloon"])
+def test_a_colour_detectors_classes_count(name):
+    identity = Identity()
+    for _ in range(30):
+        identity.hear_verdict(np.array([1, 0, 0]))
+        identity.hear_vote(name, 0.7)
+    assert identity.label(5, 0) == name

@@ -1,0 +1,108 @@
+"""Tiles, scales and glances, with a stand-in network whose answers are exact, then the real one."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import cv2
+import numpy as np
+import pytest
+
+from skyspeck import Frame
+from skyspeck.simulation import Target, colour_scene, straight
+from skyspeck.visible import VisibleDetector, detector
+from skyspeck.visible.merging import merge, suppress
+from skyspeck.visible.network import Boxes
+from skyspeck.visible.search import LONGEST_TARGET, TILE_SIDE, spans
+
+
+class WhitePatches:
+    classes = np.array(["drone"], object)
+
+    def __init__(self, *_):
+        self.pixels_seen = 0
+
+    def run(self, picture):
+        self.pixels_seen += picture[..., 0].size
+        _, _, stats, _ = cv2.connectedComponentsWithStats((picture[..., 0] > 127).astype(np.uint8))
+        x, y, width, height = stats[1:, :4].T.astype(float)
+        return Boxes(np.column_stack([x, y, x + width, y + height]), np.full((len(x), 1), 0.8))
+
+
+@pytest.fixture
+def exact(monkeypatch):
+    monkeypatch.setattr(detector, "Network", WhitePatches)
+    return VisibleDetector()
+
+
+def with_patches(size_wh, *boxes):
+    picture = np.zeros((*size_wh[::-1], 3), np.uint8)
+    for left, top, right, bottom in boxes:
+        picture[top:bottom, left:right] = 255
+    return picture
+
+
+@pytest.mark.parametrize("length", [1, 333, 768, 769, 1080, 1920, 3840, 10_001])
+def test_tiles_cover_a_side_and_overlap_by_a_target(length):
+    tiles = spans(length)
+    assert (tiles[0][0], tiles[-1][1]) == (0, length)
+    assert all(end - start <= TILE_SIDE for start, end in tiles)
+    assert all(end - start >= LONGEST_TARGET for (_, end), (start, _) in pairwise(tiles))
+
+
+@pytest.mark.parametrize("side", [15, 60, 95, 97, 300, 1000])
+def test_a_target_on_any_seam_gives_one_box(exact, side):
+    for seam in (0, spans(1920)[0][1], spans(1920)[1][0], 1920):
+        left = int(np.clip(seam - side // 2, 0, 1920 - side))
+        top = min(spans(1080)[0][1] - side // 2, 1080 - side)
+        box = left, top, left + side, top + side
+        found = exact.update(with_patches((1920, 1080), box))
+        np.testing.assert_allclose(found.xyxy, [box], atol=0.01 + side / 50)
+
+
+def test_the_published_recipe_is_one_pass_at_640_px(exact):
+    paper = VisibleDetector(recipe="paper")
+    found = paper.update(with_patches((1920, 1080), (300, 600, 360, 630)))
+    np.testing.assert_allclose(found.xyxy, [(300, 600, 360, 630)])
+    assert (paper._network.pixels_seen, paper.min_score) == (640 * 360, 0.25)
+
+
+def test_merging_drops_a_part_of_a_target_which_plain_suppression_keeps():
+    xyxy = np.array([[0, 0, 40, 20], [1, 0, 41, 20], [2, 2, 12, 8], [60, 0, 80, 20]], float)
+    boxes = Boxes(xyxy, np.array([[0.8], [0.8], [0.5], [0.3]]))
+    np.testing.assert_allclose(merge(boxes).xyxy, [[0.5, 0, 40.5, 20], xyxy[3]])
+    np.testing.assert_allclose(suppress(boxes).xyxy, xyxy[[0, 2, 3]])
+
+
+def test_video_loses_no_frame_of_a_target_though_few_pixels_are_examined(exact):
+    boxes = [(5 + 14 * i, 200 + i, 25 + 14 * i, 210 + i) for i in range(40)]
+    pictures = [with_patches((640, 512))] * 5 + [with_patches((640, 512), box) for box in boxes]
+    results = list(exact.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures)))
+    np.testing.assert_allclose([found.xyxy[0] for _, found in results[5:]], boxes)
+    assert exact._network.pixels_seen < 0.15 * len(pictures) * 640 * 512
+
+
+def test_a_target_that_never_draws_attention_is_found_within_a_second(exact):
+    pictures = [with_patches((640, 512)) for _ in range(40)]
+    for index, picture in enumerate(pictures):
+        picture[100:110, 100:120] = 120 + index
+    results = exact.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures))
+    assert [len(found) for _, found in results][8 + 30 :] == [1, 1]
+
+
+@pytest.mark.parametrize(("size", "size_wh"), [(15, (1920, 1080)), (560, (601, 333))])
+def test_the_shipped_model_finds_a_speck_and_a_drone_that_fills_the_picture(size, size_wh):
+    target = Target(straight((size_wh[0] / 2, size_wh[1] * 0.45)), size)
+    frame, truth = next(colour_scene([target], size_wh=size_wh))
+    found = VisibleDetector().update(frame.pixels)
+    np.testing.assert_allclose(found.xyxy, truth.xyxy, atol=2 + size / 6)
+
+
+def test_the_shipped_model_finds_a_drone_in_grey_night_mode_and_nothing_on_an_empty_sky():
+    real = VisibleDetector()
+    frame, truth = next(colour_scene())
+    grey = replace(frame, pixels=cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY))
+    found = real.update(grey.pixels)
+    np.testing.assert_allclose(found.centre_xy, truth.centre_xy, atol=4)
+    assert found.label.tolist() == ["drone"]
+    assert len(real.update(next(colour_scene(())).frame.pixels)) == 0
+    assert len(real.update(np.zeros((5, 7, 3), np.uint8))) == 0
