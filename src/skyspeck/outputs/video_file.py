@@ -15,11 +15,12 @@ TICK = Fraction(1, 90_000)
 class VideoFile:
     """Keeps each picture's own time. Pictures of another size are fitted into the first one's."""
 
-    def __init__(self, path: Path, *, quality: int = 20) -> None:
+    def __init__(self, path: Path, *, quality: int = 20, key_frame_every: int = 250) -> None:
         """`quality` is x264's rate factor: lower is better and larger."""
         self._container = av.open(f"file:{path}", "w", "mp4", {"movflags": "+faststart"})
         self._stream = self._container.add_stream("libx264", rate=30)
         self._stream.options = {"preset": "veryfast", "crf": str(quality), "bf": "0"}
+        self._stream.codec_context.gop_size = key_frame_every
         self._stream.pix_fmt = "yuv420p"
         self._stream.time_base = self._stream.codec_context.time_base = TICK
         self._stream.codec_context.colorspace = Colorspace.ITU601
