@@ -33,7 +33,9 @@ def main() -> None:
     options = parser.parse_args()
     with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
-        drone = Target(weaving((START_X, 150), (SPEED, 0), swing=25, period=2.5), size=4, contrast=60)
+        drone = Target(
+            weaving((START_X, 150), (SPEED, 0), swing=25, period=2.5), size=4, contrast=60
+        )
         scene = thermal_scene([drone], frames=LOOP_S * FPS, size_wh=SIZE_WH, fps=FPS)
         recording = record(folder / "scene.mp4", scene, FPS)
         server = running.enter_context(RtspServer(folder))
@@ -45,7 +47,7 @@ def main() -> None:
             time.sleep(0.3)  # Real cameras' drones do not arrive in the very same frame.
         site = server.write_site(cameras, f'[mqtt]\nurl = "{broker.url}"')
         watch = running.enter_context(Watch(folder, site))
-        wait_for(lambda: watch.get("healthz").json()["status"] == "ok")
+        wait_for(lambda: watch.get("healthz").json()["online"] == len(cameras))
         time.sleep(SETTLE_S)
         started = time.time()
         _measure_frames(watch, cameras, options.seconds)

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from live_rig import wait_for
 from prometheus_client.parser import text_string_to_metric_families
@@ -80,6 +82,16 @@ def test_alerts_are_listed_acknowledged_and_marked(station, event):
 def test_a_bad_request_gets_a_reason(station, method, path, body, status):
     reply = station.web.request(method, path, json=body)
     assert (reply.status_code, type(reply.json()["detail"])) == (status, str)
+
+
+def test_a_camera_that_cannot_be_kept_up_with_is_a_problem(station_of, spot_clip, monkeypatch):
+    monkeypatch.setattr("skyspeck.sources.feed.MOST_LAG_S", 0.1)
+    station = station_of({"source": spot_clip(shown=()), "loop": True}, running=False)
+    monkeypatch.setattr(station.cameras["north"].outlook, "follow", lambda *_: time.sleep(0.3))
+    station.start()
+    wait_for(lambda: "North: most frames are dropped" in station.web.get("api/status").text)
+    assert station.web.get("healthz").json() == {"status": "degraded", "cameras": 1, "online": 1}
+    station.stop()
 
 
 def test_health_and_metrics_tell_a_working_camera_from_a_missing_one(station_of, spot_clip):

@@ -68,7 +68,7 @@ def write_demo_site(folder: Path) -> Path:
     for name, scene in scenes.items():
         path, partial = folder / f"{name}.mp4", folder / f"{name}.partial"
         if not path.exists():
-            with closing(VideoFile(partial, quality=14)) as video:
+            with closing(VideoFile(partial, quality=14, key_frame_every=FPS)) as video:
                 for frame, _ in scene:
                     video.write(as_rgb(frame.pixels), frame.time)
             partial.replace(path)

@@ -16,6 +16,7 @@ from skyspeck.live.store import Store
 
 STUCK_AFTER_S = 120
 UPKEEP_EVERY_S = 5
+MOST_DROPPED_SHARE = 0.5
 CAMERAS_STOP_S, COURIERS_STOP_S = 1.5, 1.5
 
 
@@ -56,13 +57,15 @@ class Station:
 
     @property
     def problems(self) -> list[str]:
-        """Those that belong to no camera."""
-        failing = [
-            f"{x.name}: {x.problem}; {x.waiting} waiting" for x in self.couriers if x.problem
-        ]
-        return [
-            problem for problem in (self.store.problem, self.archive.problem, *failing) if problem
-        ]
+        """All but cameras that are offline, which their own state shows."""
+        problems = [self.store.problem, self.archive.problem]
+        for courier in self.couriers:
+            if courier.problem:
+                problems.append(f"{courier.name}: {courier.problem}; {courier.waiting} waiting")
+        for camera in self.cameras.values():
+            if camera.pace.dropped_share > MOST_DROPPED_SHARE:
+                problems.append(f"{camera.name}: most frames are dropped, so drones may be missed")
+        return [problem for problem in problems if problem]
 
     def stop(self) -> None:
         """Ends open alerts and sends what can be sent. Threads that hang are left behind."""

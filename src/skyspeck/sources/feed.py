@@ -16,7 +16,7 @@ from skyspeck.sources.survey import SensorChoice, choose_sensor
 from skyspeck.sources.video_pixels import pixels_of
 
 MOST_LAG_S = 0.5
-LONGEST_BLIND_S = 0.2
+LONGEST_BLIND_S = 1.0
 """However far behind, a frame is examined this often."""
 LONGEST_UNDECODABLE_S = 15.0
 SMALLEST_STEP_S = 0.001

@@ -19,7 +19,7 @@ from skyspeck.sources.video import open_video
 
 CONNECT_TIMEOUT_S = 5.0
 SILENCE_S = 3.5
-MOST_WAITING_S = 3.0
+MOST_WAITING_S = 5.0
 QUICK_START = {"allowed_media_types": "video", "analyzeduration": "2000000", "fpsprobesize": "0"}
 
 
