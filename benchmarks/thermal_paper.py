@@ -13,7 +13,7 @@ import numpy as np
 from scoring import DATA, print_table, score
 
 from skyspeck.datasets.sequences import COLUMNS, find_labelled_sequences
-from skyspeck.detections import Result
+from skyspeck.detections import Detector, Result
 from skyspeck.frames import Array
 from skyspeck.sources.names import frame_number
 from skyspeck.thermal.paper import PaperDetector
@@ -27,19 +27,22 @@ class TrxAlone(PaperDetector):
         return np.zeros_like(anomaly)
 
 
-def score_on_centre_frames(detector: PaperDetector, split: Path) -> dict[str, float]:
+def score_on_centre_frames(detector: Detector, split: Path) -> dict[str, float]:
     """The scorer is given the labels of those frames only."""
     results: list[Result] = []
     with TemporaryDirectory() as labels:
         for sequence in find_labelled_sequences(split):
             frames, truths = zip(*sequence.frames(colour=False), strict=True)
-            results += detector.scan(frames)
+            whole = len(frames) // BLOCK_LENGTH * BLOCK_LENGTH
+            results += list(detector.scan(frames))[CENTRE:whole:BLOCK_LENGTH]
             with Path(labels, sequence.labels_path.name).open("w", newline="") as file:
                 writer = csv.writer(file)
                 writer.writerow(COLUMNS)
                 for first in range(0, len(frames) - BLOCK_LENGTH + 1, BLOCK_LENGTH):
                     frame, truth = frames[first + CENTRE], truths[first + CENTRE]
-                    number = frame_number(Path(frame.source))
+                    number = (
+                        frame_number(Path(frame.source)) if sequence.path.is_dir() else frame.index
+                    )
                     boxes = zip(truth.xyxy[:, :2], truth.size_wh, truth.label, strict=True)
                     writer.writerows((number, *xy, *wh, label) for xy, wh, label in boxes)
         return score(labels, results)

@@ -11,7 +11,7 @@ from skyspeck.detections import NO_TRACK, Detector, Result
 from skyspeck.errors import InputError
 from skyspeck.frames import Frame
 from skyspeck.ignored_area import IgnoredArea
-from skyspeck.models import open_model
+from skyspeck.models import load_model, open_model
 from skyspeck.read_ahead import read_ahead
 from skyspeck.settings import Sensor, Settings
 from skyspeck.sources import Source, find_sources
@@ -66,6 +66,8 @@ class Pipeline:
         self._fixed_choice = _sensor_from(settings)
         if self._fixed_choice:  # Refuse unusable weights before anything is written.
             self._detector(self._fixed_choice.sensor)
+        if settings.classifier:
+            load_model("tracks", settings.classifier, threads=1)
 
     def plans(
         self, sources: Iterable[Source], on_problem: OnProblem = raise_problem
@@ -149,7 +151,7 @@ def load_detector(sensor: Sensor, settings: Settings, *, recorded: bool = False)
 def load_tracker(sensor: Sensor, settings: Settings) -> "Tracker":
     from skyspeck.tracking import Tracker
 
-    return Tracker(sensor, settings.sensitivity)
+    return Tracker(sensor, settings.sensitivity, settings.classifier)
 
 
 def _sensor_from(settings: Settings) -> SensorChoice | None:
@@ -159,5 +161,8 @@ def _sensor_from(settings: Settings) -> SensorChoice | None:
         return None
     kind = open_model(Path(settings.weights)).kind
     if kind not in SENSOR_OF_MODEL:
-        raise InputError(f"{settings.weights}: holds a {kind} model, but a detector is needed")
+        hint = "; give it as --classifier" if kind == "tracks" else ""
+        raise InputError(
+            f"{settings.weights}: holds a {kind} model, but a detector is needed{hint}"
+        )
     return SensorChoice(SENSOR_OF_MODEL[kind], "what the weights are for")

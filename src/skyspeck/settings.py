@@ -20,6 +20,8 @@ class Settings:
     """`paper` runs the method as it was published."""
     weights: Path | str | None = None
     """A model from `skyspeck train`, instead of the shipped one."""
+    classifier: Path | str | None = None
+    """A model from `skyspeck train tracks`, to label tracks in place of the shipped one."""
     min_score: float | None = None
     """Keep boxes from this score up. Without one, keep what is worth a person's attention."""
     track: bool | None = None

@@ -51,6 +51,14 @@ def test_training_learns_three_kinds_of_flight(
         (logits,) = session.run(None, {"chips": np.stack(windows)})
         assert CLASSES[logits.mean(0).argmax()] == sequence.name
 
+    bird = tmp_path / "data/bird.mkv"
+    rows = skyspeck_command("detect", bird, "--classifier", tmp_path / "model.onnx").stdout
+    assert rows.splitlines()[-1].endswith(",bird,1")
+    assert (
+        "--classifier"
+        in skyspeck_command("detect", bird, "--weights", tmp_path / "model.onnx").stderr
+    )
+
 
 def test_training_names_a_class_that_is_missing(tmp_path, write_labelled_video, skyspeck_command):
     scene = thermal_scene([TARGETS["drone"]], frames=70, size_wh=(128, 96))

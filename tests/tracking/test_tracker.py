@@ -41,7 +41,8 @@ def test_scattered_candidates_make_no_track():
     assert numbers(follow(steps)[0]) == set()
 
 
-def test_a_confirmed_track_rescues_weak_candidates_and_bridges_a_gap():
+def test_a_confirmed_track_rescues_weak_candidates_and_bridges_a_gap(monkeypatch):
+    monkeypatch.setattr(Identity, "label", lambda *_: "drone")
     steps = [[(10 + 3 * i, 50, 0.05 if 30 <= i < 34 else 0.99)] for i in range(60)]
     steps[45] = steps[46] = []
     rows, _ = follow(steps)

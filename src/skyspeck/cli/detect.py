@@ -55,6 +55,10 @@ def detect(
     weights: Annotated[
         Path | None, Option(help="A model from `skyspeck train`.", show_default="the shipped one")
     ] = None,
+    classifier: Annotated[
+        Path | None,
+        Option(help="A model from `skyspeck train tracks`.", show_default="the shipped one"),
+    ] = None,
 ) -> None:
     """Find drones in videos, images, folders or streams."""
     try:
@@ -62,6 +66,7 @@ def detect(
             sensor=sensor,
             recipe=recipe,
             weights=weights,
+            classifier=classifier,
             min_score=min_score,
             track=track,
             sensitivity=sensitivity,

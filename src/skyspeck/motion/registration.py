@@ -27,7 +27,7 @@ def register(before: Pyramid, after: Pyramid) -> CameraMotion:
         return CameraMotion()  # On a bare sky the only thing to lock onto is the target.
     dx, dy, match = _search(old, new)
     if match < MIN_MATCH:
-        return CameraMotion(cut=textured > CUT_TEXTURED_SHARE)
+        return CameraMotion(cut=bool(textured > CUT_TEXTURED_SHARE))
     # Level 0 is left out: its fixed-pattern noise pulls every shift towards zero.
     finest = min(top, 1)
     for level in range(top, finest - 1, -1):
@@ -41,7 +41,8 @@ def _texture(pyramid: Pyramid, level: int) -> Array:
     thumbnail = pyramid.levels[level]
     detail = (thumbnail - cv2.blur(thumbnail, (5, 5))) / np.float32(pyramid.noise)
     limit = 1 + 3 * float(np.abs(detail).mean())
-    return np.clip(detail, -limit, limit)
+    texture: Array = np.clip(detail, -limit, limit)
+    return texture
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

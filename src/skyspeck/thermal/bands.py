@@ -67,7 +67,8 @@ def _taps(movement: float) -> Array:
     taps: Array = np.exp(
         -0.5 * ((np.arange(-2, 3) - movement + np.rint(movement)) / SMOOTHING_SIGMA) ** 2
     )
-    return (taps / taps.sum()).astype(np.float32)
+    taps /= taps.sum()
+    return taps.astype(np.float32)
 
 
 @numba.njit(inline="always")

@@ -18,7 +18,7 @@ _VIEWS = (
     (2, 0, True),
     (5, 0, True),
     (8, 0, True),
-    (6, 0, False),
+    (8, 0, False),
     (0, CONTEXT_LEVELS, True),
     (6, CONTEXT_LEVELS, True),
 )

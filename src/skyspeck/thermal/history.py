@@ -43,7 +43,8 @@ class History:
         if self.layers:
             number, scene_xy = self.now.number + 1, self.now.scene_xy + motion[:2]
         unit = max(pyramid.noise / 32, pyramid.span / 30_000)
-        bands = [band_pass(pyramid.levels[n], *(scene_xy / 2**n), unit) for n in range(BANDS)]
+        x, y = scene_xy
+        bands = [band_pass(pyramid.levels[n], x / 2**n, y / 2**n, unit) for n in range(BANDS)]
         past = [layer for layer in self.layers if _worth_keeping(layer.number, number)]
         self.layers = [Layer(number, pyramid, scene_xy, bands, unit), *past[:PAST_FRAMES]]
         return motion

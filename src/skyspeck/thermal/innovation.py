@@ -69,7 +69,8 @@ def _covariance(bands: tuple[Array, ...], offsets_xy: Array, gains: Array) -> Ar
                 for x in range(width):
                     total += samples[i, x] * samples[j, x]
                 covariance[i, j] = covariance[j, i] = covariance[i, j] + total
-    return covariance / (SAMPLED_ROWS * width)
+    covariance /= SAMPLED_ROWS * width
+    return covariance
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -10,7 +10,7 @@ from skyspeck.tracking.identity import Identity
 from skyspeck.tracking.trace import FEWEST_STEPS, Trace
 
 # Log odds, as a detector gives them for one frame.
-MISSED, SIGHTED, SURE = -4.0, -1.0, 6.0
+MISSED, SIGHTED, HELD, SURE = -4.0, -1.0, 0.0, 6.0
 STILL_HANDICAP = 3.5
 """Most of what stands still is scenery or a sensor's fault, so it must be the more convincing."""
 CONFIRMING_EVIDENCE = 30.0
@@ -91,7 +91,7 @@ class Track:
     def see(self, sight: Sight | None, now: Moment) -> None:
         """Take in this frame's candidate, or that there is none."""
         self.wants_verdict = False
-        if self.is_confirmed and (sight is None or sight.odds < SIGHTED):
+        if self.is_confirmed and (sight is None or sight.odds < HELD):
             sight = self._hovering(now) or sight
         if sight is None:
             self._weigh(MISSED, 0, now.seconds, travelling=False)
@@ -132,7 +132,7 @@ class Track:
     def _study(self, sight: Sight, now: Moment) -> None:
         before = self.trace.count
         seen = self.trace.add(now.frame.pixels, now.frame.time, sight[:4], now.scene_xy)
-        rate = 1 if not self._resting_mass else 0.2 if sight.odds > SIGHTED else 0.02
+        rate = 1 if not self._resting_mass else 0.2 if sight.odds > HELD else 0.02
         self._resting_mass += rate * (seen.mass - self._resting_mass)
         self._resting_peak += rate * (seen.peak - self._resting_peak)
         count = self.trace.count
@@ -152,5 +152,5 @@ class Track:
         alike = 0.6 < seen.peak / self._resting_peak < 1.7
         alike &= 0.5 < seen.mass / self._resting_mass < 2
         if alike and math.hypot(seen.x - x, seen.y - y) < 0.25 * self.length:
-            return Sight(seen.x, seen.y, self.width, self.height, SIGHTED)
+            return Sight(seen.x, seen.y, self.width, self.height, HELD)
         return None

@@ -15,7 +15,7 @@ from skyspeck.pixels import as_grey
 from skyspeck.settings import Sensor
 from skyspeck.tracking.association import associate
 from skyspeck.tracking.rows import Rows
-from skyspeck.tracking.track import CONFIRMING_EVIDENCE, SIGHTED, Moment, Sight, Track
+from skyspeck.tracking.track import CONFIRMING_EVIDENCE, HELD, SIGHTED, Moment, Sight, Track
 
 EVEN_SCORE_AND_GAIN = {"thermal": (0.5, 1.0), "visible": (0.3, 3.0)}
 """Brings a detector's scores to log odds. The colour one's also hold how well the box fits."""
@@ -152,6 +152,6 @@ class Tracker:
             if row is None:
                 continue
             rows.support(row, track)
-            if label and (track.odds > 0 or (vital and unseen <= RESCUE_SECONDS)):
+            if label and (track.odds >= HELD or (vital and unseen <= RESCUE_SECONDS)):
                 rows.claim(row, track, label)
         return rows.detections(now.frame.size_wh)

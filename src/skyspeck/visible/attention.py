@@ -21,7 +21,8 @@ MOST_DOUBTFUL = 3
 class Attention:
     def __init__(self) -> None:
         self._swept = -math.inf
-        self._xyxy, self._score, self._seen = np.empty((0, 4)), np.empty(0), np.empty(0)
+        self._xyxy: Array = np.empty((0, 4))
+        self._score, self._seen = np.empty(0), np.empty(0)
 
     def wants_sweep(self, time: float, motion: CameraMotion) -> bool:
         due = not 0 <= time - self._swept < (CUT_SWEEP_SECONDS if motion.cut else SWEEP_SECONDS)
@@ -31,7 +32,7 @@ class Attention:
 
     def places(self, motion: CameraMotion) -> Array:
         """Where the things that were seen lately should be now, best first."""
-        self._xyxy = self._xyxy + np.tile(motion[:2], 2)
+        self._xyxy += np.tile(motion[:2], 2)
         return self._xyxy
 
     def note(self, time: float, found: Detections) -> None:

@@ -12,7 +12,7 @@ from skyspeck.visible.network import STRIDE, Boxes, Network, joined
 TILE_SIDE = 768
 """Bounds the memory that a pass needs, and the cost of attention."""
 SHRINK = 2.5
-SMALLEST_SIDE = 256
+SMALLEST_SIDE = 144
 """Shrinking stops here, where a target that fills the picture is of a size seen in training."""
 LONGEST_TARGET = 96
 """In a scale's own pixels. A longer box is left to the next scale. Tiles overlap by this much."""

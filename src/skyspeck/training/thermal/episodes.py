@@ -68,7 +68,7 @@ class _Camera:
         self._corner_xy = rng.uniform(0, self._room_xy)
         if spots and rng.random() < 0.6:
             self._corner_xy = spots[0][:2] - rng.uniform(0.1, 0.9, 2) * view_wh / self._zoom
-        self._moving = rng.random() < 0.4
+        self._moving = rng.random() < 0.5
         self._pan_xy = rng.normal(0, log_uniform(rng, 0.05, 2), 2)
         self._shake = log_uniform(rng, 0.03, 1.5)
         grid = np.meshgrid(*(np.arange(length) / self._zoom for length in view_wh))
@@ -87,7 +87,7 @@ class _Camera:
         self._corner_xy = np.clip(self._corner_xy, 0, self._room_xy)
         # A still camera stays on whole pixels, which keeps the footage's own grain.
         corner_xy = self._corner_xy if self._moving else np.floor(self._corner_xy)
-        grid_xy = cv2.add(self._grid_xy, (*corner_xy, 0, 0))
+        grid_xy: Array = cv2.add(self._grid_xy, (*corner_xy, 0, 0))
         if self._sway is not None:
             self._phase += self._tempo
             grid_xy += self._sway * np.float32(np.sin(self._phase))

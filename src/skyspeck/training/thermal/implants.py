@@ -20,11 +20,12 @@ class Flyer:
     def __init__(self, rng: Generator, first_frame: Array, noise: float) -> None:
         self._rng = rng
         size = log_uniform(rng, 1, 5) if rng.random() < 0.55 else log_uniform(rng, 5, 60)
-        self._sprite = _draw_sprite(rng, size)
+        self._sprite = _draw_glow(size) if rng.random() < 0.2 else _draw_sprite(rng, size)
         self._size_wh = cv2.boundingRect((self._sprite > 0.3).astype(np.uint8))[2:]
         self._xy = rng.uniform(0, first_frame.shape[::-1])
         heading = rng.uniform(0, 2 * np.pi)
-        self._followed = rng.random() < 0.2
+        self._followed = rng.random() < (0.33 if size < 3 else 0.15)
+        self._wander = log_uniform(rng, 0.1, 0.4)
         self._still = not self._followed and rng.random() < 0.4
         speed = 0.003 if self._still else log_uniform(rng, 0.1, 6)
         self._velocity = speed * np.array([np.cos(heading), np.sin(heading)])
@@ -40,21 +41,27 @@ class Flyer:
     def fly(self, frame: Array, scene_step_xy: Array) -> Spot | None:
         """Move on and paint itself into the frame. None where it is just a part of the scene."""
         self._velocity += self._rng.normal(0, 0.06 * np.hypot(*self._velocity), 2)
-        step = self._rng.normal(0, 0.25, 2) - scene_step_xy if self._followed else self._velocity
+        step = self._velocity
+        if self._followed:
+            step = self._rng.normal(0, self._wander, 2) - scene_step_xy
         self._xy = self._xy + step + scene_step_xy * (1 if self._followed else self._slip)
         self._path = [place - step for place in self._path[-24:]] + [np.zeros(2)]
         if not ((self._xy > -0.5).all() and (self._xy < np.array(frame.shape[::-1]) - 0.5).all()):
             self._paint(frame)
-            return Spot(*self._xy, *self._size_wh, self._sign, certain=False)
+            return self._spot(certain=False)
         clutter, size = self._clutter(frame), max(self._size_wh)
         self._paint(frame)
         # A still speck on rough ground, or a still single pixel, cannot be told from the scene.
         moved = np.hypot(*self._path[0]) > 1.5 + 0.15 * size and self._contrast > 1.2 * clutter
-        needed = 12 * clutter if size > 4 else 30 * max(clutter, self._noise)
+        needed = 10 * clutter if size > 4 else 25 * max(clutter, self._noise)
         if self._still and self._contrast < 0.7 * needed:
             return None
         stands_out = size > 1 and self._contrast > needed
-        return Spot(*self._xy, *self._size_wh, self._sign, certain=moved or stands_out)
+        return self._spot(certain=moved or stands_out)
+
+    def _spot(self, *, certain: bool) -> Spot:
+        (x, y), (width, height) = self._xy, self._size_wh
+        return Spot(x, y, width, height, self._sign, certain)
 
     def _clutter(self, frame: Array) -> float:
         side = 24 + 3 * max(self._size_wh)
@@ -77,6 +84,13 @@ class Flyer:
             patch += cover * (level - patch if side > 16 else level - patch.mean())
 
 
+def _draw_glow(size: float) -> Array:
+    """A target that is out of focus."""
+    across = cv2.getGaussianKernel(2 * int(size * 1.2 + 4) + 1, 0.32 * size)
+    glow: Array = np.outer(across, across) / across.max() ** 2
+    return glow.astype(np.float32)
+
+
 def _draw_sprite(rng: Generator, size: float) -> Array:
     """A body with arms, rotors or wings, blurred as by a lens and centred on its extent."""
     side = 2 * int(size * 0.75 + 4) + 1
@@ -93,7 +107,7 @@ def _draw_sprite(rng: Generator, size: float) -> Array:
         cv2.line(canvas, (centre, centre), tip, rng.uniform(0.3, 1), thickness)
         cv2.circle(canvas, tip, round(reach * rng.uniform(0, 0.25)), rng.uniform(0.5, 1.3), -1)
     blurred = cv2.GaussianBlur(canvas, (0, 0), OVERSAMPLING * log_uniform(rng, 0.2, 0.9))
-    sprite = cv2.resize(blurred, (side, side), interpolation=cv2.INTER_AREA)
+    sprite: Array = cv2.resize(blurred, (side, side), interpolation=cv2.INTER_AREA)
     sprite /= sprite.max()
     x, y, width, height = cv2.boundingRect((sprite > 0.3).astype(np.uint8))
     return cv2.getRectSubPix(sprite, (side, side), (x + (width - 1) / 2, y + (height - 1) / 2))
@@ -104,7 +118,7 @@ class SensorFaults:
 
     def __init__(self, rng: Generator, shape: tuple[int, int], noise: float) -> None:
         self._rng = rng
-        count = rng.integers(1, 7) * (rng.random() < 0.6)
+        count = rng.integers(1, 5) * (rng.random() < 0.5)
         self._rows, self._columns = (rng.integers(0, length, count) for length in shape)
         self._excess = noise * np.exp(rng.uniform(1.5, 5, count)) * rng.choice([1, 1, -1], count)
         self._duty = np.where(rng.random(count) < 0.8, 1, rng.uniform(0.2, 0.9, count))

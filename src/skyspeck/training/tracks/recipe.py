@@ -27,7 +27,7 @@ EPOCHS = 24
 BATCH = 48
 LEARNING_RATE = 4e-3
 CLASS_SHARES = {"drone": 0.36, "bird": 0.32, "aircraft": 0.32}
-SPECK_SHARE = 0.08
+SPECK_SHARE = 0.13
 
 
 def train_tracks(
@@ -67,7 +67,8 @@ def _examples(
     refilmer, windows, classes = Refilmer(rng), [], []
     drawn = rng.choice(len(flights), count, p=_chances(groups))
     for index in progress.track(drawn, description="Refilming"):
-        flight = simulated_speck(STEPS + 1, rng) if rng.random() < SPECK_SHARE else flights[index]
+        simulated = rng.random() < SPECK_SHARE
+        flight = simulated_speck(2 * STEPS + 2, rng) if simulated else flights[index]
         if (window := refilmer.window(flight)) is not None:
             windows.append(window.astype(np.float16))
             classes.append(CLASSES.index(flight.label))
@@ -86,7 +87,8 @@ def _chances(groups: list[list[Flight]]) -> Array:
             frames[flight.label] += len(flight.views)
         share = {name: frames.total() ** 0.5 * CLASS_SHARES[name] / frames[name] for name in frames}
         chances += [share[flight.label] * len(flight.views) for flight in group]
-    return np.array(chances) / sum(chances)
+    normalised: Array = np.divide(chances, sum(chances))
+    return normalised
 
 
 def _learn(windows: Tensor, classes: Tensor, progress: Progress) -> TrackNet:

@@ -24,7 +24,7 @@ class Refilmer:
         """None where the flight is too short for the frame rate that was drawn."""
         rng = self._rng
         views = _every(
-            flight.views, SHORTEST_STEP_SECONDS * rng.choice([1, 2, 3], p=[0.8, 0.12, 0.08])
+            flight.views, SHORTEST_STEP_SECONDS * rng.choice([1, 2, 3], p=[0.75, 0.17, 0.08])
         )
         if len(views) <= STEPS:
             return None
@@ -43,7 +43,7 @@ class Refilmer:
         looseness = np.exp(rng.normal(0, 0.12, 2))
         trace, clutter_at = Trace(STEPS), rng.integers(GRAIN_SIDE, size=2)
         for view in views:
-            crop = view.crop[:, ::mirror].astype(np.float32)
+            crop: Array = view.crop[:, ::mirror].astype(np.float32)
             centre_xy = (view.xyxy[:2] + view.xyxy[2:]) / 2 + rng.normal(0, 0.3, 2)
             corner_xy = view.corner_xy
             if mirror < 0:

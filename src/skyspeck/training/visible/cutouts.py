@@ -11,7 +11,7 @@ from skyspeck.training.visible.pictures import Picture
 from skyspeck.training.visible.silhouettes import find_silhouette
 
 LEAST_CONTRAST_LEVELS = 40.0
-LEAST_VISIBLE_LEVELS = 22.0
+LEAST_VISIBLE_LEVELS = 27.0
 """A pasted target that changes the picture by less would teach the network to guess."""
 MOST_CUTOUTS = 4000
 

@@ -26,10 +26,12 @@ TILES_A_SIDE = {1: 0.1, 2: 0.4, 3: 0.5}
 SCALES = 0.5, 1.25
 SHORTEST_TARGET_PX = 11
 """No target is shrunk below this."""
-TARGET_SHARE = 0.48
+DISTANT_SCALES, DISTANT_SHARE = (0.12, 0.5), 0.2
+"""Backgrounds are also shown as the detector sees them when it looks for large targets."""
+TARGET_SHARE = 0.4
 ALARM_SHARE = 0.55
 """Of the tiles that are not at a target."""
-PASTES_A_TILE = 0.55
+PASTES_A_TILE = 0.42
 LEAST_VISIBLE_SHARE = 0.45
 NOT_REAL = -1
 
@@ -105,20 +107,26 @@ class PatchworkSampler:
             scale = self._scale(length, size_wh.min())
             pixels, view = self._crop(place, length, scale, size_wh, upside_down=False)
         else:
-            place, scale = self.miner.background(ALARM_SHARE), self._any_scale()
+            place = self.miner.background(ALARM_SHARE)
+            scale = self._any_scale()
+            if self.random.random() < DISTANT_SHARE:
+                widest = size_wh.max() / min(self.pictures[place.picture].pixels().shape[:2])
+                scale = min(max(self._any_scale(DISTANT_SCALES), widest), scale)
             pixels, view = self._crop(place, CELL_PX, scale, size_wh, self.random.random() < 0.15)
 
         every_box = self._real_boxes(view)
         boxes, kept = clipped(every_box, np.array([0, 0, *size_wh]), LEAST_VISIBLE_SHARE)
         numbers = np.flatnonzero(kept).tolist()
+        if view.scale_xy[1] ** 2 < SCALES[0] ** 2 and (boxes.size_wh.max(1) < 8).any():
+            return self._tile(image, window)  # A target was shrunk past recognition.
         pastes = PASTES_A_TILE * size_wh.prod() ** 0.5 / 100 * (0.3 if at_target else 1)
         for _ in range(int(pastes + self.random.random()) if self.cutouts else 0):
             pasted = self._paste(pixels, np.concatenate([every_box.xyxy, boxes.xyxy]))
             boxes, numbers = joined([boxes, pasted]), numbers + [NOT_REAL] * len(pasted)
         return vary_camera(pixels, self.random), Tile(image, window, view, boxes, numbers)
 
-    def _any_scale(self) -> float:
-        return float(np.exp(self.random.uniform(*np.log(SCALES))))
+    def _any_scale(self, scales: tuple[float, float] = SCALES) -> float:
+        return float(np.exp(self.random.uniform(*np.log(scales))))
 
     def _scale(self, length: float, room: float) -> float:
         shortest = min(SHORTEST_TARGET_PX / length, self.random.uniform(0.9, SCALES[1]))

@@ -1,0 +1,42 @@
+"""The default thermal detector against TRX with TCRNet at 25 candidates, neither with tracking.
+
+    SKYSPECK_DATA=DATA python benchmarks/thermal_networks.py
+
+Both are scored on each block's centre frame, the only one for which TCRNet answers.
+"""
+
+import numpy as np
+from drone_free import film, video_background
+from scoring import DATA, print_table
+from thermal_paper import score_on_centre_frames
+
+from skyspeck.datasets.sequences import find_labelled_sequences
+from skyspeck.detections import Detector
+from skyspeck.thermal import ThermalDetector
+from skyspeck.thermal.paper import PaperDetector
+from skyspeck.thermal.paper.blocks import BLOCK_LENGTH, CENTRE
+
+SPLITS = "daub/val", "anti-uav410/val", "halmstad-thermal/val"
+
+
+def rows_on_empty_scenes(detector: Detector) -> float:
+    """For 100 centre frames, at the detector's default score."""
+    counts, rng = [], np.random.default_rng(0)
+    for sequence in find_labelled_sequences(DATA / "halmstad-thermal/val")[::5]:
+        results = list(detector.scan(film(video_background(sequence, colour=False), 12, 9, rng)))
+        centres = results[CENTRE::BLOCK_LENGTH]
+        counts += [np.count_nonzero(found.score >= detector.min_score) for _, found in centres]
+    return round(100 * float(np.mean(counts)), 1)
+
+
+if __name__ == "__main__":
+    detectors = {"TCRNet": PaperDetector(candidates=25), "default": ThermalDetector()}
+    rows = (
+        [
+            name,
+            *(score_on_centre_frames(detector, DATA / split)["ap_centre"] for split in SPLITS),
+            rows_on_empty_scenes(detector),
+        ]
+        for name, detector in detectors.items()
+    )
+    print_table(("network", *SPLITS, "rows in 100 empty frames"), rows)
