@@ -38,6 +38,7 @@ def test_a_file_from_a_windows_editor_reads_the_same(site_file):
         ({"source": "rtps://admin:s3cret@127.0.0.1"}, "", "camera[1].source: expected a URL"),
         ({"source": "rtsp://a:${NOT_SET}@127.0.0.1"}, "", "variable NOT_SET is not set"),
         ({"weights": "none.onnx"}, "", "none.onnx: no such file"),
+        ({"classifier": "none.onnx"}, "", "none.onnx: no such file"),
         ({}, "version = 2", "needs a newer release"),
         ({}, "timezone = 'Europe/Nowhere'", "timezone: invalid timezone"),
         ({}, "name = s3cret", "line 1"),
@@ -97,8 +98,13 @@ def test_a_device_is_asked_for_16_bits(site_file):
     assert options == {"input_format": "gray16le", "video_size": "640x512"}
 
 
-def test_a_lone_camera_is_named_after_its_host():
-    site = site_of_one_camera("rtsp://admin:p@ss/w@127.0.0.1:554/t0ken", None)
+@pytest.mark.parametrize(
+    "source",
+    ["rtsp://admin:p@ss/w@127.0.0.1:554/t0ken", " rtsp://admin:pw@127.0.0.1:554", "${CAMERA_URL}"],
+)
+def test_a_lone_camera_is_named_after_its_host(source, monkeypatch):
+    monkeypatch.setenv("CAMERA_URL", "rtsp://admin:pw@127.0.0.1:554/main")
+    site = site_of_one_camera(source, None)
     assert site.camera[0].name == "127.0.0.1:554"
     assert site.console.listen.is_loopback
 

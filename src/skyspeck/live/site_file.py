@@ -16,7 +16,7 @@ from skyspeck.errors import InputError
 from skyspeck.live.site import SITE_VERSION, Section, Site
 from skyspeck.live.site_values import LONGEST_NAME
 from skyspeck.settings import Sensor
-from skyspeck.sources.urls import is_url, without_secrets
+from skyspeck.sources.urls import without_secrets
 
 LARGEST_FILE_BYTES = 1_000_000
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -40,14 +40,19 @@ def read_site(path: Path) -> Site:
 
 
 def site_of_one_camera(source: str, sensor: Sensor | None) -> Site:
-    # The host alone, since some cameras keep their secret in the path.
-    name = without_secrets(source).split("/")[2] if is_url(source) else Path(source).stem
-    name = "".join(filter(str.isprintable, name))[:LONGEST_NAME].strip() or "camera"
-    camera = {"name": name, "source": source, "sensor": sensor}
+    camera = {"name": "camera", "source": source, "sensor": sensor}
     try:
+        # Named only once it is read, since `${URL}` as a name would become the password too.
+        camera["name"] = _name_of(_validated({"camera": [camera]}, Path()).camera[0].source)
         return _validated({"camera": [camera]}, Path())
     except InputError as error:
         raise InputError(str(error).removeprefix("camera[1].source: ")) from None
+
+
+def _name_of(source: Path | str) -> str:
+    """Of a URL the host alone, since some cameras keep their secret in the path."""
+    name = source.stem if isinstance(source, Path) else without_secrets(source).split("/")[2]
+    return "".join(filter(str.isprintable, name))[:LONGEST_NAME].strip() or "camera"
 
 
 def _validated(tables: dict[str, Any], folder: Path) -> Site:
