@@ -7,6 +7,10 @@ from datetime import datetime, timedelta
 import pytest
 from live_rig import LOOPBACK, RtspCamera, Served, Subscriber, Watch, wait_for
 
+from skyspeck.errors import InputError
+from skyspeck.live.site_file import read_site
+from skyspeck.live.station import Station
+from skyspeck.models import SHIPPED
 from skyspeck.sources import read_frames
 
 PASSWORD = "s3c@r%et/x"
@@ -99,3 +103,9 @@ def test_mistakes_end_the_command_with_a_message(
     ):
         outcome = skyspeck_command("watch", *arguments)
         assert (outcome.status, complaint in outcome.stderr) == (1, True)
+
+
+def test_a_camera_loads_its_own_classifier(site_file, tmp_path):
+    camera = {"source": f"rtsp://{LOOPBACK}:1", "classifier": SHIPPED / "thermal.onnx"}
+    with pytest.raises(InputError, match="holds a thermal model, but a tracks one is needed"):
+        Station(read_site(site_file(camera)), tmp_path / "state")

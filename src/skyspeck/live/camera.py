@@ -91,7 +91,10 @@ class Camera(threading.Thread):
             self._stopping.wait(next(waits))
 
     def _load(self, sensor: Sensor) -> None:
-        settings = Settings(weights=self.config.weights, sensitivity=self.config.sensitivity)
+        config = self.config
+        settings = Settings(
+            weights=config.weights, classifier=config.classifier, sensitivity=config.sensitivity
+        )
         self._detector = pipeline.load_detector(sensor, settings)
         self._tracker = pipeline.load_tracker(sensor, settings)
 

@@ -52,6 +52,7 @@ class CameraConfig(Section):
     """A site file cannot say None, which leaves the choice to the footage."""
     sensitivity: float = Field(default=0.5, ge=0, le=1)
     weights: values.SiteFile | None = None
+    classifier: values.SiteFile | None = None
     ignore: values.Zones = []
     armed: values.ArmedHours | None = None
     latitude: float | None = Field(default=None, ge=-90, le=90)
