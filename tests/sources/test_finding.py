@@ -24,6 +24,7 @@ def test_a_folder_plays_in_natural_order_without_strays(tmp_path, write_images, 
         ([7, 8, 9, 20, 21], [0, 1, 2, 13, 14]),
         ([0, 5, 10, 20, 25], [0, 1, 2, 4, 5]),
         ([1000, 1033, 1067, 1100, 1200], [0, 1, 2, 3, 6]),
+        (["1.rf.a7", "2.rf.b9", "3.rf.c2", "4.rf.d9041", "5.rf.e3"], [0, 1, 2, 3, 4]),
         (["a", "b", "c1", "c2", "d1"], [0, 1, 2, 3, 4]),
     ],
 )
@@ -56,6 +57,13 @@ def test_folders_are_searched_and_each_source_is_found_once(tmp_path, write_imag
         "day/frames/stack.tif",
         "day/frames",
     ]
+
+
+def test_footage_in_a_format_that_is_not_read_is_named(tmp_path, caplog):
+    for name in ("a.mp4", "b.HEIC", "c.seq", "notes.txt"):
+        (tmp_path / name).touch()
+    assert len(find_sources([tmp_path])) == 1
+    assert "not searched, for their format: 2, such as b.HEIC" in caplog.text
 
 
 def test_images_named_by_a_shell_pattern_are_one_sequence(tmp_path, write_images, noise):

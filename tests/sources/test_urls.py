@@ -94,3 +94,13 @@ def test_a_local_playlist_opens_no_connection(tmp_path, camera, name, playlist):
 )
 def test_secrets_are_left_out_of_a_name(url, shown):
     assert without_secrets(url) == shown
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["admin:s3c@camera/main", "rtsp:/admin:s3c@camera", " rtsp://a:s3c@camera", "camera/?pwd=s3c"],
+)
+def test_a_mistyped_url_does_not_show_its_password(typed):
+    with pytest.raises(InputError, match=r"camera.*: no such file") as refusal:
+        find_sources([typed])
+    assert "s3c" not in str(refusal.value)

@@ -1,5 +1,6 @@
 """From what the user names to the pieces of footage that it stands for."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -8,10 +9,19 @@ from skyspeck.errors import InputError
 from skyspeck.frames import Frame
 from skyspeck.settings import DEFAULT_FPS
 from skyspeck.sources.images import count_pages
-from skyspeck.sources.names import is_image, is_video, list_folder, list_images, natural_order
+from skyspeck.sources.names import (
+    UNREAD_SUFFIXES,
+    is_image,
+    is_video,
+    list_folder,
+    list_images,
+    natural_order,
+)
 from skyspeck.sources.problems import OnProblem, raise_problem
 from skyspeck.sources.source import Source
-from skyspeck.sources.urls import is_url
+from skyspeck.sources.urls import is_url, masked
+
+log = logging.getLogger(__name__)
 
 
 def find_sources(
@@ -57,7 +67,7 @@ def _sources_at(location: Path | str, on_problem: OnProblem) -> list[Source]:
         return [Source(location)]
     path = Path(location)
     if not (location and path.exists()):
-        raise InputError(f"{location}: no such file or folder")
+        raise InputError(f"{masked(str(location))}: no such file or folder")
     if path.is_file():
         return [Source(path)]
     # `.` says nothing in a table of results.
@@ -70,6 +80,9 @@ def _sources_at(location: Path | str, on_problem: OnProblem) -> list[Source]:
 def _search(folder: Path, visited: set[Path], on_problem: OnProblem) -> Iterator[Source]:
     visited.add(folder.resolve())
     paths = list_folder(folder)
+    if unread := [path for path in paths if path.suffix.lower() in UNREAD_SUFFIXES]:
+        message = "%s: files not searched, for their format: %d, such as %s; convert them first"
+        log.warning(message, folder, len(unread), unread[0].name)
     yield from _image_sources([path for path in paths if is_image(path)])
     for path in paths:
         if is_video(path):

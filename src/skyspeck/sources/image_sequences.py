@@ -34,5 +34,8 @@ def missing_before(paths: Sequence[Path]) -> list[int]:
         0 if earlier is None or later is None else later - earlier
         for earlier, later in pairwise(map(frame_number, paths))
     ]
+    # A hash or a temperature falls about as often as it rises, and counts no frames.
+    if sum(step < 0 for step in steps) > len(steps) / 4:
+        return [0] * len(paths)
     usual = median_low([step for step in steps if step > 0] or [1])
     return [0, *(max(round(step / usual) - 1, 0) for step in steps)]

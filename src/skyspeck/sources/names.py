@@ -5,12 +5,17 @@ from pathlib import Path
 
 from skyspeck.errors import InputError
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES = {
+    *(".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff"),
+    *(".bmp", ".pgm", ".ppm", ".webp"),
+}
 VIDEO_SUFFIXES = {
     *(".3gp", ".asf", ".avi", ".flv", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mxf", ".ogv"),
     *(".webm", ".wmv", ".dav", ".m2ts", ".mpeg", ".mpg", ".mts", ".ts"),
     *(".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
 }
+UNREAD_SUFFIXES = {".avif", ".csq", ".dng", ".heic", ".heif", ".ravi", ".seq"}
+"""Footage from phones and radiometric cameras, which must not pass for searched."""
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 ANNOTATED = ".skyspeck"
 """Comes before the suffix of each annotated copy, so that a later search passes it over."""

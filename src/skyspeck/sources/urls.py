@@ -43,6 +43,11 @@ def without_secrets(url: str) -> str:
     return parts["scheme"] + SECRET_IN_PATH.sub(r"\1***", parts["place"])
 
 
+def masked(text: str) -> str:
+    """Fit to show, if what was taken for a file's name is a mistyped URL."""
+    return SECRET_IN_PATH.sub(r"\1***", re.sub(":.*@", ":***@", text))
+
+
 def with_escaped_login(url: str) -> str:
     """Fit for FFmpeg, whether or not the user escaped the password."""
     parts = _split(url)
