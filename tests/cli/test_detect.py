@@ -120,6 +120,16 @@ def test_each_bad_input_gets_a_line_and_the_rest_is_processed(
     ]
 
 
+@pytest.mark.parametrize(("fps", "is_warned"), [(30, True), (0.5, False)])
+def test_footage_too_short_for_an_alert_says_so(
+    skyspeck_command, tmp_path, write_images, noise, monkeypatch, fps, is_warned
+):
+    frames = write_images(tmp_path, noise(3, 24, 32))
+    monkeypatch.setattr(TracksTheLastBox, "update", lambda *_: Detections.of())
+    status, _, messages = skyspeck_command("detect", frames, "--fps", fps)
+    assert (status, "too short for an alert" in messages) == (0, is_warned)
+
+
 def test_results_beside_the_footage_are_not_taken_for_footage(skyspeck_command, tmp_path, clip):
     for _ in range(2):
         outcome = skyspeck_command(

@@ -55,6 +55,20 @@ def test_untracked_detections_are_not_reported_as_no_drones(tmp_path):
     assert "2 detections, not tracked" in text_of(folder.write_report())
 
 
+@pytest.mark.parametrize(
+    ("labels_by_frame", "headline"),
+    [
+        ([[], [], [], ["bird"]], "No drones found"),
+        ([[], [], [], ["unknown"]], "1 unidentified sighting"),
+        ([[], []], "No alerts, but some footage is too short"),
+    ],
+)
+def test_the_report_clears_the_sky_only_when_it_can(tmp_path, labels_by_frame, headline):
+    folder = ReviewFolder(tmp_path)
+    record(folder, "a.mp4", *labels_by_frame)
+    assert text_of(folder.write_report()).startswith(f"Skyspeck report {headline}")
+
+
 def test_nothing_is_overwritten(tmp_path):
     for name in ("report.html", "clip.mot.txt", "photo.skyspeck.jpg"):
         (tmp_path / name).write_text("mine")

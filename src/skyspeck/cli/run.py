@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from skyspeck.cli.messages import console, counted, printable, say, say_error
 from skyspeck.detections import NO_TRACK, Result
 from skyspeck.errors import InputError
-from skyspeck.outputs.style import clock
+from skyspeck.outputs.style import TIME_TO_ALERT_S, clock
 from skyspeck.outputs.table import Table
 from skyspeck.pipeline import Pipeline, Plan
 from skyspeck.settings import Settings
@@ -56,7 +56,7 @@ class Run:
     def _consume(
         self, plan: Plan, results: Iterator[Result], table: Table, *, shows_bar: bool
     ) -> None:
-        frames = boxes = 0
+        frames, boxes, seconds = 0, 0, 0.0
         tracks: set[int] = set()
         alert_times: dict[int, float] = {}
         with _progress_bar(shown=shows_bar and console.is_terminal) as bar:
@@ -65,7 +65,7 @@ class Run:
             for result in results:
                 table.write(result)
                 frame, found = result
-                frames, boxes = frames + 1, boxes + len(found)
+                frames, boxes, seconds = frames + 1, boxes + len(found), frame.time
                 for track, label in zip(found.track.tolist(), found.label, strict=True):
                     if track != NO_TRACK:
                         tracks.add(track)
@@ -80,6 +80,9 @@ class Run:
             if alert_times:
                 counts.append(f"the first at {clock(min(alert_times.values()))}")
             say(f"{plan.source.name}: {', '.join(counts)}", "bold" if alert_times else None)
+            if plan.is_tracked and not alert_times and seconds < TIME_TO_ALERT_S:
+                advice = "may be too short for an alert; --no-track lists what each frame shows"
+                say(f"{plan.source.name}: {seconds:.1f} s {advice}", "yellow")
 
     def _say_choice(self, plan: Plan) -> None:
         if plan.reason and (plan.sensor, plan.reason) != self._last_choice:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import jinja2
 
 from skyspeck.outputs.sightings import Sighting
-from skyspeck.outputs.style import clock, colour_of, urgency_rank
+from skyspeck.outputs.style import TIME_TO_ALERT_S, clock, colour_of, urgency_rank
 
 
 @dataclass(slots=True)
@@ -29,6 +29,10 @@ class Reviewed:
     stills: dict[str, Path] = field(default_factory=dict)
     """The annotated copy of each still, by `Sighting.source`."""
     video: Path | None = None
+
+    @property
+    def is_too_short(self) -> bool:
+        return self.is_tracked and self.seconds < TIME_TO_ALERT_S
 
 
 def write_report(path: Path, sources: Sequence[Reviewed], problems: Sequence[str]) -> None:

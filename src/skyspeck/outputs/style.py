@@ -12,6 +12,8 @@ COLOUR_OF_LABEL: dict[str, Colour] = {
     "aircraft": (110, 176, 255),
 }
 OTHER_COLOUR: Colour = (218, 150, 240)
+TIME_TO_ALERT_S = 2.5
+"""Confirming a track and settling its label may take this long, so less footage clears no sky."""
 
 
 def colour_of(label: str) -> Colour:
