@@ -103,7 +103,7 @@ def test_each_source_gets_its_own_sensor_and_tracks(
 def test_each_bad_input_gets_a_line_and_the_rest_is_processed(
     skyspeck_command, tmp_path, write_images, noise, sensor
 ):
-    frames = write_images(tmp_path / "frames", noise(3, 24, 32))
+    frames = write_images(tmp_path / "frames", [noise(24, 32)] * 3)
     still = write_images(tmp_path / "still", noise(1, 24, 32)) / "0.png"
     (frames / "2.png").write_bytes(b"")
     (tmp_path / "a\x1b[2J.mp4").touch()
@@ -124,7 +124,7 @@ def test_each_bad_input_gets_a_line_and_the_rest_is_processed(
 def test_footage_too_short_for_an_alert_says_so(
     skyspeck_command, tmp_path, write_images, noise, monkeypatch, fps, is_warned
 ):
-    frames = write_images(tmp_path, noise(3, 24, 32))
+    frames = write_images(tmp_path, [noise(24, 32)] * 3)
     monkeypatch.setattr(TracksTheLastBox, "update", lambda *_: Detections.of())
     status, _, messages = skyspeck_command("detect", frames, "--fps", fps)
     assert (status, "too short for an alert" in messages) == (0, is_warned)

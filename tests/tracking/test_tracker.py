@@ -10,6 +10,7 @@ from skyspeck.detections import NO_TRACK
 from skyspeck.frames import CameraMotion
 from skyspeck.tracking import Tracker
 from skyspeck.tracking.identity import Identity
+from skyspeck.tracking.trace import Trace
 
 SKY = np.zeros((256, 640), np.uint8)
 
@@ -118,6 +119,15 @@ def test_labels(logits, seconds, label):
     for _ in range(5):
         identity.hear_verdict(np.array(logits))
     assert identity.label(seconds, 0) == label
+
+
+@pytest.mark.parametrize(("swing", "label"), [(0, "aircraft"), (10, "drone")])
+def test_an_aircraft_does_not_wander(swing, label):
+    trace, identity = Trace(), Identity()
+    for time in np.arange(90) / 30:
+        trace.add(SKY, time, (50 + 10 * time, 50 + swing * np.sin(3 * time), 8, 8), (0, 0))
+        identity.hear_verdict(np.array([0, -4, 2]), trace.crookedness())
+    assert identity.label(3, 0) == label
 
 
 @pytest.mark.parametrize("name", ["bird", "balloon"])

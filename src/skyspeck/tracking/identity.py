@@ -17,6 +17,8 @@ SECOND_THOUGHTS = 1.5
 FEWEST_VERDICTS = 3
 VERDICT_MEMORY = 30
 VOTE_WEIGHT = 2.0
+AIRCRAFT_CROOKEDNESS = 0.025
+"""Most aircraft in the training footage fly straighter than this, and hardly any drone."""
 
 
 class Identity:
@@ -26,9 +28,12 @@ class Identity:
         self.verdicts = 0
         self._logits = np.zeros(len(CLASSES))
         self._votes: Counter[str] = Counter()
+        self._wandering = 0.0
         self._label = "unknown"
 
-    def hear_verdict(self, logits: Array) -> None:
+    def hear_verdict(self, logits: Array, crookedness: float = 0.0) -> None:
+        """The classifier sees too short a time to tell a wandering path, so that is added."""
+        self._wandering = min(4 * math.log(max(crookedness / AIRCRAFT_CROOKEDNESS, 1)), 6)
         self.verdicts += 1
         self._logits += (logits - self._logits) / min(self.verdicts, VERDICT_MEMORY)
 
@@ -44,6 +49,7 @@ class Identity:
             logit + VOTE_WEIGHT * math.log(self._votes[name] + 0.1 * self._votes.total() + 1)
             for name, logit in zip(CLASSES, self._logits.tolist(), strict=True)
         )
+        aircraft -= self._wandering
         odds = drone - max(bird, aircraft) + leaning
         heard = self.verdicts >= FEWEST_VERDICTS
         if heard and odds <= SURE_OTHER - (self._label == "drone"):

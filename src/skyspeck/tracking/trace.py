@@ -14,6 +14,7 @@ MOST_STEPS = 40
 SHORTEST_STEP_SECONDS = 1 / 40
 SIZE_RATE = 0.15
 QUICK_RATE, SLOW_RATE = 0.25, 0.07
+PATH_SECONDS = 3.0
 FEATURES = 14
 ROW = SIDE * SIDE + FEATURES
 
@@ -27,6 +28,7 @@ class Trace:
         self._width = self._height = self._usual_peak = self._usual_mass = 0.0
         # Places and velocities are complex numbers: x + iy.
         self._place = self._quick = self._slow = 0j
+        self._path_so_far: deque[tuple[float, complex]] = deque()
 
     def add(
         self, pixels: Array, time: float, xywh: tuple[float, ...], scene_xy: tuple[float, float]
@@ -49,6 +51,9 @@ class Trace:
             flicker = self._flicker(now, self.last)
             self._rows.append((now.chip, (*sizes, *path, *flicker, math.log(min(frames, 8)))))
         self.last, self._time, self._place = now, time, place
+        self._path_so_far.append((time, place))
+        while time - self._path_so_far[0][0] > PATH_SECONDS:
+            self._path_so_far.popleft()
         return now
 
     def look(self, pixels: Array, x: float, y: float) -> Silhouette:
@@ -59,6 +64,17 @@ class Trace:
         """Steps × `ROW`: each one's silhouette, then its size, path and flicker."""
         chips, features = zip(*self._rows, strict=True)
         return np.hstack([np.reshape(chips, (len(chips), -1)), features], dtype=np.float32)
+
+    def crookedness(self) -> float:
+        """How far the last seconds stray from a steady line, over their length. 0 if too few."""
+        times, places = (np.array(column) for column in zip(*self._path_so_far, strict=True))
+        if times[-1] - times[0] < PATH_SECONDS / 2 or len(times) < FEWEST_STEPS:
+            return 0.0
+        times, places = times - times.mean(), places - places.mean()
+        velocity = times @ places / (times @ times)
+        # Smoothing leaves out the jitter of the boxes.
+        astray = np.convolve(places - velocity * times, np.full(9, 1 / 9), "valid")
+        return float(astray.std() / (4 + abs(velocity) * PATH_SECONDS))
 
     def _path(self, velocity: complex) -> list[float]:
         """Its velocity, its turning and its bobbing, in pixels for each 30th of a second."""

@@ -11,7 +11,7 @@ from skyspeck.tracking.trace import FEWEST_STEPS, Trace
 
 # Log odds, as a detector gives them for one frame.
 MISSED, SIGHTED, HELD, SURE = -4.0, -1.0, 0.0, 6.0
-STILL_HANDICAP = 3.5
+STILL_HANDICAP = 3.0
 """Most of what stands still is scenery or a sensor's fault, so it must be the more convincing."""
 CONFIRMING_EVIDENCE = 30.0
 """Log odds summed over frames of a 30th of a second."""

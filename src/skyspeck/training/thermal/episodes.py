@@ -13,8 +13,9 @@ from numpy.random import Generator
 from skyspeck.datasets.spots import Spot
 from skyspeck.frames import Array
 from skyspeck.motion import Pyramid, register
+from skyspeck.training.sprites import log_uniform
 from skyspeck.training.thermal.excerpts import Excerpt
-from skyspeck.training.thermal.implants import Flyer, SensorFaults, log_uniform
+from skyspeck.training.thermal.implants import Flyer, SensorFaults
 
 EPISODE_FRAMES = 36
 VIEW_SIDE = 224

@@ -6,12 +6,7 @@ from numpy.random import Generator
 
 from skyspeck.datasets.spots import Spot
 from skyspeck.frames import Array
-
-OVERSAMPLING = 4
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+from skyspeck.training.sprites import draw_glow, draw_sprite, log_uniform, with_halo
 
 
 class Flyer:
@@ -20,7 +15,7 @@ class Flyer:
     def __init__(self, rng: Generator, first_frame: Array, noise: float) -> None:
         self._rng = rng
         size = log_uniform(rng, 1, 5) if rng.random() < 0.55 else log_uniform(rng, 5, 60)
-        self._sprite = _draw_glow(size) if rng.random() < 0.2 else _draw_sprite(rng, size)
+        self._sprite = draw_glow(size) if rng.random() < 0.2 else draw_sprite(rng, size)
         self._size_wh = cv2.boundingRect((self._sprite > 0.3).astype(np.uint8))[2:]
         self._xy = rng.uniform(0, first_frame.shape[::-1])
         heading = rng.uniform(0, 2 * np.pi)
@@ -74,43 +69,14 @@ class Flyer:
         (left, top), (fx, fy) = np.floor(corner).astype(int), corner % 1
         shift = np.array([[1, 0, fx], [0, 1, fy]])
         cover = cv2.warpAffine(self._sprite, shift, (side, side))
-        if self._halo:  # Detail enhancement rings a hot target with cold.
-            cover = 3 * cover - 2.5 * cv2.GaussianBlur(cover, (0, 0), self._halo)
+        if self._halo:
+            cover = with_halo(cover, self._halo)
         cover = cover[max(-top, 0) :, max(-left, 0) :]
         patch = frame[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
         if patch.size:
             cover = cover[: patch.shape[0], : patch.shape[1]]
             level = patch.mean() + self._sign * self._contrast * self._rng.uniform(0.85, 1.15)
             patch += cover * (level - patch if side > 16 else level - patch.mean())
-
-
-def _draw_glow(size: float) -> Array:
-    """A target that is out of focus."""
-    across = cv2.getGaussianKernel(2 * int(size * 1.2 + 4) + 1, 0.32 * size)
-    glow: Array = np.outer(across, across) / across.max() ** 2
-    return glow.astype(np.float32)
-
-
-def _draw_sprite(rng: Generator, size: float) -> Array:
-    """A body with arms, rotors or wings, blurred as by a lens and centred on its extent."""
-    side = 2 * int(size * 0.75 + 4) + 1
-    canvas = np.zeros((side * OVERSAMPLING,) * 2, np.float32)
-    centre, reach = len(canvas) // 2, size * OVERSAMPLING / 2
-    limbs, squash, turn = rng.choice([0, 2, 3, 4, 4]), rng.uniform(0.3, 1), rng.uniform(0, np.pi)
-    body = reach * (rng.uniform(0.25, 0.6) if limbs else 1)
-    axes = max(1, round(body)), max(1, round(body * rng.uniform(0.4, 1)))
-    cv2.ellipse(canvas, (centre, centre), axes, rng.normal(0, 30), 0, 360, 1.0, cv2.FILLED)
-    for limb in range(limbs):
-        angle = turn + 2 * np.pi * limb / limbs + rng.normal(0, 0.2)
-        tip = round(centre + reach * np.cos(angle)), round(centre + reach * squash * np.sin(angle))
-        thickness = max(1, round(reach * rng.uniform(0.1, 0.35)))
-        cv2.line(canvas, (centre, centre), tip, rng.uniform(0.3, 1), thickness)
-        cv2.circle(canvas, tip, round(reach * rng.uniform(0, 0.25)), rng.uniform(0.5, 1.3), -1)
-    blurred = cv2.GaussianBlur(canvas, (0, 0), OVERSAMPLING * log_uniform(rng, 0.2, 0.9))
-    sprite: Array = cv2.resize(blurred, (side, side), interpolation=cv2.INTER_AREA)
-    sprite /= sprite.max()
-    x, y, width, height = cv2.boundingRect((sprite > 0.3).astype(np.uint8))
-    return cv2.getRectSubPix(sprite, (side, side), (x + (width - 1) / 2, y + (height - 1) / 2))
 
 
 class SensorFaults:

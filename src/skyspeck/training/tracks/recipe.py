@@ -19,15 +19,15 @@ from skyspeck.tracking.trace import FEWEST_STEPS, MOST_STEPS, ROW
 from skyspeck.training.chip_models import export_chip_model
 from skyspeck.training.tracks.flights import Flight, read_flights
 from skyspeck.training.tracks.network import TrackNet
-from skyspeck.training.tracks.specks import simulated_speck
+from skyspeck.training.tracks.simulated import simulated_multirotor, simulated_speck
 from skyspeck.training.tracks.windows import STEPS, Refilmer
 
-WINDOWS = 12_000
-EPOCHS = 24
+WINDOWS = 9_000
+EPOCHS = 18
 BATCH = 48
 LEARNING_RATE = 4e-3
 CLASS_SHARES = {"drone": 0.36, "bird": 0.32, "aircraft": 0.32}
-SPECK_SHARE = 0.13
+SPECK_SHARE, MULTIROTOR_SHARE = 0.11, 0.07
 
 
 def train_tracks(
@@ -67,8 +67,11 @@ def _examples(
     refilmer, windows, classes = Refilmer(rng), [], []
     drawn = rng.choice(len(flights), count, p=_chances(groups))
     for index in progress.track(drawn, description="Refilming"):
-        simulated = rng.random() < SPECK_SHARE
-        flight = simulated_speck(2 * STEPS + 2, rng) if simulated else flights[index]
+        flight = flights[index]
+        if (kind := rng.random()) < SPECK_SHARE:
+            flight = simulated_speck(2 * STEPS + 2, rng)
+        elif kind < SPECK_SHARE + MULTIROTOR_SHARE:
+            flight = simulated_multirotor(2 * STEPS + 2, rng)
         if (window := refilmer.window(flight)) is not None:
             windows.append(window.astype(np.float16))
             classes.append(CLASSES.index(flight.label))
