@@ -29,6 +29,9 @@ def false_colour(palette):
         pytest.param([np.full_like(COLOUR, (40, 100, 200))], "visible", id="deep blue sky"),
         pytest.param([COLOUR * 0, COLOUR], "visible", id="opens on black"),
         pytest.param([GREY, COLOUR, COLOUR], "visible", id="one grey still among others"),
+        pytest.param([GREY] * 3, "thermal", id="grey frames"),
+        pytest.param([GREY, GREY[::-1], GREY], "visible", id="grey stills of other scenes"),
+        pytest.param(np.uint16([GREY, GREY[::-1], GREY]) * 9, "thermal", id="deep stills"),
     ],
 )
 def test_the_sensor_is_told_from_the_picture(tmp_path, write_images, pictures, sensor):

@@ -1,8 +1,10 @@
 """A first look at footage: which sensor made it, and whether its pictures follow one another."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from statistics import median, mode
 from typing import NamedTuple
 
@@ -21,11 +23,15 @@ FEWEST_IN_SEQUENCE = 9
 SAMPLED_PAIRS = 5
 FADE_IN_FRAMES = 100
 VOTING_IMAGES = 3
+NEW_SCENE_LEVELS = 12
 
 
 class SensorChoice(NamedTuple):
     sensor: Sensor
     reason: str
+
+
+GREY = SensorChoice("thermal", "grey")
 
 
 def choose_sensor(source: Source) -> SensorChoice:
@@ -37,7 +43,11 @@ def choose_sensor(source: Source) -> SensorChoice:
     starts = [len(images) * part // VOTING_IMAGES for part in range(VOTING_IMAGES)]
     votes = [_judge(replace(source, images=images[at:] + images[:at])) for at in starts]
     winner = mode(vote.sensor for vote in votes)
-    return next(vote for vote in votes if vote.sensor == winner)
+    choice = next(vote for vote in votes if vote.sensor == winner)
+    # The thermal detector looks for movement, of which unrelated stills show none.
+    if choice == GREY and median(_sampled_changes(images) or [0]) > NEW_SCENE_LEVELS:
+        return SensorChoice("visible", "grey stills of different scenes")
+    return choice
 
 
 def _judge(source: Source) -> SensorChoice:
@@ -47,10 +57,13 @@ def _judge(source: Source) -> SensorChoice:
         if is_false_colour(sample):
             return SensorChoice("thermal", "false colour")
         return SensorChoice("visible", "natural colour")
-    if rgb[..., 0].size <= LARGEST_THERMAL_PIXELS:
-        return SensorChoice("thermal", "grey")
+    is_small = rgb[..., 0].size <= LARGEST_THERMAL_PIXELS
+    if is_small and not source.images:  # Depth changes nothing, so spare a stream a connection.
+        return GREY
     if _telling_picture(source, colour=False).dtype != np.uint8:
         return SensorChoice("thermal", "grey in more than 8 bits")
+    if is_small:
+        return GREY
     return SensorChoice("visible", "grey but larger than a thermal sensor, as in night mode")
 
 
@@ -61,13 +74,9 @@ def is_sequence(source: Source) -> bool:
         return not images or (source.expected_frames() or 0) >= FEWEST_IN_SEQUENCE
     if len(images) < FEWEST_IN_SEQUENCE or np.mean(np.sign(missing_before(images))) > 0.1:
         return False
-    changes = []
-    for place in np.linspace(0, len(images) - 2, SAMPLED_PAIRS).astype(int):
-        try:
-            changes.append(_change(*(read_image(path) for path in images[place : place + 2])))
-        except InputError:  # Reading the frames will name the cause.
-            continue
-    return bool(changes) and median(changes) < 4 and sum(change > 12 for change in changes) < 2
+    changes = _sampled_changes(images)
+    cuts = sum(change > NEW_SCENE_LEVELS for change in changes)
+    return bool(changes) and median(changes) < 4 and cuts < 2
 
 
 def is_false_colour(rgb: Array) -> bool:
@@ -103,6 +112,16 @@ def _telling_picture(source: Source, *, colour: bool) -> Array:
 def _sample(pixels: Array) -> Array:
     step = max(min(pixels.shape[:2]) // 100, 1)
     return pixels[::step, ::step]
+
+
+def _sampled_changes(images: Sequence[Path]) -> list[float]:
+    changes = []
+    for place in np.linspace(0, len(images) - 2, SAMPLED_PAIRS).astype(int):
+        try:
+            changes.append(_change(*(read_image(path) for path in images[place : place + 2])))
+        except InputError:  # Reading the frames will name the cause.
+            continue
+    return changes
 
 
 def _change(first: Array, second: Array) -> float:
