@@ -14,6 +14,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from skyspeck.errors import InputError
 from skyspeck.frames import Array
 from skyspeck.pixels import TOO_LARGE, as_grey, as_rgb, check_size
+from skyspeck.sources.palettes import rainbow_levels
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM")
 MODES_READ_AS_THEY_ARE = {"L", "RGB", "I", "I;16", "I;16B", "I;16L", "F"}
@@ -82,4 +83,7 @@ def _decode(image: ImageFile, path: Path, colour: bool) -> Array:
         upright = ImageOps.exif_transpose(image)
         plain = upright if upright.mode in MODES_READ_AS_THEY_ARE else upright.convert("RGBA")
         pixels = np.array(plain)
-    return as_rgb(pixels) if colour else as_grey(pixels)
+    if colour:
+        return as_rgb(pixels)
+    levels = rainbow_levels(pixels[..., :3]) if pixels.ndim == 3 else None
+    return as_grey(pixels) if levels is None else levels

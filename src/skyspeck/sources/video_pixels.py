@@ -5,6 +5,9 @@ import numpy as np
 
 from skyspeck.frames import Array
 from skyspeck.pixels import as_grey, as_rgb
+from skyspeck.sources.palettes import rainbow_levels
+
+VIVID_CHROMA = 10
 
 
 def pixels_of(picture: av.VideoFrame, colour: bool) -> Array:
@@ -17,9 +20,22 @@ def pixels_of(picture: av.VideoFrame, colour: bool) -> Array:
         pixels = picture.to_ndarray(format="grayf32le")
     else:
         pixels = picture.to_ndarray(format="rgb48le" if bits > 8 and not colour else "rgb24")
+    if not colour and bits == 8 and (pixels.ndim == 3 or _is_vivid(picture)):
+        levels = rainbow_levels(pixels if pixels.ndim == 3 else picture.to_ndarray(format="rgb24"))
+        pixels = pixels if levels is None else levels
     if quarter_turns := round(picture.rotation / 90):
         pixels = np.rot90(pixels, quarter_turns)
     return as_rgb(pixels) if colour else as_grey(pixels)
+
+
+def _is_vivid(picture: av.VideoFrame) -> bool:
+    """From a few chroma samples, so that grey video is never converted."""
+    for plane in picture.planes[1:3]:
+        shape, strides = (plane.height, plane.width), (plane.line_size, 1)
+        chroma = np.ndarray(shape, np.uint8, memoryview(plane), strides=strides)[::24, ::24]
+        if np.abs(chroma - np.float32(128)).sum() > VIVID_CHROMA * chroma.size:
+            return True
+    return False
 
 
 def _has_luma_plane(layout: av.VideoFormat) -> bool:
