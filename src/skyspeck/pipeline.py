@@ -21,6 +21,8 @@ from skyspeck.sources.survey import SensorChoice, choose_sensor, is_sequence
 if TYPE_CHECKING:
     from skyspeck.tracking import Tracker
 
+FEWEST_TRACKED = 9
+"""In fewer frames no track is confirmed, so the detector's own answer is the best."""
 SENSOR_OF_MODEL: dict[str, Sensor] = {
     "thermal": "thermal",
     "thermal-paper": "thermal",
@@ -80,7 +82,9 @@ class Pipeline:
                 on_problem(problem)
                 continue
             sequence = sensor == "thermal" or track or is_sequence(source)
-            tracked = sequence and self.settings.recipe == "default" if track is None else track
+            too_short = (source.expected_frames() or FEWEST_TRACKED) < FEWEST_TRACKED
+            by_default = sequence and not too_short and self.settings.recipe == "default"
+            tracked = by_default if track is None else track
             yield Plan(source, sensor, reason, sequence, tracked)
 
     def run(

@@ -31,3 +31,9 @@ def true_track(row, truth):
     x, y, w, h = (float(row[column]) for column in "xywh")
     distances = np.linalg.norm(truth.centre_xy - (x + w / 2, y + h / 2), axis=1)
     return int(truth.track[distances <= np.maximum(truth.size_wh.max(axis=1) / 2, 5)].sum())
+
+
+def test_a_clip_too_short_to_track_still_gives_its_boxes(skyspeck_command, write_images, tmp_path):
+    folder = write_images(tmp_path / "five", [frame.pixels for frame, _ in thermal_scene(frames=5)])
+    rows = list(csv.DictReader(skyspeck_command("detect", folder).stdout.splitlines()))
+    assert {row["frame"] for row in rows} == set("01234")

@@ -54,6 +54,7 @@ class TracksTheLastBox:
 @pytest.fixture(autouse=True)
 def known_answers(monkeypatch):
     monkeypatch.setattr(pipeline, "load_detector", ThreeBoxes)
+    monkeypatch.setattr(pipeline, "FEWEST_TRACKED", 0)
     monkeypatch.setattr(pipeline, "load_tracker", TracksTheLastBox)
 
 

@@ -123,6 +123,11 @@ def test_a_cut_and_a_new_size_bring_no_burst_of_rows(detector):
     assert sum(map(len, rows(detector, pictures))) <= 1
 
 
+def test_the_history_starts_afresh_after_a_gap(detector):
+    frames = [replace(f, time=f.time + 5 * (f.index >= 24)) for f, _ in film(SPECK)]
+    assert [f.index for f, found in detector.scan(frames) if found.motion.cut] == [24]
+
+
 def test_takes_arrays_one_at_a_time_from_a_buffer_that_is_written_over(detector):
     scene, buffer, found = film(SPECK), np.empty((256, 320), np.uint8), []
     detector.reset()

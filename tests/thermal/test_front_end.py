@@ -53,5 +53,4 @@ def test_the_network_stays_within_its_budget_on_real_footage(data):
         proposals = (scout.look(frame.pixels) for frame in read_frames(sequence, colour=False))
         counts += [len(proposal.chips) if proposal else 0 for proposal in proposals]
     gflops = 9 * np.mean(counts) * counter.get_total_flops() / 1e9
-    print(gflops)
     assert 0 < gflops <= 0.17

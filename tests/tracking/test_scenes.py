@@ -42,7 +42,6 @@ def test_a_swarm_of_fifty_crossing_targets_keeps_its_identities():
         distances = cdist(truth.centre_xy, found.centre_xy)
         accumulator.update(truth.track, found.track, np.where(distances <= 5, distances, np.nan))
     idf1 = motmetrics.metrics.create().compute(accumulator, metrics=["idf1"])["idf1"].item()
-    print(idf1)
     assert idf1 >= 0.9
 
 

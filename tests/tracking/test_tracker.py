@@ -43,7 +43,7 @@ def test_scattered_candidates_make_no_track():
 
 
 def test_a_confirmed_track_rescues_weak_candidates_and_bridges_a_gap(monkeypatch):
-    monkeypatch.setattr(Identity, "label", lambda *_: "drone")
+    monkeypatch.setattr(Identity, "label", lambda *_, **__: "drone")
     steps = [[(10 + 3 * i, 50, 0.05 if 30 <= i < 34 else 0.99)] for i in range(60)]
     steps[45] = steps[46] = []
     rows, _ = follow(steps)
@@ -65,7 +65,7 @@ def test_a_track_ends(speed, frames_to_end):
 
 def test_true_timestamps_carry_a_track_over_dropped_frames():
     times = [i / 30 for i in range(90) if not 30 <= i < 50]
-    rows, _ = follow([[(10 + 200 * time, 50, 0.9)] for time in times], times=times)
+    rows, _ = follow([[(10 + 200 * time, 50, 0.95)] for time in times], times=times)
     assert rows[30].track.tolist() == [1]
     assert rows[30].centre_xy[0, 0] == pytest.approx(10 + 200 * times[30])
 
@@ -137,3 +137,10 @@ def test_a_colour_detectors_classes_count(name):
         identity.hear_verdict(np.array([1, 0, 0]))
         identity.hear_vote(name, 0.7)
     assert identity.label(5, 0) == name
+
+
+@pytest.mark.parametrize("fps", [1, 2, 5])
+def test_a_slow_camera_still_raises_an_alert(fps):
+    times = [index / fps for index in range(9 + 2 * fps)]
+    rows, _ = follow([[(10 + 30 * time, 50, 0.999)] for time in times], times=times)
+    assert (rows[-1].track.tolist(), rows[-1].label.tolist()) == ([1], ["drone"])

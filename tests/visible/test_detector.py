@@ -89,6 +89,15 @@ def test_a_target_that_never_draws_attention_is_found_within_a_second(exact):
     assert [len(found) for _, found in results][8 + 30 :] == [1, 1]
 
 
+def test_a_camera_that_drops_frames_during_a_sweep_is_not_swept_again_at_once(exact):
+    pictures = (with_patches((640, 512), (i, 200, i + 20, 210)) for i in range(4))
+    results = exact.scan(
+        Frame(p, i, i / 30) for i, p in zip((0, 40, 41, 42), pictures, strict=True)
+    )
+    assert [len(found) for _, found in results] == [1] * 4
+    assert exact._network.pixels_seen < 1.5 * 640 * 512
+
+
 @pytest.mark.parametrize(("size", "size_wh"), [(15, (1920, 1080)), (560, (601, 333))])
 def test_the_shipped_model_finds_a_speck_and_a_drone_that_fills_the_picture(size, size_wh):
     target = Target(straight((size_wh[0] / 2, size_wh[1] * 0.45)), size)

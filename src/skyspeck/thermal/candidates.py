@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from skyspeck.frames import Array
-from skyspeck.thermal.history import History
+from skyspeck.thermal.history import BANDS, History
 from skyspeck.thermal.innovation import innovations
 
 CELL = 8
@@ -17,6 +17,8 @@ SURE_STRENGTH = 14.0
 """A peak this strong is judged however many others there are, so that a swarm hides nobody."""
 STILL_HANDICAP = 0.7
 """Contrast without change finds hovering targets, but far more of it is clutter."""
+COARSEST_GAIN = 1.5
+"""The largest targets reach into the cells against which they are measured."""
 
 
 class Candidates(NamedTuple):
@@ -54,7 +56,10 @@ def propose(history: History) -> Candidates:
 @numba.njit(cache=True, nogil=True)
 def _level_peaks(band: Array, change: Array, floor: float, level: int, scene_xy: Array) -> Array:
     """Rows of x and y in the frame, level, sign and strength."""
-    peaks = _without_doubles(_peaks(change, floor, 1.0), _peaks(band, floor, STILL_HANDICAP))
+    gain = COARSEST_GAIN if level == BANDS - 1 else 1.0
+    peaks = _without_doubles(
+        _peaks(change, floor, gain), _peaks(band, floor, gain * STILL_HANDICAP)
+    )
     peaks[:, :2] = (peaks[:, :2] - np.rint(scene_xy / 2**level)) * 2**level + scene_xy
     peaks[:, 2] = level
     return peaks

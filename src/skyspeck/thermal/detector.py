@@ -1,9 +1,10 @@
 """The default thermal detector."""
 
+import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,10 @@ from skyspeck.read_ahead import read_ahead
 from skyspeck.thermal.boxes import to_boxes
 from skyspeck.thermal.scout import Proposal, Scout
 
-WARM_UP_FRAMES = 9
+OPENING_FRAMES = 18
 MIN_FRAMES = 3
+GAP_SECONDS = 1.0
+"""After so long without a frame, the history starts afresh."""
 
 
 class ThermalDetector:
@@ -48,7 +51,7 @@ class ThermalDetector:
         return found[found.score >= self.min_score]
 
     def scan(self, frames: Iterable[Frame]) -> Iterator[Result]:
-        """Every frame with all its candidates. The opening frames serve as one another's past."""
+        """Every frame with all its candidates. The first nine are judged by the nine after them."""
         proposals = _proposals(iter(frames))
         if self._overlap:
             proposals = read_ahead(proposals, lambda pair: pair[0].pixels.nbytes)
@@ -68,15 +71,35 @@ class ThermalDetector:
 
 
 def _proposals(frames: Iterator[Frame]) -> Generator[tuple[Frame, Proposal | None], None, None]:
-    opening, scout = list(islice(frames, WARM_UP_FRAMES)), Scout()
+    opening = list(islice(frames, OPENING_FRAMES))
     if 0 < len(opening) < MIN_FRAMES:
         raise InputError(
             "the thermal detector looks for movement and "
             f"needs {MIN_FRAMES} frames or more, but there are {len(opening)}"
         )
-    for frame in reversed(opening):
+    early, scout = _played_backwards(opening), Scout()
+    for frame, proposal in zip(opening, early, strict=False):
+        motion = scout.remember(frame.pixels)
+        yield frame, motion and proposal._replace(motion=motion)
+    usual_seconds = math.inf
+    for before, frame in pairwise(chain(opening[len(early) - 1 :], frames)):
+        seconds = frame.time - before.time
+        if seconds > max(GAP_SECONDS, 4 * usual_seconds):
+            scout = Scout()
+            scout.remember(frame.pixels)
+            yield frame, scout.propose(CameraMotion(cut=True))
+        else:
+            yield frame, scout.look(frame.pixels)
+        usual_seconds = seconds
+
+
+def _played_backwards(opening: list[Frame]) -> list[Proposal]:
+    """For the first half, which has no past: the second half serves as one."""
+    scout, half = Scout(), len(opening) // 2
+    for frame in reversed(opening[half:]):
         scout.remember(frame.pixels)
-    for frame in islice(opening, 1):
-        yield frame, scout.propose(CameraMotion())
-    for frame in chain(opening[1:], frames):
-        yield frame, scout.look(frame.pixels)
+    proposals = []
+    for frame in reversed(opening[:half]):
+        scout.remember(frame.pixels)
+        proposals.append(scout.propose(CameraMotion()))
+    return proposals[::-1]

@@ -11,6 +11,7 @@ from skyspeck.pixels import as_grey
 from skyspeck.thermal.candidates import Candidates, propose
 from skyspeck.thermal.chips import cut_chips
 from skyspeck.thermal.history import History
+from skyspeck.thermal.hot_pixels import are_hot_pixels
 
 MIN_SIDE = 32
 REPEAT_NOISE = 3.0
@@ -36,6 +37,8 @@ class Scout:
     def propose(self, motion: CameraMotion) -> Proposal:
         """For the frame that was remembered last."""
         candidates, (height, width) = propose(self._history), self._history.now.bands[0].shape
+        real = ~are_hot_pixels(self._history, candidates)
+        candidates = Candidates(*(column[real] for column in candidates))
         return Proposal(motion, candidates, cut_chips(self._history, candidates), (width, height))
 
     def remember(self, pixels: Array) -> CameraMotion | None:

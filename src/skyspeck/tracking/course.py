@@ -6,6 +6,8 @@ STARTING_SPEED = 150.0
 """The spread of a new target's speed, in pixels a second."""
 AGILITY = 900.0
 """How fast the variance of the speed grows, in (pixels a second)² a second."""
+WIDEST_SPREAD = 50.0
+"""Beyond this no candidate would beat clutter, and a slow camera would confirm nothing."""
 SHAKE_RATE = 0.15
 
 
@@ -25,7 +27,7 @@ class Course:
     @property
     def variance(self) -> float:
         """Of the next box's centre about the prediction."""
-        return (self._xx + self._jitter) * self._shake
+        return min((self._xx + self._jitter) * self._shake, WIDEST_SPREAD**2)
 
     def predict(self, seconds: float) -> None:
         self.x += self.vx * seconds

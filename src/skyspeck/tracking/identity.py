@@ -13,7 +13,7 @@ DOUBT_SECONDS = 2.0
 SURE_DRONE = 2.0
 SURE_OTHER = 0.0
 """Log odds of a drone. Between the two the track is in doubt."""
-SECOND_THOUGHTS = 1.5
+SECOND_THOUGHTS, DISMISSED = 1.5, -1.0
 FEWEST_VERDICTS = 3
 VERDICT_MEMORY = 30
 VOTE_WEIGHT = 2.0
@@ -26,9 +26,11 @@ class Identity:
 
     def __init__(self) -> None:
         self.verdicts = 0
+        self.is_dismissed = False
+        """It is a bird or an aircraft beyond much doubt."""
         self._logits = np.zeros(len(CLASSES))
         self._votes: Counter[str] = Counter()
-        self._wandering = 0.0
+        self._wandering, self._last_other = 0.0, -math.inf
         self._label = "unknown"
 
     def hear_verdict(self, logits: Array, crookedness: float = 0.0) -> None:
@@ -40,8 +42,8 @@ class Identity:
     def hear_vote(self, label: str, score: float) -> None:
         self._votes[label] += score  # type: ignore[assignment]
 
-    def label(self, seconds_confirmed: float, leaning: float) -> str:
-        """`leaning` is added to the log odds of a drone."""
+    def label(self, seconds_confirmed: float, leaning: float, *, firm: bool = True) -> str:
+        """`leaning` is added to the log odds of a drone. Only a `firm` track is one at once."""
         favourite = max(self._votes, key=self._votes.__getitem__, default="drone")
         if favourite not in CLASSES:  # A class of the user's own model.
             return favourite
@@ -52,10 +54,12 @@ class Identity:
         aircraft -= self._wandering
         odds = drone - max(bird, aircraft) + leaning
         heard = self.verdicts >= FEWEST_VERDICTS
+        self.is_dismissed = heard and odds <= DISMISSED
         if heard and odds <= SURE_OTHER - (self._label == "drone"):
             self._label = "bird" if bird > aircraft else "aircraft"
-        elif (heard and odds >= SURE_DRONE) or seconds_confirmed >= DOUBT_SECONDS:
+            self._last_other = seconds_confirmed
+        elif (heard and firm and odds >= SURE_DRONE) or seconds_confirmed >= DOUBT_SECONDS:
             # A settled bird stays one until the doubt is more than a flicker.
-            settled = self._label in CLASSES[1:] and odds < SECOND_THOUGHTS
-            self._label = self._label if settled else "drone"
+            lately = seconds_confirmed - self._last_other < 2 * DOUBT_SECONDS
+            self._label = self._label if lately and odds < SECOND_THOUGHTS else "drone"
         return self._label

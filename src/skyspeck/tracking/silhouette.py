@@ -9,6 +9,8 @@ from skyspeck.frames import Array
 
 SIDE = 16
 MARGIN = 1.5
+PROMINENCE = 10.0
+HOT_PIXEL_MASS = 3.0
 
 
 class Silhouette(NamedTuple):
@@ -26,15 +28,28 @@ class Silhouette(NamedTuple):
 def lift(pixels: Array, x: float, y: float, width: float, height: float) -> Silhouette:
     """From the box with this centre and size. Of a colour picture, green is used."""
     span = 1.1 * max(width, height) + 2 * MARGIN + 1
+    chip, step = _square(pixels, x, y, span), span / SIDE
+    dx, dy, peak, mass = _isolate(chip, (width / 2 + MARGIN) / step, (height / 2 + MARGIN) / step)
+    return Silhouette(chip, x + dx * step, y + dy * step, peak, mass * step**2)
+
+
+def stands_alone(pixels: Array, x: float, y: float, length: float) -> bool:
+    """Whether a thing larger than a hot pixel has nothing but sky around it, not even a pole."""
+    chip = _square(pixels, x, y, 3 * length)
+    even = chip + chip[::-1, ::-1]  # Opposite sides cancel the sky's gradient.
+    around = np.concatenate([even[:3], even[:, :3]], axis=None)
+    peak = np.abs(even[5:-5, 5:-5] - around.mean()).max()
+    is_clear = peak > PROMINENCE * np.abs(around - around.mean()).max()
+    return bool(is_clear and lift(pixels, x, y, length, length).mass > HOT_PIXEL_MASS)
+
+
+def _square(pixels: Array, x: float, y: float, span: float) -> Array:
     rows, columns = pixels.shape[:2]
     left = min(max(int(x - span / 2) - 1, 0), columns - 1)
     top = min(max(int(y - span / 2) - 1, 0), rows - 1)
     crop = pixels[top : top + int(span) + 4, left : left + int(span) + 4]
     grey = crop if crop.ndim == 2 else crop[..., crop.shape[2] // 3]
-    step = span / SIDE
-    chip = _resample(np.ascontiguousarray(grey, np.float32), x - left, y - top, step)
-    dx, dy, peak, mass = _isolate(chip, (width / 2 + MARGIN) / step, (height / 2 + MARGIN) / step)
-    return Silhouette(chip, x + dx * step, y + dy * step, peak, mass * step**2)
+    return _resample(np.ascontiguousarray(grey, np.float32), x - left, y - top, span / SIDE)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -7,14 +7,17 @@ from skyspeck.detections import NO_TRACK
 from skyspeck.frames import Frame
 from skyspeck.tracking.course import Course
 from skyspeck.tracking.identity import Identity
+from skyspeck.tracking.silhouette import stands_alone
 from skyspeck.tracking.trace import FEWEST_STEPS, Trace
 
 # Log odds, as a detector gives them for one frame.
-MISSED, SIGHTED, HELD, SURE = -4.0, -1.0, 0.0, 6.0
+MISSED, SIGHTED, HELD, PLAIN_TO_SEE, SURE = -4.0, -1.0, 0.0, 2.5, 6.0
 STILL_HANDICAP = 3.0
 """Most of what stands still is scenery or a sensor's fault, so it must be the more convincing."""
 CONFIRMING_EVIDENCE = 30.0
 """Log odds summed over frames of a 30th of a second."""
+JUMP = 60.0
+"""A squared distance from the prediction, in variances."""
 TRAVEL_SECONDS = 1.0
 TENTATIVE_GAP_SECONDS = 0.25
 CONFIRMED_GAP_SECONDS = 2.0
@@ -51,11 +54,12 @@ class Track:
         self.width, self.height, self.odds = sight.width, sight.height, sight.odds
         self.course = Course(*now.in_scene(sight.x, sight.y), self.length)
         self.born = self.sighted = self.confirmed = now.clock
+        self._lagging_since = self._credited = now.clock
         self.evidence = self.recent_evidence = 0.0
         self.strength = min(sight.odds, SURE)
         """A running mean of the log odds."""
         self.trace, self.identity = Trace(), Identity()
-        self.wants_verdict = False
+        self.wants_verdict = self.is_held = False
         self._has_travelled = False
         self._lagging = [self.course.x, self.course.y, sight.x, sight.y]
         self._resting_mass = self._resting_peak = 0.0
@@ -68,6 +72,16 @@ class Track:
     def is_confirmed(self) -> bool:
         return self.number != NO_TRACK
 
+    @property
+    def is_credible(self) -> bool:
+        """It was seen in this frame, and its past bears that out."""
+        return self.is_held or (self.odds >= HELD and self.evidence > 0)
+
+    @property
+    def is_believed(self) -> bool:
+        """It is worth a box even in a frame that hardly shows it."""
+        return self.is_held or (self.evidence > 0 and self.strength > SIGHTED - 0.5)
+
     def place(self, now: Moment) -> tuple[float, float]:
         """Its centre in the frame."""
         return self.course.x + now.scene_xy[0], self.course.y + now.scene_xy[1]
@@ -78,27 +92,42 @@ class Track:
 
     def has_ended(self, now: Moment) -> bool:
         unseen = now.clock - self.sighted
+        if self.is_confirmed and now.clock - self._credited > CONFIRMED_GAP_SECONDS:
+            return True
         if unseen <= TENTATIVE_GAP_SECONDS:
             return False
         return not (
             self.is_confirmed and unseen <= CONFIRMED_GAP_SECONDS and self.is_in_view(now, 30)
         )
 
+    def label(self, now: Moment, leaning: float) -> str:
+        firm = self.evidence >= 2 * CONFIRMING_EVIDENCE
+        return self.identity.label(now.clock - self.confirmed, leaning, firm=firm)
+
     def succeed(self, lost: "Track") -> None:
         self.number, self.confirmed, self.identity = lost.number, lost.confirmed, lost.identity
-        self._has_travelled |= lost._has_travelled
 
     def see(self, sight: Sight | None, now: Moment) -> None:
         """Take in this frame's candidate, or that there is none."""
         self.wants_verdict = False
-        if self.is_confirmed and (sight is None or sight.odds < HELD):
-            sight = self._hovering(now) or sight
+        faded = self.is_confirmed and (sight is None or sight.odds < PLAIN_TO_SEE)
+        held = self._hovering(now) if faded else None
+        self.is_held = held is not None
+        if sight is None or sight.odds < HELD:
+            sight = held or sight
         if sight is None:
-            self._weigh(MISSED, 0, now.seconds, travelling=False)
+            self._weigh(MISSED, 0, now.seconds, airborne=False)
             return
         surprise = self.course.correct(*now.in_scene(sight.x, sight.y), self.length)
         doubt = min(max(surprise - 6, 0) / 4, 4)
-        self._weigh(sight.odds, doubt, now.seconds, travelling=self._is_travelling(sight, now))
+        if surprise > JUMP or now.clock - self.sighted > TENTATIVE_GAP_SECONDS:
+            self._start_afresh(sight, now)
+        airborne = self._is_travelling(sight, now)
+        if not airborne and sight.odds >= HELD and self.evidence < 2 * CONFIRMING_EVIDENCE:
+            airborne = stands_alone(now.frame.pixels, sight.x, sight.y, self.length)
+        self._weigh(sight.odds, doubt, now.seconds, airborne=airborne)
+        if self.evidence > 0 or self.is_held:
+            self._credited = now.clock
         if sight.odds >= SIGHTED:
             self.sighted = now.clock
             self.width += 0.3 * (sight.width - self.width)
@@ -106,24 +135,30 @@ class Track:
         if self.is_confirmed or self.evidence > 0:
             self._study(sight, now)
 
-    def _weigh(self, odds: float, doubt: float, seconds: float, *, travelling: bool) -> None:
+    def _weigh(self, odds: float, doubt: float, seconds: float, *, airborne: bool) -> None:
         # Frames in quick succession err alike, so they share one frame's say.
         weight = min(30 * seconds, 2)
         self.odds = min(max(odds, MISSED), SURE)
         self.strength += 0.2 * weight * (self.odds - self.strength)
         gain = weight * (self.odds - doubt)
-        handicap = weight * STILL_HANDICAP * (not travelling)
+        handicap = weight * STILL_HANDICAP * (not airborne)
         self.evidence = min(max(self.evidence + gain - handicap, 0), 5 * CONFIRMING_EVIDENCE)
         # Travel takes some frames to show, and those frames count too.
         self.recent_evidence = max(0.92**weight * self.recent_evidence + gain, 0)
-        if travelling:
+        if airborne:
             self.evidence = max(self.evidence, self.recent_evidence)
+
+    def _start_afresh(self, sight: Sight, now: Moment) -> None:
+        """After a jump or a gap it may have alighted on scenery, which its past must not excuse."""
+        self._has_travelled, self._lagging_since = False, now.clock
+        self._lagging = [self.course.x, self.course.y, sight.x, sight.y]
+        self.evidence = min(self.evidence, CONFIRMING_EVIDENCE)
 
     def _is_travelling(self, sight: Sight, now: Moment) -> bool:
         """Moving against the scene, and not fixed to the sensor as a hot pixel is."""
         at = self.course.x, self.course.y, sight.x, sight.y
         in_scene, on_sensor = (math.dist(at[i : i + 2], self._lagging[i : i + 2]) for i in (0, 2))
-        rate = now.seconds / (min(now.clock - self.born, TRAVEL_SECONDS) + now.seconds)
+        rate = now.seconds / (min(now.clock - self._lagging_since, TRAVEL_SECONDS) + now.seconds)
         self._lagging = [a + rate * (b - a) for a, b in zip(self._lagging, at, strict=True)]
         travelling = in_scene > 1 + 0.15 * self.length and on_sensor > 0.5
         self._has_travelled |= travelling and in_scene > 0.5 * self.length

@@ -15,7 +15,7 @@ from skyspeck.pixels import as_grey
 from skyspeck.settings import Sensor
 from skyspeck.tracking.association import associate
 from skyspeck.tracking.rows import Rows
-from skyspeck.tracking.track import CONFIRMING_EVIDENCE, HELD, SIGHTED, Moment, Sight, Track
+from skyspeck.tracking.track import CONFIRMING_EVIDENCE, HELD, PLAIN_TO_SEE, Moment, Sight, Track
 
 EVEN_SCORE_AND_GAIN = {"thermal": (0.5, 1.0), "visible": (0.3, 3.0)}
 """Brings a detector's scores to log odds. The colour one's also hold how well the box fits."""
@@ -29,7 +29,7 @@ RESCUE_SECONDS = 0.5
 LONGEST_FREEZE_SECONDS = 3.0
 """A picture that stands still for longer is a calm scene, in which a drone may hover."""
 LONGEST_STEP_SECONDS = 0.12
-"""Not being seen through a freeze or a run of dropped frames is no evidence."""
+"""Unless the frame rate is that low: a freeze or a run of dropped frames was not watched."""
 
 
 class Tracker:
@@ -90,7 +90,7 @@ class Tracker:
         passed = max(frame.time - before.frame.time, 1e-3)
         for track in self._tracks:
             track.course.predict(passed)
-        seconds = min(passed, LONGEST_STEP_SECONDS)
+        seconds = min(passed, max(LONGEST_STEP_SECONDS, 2 * before.seconds))
         scene_xy = before.scene_xy[0] + motion.dx, before.scene_xy[1] + motion.dy
         return Moment(frame, before.clock + seconds, seconds, scene_xy)
 
@@ -142,16 +142,19 @@ class Tracker:
 
     def _report(self, now: Moment, rows: Rows, row_of: dict[Track, int]) -> Detections:
         for track in self._tracks:
-            row, unseen, label = row_of.get(track), now.clock - track.sighted, ""
-            if track.is_confirmed:
-                label = track.identity.label(now.clock - track.confirmed, self._leaning)
-            # Only a drone is worth a box where it is merely believed to be.
-            vital = label in ("drone", "unknown") and track.strength > SIGHTED - 0.5
-            if row is None and vital and unseen <= BRIDGE_SECONDS and track.is_in_view(now):
+            row, unseen = row_of.get(track), now.clock - track.sighted
+            label = track.label(now, self._leaning) if track.is_confirmed else ""
+            if label and track.identity.is_dismissed and not track.is_held:
+                # Worth a row only while it is plain to see, and a score no higher for its past.
+                if row is not None and track.odds >= HELD and track.strength >= PLAIN_TO_SEE:
+                    rows.claim(row, track, label)
+                continue
+            believed = bool(label) and track.is_believed
+            if row is None and believed and unseen <= BRIDGE_SECONDS and track.is_in_view(now):
                 row = rows.add(track, *track.place(now))
             if row is None:
                 continue
             rows.support(row, track)
-            if label and (track.odds >= HELD or (vital and unseen <= RESCUE_SECONDS)):
+            if label and (track.is_credible or (believed and unseen <= RESCUE_SECONDS)):
                 rows.claim(row, track, label)
         return rows.detections(now.frame.size_wh)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skyspeck.detections import Detections
-from skyspeck.frames import Array, CameraMotion
+from skyspeck.frames import Array, CameraMotion, Frame
 
 SWEEP_SECONDS = 0.95
 """The whole frame is searched this often, so that what stands still is found within a second."""
@@ -21,13 +21,17 @@ MOST_DOUBTFUL = 3
 class Attention:
     def __init__(self) -> None:
         self._swept = -math.inf
+        self._sweep_index: int | None = None
         self._xyxy: Array = np.empty((0, 4))
         self._score, self._seen = np.empty(0), np.empty(0)
 
-    def wants_sweep(self, time: float, motion: CameraMotion) -> bool:
-        due = not 0 <= time - self._swept < (CUT_SWEEP_SECONDS if motion.cut else SWEEP_SECONDS)
-        if due:
-            self._swept = time
+    def wants_sweep(self, frame: Frame, motion: CameraMotion) -> bool:
+        if self._sweep_index is not None and frame.index > self._sweep_index + 1:
+            # A live camera dropped frames meanwhile. Sweeping again would leave no time to follow.
+            self._swept = frame.time
+        seconds = CUT_SWEEP_SECONDS if motion.cut else SWEEP_SECONDS
+        due = not 0 <= frame.time - self._swept < seconds
+        self._swept, self._sweep_index = (frame.time, frame.index) if due else (self._swept, None)
         return due
 
     def places(self, motion: CameraMotion) -> Array:

@@ -1,5 +1,6 @@
 """The colour detector."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,8 @@ from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes, Network
 from skyspeck.visible.search import search, search_as_published
 
+log = logging.getLogger(__name__)
+
 
 class VisibleDetector:
     """Finds targets in RGB or grey pictures of any size. 0 threads means every core."""
@@ -25,6 +28,11 @@ class VisibleDetector:
         self, weights: Path | str | None = None, *, recipe: Recipe = "default", threads: int = 0
     ) -> None:
         self._network = Network(weights, threads)
+        if "drone" not in self._network.classes:
+            names = ", ".join(self._network.classes)
+            log.warning(
+                "%s: has no class named drone, only %s, so it raises no alert", weights, names
+            )
         self._as_published = recipe == "paper"
         self.min_score = 0.25 if self._as_published else 0.4
 
@@ -64,7 +72,7 @@ class VisibleDetector:
         self, picture: Array, frame: Frame, changes: Changes, attention: Attention
     ) -> Detections:
         motion, changed = changes.update(picture)
-        if attention.wants_sweep(frame.time, motion):
+        if attention.wants_sweep(frame, motion):
             found = self.search(picture)
         else:
             windows = windows_round(np.vstack([attention.places(motion), changed]), frame.size_wh)

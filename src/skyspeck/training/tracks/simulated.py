@@ -27,6 +27,8 @@ def simulated_speck(frames: int, rng: Generator) -> Flight:
     blur = np.exp(rng.uniform(-1.4, -0.5 if rng.random() < 0.5 else 1) + rng.normal(0, 0.08, 2))
     noise, shake = np.exp(rng.uniform(-5, -3)), rng.uniform(0, 0.15) * rng.integers(2)
     half_wh = np.maximum(WIDTHS_PER_SIGMA * blur / 2, 1)
+    ground = cv2.GaussianBlur(rng.standard_normal((64, 64)), (0, 0), rng.uniform(0.8, 3))
+    ground = ground / ground.std() * rng.uniform(0, 0.18) * (rng.random() < 0.5)
     xy, views = rng.random(2), []
     for index in range(frames):
         heading += turning
@@ -35,7 +37,8 @@ def simulated_speck(frames: int, rng: Generator) -> Flight:
         centre_xy = xy - corner_xy + rng.normal(0, shake, 2)
         across, down = np.diff(ndtr((np.arange(SIDE + 1) - centre_xy[:, None]) / blur[:, None]))
         crop = np.outer(down, across) * max(1, 2 * np.pi * blur.prod())
-        crop += rng.normal(0, noise, crop.shape)
+        columns, rows = corner_xy.astype(int)[:, None] + np.arange(SIDE)
+        crop += ground[np.ix_(rows % 64, columns % 64)] + rng.normal(0, noise, crop.shape)
         xyxy = np.concatenate([centre_xy - half_wh, centre_xy + half_wh])
         views.append(View(crop, corner_xy, index / 30, xyxy))
     return Flight("drone", views)
@@ -51,7 +54,7 @@ def simulated_multirotor(frames: int, rng: Generator) -> Flight:
     for index in range(frames):
         velocity_xy = 0.99 * velocity_xy + rng.normal(0, gusts, 2)
         xy, tilt = xy + velocity_xy, tilt + rng.normal(0, 0.7)
-        pose = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, tilt, 1)
+        pose: Array = cv2.getRotationMatrix2D(((side - 1) / 2,) * 2, tilt, 1)
         pose[:, 2] += xy % 1 + rng.normal(0, shake, 2)
         crop: Array = cv2.warpAffine(sprite, pose, (side, side))
         x, y, width, height = cv2.boundingRect((crop > 0.3 * crop.max()).astype(np.uint8))
