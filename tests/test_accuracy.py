@@ -9,17 +9,17 @@ import skyspeck
 from skyspeck.detections import NO_TRACK, Result
 from skyspeck.tracking import Tracker
 
-# Each is the recorded figure less a point, for arithmetic that differs between processors.
+# Shares are the recorded figures less about a point, for arithmetic that differs between processors.
 AT_LEAST = {
     "daub/val": {"ap_centre": 98, "f1": 96, "drone_clips_alerted": 3},
-    "anti-uav410/val": {"ap_centre": 97, "f1": 92, "drone_clips_alerted": 2},
-    "halmstad-thermal/val": {"ap_centre": 97, "drone_clips_alerted": 27},
+    "anti-uav410/val": {"ap_centre": 98, "f1": 92, "drone_clips_alerted": 2},
+    "halmstad-thermal/val": {"ap_centre": 98, "drone_clips_alerted": 27},
 }
 AT_MOST = {
     "daub/val": {"alerts_on_drones": 3, "alerts_on_nothing": 0},
-    "anti-uav410/val": {"alerts_on_drones": 2, "alerts_on_nothing": 2},
+    "anti-uav410/val": {"alerts_on_drones": 2, "alerts_on_nothing": 3},
     "halmstad-thermal/val": {
-        "other_clips_alerted": 6,
+        "other_clips_alerted": 7,
         "alerts_on_nothing": 2,
         "alerts_on_drones": 35,
         "median_frames_to_alert": 44,

@@ -126,7 +126,8 @@ def test_an_aircraft_does_not_wander(swing, label):
     trace, identity = Trace(), Identity()
     for time in np.arange(90) / 30:
         trace.add(SKY, time, (50 + 10 * time, 50 + swing * np.sin(3 * time), 8, 8), (0, 0))
-        identity.hear_verdict(np.array([0, -4, 2]), trace.crookedness())
+        identity.hear_verdict(np.array([0, -4, 2]))
+    identity.hear_path(trace.crookedness())
     assert identity.label(3, 0) == label
 
 

@@ -14,6 +14,7 @@ SURE_DRONE = 2.0
 SURE_OTHER = 0.0
 """Log odds of a drone. Between the two the track is in doubt."""
 SECOND_THOUGHTS, DISMISSED = 1.5, -1.0
+SETTLED_SECONDS = 10.0
 FEWEST_VERDICTS = 3
 VERDICT_MEMORY = 30
 VOTE_WEIGHT = 2.0
@@ -33,9 +34,12 @@ class Identity:
         self._wandering, self._last_other = 0.0, -math.inf
         self._label = "unknown"
 
-    def hear_verdict(self, logits: Array, crookedness: float = 0.0) -> None:
-        """The classifier sees too short a time to tell a wandering path, so that is added."""
+    def hear_path(self, crookedness: float) -> None:
+        """The classifier sees too short a time to tell a wandering path from a straight one."""
+        # A straight path says nothing, since a fixed-wing drone flies one too.
         self._wandering = min(4 * math.log(max(crookedness / AIRCRAFT_CROOKEDNESS, 1)), 6)
+
+    def hear_verdict(self, logits: Array) -> None:
         self.verdicts += 1
         self._logits += (logits - self._logits) / min(self.verdicts, VERDICT_MEMORY)
 
@@ -60,6 +64,6 @@ class Identity:
             self._last_other = seconds_confirmed
         elif (heard and firm and odds >= SURE_DRONE) or seconds_confirmed >= DOUBT_SECONDS:
             # A settled bird stays one until the doubt is more than a flicker.
-            lately = seconds_confirmed - self._last_other < 2 * DOUBT_SECONDS
+            lately = seconds_confirmed - self._last_other < SETTLED_SECONDS
             self._label = self._label if lately and odds < SECOND_THOUGHTS else "drone"
         return self._label

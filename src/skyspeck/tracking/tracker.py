@@ -108,7 +108,8 @@ class Tracker:
                 row_of[track] = int(usable[index])
             if track.wants_verdict:
                 (logits,) = self._classifier.run(None, {"chips": track.trace.window()[None]})
-                track.identity.hear_verdict(logits[0], track.trace.crookedness())
+                track.identity.hear_verdict(logits[0])
+                track.identity.hear_path(track.trace.crookedness())
         for index in sorted(set(range(len(sights))) - set(pairs.values())):
             if sights[index].odds >= STARTS_A_TRACK:
                 self._tracks.append(Track(sights[index], now))

@@ -22,8 +22,8 @@ from skyspeck.training.tracks.network import TrackNet
 from skyspeck.training.tracks.simulated import simulated_multirotor, simulated_speck
 from skyspeck.training.tracks.windows import STEPS, Refilmer
 
-WINDOWS = 12_000
-EPOCHS = 16
+WINDOWS = 9_000
+EPOCHS = 18
 BATCH = 48
 LEARNING_RATE = 4e-3
 CLASS_SHARES = {"drone": 0.36, "bird": 0.32, "aircraft": 0.32}
