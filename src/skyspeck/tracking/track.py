@@ -16,6 +16,8 @@ STILL_HANDICAP = 3.0
 """Most of what stands still is scenery or a sensor's fault, so it must be the more convincing."""
 CONFIRMING_EVIDENCE = 30.0
 """Log odds summed over frames of a 30th of a second."""
+FADING = 0.015
+"""A frame, so that what is barely more likely than not never adds up, however long it stays."""
 JUMP = 60.0
 """A squared distance from the prediction, in variances."""
 TRAVEL_SECONDS = 1.0
@@ -142,7 +144,8 @@ class Track:
         self.strength += 0.2 * weight * (self.odds - self.strength)
         gain = weight * (self.odds - doubt)
         handicap = weight * STILL_HANDICAP * (not airborne)
-        self.evidence = min(max(self.evidence + gain - handicap, 0), 5 * CONFIRMING_EVIDENCE)
+        kept = self.evidence * (1 - weight * FADING)
+        self.evidence = min(max(kept + gain - handicap, 0), 5 * CONFIRMING_EVIDENCE)
         # Travel takes some frames to show, and those frames count too.
         self.recent_evidence = max(0.92**weight * self.recent_evidence + gain, 0)
         if airborne:
