@@ -50,7 +50,7 @@ def test_colour_video(data, tmp_path):
         for suffix in (".mp4", ".csv"):
             shutil.copy(data / "halmstad-visible/val" / f"{clip}{suffix}", tmp_path)
     figures = figures_of(tmp_path, tmp_path)
-    assert figures["ap_centre"] >= 90, figures
+    assert figures["ap_centre"] >= 97, figures
     assert (figures["drone_clips_alerted"], figures["other_clips_alerted"]) == (2, 0), figures
 
 
@@ -58,5 +58,5 @@ def test_colour_stills(data):
     figures = score(
         "dut/val", without_pixels(skyspeck.detect(data / "dut/val/img", min_score=0.02))
     )
-    assert figures["ap50"] >= 78, figures
-    assert figures["ap50_95"] >= 50, figures
+    assert figures["ap50"] >= 77, figures
+    assert figures["ap50_95"] >= 52, figures

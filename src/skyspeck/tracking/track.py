@@ -51,7 +51,9 @@ class Sight(NamedTuple):
 
 
 class Track:
-    def __init__(self, sight: Sight, now: Moment) -> None:
+    def __init__(self, sight: Sight, now: Moment, still_handicap: float) -> None:
+        """The handicap holds until it is confirmed; `STILL_HANDICAP` does from then on."""
+        self._still_handicap = still_handicap
         self.number = NO_TRACK
         self.width, self.height, self.odds = sight.width, sight.height, sight.odds
         self.course = Course(*now.in_scene(sight.x, sight.y), self.length)
@@ -143,7 +145,8 @@ class Track:
         self.odds = min(max(odds, MISSED), SURE)
         self.strength += 0.2 * weight * (self.odds - self.strength)
         gain = weight * (self.odds - doubt)
-        handicap = weight * STILL_HANDICAP * (not airborne)
+        handicap = STILL_HANDICAP if self.is_confirmed else self._still_handicap
+        handicap *= weight * (not airborne)
         kept = self.evidence * (1 - weight * FADING)
         self.evidence = min(max(kept + gain - handicap, 0), 5 * CONFIRMING_EVIDENCE)
         # Travel takes some frames to show, and those frames count too.

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -15,10 +16,31 @@ from skyspeck.pixels import as_grey
 from skyspeck.settings import Sensor
 from skyspeck.tracking.association import associate
 from skyspeck.tracking.rows import Rows
-from skyspeck.tracking.track import CONFIRMING_EVIDENCE, HELD, PLAIN_TO_SEE, Moment, Sight, Track
+from skyspeck.tracking.track import (
+    CONFIRMING_EVIDENCE,
+    HELD,
+    PLAIN_TO_SEE,
+    STILL_HANDICAP,
+    Moment,
+    Sight,
+    Track,
+)
 
-EVEN_SCORE_AND_GAIN = {"thermal": (0.5, 1.0), "visible": (0.3, 3.0)}
-"""Brings a detector's scores to log odds. The colour one's also hold how well the box fits."""
+
+class Calibration(NamedTuple):
+    """How to read a detector's scores as log odds."""
+
+    even_score: float
+    gain: float
+    still_handicap: float
+
+
+# The colour detector's scores also hold how well the box fits. It sees no movement, so its
+# mistakes on scenery are as confident in every frame.
+CALIBRATIONS = {
+    "thermal": Calibration(0.5, 1.0, STILL_HANDICAP),
+    "visible": Calibration(0.3, 3.0, 5.3),
+}
 WEAKEST = -7.0
 STARTS_A_TRACK = 0.0
 FEWEST_SECONDS = 0.2
@@ -42,7 +64,7 @@ class Tracker:
         self, sensor: Sensor, sensitivity: float = 0.5, weights: Path | str | None = None
     ) -> None:
         self._classifier = load_model("tracks", weights, threads=1).session
-        even_score, self._gain = EVEN_SCORE_AND_GAIN[sensor]
+        even_score, self._gain, self._still_handicap = CALIBRATIONS[sensor]
         self._leaning = 3 * (sensitivity - 0.5)
         self._offset = 1.5 * self._leaning - self._gain * logit(even_score)
         self._detector_has_classes = sensor == "visible"
@@ -112,7 +134,7 @@ class Tracker:
                 track.identity.hear_path(track.trace.crookedness())
         for index in sorted(set(range(len(sights))) - set(pairs.values())):
             if sights[index].odds >= STARTS_A_TRACK:
-                self._tracks.append(Track(sights[index], now))
+                self._tracks.append(Track(sights[index], now, self._still_handicap))
                 row_of[self._tracks[-1]] = int(usable[index])
         if self._detector_has_classes:
             for track, row in row_of.items():

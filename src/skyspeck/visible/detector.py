@@ -17,6 +17,7 @@ from skyspeck.visible.glances import SIDE, glance, windows_round
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes, Network
 from skyspeck.visible.search import search, search_as_published
+from skyspeck.visible.second_look import reconsider
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ class VisibleDetector:
                 "%s: has no class named drone, only %s, so it raises no alert", weights, names
             )
         self._as_published = recipe == "paper"
-        self.min_score = 0.25 if self._as_published else 0.4
+        self.min_score = 0.25 if self._as_published else 0.5
 
     def update(self, pixels: Array) -> Detections:
         """What is worth attention in one picture, all of which is searched."""
@@ -46,7 +47,8 @@ class VisibleDetector:
         picture = as_rgb(pixels)
         if self._as_published:
             return self._named(suppress(search_as_published(self._network, picture)), picture)
-        return self._named(merge(search(self._network, picture)), picture)
+        boxes = merge(search(self._network, picture))
+        return self._named(reconsider(self._network, picture, boxes), picture)
 
     def scan(self, frames: Iterable[Frame]) -> Iterator[Result]:
         """Every frame of one video with its candidates.
@@ -64,19 +66,22 @@ class VisibleDetector:
             if np.array_equal(picture, last):
                 found = replace(found, motion=CameraMotion(repeated=True))
             else:
-                found = self._look(picture, frame, changes, attention)
+                found = self._look(picture, frame, changes, attention, not last.size)
             last = picture.copy()  # A camera driver may write the next frame over this one.
             yield Result(frame, found)
 
     def _look(
-        self, picture: Array, frame: Frame, changes: Changes, attention: Attention
+        self, picture: Array, frame: Frame, changes: Changes, attention: Attention, is_first: bool
     ) -> Detections:
         motion, changed = changes.update(picture)
         if attention.wants_sweep(frame, motion):
-            found = self.search(picture)
+            boxes = merge(search(self._network, picture))
+            if is_first:  # It may be a still. Later, the frames to come are the second look.
+                boxes = reconsider(self._network, picture, boxes)
         else:
             windows = windows_round(np.vstack([attention.places(motion), changed]), frame.size_wh)
-            found = self._named(merge(glance(self._network, picture, windows)), picture)
+            boxes = merge(glance(self._network, picture, windows))
+        found = self._named(boxes, picture)
         attention.note(frame.time, found)
         return replace(found, motion=motion)
 

@@ -18,7 +18,7 @@ def suppress(boxes: Boxes) -> Boxes:
     left = np.argsort(-boxes.scores.max(1), kind="stable")
     while len(left):
         kept.append(left[0])
-        iou, _ = _overlaps(boxes.xyxy[left[0]], boxes.xyxy[left[1:]])
+        iou, _ = overlaps(boxes.xyxy[left[0]], boxes.xyxy[left[1:]])
         left = left[1:][iou <= SAME_TARGET]
     return boxes.picked(np.array(kept, int))
 
@@ -33,7 +33,7 @@ def merge(boxes: Boxes) -> Boxes:
     left = np.argsort(-score, kind="stable")
     while len(left):
         best, left = left[0], left[1:]
-        iou, contained = _overlaps(xyxy[best], xyxy[left])
+        iou, contained = overlaps(xyxy[best], xyxy[left])
         voters = np.append(left[iou > VOTING], best)
         xyxy[best] = np.average(xyxy[voters], 0, score[voters] ** 2)
         kept.append(best)
@@ -41,7 +41,7 @@ def merge(boxes: Boxes) -> Boxes:
     return Boxes(xyxy, boxes.scores).picked(np.array(kept, int))
 
 
-def _overlaps(box: Array, others: Array) -> tuple[Array, Array]:
+def overlaps(box: Array, others: Array) -> tuple[Array, Array]:
     """The shared area over the union, and over the smaller box."""
     sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
     shared = np.maximum(sides, 0).prod(1)
