@@ -9,7 +9,7 @@ import skyspeck
 from skyspeck.detections import NO_TRACK, Result
 from skyspeck.tracking import Tracker
 
-# Shares are the recorded figures less about a point, for arithmetic that differs between processors.
+# Shares are the recorded figures less about a point, since processors round differently.
 AT_LEAST = {
     "daub/val": {"ap_centre": 98, "f1": 96, "drone_clips_alerted": 3},
     "anti-uav410/val": {"ap_centre": 98, "f1": 92, "drone_clips_alerted": 2},
