@@ -2,8 +2,8 @@
 
     SKYSPECK_DATA=DATA python benchmarks/fine_tuning.py [HOURS]
 
-The colour model has seen every colour set's training split, so the new camera is Halmstad's
-thermal one, taken as grey stills. Training and validation drones were filmed at different spots.
+The colour model has seen every colour set's training split, so the new camera is DAUB's thermal
+one, taken as grey stills. Its training and validation frames come from different recordings.
 """
 
 import json
@@ -20,13 +20,12 @@ from scoring import DATA, print_table
 from skyspeck.datasets.sequences import find_labelled_sequences
 
 
-def write_stills(split: str, folder: Path, a_clip: int) -> int:
-    """A picture a second from the start of each drone clip, as Pascal VOC."""
+def write_stills(split: str, folder: Path, step: int) -> int:
+    """Every so many frames, as Pascal VOC."""
     for part in ("img", "xml"):
         (folder / part).mkdir(parents=True)
-    sequences = find_labelled_sequences(DATA / "halmstad-thermal" / split)
-    for sequence in (sequence for sequence in sequences if "DRONE" in sequence.name):
-        for frame, truth in islice(sequence.frames(), 0, 30 * a_clip, 30):
+    for sequence in find_labelled_sequences(DATA / "daub" / split):
+        for frame, truth in islice(sequence.frames(), 0, None, step):
             name, labels = f"{sequence.name}_{frame.index}", ET.Element("annotation")
             Image.fromarray(frame.pixels).save(folder / "img" / f"{name}.png")
             for xyxy in truth.xyxy:
@@ -53,7 +52,7 @@ def accuracy(stills: Path, rows: Path, *options: object) -> list[float]:
 def main(hours: str = "0.05") -> None:
     with TemporaryDirectory() as temporary:
         site, later, run = (Path(temporary, name) for name in ("site", "later", "run"))
-        counts = write_stills("train", site, 4), write_stills("val", later, 8)
+        counts = write_stills("train", site, 3), write_stills("val", later, 5)
         train = "-m", "skyspeck", "train", "visible", site, "--weights", "shipped"
         python(*train, "--hours", hours, "--out", run)
         rows = [
