@@ -42,6 +42,8 @@ def _look(network: Network, picture: Array, xyxy: Array, zoom: float, mirrored: 
     least = np.minimum(SHORTEST_TARGET / length, 1.15)
     sides = np.round(SIDE / np.maximum(zoom * np.minimum(1, LONGEST_TARGET / length), least))
     corners_xy = np.round((xyxy[:, :2] + xyxy[:, 2:] - sides[:, None]) / 2)
+    # Beyond the border a view would show a smear of the target.
+    corners_xy = np.maximum(np.minimum(corners_xy, picture.shape[1::-1] - sides[:, None]), 0)
     strip = np.hstack([_view(picture, *at) for at in zip(corners_xy, sides, strict=True)])
     found = network.run(cv2.flip(strip, 1) if mirrored else strip)
     if mirrored:
