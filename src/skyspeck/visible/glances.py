@@ -32,7 +32,7 @@ def glance(network: Network, picture: Array, windows_xyxy: Array) -> Boxes:
     found = [Boxes(np.empty((0, 4)), np.empty((0, len(network.classes))))]
     for first in range(0, len(windows_xyxy), WINDOWS_A_PASS):
         windows = windows_xyxy[first : first + WINDOWS_A_PASS]
-        boxes = network.run(np.hstack([_view(picture, window) for window in windows]))
+        boxes = network.run(np.hstack([view(picture, window) for window in windows]))
         place = (boxes.xyxy[:, 0] + boxes.xyxy[:, 2]) // (2 * SIDE)
         for number, window in enumerate(windows):
             scale = (window[2] - window[0]) / SIDE
@@ -42,9 +42,11 @@ def glance(network: Network, picture: Array, windows_xyxy: Array) -> Boxes:
     return joined(found)
 
 
-def _view(picture: Array, window: Array) -> Array:
+def view(picture: Array, window: Array) -> Array:
+    """A square window of the picture, at `SIDE` px."""
     left, top, right, bottom = window.tolist()
     below, beside = max(bottom - picture.shape[0], 0), max(right - picture.shape[1], 0)
     crop = picture[top:bottom, left:right]
     square = cv2.copyMakeBorder(crop, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-    return cv2.resize(square, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    method = cv2.INTER_AREA if right - left > SIDE else cv2.INTER_LINEAR
+    return cv2.resize(square, (SIDE, SIDE), interpolation=method)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from skyspeck.frames import Array
-from skyspeck.visible.glances import LONGEST_TARGET, SIDE, WINDOWS_A_PASS
+from skyspeck.visible.glances import LONGEST_TARGET, SIDE, WINDOWS_A_PASS, view
 from skyspeck.visible.merging import overlaps
 from skyspeck.visible.network import Boxes, Network
 
@@ -29,7 +29,7 @@ def reconsider(network: Network, picture: Array, boxes: Boxes) -> Boxes:
     for first in range(0, count, WINDOWS_A_PASS):
         chosen = slice(first, min(first + WINDOWS_A_PASS, count))
         best = Boxes(boxes.xyxy[chosen], boxes.scores[chosen])
-        looks = [best, *(_look(network, picture, best.xyxy, *view) for view in VIEWS)]
+        looks = [best, *(_look(network, picture, best.xyxy, *way) for way in VIEWS)]
         weights = np.array([look.scores.max(1, keepdims=True) ** 2 for look in looks])
         xyxy[chosen] = (weights * [look.xyxy for look in looks]).sum(0) / weights.sum(0)
         scores[chosen] = np.mean([look.scores for look in looks], 0)
@@ -44,7 +44,8 @@ def _look(network: Network, picture: Array, xyxy: Array, zoom: float, mirrored: 
     corners_xy = np.round((xyxy[:, :2] + xyxy[:, 2:] - sides[:, None]) / 2)
     # Beyond the border a view would show a smear of the target.
     corners_xy = np.maximum(np.minimum(corners_xy, picture.shape[1::-1] - sides[:, None]), 0)
-    strip = np.hstack([_view(picture, *at) for at in zip(corners_xy, sides, strict=True)])
+    windows = np.hstack([corners_xy, corners_xy + sides[:, None]]).astype(int)
+    strip = np.hstack([view(picture, window) for window in windows])
     found = network.run(cv2.flip(strip, 1) if mirrored else strip)
     if mirrored:
         found = Boxes(found.xyxy[:, [2, 1, 0, 3]], found.scores)
@@ -57,9 +58,3 @@ def _look(network: Network, picture: Array, xyxy: Array, zoom: float, mirrored: 
             again.xyxy[number] = np.average(own.xyxy, 0, score**4)
             again.scores[number] = own.scores[score.argmax()]
     return again
-
-
-def _view(picture: Array, corner_xy: Array, side: float) -> Array:
-    square = cv2.getRectSubPix(picture, (int(side),) * 2, (corner_xy + (side - 1) / 2).tolist())
-    method = cv2.INTER_AREA if side > SIDE else cv2.INTER_LINEAR
-    return cv2.resize(square, (SIDE, SIDE), interpolation=method)
