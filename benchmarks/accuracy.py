@@ -12,12 +12,12 @@ from collections import defaultdict
 from scoring import DATA, SENSITIVITIES, print_table, score, without_pixels
 
 from skyspeck import evaluation
+from skyspeck.core.detections import Result
+from skyspeck.core.settings import Settings
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.detections import Result
 from skyspeck.evaluation.boxes import Boxes
 from skyspeck.evaluation.footage import Footage, labelled_footage
-from skyspeck.pipeline import load_detector
-from skyspeck.settings import Settings
+from skyspeck.pipeline.recordings import load_detector
 from skyspeck.sources import read_frames
 from skyspeck.tracking import Tracker
 

@@ -16,8 +16,8 @@ from scoring import DATA
 from timing import Contenders, machine, race, seconds_a_call, seconds_a_frame
 
 import skyspeck
-from skyspeck.devices import installed_devices
-from skyspeck.models import load_model
+from skyspeck.runtime.devices import installed_devices
+from skyspeck.runtime.models import load_model
 from skyspeck.sources import read_image
 from skyspeck.visible import VisibleDetector
 

@@ -22,7 +22,7 @@ from timing import machine, race, seconds_a_call, seconds_a_frame
 import skyspeck
 from skyspeck import Detections, Result, evaluation
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.outputs.video_file import VideoFile
+from skyspeck.outputs.files.video import VideoFile
 from skyspeck.sources import read_frames
 from skyspeck.tracking import Tracker
 from skyspeck.visible import VisibleDetector

@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from skyspeck.core.frames import Array, Frame
+from skyspeck.core.pixels import as_grey
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.frames import Array, Frame
 from skyspeck.motion import Pyramid, register
-from skyspeck.pixels import as_grey
 
 VIEW_WH = 640, 512
 FREEZE_SECONDS = 2.0

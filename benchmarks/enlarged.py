@@ -8,9 +8,9 @@ from dataclasses import replace
 import cv2
 from scoring import DATA, print_table, score, without_pixels
 
-from skyspeck.detections import Result
-from skyspeck.pipeline import Pipeline
-from skyspeck.settings import Settings
+from skyspeck.core.detections import Result
+from skyspeck.core.settings import Settings
+from skyspeck.pipeline.recordings import Runner
 from skyspeck.sources import find_sources
 
 SPLIT, SENSOR_WH = "halmstad-thermal/val", (320, 256)
@@ -22,7 +22,7 @@ def figures_at(size_wh: tuple[int, int]) -> list[float]:
     def enlarged(frames):
         return (replace(frame, pixels=cv2.resize(frame.pixels, size_wh)) for frame in frames)
 
-    pipeline, results = Pipeline(Settings(sensor="thermal")), []
+    pipeline, results = Runner(Settings(sensor="thermal")), []
     for plan in pipeline.plans(find_sources([DATA / SPLIT])):
         for frame, found in pipeline.candidates(plan, alter=enlarged):
             shown = found[pipeline.shown(plan, found)]

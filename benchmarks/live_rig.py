@@ -23,7 +23,7 @@ import httpx
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from skyspeck.detections import Result
+from skyspeck.core.detections import Result
 
 LOOPBACK = "127.0.0.1"
 PATIENCE_S = 180.0

@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 from live_rig import Broker, RtspCamera, RtspServer, Subscriber, Watch, record, wait_for
 
-from skyspeck.live.store import Store
+from skyspeck.live.storage.store import Store
 from skyspeck.simulation import Target, thermal_scene, weaving
 
 CAMERAS = "north", "south"

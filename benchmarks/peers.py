@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skyspeck.devices import cpu_session
+from skyspeck.runtime.devices import cpu_session
 
 ENVIRONMENT = Path(__file__).resolve().parents[1] / ".venv-peers"
 PYTHON = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin") / "python"

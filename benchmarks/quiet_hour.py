@@ -12,11 +12,11 @@ import numpy as np
 from drone_free import film, still_background, video_background
 from scoring import DATA, SENSITIVITIES, print_table
 
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.frames import Array
+from skyspeck.core.settings import Sensor, Settings
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.detections import NO_TRACK
-from skyspeck.frames import Array
-from skyspeck.pipeline import load_detector
-from skyspeck.settings import Sensor, Settings
+from skyspeck.pipeline.recordings import load_detector
 from skyspeck.tracking import Tracker
 
 FPS = {"thermal": 25, "visible": 15}

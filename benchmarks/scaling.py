@@ -22,11 +22,11 @@ from scoring import DATA, print_table
 from timing import cost_of_command, machine, race, seconds_a_frame
 
 import skyspeck
+from skyspeck.core.frames import Array
+from skyspeck.core.pixels import as_rgb
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.devices import usable_cores
-from skyspeck.frames import Array
-from skyspeck.outputs.video_file import VideoFile
-from skyspeck.pixels import as_rgb
+from skyspeck.outputs.files.video import VideoFile
+from skyspeck.runtime.devices import usable_cores
 
 CLIP = open_data_set(DATA / "anti-uav410/val", "test").sequences[0]
 WIDTH, HEIGHT, FPS = 640, 512, 25

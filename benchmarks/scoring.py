@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from skyspeck.detections import Result
-from skyspeck.frames import Frame
-from skyspeck.outputs.table import Table
+from skyspeck.core.detections import Result
+from skyspeck.core.frames import Frame
+from skyspeck.outputs.files.table import Table
 
 DATA = Path(os.environ.get("SKYSPECK_DATA", "../shared/data"))
 SENSITIVITIES = 0.0, 0.25, 0.5, 0.75, 1.0

@@ -9,8 +9,8 @@ import numpy as np
 from drone_free import film, video_background
 from scoring import DATA, print_table
 
+from skyspeck.core.detections import Detector
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.detections import Detector
 from skyspeck.experiments.thermal.blocks import measure_on_blocks
 from skyspeck.thermal import ThermalDetector
 from skyspeck.thermal.paper import PaperDetector

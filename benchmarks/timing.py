@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Column, Table
 
-from skyspeck.devices import usable_cores
+from skyspeck.runtime.devices import usable_cores
 
 Contenders = dict[str, Callable[[], float]]
 """Each times itself and returns seconds. The first is the peer."""

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from scoring import DATA, print_table
 
+from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.frames import Array
-from skyspeck.models import load_model
+from skyspeck.runtime.models import load_model
 from skyspeck.thermal.boxes import MARGIN, MIN_SIDE
 from skyspeck.tracking.trace import FEWEST_STEPS, Trace
 from skyspeck.training.tracks.flights import Flight, View, read_flights

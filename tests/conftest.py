@@ -143,7 +143,7 @@ def offline():
 
 def pytest_configure():
     # Only the first test to need a kernel would be told that it is being compiled.
-    logging.getLogger("skyspeck.kernels").setLevel(logging.WARNING)
+    logging.getLogger("skyspeck.runtime.kernels").setLevel(logging.WARNING)
     # A shell starts a background job with Ctrl-C ignored, which our commands would inherit.
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -5,9 +5,9 @@ import shutil
 import pytest
 from scoring import score, without_pixels
 
-from skyspeck.detections import Result
+from skyspeck.core.detections import Result
 from skyspeck.evaluation import evaluate
-from skyspeck.pipeline import Pipeline
+from skyspeck.pipeline.recordings import Runner
 
 RANKING_FIGURES = {"ap_centre", "best_f1", "ap50", "ap50_95"}
 WEAKEST = 1e-4
@@ -33,14 +33,14 @@ AT_MOST = {
 @pytest.fixture
 def figures_of(monkeypatch):
     """Those of `eval`, once the independent scorer agrees on the rows that `detect` would write."""
-    candidates, every, shown = Pipeline.candidates, [], []
+    run, every, shown = Runner.run, [], []
 
-    def recorded(pipeline, plan, **options):
-        for frame, found in candidates(pipeline, plan, **options):
-            found = found[pipeline.shown(plan, found) | (found.score >= WEAKEST)]
-            every.append(Result(without_pixels(frame), found))
-            shown.append(Result(without_pixels(frame), found[pipeline.shown(plan, found)]))
-            yield Result(frame, found)
+    def recorded(runner, plan, **options):
+        for result in run(runner, plan, **options):
+            kept = result.shown | (result.candidates.score >= WEAKEST)
+            every.append(Result(without_pixels(result.frame), result.candidates[kept]))
+            shown.append(Result(without_pixels(result.frame), result.detections))
+            yield result._replace(candidates=result.candidates[kept], shown=result.shown[kept])
 
     def figures(split):
         ours = evaluate(split, resamples=0).figures
@@ -51,7 +51,7 @@ def figures_of(monkeypatch):
         assert {key: ours.get(key) for key in independent} == independent
         return ours
 
-    monkeypatch.setattr(Pipeline, "candidates", recorded)
+    monkeypatch.setattr(Runner, "run", recorded)
     return figures
 
 

@@ -6,8 +6,9 @@ import onnxruntime
 import pytest
 
 import skyspeck
-from skyspeck import InputError, devices
-from skyspeck.models import SHIPPED, load_model
+from skyspeck import InputError
+from skyspeck.runtime import devices
+from skyspeck.runtime.models import SHIPPED, load_model
 from skyspeck.simulation import colour_scene, thermal_scene
 from skyspeck.thermal import ThermalDetector
 from skyspeck.visible import VisibleDetector

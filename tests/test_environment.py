@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from skyspeck import environment
+from skyspeck.runtime import environment
 
 
 def test_importing_skyspeck_turns_usage_reports_off_before_any_library_loads():

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.ignored_area import IgnoredArea
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.pipeline.masks import IgnoredArea
 
 FRAME = Frame(np.zeros((60, 80), np.uint8), source="clip.mp4")
 CENTRES = np.array([(10, 10), (70, 10), (10, 50), (80, 60)])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from skyspeck.environment import NO_USAGE_REPORTS
+from skyspeck.runtime.environment import NO_USAGE_REPORTS
 
 ROOT = Path(__file__).parents[1]
 CLIPS = {

@@ -5,7 +5,7 @@ import sys
 from skyspeck.simulation import colour_scene, thermal_scene
 
 KERNEL = """
-from skyspeck.kernels import kernel
+from skyspeck.runtime.kernels import kernel
 from package.parts import step
 
 @kernel
@@ -13,7 +13,7 @@ def advance(x):
     return x + step()
 """
 PART = """
-from skyspeck.kernels import part
+from skyspeck.runtime.kernels import part
 
 @part
 def step():

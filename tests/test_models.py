@@ -7,8 +7,8 @@ import onnx
 import pytest
 import torch
 
-from skyspeck.errors import InputError
-from skyspeck.models import FORMAT_VERSION, METADATA_KEY, SHIPPED, load_model
+from skyspeck.core.errors import InputError
+from skyspeck.runtime.models import FORMAT_VERSION, METADATA_KEY, SHIPPED, load_model
 
 
 @pytest.mark.parametrize(

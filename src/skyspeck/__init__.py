@@ -3,22 +3,30 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from skyspeck.environment import prepare_environment
+from skyspeck.runtime.environment import prepare_environment
 
 if TYPE_CHECKING:
-    from skyspeck.detections import Detections, Result
-    from skyspeck.errors import InputError
+    from skyspeck.core.detections import Detections, Result
+    from skyspeck.core.errors import InputError
+    from skyspeck.core.frames import Frame
+    from skyspeck.core.settings import Settings
+    from skyspeck.core.tracks import Alert, Tracks
+    from skyspeck.detector import Detector
     from skyspeck.evaluation import compare, evaluate
-    from skyspeck.frames import Frame
-    from skyspeck.pipeline import detect
-    from skyspeck.settings import Settings
+    from skyspeck.pipeline.camera import CameraPipeline, FrameResult
+    from skyspeck.pipeline.recordings import detect
 
 __all__ = [
+    "Alert",
+    "CameraPipeline",
     "Detections",
+    "Detector",
     "Frame",
+    "FrameResult",
     "InputError",
     "Result",
     "Settings",
+    "Tracks",
     "compare",
     "detect",
     "evaluate",
@@ -27,13 +35,18 @@ __all__ = [
 prepare_environment()
 
 _MODULE_OF = {
-    "Detections": "detections",
-    "Frame": "frames",
-    "InputError": "errors",
-    "Result": "detections",
-    "Settings": "settings",
+    "Alert": "core.tracks",
+    "CameraPipeline": "pipeline.camera",
+    "Detections": "core.detections",
+    "Detector": "detector",
+    "Frame": "core.frames",
+    "FrameResult": "pipeline.camera",
+    "InputError": "core.errors",
+    "Result": "core.detections",
+    "Settings": "core.settings",
+    "Tracks": "core.tracks",
     "compare": "evaluation",
-    "detect": "pipeline",
+    "detect": "pipeline.recordings",
     "evaluate": "evaluation",
 }
 

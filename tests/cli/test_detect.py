@@ -9,14 +9,17 @@ import numpy as np
 import pytest
 
 import skyspeck
-from skyspeck import cli, pipeline
-from skyspeck.detections import NO_TRACK, Detections, Result
-from skyspeck.errors import InputError
-from skyspeck.outputs.table import Table
+from skyspeck import Detector, Tracks, cli
+from skyspeck.core.detections import NO_TRACK, Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.tracks import Track
+from skyspeck.outputs.files.table import Table
+from skyspeck.pipeline import camera as pipeline
+from skyspeck.pipeline import recordings
 from skyspeck.simulation import colour_scene
 
 
-class ThreeBoxes:
+class ThreeBoxes(Detector):
     """Holds every frame back until the end, as a detector that looks ahead holds a few."""
 
     min_score = 0.5
@@ -24,26 +27,34 @@ class ThreeBoxes:
     def __init__(self, sensor, _settings, **_):
         self.sensor = sensor
 
-    def scan(self, frames):
-        frames = list(frames)
-        if self.sensor == "thermal" and len(frames) < 2:
+    def reset(self):
+        self.frames = 0
+
+    def propose(self, frame, ignored):
+        assert frame.pixels.ndim == (2 if self.sensor == "thermal" else 3)
+        self.frames += 1
+
+    def detect(self, frame, proposals, expected_xyxy):
+        return Detections.of([(x, 4, x + 2, 6) for x in (0, 10, 20)], [0.9, 0.6, 0.1])
+
+    def finish(self):
+        if self.sensor == "thermal" and self.frames == 1:
             raise InputError("too few frames")
-        for frame in frames:
-            assert frame.pixels.ndim == (2 if self.sensor == "thermal" else 3)
-            boxes = [(x, 4, x + 2, 6) for x in (0, 10, 20)]
-            yield Result(frame, Detections.of(boxes, [0.9, 0.6, 0.1]))
 
 
 class TracksTheLastBox:
     """From its second frame on."""
 
-    min_score, count = 0.8, 1
+    min_score, tracks = 0.8, Tracks([Track(1, np.zeros(4))])
 
     def __init__(self, _sensor, _settings):
         self.frames = 0
 
     def reset(self):
         self.frames = 0
+
+    def expected_xyxy(self, _time):
+        return np.empty((0, 4))
 
     def update(self, _frame, found):
         self.frames += 1
@@ -54,7 +65,7 @@ class TracksTheLastBox:
 @pytest.fixture(autouse=True)
 def known_answers(monkeypatch):
     monkeypatch.setattr(pipeline, "load_detector", ThreeBoxes)
-    monkeypatch.setattr(pipeline, "FEWEST_TRACKED", 0)
+    monkeypatch.setattr(recordings, "FEWEST_TRACKED", 0)
     monkeypatch.setattr(pipeline, "load_tracker", TracksTheLastBox)
 
 
@@ -112,7 +123,7 @@ def test_each_bad_input_gets_a_line_and_the_rest_is_processed(
         "detect", tmp_path / "gone", tmp_path, "--fps", 4, *sensor
     )
     assert status == 1
-    assert rows(table, "time") == ["0.0", "0.25", "0.25"]
+    assert rows(table, "time") == ["0.0", "0.25", "0.25", "0.0"]
     assert [line for line in messages.splitlines() if line.startswith("error")] == [
         f"error: {tmp_path}/gone: no such file or folder",
         f"error: {tmp_path}/a\\x1b[2J.mp4: the file is empty",
@@ -150,11 +161,12 @@ def test_an_input_is_never_the_table(skyspeck_command, clip):
 def test_ctrl_c_leaves_a_playable_video_and_a_report_that_says_so(
     skyspeck_command, tmp_path, clip, monkeypatch
 ):
-    def interrupted(_self, frames):
-        yield Result(next(frames), Detections.of())
-        raise KeyboardInterrupt
+    def interrupted(_self, frame, *_):
+        if frame.index:
+            raise KeyboardInterrupt
+        return Detections.of()
 
-    monkeypatch.setattr(ThreeBoxes, "scan", interrupted)
+    monkeypatch.setattr(ThreeBoxes, "detect", interrupted)
     assert skyspeck_command("detect", clip, "--out", tmp_path).status == 130
     assert "stopped before the end" in (tmp_path / "report.html").read_text()
     assert len(list(skyspeck.sources.read_frames(tmp_path / "clip.skyspeck.mp4"))) == 1

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.datasets.faults import Repairs
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
-from skyspeck.ignored_area import IgnoredArea
-from skyspeck.live.site_file import read_site
+from skyspeck.live.config.site_file import read_site
+from skyspeck.pipeline.masks import IgnoredArea
 
 # Each example writes the same files anew, so they can share a folder.
 seeded = settings(

@@ -6,11 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
+from skyspeck.core.detections import Detections, Result
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.datasets.size_cut import PAPER_SIZES
-from skyspeck.detections import Detections, Result
-from skyspeck.errors import InputError
-from skyspeck.outputs.mot import mot_lines
+from skyspeck.outputs.files.mot import mot_lines
 
 TRUTH = [[(1, [11, 12, 19, 20])], [], [(1, [12, 9, 20, 17])]]
 DAUB = (

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.errors import InputError
 
 HEADER = "frame,x,y,w,h,class\n"
 CLEAN = HEADER + "0,4,5,8,6.5,drone\n2,1,2,3,4,aircraft\n"

@@ -3,9 +3,9 @@ import logging
 
 import pytest
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.datasets.splits import split_named
-from skyspeck.errors import InputError
 from skyspeck.training.inputs import labelled_data_sets
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.errors import InputError
 
 TRUTH = {"a": [("drone", [8, 4, 24, 12]), ("bird", [32, 16, 48, 32])], "b": []}
 PICTURE = None

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skyspeck.detections import Detections
+from skyspeck.core.detections import Detections
 
 
 @pytest.fixture(scope="session")

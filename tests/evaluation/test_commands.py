@@ -5,14 +5,14 @@ import shutil
 
 import pytest
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Settings
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.errors import InputError
 from skyspeck.evaluation import compare, evaluate, tables
 from skyspeck.evaluation.footage import labelled_footage
 from skyspeck.evaluation.protocols import PROTOCOLS
 from skyspeck.evaluation.running import ModelRun
-from skyspeck.pipeline import Pipeline
-from skyspeck.settings import Settings
+from skyspeck.pipeline.recordings import Runner
 from skyspeck.simulation import Target, straight, thermal_scene
 from skyspeck.thermal import ThermalDetector
 
@@ -74,7 +74,7 @@ def test_a_folder_is_played_at_the_data_sets_rate(small_set, monkeypatch):
         ThermalDetector, "scan", lambda _, frames: times.extend(f.time for f in frames) or ()
     )
     footage = labelled_footage(open_data_set(small_set / "hill", "test"), fps=10)
-    ModelRun(Pipeline(Settings(sensor="thermal")), footage).rows()
+    ModelRun(Runner(Settings(sensor="thermal")), footage).rows()
     assert times == pytest.approx([0, 0.1, 0.3])
 
 

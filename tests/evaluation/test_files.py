@@ -8,8 +8,8 @@ import unicodedata
 import numpy as np
 import pytest
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.errors import InputError
 from skyspeck.evaluation import evaluate
 
 RIGHT = {"drones": 6, "frames": 7, "hits": 4, "false_alarms": 1, "alerts_on_drones": 2, "f1": 72.73}

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.evaluation import Clip, score
 from skyspeck.evaluation.files import read_detections
 from skyspeck.evaluation.footage import Footage

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.experiments.explaining.explanation import explain
 from skyspeck.experiments.explaining.thermal import thermal_figure
 from skyspeck.simulation import Target, colour_scene, straight, thermal_scene

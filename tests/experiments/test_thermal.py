@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.errors import InputError
 from skyspeck.experiments.thermal import reproduction
 from skyspeck.experiments.thermal.blocks import Block, measure_on_blocks
 from skyspeck.experiments.thermal.cost import cost_table

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.errors import InputError
 from skyspeck.evaluation.footage import labelled_footage
 from skyspeck.experiments.visible import budget, reproduction, variants
 from skyspeck.experiments.visible.pictures import measure_on_pictures, pictures, thinned

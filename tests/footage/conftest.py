@@ -33,9 +33,9 @@ class Verdict(NamedTuple):
     rows: list
 
     def found_share(self, centres_xy, radius=8):
-        """Of the frames, those with a box on the drone."""
+        """Of the frames that have a past to show movement, those with a box on the drone."""
         frames = {int(row["frame"]) for row in self.rows if is_on(row, centres_xy, radius)}
-        return len(frames) / len(centres_xy)
+        return len(frames - {0, 1}) / (len(centres_xy) - 2)
 
     def finds(self, centres_xy, radius=8):
         """Read whole, with the drone in nine frames of ten and few boxes anywhere else."""

@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
+from skyspeck import CameraPipeline
 from skyspeck.sources import read_frames
-from skyspeck.thermal import ThermalDetector
-from skyspeck.tracking import Tracker
 
 
 def ramp(*colours):
@@ -143,6 +142,5 @@ def test_moving_scenery_raises_no_alert(detect, excerpt, write_video, tmp_path, 
 def test_an_enlarged_drone_is_labelled_as_soon_as_at_its_own_size(data):
     frames = islice(read_frames(data / "halmstad-thermal/train/IR_DRONE_080.mp4", colour=False), 30)
     enlarged = (replace(x, pixels=cv2.resize(x.pixels, (1920, 1080))) for x in frames)
-    tracker = Tracker("thermal")
-    *_, last = (tracker.update(*result) for result in ThermalDetector().scan(enlarged))
+    *_, last = (x.detections for x in map(CameraPipeline("thermal").update, enlarged))
     assert last[last.track >= 0].label.tolist() == ["drone"]

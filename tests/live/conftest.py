@@ -8,14 +8,16 @@ import numpy as np
 import pytest
 from live_rig import Broker, RtspServer, find_program, record
 
-from skyspeck import pipeline
-from skyspeck.detections import Detections, Result
+from skyspeck import Detector, Tracks
+from skyspeck.core.detections import Detections
+from skyspeck.core.pixels import as_grey
+from skyspeck.core.tracks import Track
+from skyspeck.live.config.site_file import read_site
 from skyspeck.live.console.server import Console
-from skyspeck.live.site_file import read_site
-from skyspeck.live.station import Station
-from skyspeck.live.store import Store
-from skyspeck.outputs.events import new_event
-from skyspeck.pixels import as_grey
+from skyspeck.live.storage.store import Store
+from skyspeck.live.supervisor import Supervisor
+from skyspeck.outputs.publishers.events import new_event
+from skyspeck.pipeline import camera as pipeline
 from skyspeck.simulation import Target, thermal_scene, weaving
 
 FPS = 10
@@ -96,26 +98,34 @@ def site_file(tmp_path):
     return write
 
 
-class SpotFinder:
+class SpotFinder(Detector):
     """Stands in for detector and tracker: the brightest spot is a drone, in the frame it is in."""
+
+    min_score, certainty = 0.5, "identified"
 
     def __init__(self, *_, **__):
         self.reset()
 
     def reset(self):
-        self.active, self._number = set(), 0
+        self.tracks, self._number = Tracks(), 0
 
-    def scan(self, frames):
-        for frame in frames:
-            grey = as_grey(frame.pixels).astype(float)
-            spot = np.argwhere(grey > np.median(grey) + 80)[:, ::-1] + 0.5
-            boxes = [[*spot.mean(axis=0) - 2, *spot.mean(axis=0) + 2]] if len(spot) else []
-            yield Result(frame, Detections.of(boxes, [0.9] * len(boxes)))
+    def propose(self, frame, ignored):
+        pass
+
+    def detect(self, frame, proposals, expected_xyxy):
+        grey = as_grey(frame.pixels).astype(float)
+        spot = np.argwhere(grey > np.median(grey) + 80)[:, ::-1] + 0.5
+        boxes = [[*spot.mean(axis=0) - 2, *spot.mean(axis=0) + 2]] if len(spot) else []
+        return Detections.of(boxes, [0.9] * len(boxes))
+
+    def expected_xyxy(self, _time):
+        return self.tracks.xyxy
 
     def update(self, _frame, found):
-        self._number += len(found) and not self.active
-        self.active = {self._number} if len(found) else set()
-        return Detections.of(found.xyxy, found.score, track=self._number)
+        self._number += len(found) and not self.tracks
+        told = {"label": "drone", "certainty": self.certainty}
+        self.tracks = Tracks(Track(self._number, xyxy, **told) for xyxy in found.xyxy)
+        return Detections.of(found.xyxy, found.score, track=self._number, **told)
 
 
 @pytest.fixture
@@ -132,31 +142,31 @@ def spot_clip(write_video, tmp_path):
 
 
 @pytest.fixture
-def station_of(site_file, tmp_path, monkeypatch):
-    """Runs a site in this process, with a `SpotFinder` and with its console at `station.web`."""
+def supervisor_of(site_file, tmp_path, monkeypatch):
+    """Runs a site in this process, with a `SpotFinder` and with its console at `supervisor.web`."""
     monkeypatch.setattr(pipeline, "load_detector", SpotFinder)
     monkeypatch.setattr(pipeline, "load_tracker", SpotFinder)
-    monkeypatch.setattr("skyspeck.sources.feed.MOST_LAG_S", 60)
-    monkeypatch.setattr("skyspeck.sources.receiver.MOST_WAITING_S", 60)
+    monkeypatch.setattr("skyspeck.sources.streams.feed.MOST_LAG_S", 60)
+    monkeypatch.setattr("skyspeck.sources.streams.receiver.MOST_WAITING_S", 60)
     with ExitStack() as stack:
 
         def start(*cameras, more="", console="", running=True):
             path = site_file(*cameras, more=f"{more}\n[console]\nport = 0\n{console}")
-            station = Station(read_site(path), tmp_path / "state")
-            server = Console(station)
+            supervisor = Supervisor(read_site(path), tmp_path / "state")
+            server = Console(supervisor)
             server.start()
             stack.callback(server.stop)
-            station.url = server.url
-            station.web = stack.enter_context(httpx.Client(base_url=server.url, timeout=60))
-            station.events = lambda kind=None: [
+            supervisor.url = server.url
+            supervisor.web = stack.enter_context(httpx.Client(base_url=server.url, timeout=60))
+            supervisor.events = lambda kind=None: [
                 event
-                for _, event in station.store.events_after(0, 1000)
+                for _, event in supervisor.store.events_after(0, 1000)
                 if kind in (None, event["event"])
             ]
             if running:
-                station.start()
-                stack.callback(station.stop)
-            return station
+                supervisor.start()
+                stack.callback(supervisor.stop)
+            return supervisor
 
         yield start
 

@@ -9,8 +9,8 @@ import pytest
 from live_rig import wait_for
 
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.live.alert_folder import AlertFolder
-from skyspeck.live.archive import Archive
+from skyspeck.live.storage.alert_folder import AlertFolder
+from skyspeck.live.storage.archive import Archive
 from skyspeck.sources import read_frames, read_image
 
 FOOTAGE = {
@@ -22,25 +22,25 @@ FOOTAGE = {
 }
 
 
-def played(station):
+def played(supervisor):
     """The kinds of event, once every recording has ended."""
-    wait_for(lambda: not any(camera.is_alive() for camera in station.cameras.values()))
-    return [event["event"] for event in station.events()]
+    wait_for(lambda: not any(camera.is_alive() for camera in supervisor.cameras.values()))
+    return [event["event"] for event in supervisor.events()]
 
 
-def recorded(station):
+def recorded(supervisor):
     """The folder of the first alert, once its clip is whole."""
-    played(station)
-    folder = station.archive.folder(station.events("alert")[0]["id"])
+    played(supervisor)
+    folder = supervisor.archive.folder(supervisor.events("alert")[0]["id"])
     wait_for(lambda: folder.clip.exists() and not folder.originals())
     return folder
 
 
-def test_one_drone_makes_one_alert_and_one_end(station_of, spot_clip):
+def test_one_drone_makes_one_alert_and_one_end(supervisor_of, spot_clip):
     aim = {"heading": 90, "field_of_view": 40, "latitude": 51.5, "longitude": 0}
-    station = station_of({"source": spot_clip(), "name": "../x"} | aim)
-    assert played(station) == ["camera_online", "alert", "track_end", "camera_offline"]
-    _, alert, end, offline = station.events()
+    supervisor = supervisor_of({"source": spot_clip(), "name": "../x"} | aim)
+    assert played(supervisor) == ["camera_online", "alert", "track_end", "camera_offline"]
+    _, alert, end, offline = supervisor.events()
     assert (alert["camera"], alert["box"]) == ("../x", {"x": 26, "y": 20, "w": 4, "h": 4})
     assert (alert["azimuth"], alert["elevation"]) == pytest.approx((83.77, 5.17), abs=0.01)
     assert (end["alert"], end["reason"], end["box"]["x"]) == (alert["id"], "lost from view", 50)
@@ -48,9 +48,9 @@ def test_one_drone_makes_one_alert_and_one_end(station_of, spot_clip):
     assert offline["reason"] == "the recording has ended"
 
 
-def test_zones_and_hours_keep_a_camera_quiet(station_of, spot_clip):
+def test_zones_and_hours_keep_a_camera_quiet(supervisor_of, spot_clip):
     clip, later = spot_clip(), datetime.now() + timedelta(hours=2)
-    station = station_of(
+    supervisor = supervisor_of(
         {"source": clip, "name": "zone", "ignore": [[[0, 0], [1, 0], [1, 0.5], [0, 0.5]]]},
         {"source": clip, "name": "hours", "armed": f"{later:%H}:00-{later:%H}:30"},
         {
@@ -60,11 +60,11 @@ def test_zones_and_hours_keep_a_camera_quiet(station_of, spot_clip):
             "ignore": [[[0, 1], [1, 1], [1, 0.5]]],
         },
     )
-    played(station)
-    assert [(x["camera"], x["azimuth"]) for x in station.events("alert")] == [("armed", None)]
+    played(supervisor)
+    assert [(x["camera"], x["azimuth"]) for x in supervisor.events("alert")] == [("armed", None)]
 
 
-def test_zones_stay_in_place_at_another_resolution(station_of, write_video, tmp_path):
+def test_zones_stay_in_place_at_another_resolution(supervisor_of, write_video, tmp_path):
     recording = b""
     for scale, top in ((1, 10), (2, 20), (2, 40)):  # Only the last spot lies below the zone.
         pictures = np.full((10, 64 * scale, 80 * scale), 50, np.uint8)
@@ -72,59 +72,63 @@ def test_zones_stay_in_place_at_another_resolution(station_of, write_video, tmp_
         recording += write_video(tmp_path / "part.ts", pictures, "libx264").read_bytes()
     (tmp_path / "whole.ts").write_bytes(recording)
     zone = [[0, 0], [1, 0], [1, 0.5], [0, 0.5]]
-    station = station_of({"source": tmp_path / "whole.ts", "ignore": [zone]})
-    played(station)
-    assert [(x["picture_wh"], x["box"]["y"]) for x in station.events("alert")] == [([160, 128], 80)]
+    supervisor = supervisor_of({"source": tmp_path / "whole.ts", "ignore": [zone]})
+    played(supervisor)
+    assert [(x["picture_wh"], x["box"]["y"]) for x in supervisor.events("alert")] == [
+        ([160, 128], 80)
+    ]
 
 
-def test_a_camera_outlasts_a_fault_in_its_detector(station_of, spot_clip, monkeypatch):
-    station = station_of({"source": spot_clip()}, running=False)
-    outlook, faults = station.cameras["north"].outlook, [ZeroDivisionError("a bug")]
+def test_a_camera_outlasts_a_fault_in_its_detector(supervisor_of, spot_clip, monkeypatch):
+    supervisor = supervisor_of({"source": spot_clip()}, running=False)
+    outlook, faults = supervisor.cameras["north"].outlook, [ZeroDivisionError("a bug")]
 
     def fail_once(*_):
         if faults:
             raise faults.pop()
 
     monkeypatch.setattr(outlook, "follow", fail_once)
-    station.start()
-    assert played(station)[:4] == ["camera_online", "camera_offline", "camera_online", "alert"]
-    assert station.events("camera_offline")[0]["reason"] == "ZeroDivisionError: a bug"
-    station.stop()
+    supervisor.start()
+    assert played(supervisor)[:4] == ["camera_online", "camera_offline", "camera_online", "alert"]
+    assert supervisor.events("camera_offline")[0]["reason"] == "ZeroDivisionError: a bug"
+    supervisor.stop()
 
 
-def test_a_camera_that_hangs_is_reported_and_holds_up_no_other(station_of, spot_clip, monkeypatch):
+def test_a_camera_that_hangs_is_reported_and_holds_up_no_other(
+    supervisor_of, spot_clip, monkeypatch
+):
     clip, release = spot_clip(), threading.Event()
-    station = station_of({"source": clip, "name": "hung"}, {"source": clip}, running=False)
-    hung = station.cameras["hung"]
+    supervisor = supervisor_of({"source": clip, "name": "hung"}, {"source": clip}, running=False)
+    hung = supervisor.cameras["hung"]
     monkeypatch.setattr(hung.outlook, "follow", lambda *_: release.wait())
-    station.start()
-    assert wait_for(lambda: station.events("alert"))[0]["camera"] == "North"
-    station.cameras["north"].join()
-    assert station.check() == []
-    assert [station.check() for _ in range(500)][-1] == [hung]
+    supervisor.start()
+    assert wait_for(lambda: supervisor.events("alert"))[0]["camera"] == "North"
+    supervisor.cameras["north"].join()
+    assert supervisor.check() == []
+    assert [supervisor.check() for _ in range(500)][-1] == [hung]
     release.set()
-    station.stop()
+    supervisor.stop()
 
 
-def test_a_track_ends_when_its_camera_goes(station_of, spot_clip):
-    station = station_of({"source": spot_clip(shown=range(5, 20), length=20)})
-    assert played(station) == ["camera_online", "alert", "track_end", "camera_offline"]
-    assert station.events("track_end")[0]["reason"] == "camera offline"
+def test_a_track_ends_when_its_camera_goes(supervisor_of, spot_clip):
+    supervisor = supervisor_of({"source": spot_clip(shown=range(5, 20), length=20)})
+    assert played(supervisor) == ["camera_online", "alert", "track_end", "camera_offline"]
+    assert supervisor.events("track_end")[0]["reason"] == "camera offline"
 
 
 @pytest.mark.parametrize("kind", FOOTAGE)
 def test_a_marked_clip_plays_and_becomes_a_training_example(
-    kind, station_of, spot_clip, skyspeck_command, tmp_path
+    kind, supervisor_of, spot_clip, skyspeck_command, tmp_path
 ):
-    station = station_of({"source": spot_clip(**FOOTAGE[kind])})
-    folder = recorded(station)
+    supervisor = supervisor_of({"source": spot_clip(**FOOTAGE[kind])})
+    folder = recorded(supervisor)
     assert read_image(folder.snapshot).ndim == 3
     with av.open(folder.clip) as clip:
         assert (clip.streams.video[0].name, clip.streams.video[0].frames) == ("h264", 60)
     assert folder.read_tracks()["alert_time"] == pytest.approx(0.8)
 
     for verdict, frames, boxes in (("drone", 25, 25), ("not_drone", 60, 0)):
-        station.store.judge(folder.path.name, verdict)
+        supervisor.store.judge(folder.path.name, verdict)
         outcome = skyspeck_command("examples", tmp_path / "state", "--out", tmp_path / verdict)
         assert (outcome.status, "skyspeck train thermal" in outcome.stderr) == (0, True)
         (sequence,) = open_data_set(tmp_path / verdict / "thermal", "train").sequences
@@ -136,27 +140,29 @@ def test_a_marked_clip_plays_and_becomes_a_training_example(
             assert (frame.pixels.max() == 7200) == (kind == "y16")
 
 
-def test_a_clip_spans_the_seconds_that_are_asked_for(station_of, spot_clip):
+def test_a_clip_spans_the_seconds_that_are_asked_for(supervisor_of, spot_clip):
     clip = spot_clip(**FOOTAGE["mjpeg"])
-    folder = recorded(station_of({"source": clip}, more="[clips]\nbefore = 0.41\nafter = 1.01"))
+    folder = recorded(supervisor_of({"source": clip}, more="[clips]\nbefore = 0.41\nafter = 1.01"))
     assert folder.read_tracks()["alert_time"] == pytest.approx(0.44)
     assert len(list(read_frames(folder.clip))) == 11 + 1 + 25
 
 
-def test_a_full_disk_stops_the_clips_and_not_the_alerts(station_of, spot_clip, monkeypatch):
+def test_a_full_disk_stops_the_clips_and_not_the_alerts(supervisor_of, spot_clip, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
-    station = station_of({"source": spot_clip()})
-    assert "alert" in played(station)
-    (alert,) = station.web.get("api/alerts").json()
+    supervisor = supervisor_of({"source": spot_clip()})
+    assert "alert" in played(supervisor)
+    (alert,) = supervisor.web.get("api/alerts").json()
     assert (alert["files"], alert["recording"]) == (["snapshot.jpg", "close-up.jpg"], False)
-    assert "the disk is full" in station.web.get("api/status").json()["problems"][0]
+    assert "the disk is full" in supervisor.web.get("api/status").json()["problems"][0]
 
 
-def test_an_alert_goes_out_when_none_of_its_files_can_be_written(station_of, spot_clip, tmp_path):
+def test_an_alert_goes_out_when_none_of_its_files_can_be_written(
+    supervisor_of, spot_clip, tmp_path
+):
     (tmp_path / "state").mkdir()
     (tmp_path / "state/alerts").touch()
-    station = station_of({"source": spot_clip()})
-    assert played(station) == ["camera_online", "alert", "track_end", "camera_offline"]
+    supervisor = supervisor_of({"source": spot_clip()})
+    assert played(supervisor) == ["camera_online", "alert", "track_end", "camera_offline"]
 
 
 def test_the_quota_takes_the_oldest_unmarked_alerts_and_nothing_else(store, event, tmp_path):

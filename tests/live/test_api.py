@@ -10,8 +10,8 @@ TOKEN = "a token of some length"
 
 
 @pytest.fixture
-def station(station_of):
-    return station_of(CAMERA, running=False)
+def supervisor(supervisor_of):
+    return supervisor_of(CAMERA, running=False)
 
 
 @pytest.mark.parametrize(
@@ -28,14 +28,14 @@ def station(station_of):
         ({"Origin": "null"}, 403),
     ],
 )
-def test_foreign_hosts_and_origins_are_refused(station, headers, status):
+def test_foreign_hosts_and_origins_are_refused(supervisor, headers, status):
     for path in ("", "api/status", "healthz"):
-        assert station.web.get(path, headers=headers).status_code == status
+        assert supervisor.web.get(path, headers=headers).status_code == status
 
 
-def test_a_token_guards_all_but_the_empty_page_and_the_health_check(station_of):
+def test_a_token_guards_all_but_the_empty_page_and_the_health_check(supervisor_of):
     settings = f"token = '{TOKEN}'\nhosts = ['Watch.example']"
-    web = station_of(CAMERA, console=settings, running=False).web
+    web = supervisor_of(CAMERA, console=settings, running=False).web
     right, wrong = ({"Authorization": f"Bearer {token}"} for token in (TOKEN, TOKEN[:-1]))
     for path in web.get("api/openapi.json", headers=right).json()["paths"]:
         assert web.get(path, headers=wrong).status_code == (200 if path == "/healthz" else 401)
@@ -47,10 +47,10 @@ def test_a_token_guards_all_but_the_empty_page_and_the_health_check(station_of):
     assert web.get("api/alerts").status_code == 200
 
 
-def test_alerts_are_listed_acknowledged_and_marked(station, event):
-    web, (first, second, third) = station.web, (event(), event(), event())
+def test_alerts_are_listed_acknowledged_and_marked(supervisor, event):
+    web, (first, second, third) = supervisor.web, (event(), event(), event())
     for each in (first, second, third):
-        station.store.append(each)
+        supervisor.store.append(each)
     web.put(f"api/alerts/{first['id']}/verdict", json={"verdict": "drone"}).raise_for_status()
     web.post("api/alerts/acknowledge?through=2").raise_for_status()
     listed = [
@@ -65,11 +65,11 @@ def test_alerts_are_listed_acknowledged_and_marked(station, event):
     assert web.get("api/status").json()["unacknowledged"] == 1
 
 
-def test_the_stream_gives_the_status_as_it_changes(station, event):
-    with station.web.stream("GET", "api/status/stream") as reply:
+def test_the_stream_gives_the_status_as_it_changes(supervisor, event):
+    with supervisor.web.stream("GET", "api/status/stream") as reply:
         statuses = (json.loads(x.removeprefix("data: ")) for x in reply.iter_lines() if x)
         assert next(statuses)["unacknowledged"] == 0
-        station.store.append(event())
+        supervisor.store.append(event())
         wait_for(lambda: next(statuses)["unacknowledged"] == 1)
 
 
@@ -88,29 +88,29 @@ def test_the_stream_gives_the_status_as_it_changes(station, event):
     ],
     ids=lambda value: str(value)[:40],
 )
-def test_a_bad_request_gets_a_reason(station, method, path, body, status):
-    reply = station.web.request(method, path, json=body)
+def test_a_bad_request_gets_a_reason(supervisor, method, path, body, status):
+    reply = supervisor.web.request(method, path, json=body)
     assert (reply.status_code, type(reply.json()["detail"])) == (status, str)
 
 
-def test_a_camera_that_cannot_be_kept_up_with_is_a_problem(station_of, spot_clip, monkeypatch):
-    monkeypatch.setattr("skyspeck.sources.feed.MOST_LAG_S", 0.1)
-    station = station_of({"source": spot_clip(shown=()), "loop": True}, running=False)
-    monkeypatch.setattr(station.cameras["north"].outlook, "follow", lambda *_: time.sleep(0.3))
-    station.start()
-    wait_for(lambda: "North: most frames are dropped" in station.web.get("api/status").text)
-    assert station.web.get("healthz").json() == {"status": "degraded", "cameras": 1, "online": 1}
-    station.stop()
+def test_a_camera_that_cannot_be_kept_up_with_is_a_problem(supervisor_of, spot_clip, monkeypatch):
+    monkeypatch.setattr("skyspeck.sources.streams.feed.MOST_LAG_S", 0.1)
+    supervisor = supervisor_of({"source": spot_clip(shown=()), "loop": True}, running=False)
+    monkeypatch.setattr(supervisor.cameras["north"].outlook, "follow", lambda *_: time.sleep(0.3))
+    supervisor.start()
+    wait_for(lambda: "North: most frames are dropped" in supervisor.web.get("api/status").text)
+    assert supervisor.web.get("healthz").json() == {"status": "degraded", "cameras": 1, "online": 1}
+    supervisor.stop()
 
 
-def test_health_and_metrics_tell_a_working_camera_from_a_missing_one(station_of, spot_clip):
+def test_health_and_metrics_tell_a_working_camera_from_a_missing_one(supervisor_of, spot_clip):
     name = 'a "b" \\'
-    station = station_of({"source": spot_clip(), "loop": True, "name": name}, CAMERA)
-    wait_for(lambda: station.events("track_end") and station.events("camera_offline"))
-    assert station.web.get("healthz").json() == {"status": "degraded", "cameras": 2, "online": 1}
+    supervisor = supervisor_of({"source": spot_clip(), "loop": True, "name": name}, CAMERA)
+    wait_for(lambda: supervisor.events("track_end") and supervisor.events("camera_offline"))
+    assert supervisor.web.get("healthz").json() == {"status": "degraded", "cameras": 2, "online": 1}
     samples = {
         (sample.name, sample.labels.get("camera")): sample.value
-        for family in text_string_to_metric_families(station.web.get("metrics").text)
+        for family in text_string_to_metric_families(supervisor.web.get("metrics").text)
         for sample in family.samples
     }
     assert (

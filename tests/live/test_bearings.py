@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from skyspeck.frames import CameraMotion, Frame
-from skyspeck.live.bearings import Aim
-from skyspeck.live.outlook import Outlook
-from skyspeck.live.site_file import read_site
+from skyspeck.core.frames import CameraMotion, Frame
+from skyspeck.core.geometry import Pose
+from skyspeck.live.cameras.state import CameraState
+from skyspeck.live.config.site_file import read_site
 from skyspeck.simulation import thermal_scene
 
 AIMED = {"source": "rtsp://127.0.0.1", "heading": 90, "field_of_view": 40}
@@ -15,10 +15,10 @@ STILL = CameraMotion()
 @pytest.mark.parametrize(
     ("aim", "xy", "bearing"),
     [
-        (Aim(90, 10, 40), (320, 256), (90, 10)),
-        (Aim(350, 0, 40), (640, 256), (10, 0)),
-        (Aim(0, 0, 90), (0, 256), (315, 0)),
-        (Aim(0, 80, 90), (320, 0), (180, 61.34)),
+        (Pose(90, 10, 40), (320, 256), (90, 10)),
+        (Pose(350, 0, 40), (640, 256), (10, 0)),
+        (Pose(0, 0, 90), (0, 256), (315, 0)),
+        (Pose(0, 80, 90), (320, 0), (180, 61.34)),
     ],
 )
 def test_known_bearings(aim, xy, bearing):
@@ -29,12 +29,12 @@ def test_a_tilted_corner_agrees_with_a_rotation_matrix():
     ray = 600 - 320, 320 / np.tan(np.radians(30)), 256 - 40
     east, north, up = Rotation.from_euler("xz", [35, -200], degrees=True).apply(ray)
     expected = np.degrees([np.arctan2(east, north), np.arctan2(up, np.hypot(east, north))]) % 360
-    assert Aim(200, 35, 60).bearing(600, 40, (640, 512)) == pytest.approx(expected, abs=0.01)
+    assert Pose(200, 35, 60).bearing(600, 40, (640, 512)) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.fixture
 def outlook_of(site_file, store):
-    return lambda **keys: Outlook(read_site(site_file(AIMED | keys)).camera[0], store)
+    return lambda **keys: CameraState(read_site(site_file(AIMED | keys)).camera[0], store)
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_bearings_stop_after_a_move_until_the_camera_is_back(outlook_of, views, 
         outlook.follow(away, STILL, second)
     assert outlook.aim is None
     outlook.follow(home_again, STILL, 101)
-    assert outlook.aim == Aim(90, 0, 40)
+    assert outlook.aim == Pose(90, 0, 40)
 
 
 def test_a_new_resolution_is_no_move(outlook_of, views):

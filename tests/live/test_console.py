@@ -34,35 +34,35 @@ def page(browser):
     assert faults == []
 
 
-def test_a_guard_sees_hears_plays_and_marks_an_alert(page, station_of, spot_clip):
+def test_a_guard_sees_hears_plays_and_marks_an_alert(page, supervisor_of, spot_clip):
     clip = spot_clip(shown=range(10, 60))
-    station = station_of({"source": clip, "name": NAME, "loop": True}, running=False)
+    supervisor = supervisor_of({"source": clip, "name": NAME, "loop": True}, running=False)
     page.add_init_script(COUNT_TONES)
-    page.goto(station.url)
+    page.goto(supervisor.url)
     expect(page.get_by_text("No alerts yet")).to_be_visible()
     page.get_by_role("button", name="Sound").click()
     tones = page.evaluate("tones")
 
-    station.start()
+    supervisor.start()
     try:
         expect(page.locator(".camera h2")).to_have_text(NAME)
         expect(page.locator(".insets figcaption").first).to_contain_text("Drone")
         expect(page.locator("#alerts li b").last).to_have_text(NAME)
         wait_for(lambda: page.evaluate("tones") > tones)
     finally:
-        station.stop()
+        supervisor.stop()
 
     page.locator("#alerts .open").last.click()
     video = page.locator("video")
     wait_for(lambda: video.evaluate("x => x.videoWidth === 80 && x.currentTime > 0.1"))
     page.get_by_role("button", name="Not a drone").last.click()
     expect(page.locator("[data-verdict=not_drone]")).to_have_attribute("aria-pressed", "true")
-    assert station.store.verdicts() == {station.events("alert")[0]["id"]: "not_drone"}
+    assert supervisor.store.verdicts() == {supervisor.events("alert")[0]["id"]: "not_drone"}
 
 
-def test_a_zone_drawn_on_the_picture_is_kept_and_silences_it(page, station_of, spot_clip):
-    station = station_of({"source": spot_clip(), "loop": True})
-    page.goto(station.url)
+def test_a_zone_drawn_on_the_picture_is_kept_and_silences_it(page, supervisor_of, spot_clip):
+    supervisor = supervisor_of({"source": spot_clip(), "loop": True})
+    page.goto(supervisor.url)
     page.get_by_role("button", name="Zones").click()
     corners = [[0.1, 0.1], [0.9, 0.1], [0.9, 0.6], [0.1, 0.6]]
     stage = page.locator("#camera-dialog .stage")
@@ -71,24 +71,26 @@ def test_a_zone_drawn_on_the_picture_is_kept_and_silences_it(page, station_of, s
         stage.click(position={"x": x * box["width"], "y": y * box["height"]})
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".camera .zones .drawn")).to_have_count(1)
-    (zone,) = station.store.recall("zones/north")
+    (zone,) = supervisor.store.recall("zones/north")
     assert zone == [pytest.approx(corner, abs=0.01) for corner in corners]
 
-    pace = station.cameras["north"].pace
+    pace = supervisor.cameras["north"].pace
     examined = pace.examined
     wait_for(lambda: pace.examined > examined + 1)
-    alerts = len(station.events("alert"))
+    alerts = len(supervisor.events("alert"))
     wait_for(lambda: pace.examined > examined + 62)
-    assert len(station.events("alert")) == alerts
+    assert len(supervisor.events("alert")) == alerts
 
 
-def test_on_a_phone_one_signs_in_and_acknowledges(page, station_of, event):
+def test_on_a_phone_one_signs_in_and_acknowledges(page, supervisor_of, event):
     token, name = "a token of some length", "A long name " * 6
-    station = station_of({"source": "/dev/video99", "name": name}, console=f"token = '{token}'")
+    supervisor = supervisor_of(
+        {"source": "/dev/video99", "name": name}, console=f"token = '{token}'"
+    )
     for _ in range(3):
-        station.store.append(event(camera=name))
+        supervisor.store.append(event(camera=name))
     page.set_viewport_size(PHONE)
-    page.goto(station.url)
+    page.goto(supervisor.url)
     for attempt in ("wrong", token):
         page.get_by_label("token").fill(attempt)
         page.get_by_role("button", name="Sign in").click()
@@ -103,8 +105,8 @@ def test_on_a_phone_one_signs_in_and_acknowledges(page, station_of, event):
     expect(page.locator(".tabs .badge")).to_be_hidden()
 
 
-def test_the_page_says_so_when_it_is_cut_off(page, station_of):
-    page.goto(station_of({"source": "/dev/video99"}).url)
+def test_the_page_says_so_when_it_is_cut_off(page, supervisor_of):
+    page.goto(supervisor_of({"source": "/dev/video99"}).url)
     expect(page.locator("#verdict")).to_have_text("1 of 1 offline")
     page.route("**/api/**", lambda route: route.abort())
     page.reload()
@@ -113,25 +115,27 @@ def test_the_page_says_so_when_it_is_cut_off(page, station_of):
     expect(page.locator("#verdict")).to_have_text("1 of 1 offline")
 
 
-def test_more_tabs_than_a_browser_has_connections_all_follow_the_site(browser, station_of, event):
-    station = station_of({"source": "/dev/video99"})
+def test_more_tabs_than_a_browser_has_connections_all_follow_the_site(
+    browser, supervisor_of, event
+):
+    supervisor = supervisor_of({"source": "/dev/video99"})
     with browser.new_context() as shared:
         tabs = [shared.new_page() for _ in range(8)]
         for tab in tabs:
             # As in a tab that has long been hidden, where the alarm must still sound.
             tab.add_init_script("window.setTimeout = window.setInterval = () => 0")
-            tab.goto(station.url)
+            tab.goto(supervisor.url)
             expect(tab.get_by_text("No alerts yet")).to_be_visible()
-        station.store.append(event())
+        supervisor.store.append(event())
         for tab in tabs:
             expect(tab.locator("#alerts li.new")).to_have_count(1)
         tabs[-1].get_by_role("button", name="Acknowledge all").click()
         expect(tabs[0].locator("#alerts li.new")).to_have_count(0)
 
 
-def test_a_picture_or_list_that_stops_coming_is_marked(page, station_of, spot_clip, event):
-    station = station_of({"source": spot_clip(shown=()), "loop": True})
-    page.goto(station.url)
+def test_a_picture_or_list_that_stops_coming_is_marked(page, supervisor_of, spot_clip, event):
+    supervisor = supervisor_of({"source": spot_clip(shown=()), "loop": True})
+    page.goto(supervisor.url)
     expect(page.locator("#verdict")).to_have_text("Watching")
     notices = (
         page.get_by_text("picture is out of date"),
@@ -139,7 +143,7 @@ def test_a_picture_or_list_that_stops_coming_is_marked(page, station_of, spot_cl
     )
     page.route("**/view", lambda route: route.abort())
     page.route("**/alerts?*", lambda route: route.abort())
-    station.store.append(event())
+    supervisor.store.append(event())
     for notice in notices:
         expect(notice).to_be_visible()
     page.unroute_all()

@@ -9,20 +9,25 @@ import numpy as np
 import pytest
 from live_rig import LOOPBACK, RtspCamera, wait_for
 
-from skyspeck.errors import InputError
-from skyspeck.outputs.views import jpeg
-from skyspeck.pixels import as_rgb
-from skyspeck.sources import feed, receiver
-from skyspeck.sources.feed import choose_live_sensor, live_frames
-from skyspeck.sources.packets import SteadyClock
-from skyspeck.sources.receiver import FootageEndedError, FrameCounts, Hookup, Receiver
+from skyspeck.core.errors import InputError
+from skyspeck.core.pixels import as_rgb
+from skyspeck.outputs.files.views import jpeg
+from skyspeck.sources.streams import feed, receiver
+from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
+from skyspeck.sources.streams.packets import SteadyClock
+from skyspeck.sources.streams.receiver import (
+    FootageEndedError,
+    FrameCounts,
+    Receiver,
+    StreamSettings,
+)
 
 
 @pytest.fixture
 def connect(cleanup):
     def frames_and_counts(location, **options):
         counts = FrameCounts()
-        connection = cleanup(Receiver(Hookup(location, **options), counts))
+        connection = cleanup(Receiver(StreamSettings(location, **options), counts))
         return live_frames(connection, counts, colour=False), counts
 
     return frames_and_counts
@@ -136,7 +141,10 @@ def test_rtsp_takes_a_password_as_typed_and_keeps_it_out_of_errors(
 ):
     server = rtsp_server("s3c@r%et/x")
     cleanup(RtspCamera(flyby(), server.url("main")))
-    assert choose_live_sensor(Hookup(server.url("main", "admin:s3c@r%et/x@"))).sensor == "thermal"
+    assert (
+        choose_live_sensor(StreamSettings(server.url("main", "admin:s3c@r%et/x@"))).sensor
+        == "thermal"
+    )
     with pytest.raises(InputError, match="401") as refusal:
         connect(server.url("main", "admin:s3c-wrong@"))
     assert "s3c" not in str(refusal.value) + "".join(capfd.readouterr())

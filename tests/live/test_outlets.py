@@ -12,36 +12,35 @@ from xml.etree import ElementTree
 import pytest
 from live_rig import LOOPBACK, Broker, Subscriber, free_port, wait_for
 
-from skyspeck.live.courier import Courier
-from skyspeck.live.outlets import outlets_of
-from skyspeck.live.site_file import read_site
-from skyspeck.outputs.cursor_on_target import marker_xml
-from skyspeck.outputs.json_lines import JsonLinesFile
+from skyspeck.live.config.site_file import read_site
+from skyspeck.live.dispatcher import Dispatcher, publishers_of
+from skyspeck.outputs.publishers.json_lines import JsonLinesFile
+from skyspeck.outputs.publishers.tak import marker_xml
 
 CAMERA = {"source": "rtsp://127.0.0.1", "latitude": 51.5, "longitude": -0.25}
 
 
 @pytest.fixture
 def courier_for(site_file, store):
-    """Starts the courier of the one outlet that `settings` describes."""
-    couriers = []
+    """Starts the dispatcher of the one outlet that `settings` describes."""
+    dispatchers = []
 
     def start(settings, name="North"):
         site = read_site(site_file(CAMERA | {"name": name}, more=settings))
-        *_, (name, outlet) = outlets_of(site, lambda _: b"a snapshot")
-        couriers.append(Courier(name, outlet, store))
-        couriers[-1].camera_id = site.camera[0].id
-        couriers[-1].start()
-        return couriers[-1]
+        *_, (name, outlet) = publishers_of(site, lambda _: b"a snapshot")
+        dispatchers.append(Dispatcher(name, outlet, store))
+        dispatchers[-1].camera_id = site.camera[0].id
+        dispatchers[-1].start()
+        return dispatchers[-1]
 
     yield start
-    for courier in couriers:
-        stop(courier)
+    for dispatcher in dispatchers:
+        stop(dispatcher)
 
 
-def stop(courier):
-    courier.stop()
-    courier.join()
+def stop(dispatcher):
+    dispatcher.stop()
+    dispatcher.join()
 
 
 @pytest.fixture
@@ -62,9 +61,9 @@ def test_a_line_that_a_full_disk_cut_short_does_not_spoil_the_next(tmp_path, eve
 
 def test_a_new_outlet_starts_from_the_present(courier_for, store, event, tmp_path):
     store.append(event())
-    courier = courier_for("events = 'events.jsonl'")
+    dispatcher = courier_for("events = 'events.jsonl'")
     store.append(latest := event())
-    stop(courier)
+    stop(dispatcher)
     assert json.loads((tmp_path / "events.jsonl").read_text()) == latest
 
 
@@ -102,15 +101,15 @@ def test_a_webhook_gets_every_event_in_order_after_failures_and_a_restart(
         url = "http://{LOOPBACK}:{port}/s3cret"
         headers.X-Key = "s3cret"
         events = ["alert"]"""
-    courier, first, second = courier_for(settings), event(), event()
+    dispatcher, first, second = courier_for(settings), event(), event()
     for each in (first, event("camera_online"), second):
         store.append(each)
-    assert "refused" in wait_for(lambda: courier.problem)
-    stop(courier)
+    assert "refused" in wait_for(lambda: dispatcher.problem)
+    stop(dispatcher)
 
     requests = hook(port, lambda _: answers.pop(0) if answers else 204)
-    courier = courier_for(settings)
-    wait_for(lambda: not courier.waiting)
+    dispatcher = courier_for(settings)
+    wait_for(lambda: not dispatcher.waiting)
     sent = [(body, headers["Idempotency-Key"], headers["X-Key"]) for body, headers, _ in requests]
     assert sent == [(x, x["id"], "s3cret") for x in (*[first] * 4, second)]
     assert "503" in caplog.text
@@ -123,15 +122,15 @@ def test_events_that_a_webhook_always_refuses_hold_up_no_others(
 ):
     port = free_port()
     requests = hook(port, lambda body: 204 if body["event"] == "alert" else status)
-    courier = courier_for(f"[[webhook]]\nurl = 'http://{LOOPBACK}:{port}'")
+    dispatcher = courier_for(f"[[webhook]]\nurl = 'http://{LOOPBACK}:{port}'")
     store.append(refused := event("camera_offline"))
-    assert str(status) in wait_for(lambda: courier.problem)
+    assert str(status) in wait_for(lambda: dispatcher.problem)
     alerts = [event(), event()]
     for each in (event("camera_online"), alerts[0], event("track_end"), alerts[1]):
         store.append(each)
-    wait_for(lambda: not (courier.waiting or courier.problem))
+    wait_for(lambda: not (dispatcher.waiting or dispatcher.problem))
     assert [body for body, _, answer in requests if answer == 204] == alerts
-    assert courier.given_up == 3 and f"{refused['id']} is given up" in caplog.text
+    assert dispatcher.given_up == 3 and f"{refused['id']} is given up" in caplog.text
 
 
 def test_a_webhook_that_refuses_everything_for_a_while_loses_nothing(
@@ -144,32 +143,32 @@ def test_a_webhook_that_refuses_everything_for_a_while_loses_nothing(
         return 204 if alerts[2] in [body, *(seen for seen, *_ in requests)] else 401
 
     requests = hook(port, answer)
-    courier = courier_for(f"[[webhook]]\nurl = 'http://{LOOPBACK}:{port}'\nevents = 'alert'")
+    dispatcher = courier_for(f"[[webhook]]\nurl = 'http://{LOOPBACK}:{port}'\nevents = 'alert'")
     for each in (alerts[0], event("camera_online"), alerts[1]):
         store.append(each)
     wait_for(lambda: len(requests) >= 3)
-    assert courier.waiting == 3
+    assert dispatcher.waiting == 3
     store.append(alerts[2])
-    wait_for(lambda: not courier.waiting)
+    wait_for(lambda: not dispatcher.waiting)
     assert [body for body, _, status in requests if status == 204] == [alerts[2], *alerts[:2]]
-    assert courier.given_up == 0
+    assert dispatcher.given_up == 0
 
 
 def test_mqtt_events_wait_for_a_broker_that_is_down_or_restarts(
     broker, courier_for, store, event, cleanup
 ):
     subscriber, events = cleanup(Subscriber(broker)), [event(), event()]
-    courier = None
+    dispatcher = None
     for each in events:
         broker.kill()
-        courier = courier or courier_for(f"[mqtt]\nurl = '{broker.url}'")
+        dispatcher = dispatcher or courier_for(f"[mqtt]\nurl = '{broker.url}'")
         store.append(each)
-        wait_for(lambda courier=courier: courier.problem)
-        assert courier.waiting == 1
+        wait_for(lambda dispatcher=dispatcher: dispatcher.problem)
+        assert dispatcher.waiting == 1
         broker.start()
-        wait_for(lambda courier=courier: not (courier.waiting or courier.problem))
+        wait_for(lambda dispatcher=dispatcher: not (dispatcher.waiting or dispatcher.problem))
     wait_for(lambda: {x["id"] for x in subscriber.events()} == {x["id"] for x in events})
-    stop(courier)
+    stop(dispatcher)
     wait_for(lambda: subscriber.latest["skyspeck/status"] == b"offline")
 
 
@@ -177,13 +176,13 @@ def test_home_assistant_is_led_to_topics_that_follow_the_alerts(
     broker, courier_for, store, event, cleanup
 ):
     subscriber = cleanup(Subscriber(broker))
-    courier = courier_for(f"[mqtt]\nurl = '{broker.url}'\nhome_assistant = true", "a/#")
-    camera = {"camera": "a/#", "camera_id": courier.camera_id}
+    dispatcher = courier_for(f"[mqtt]\nurl = '{broker.url}'\nhome_assistant = true", "a/#")
+    camera = {"camera": "a/#", "camera_id": dispatcher.camera_id}
     first, second = event(**camera), event(**camera)
     for each in (event("camera_online", **camera), first, second):
         store.append(each)
     store.append(event("track_end", alert=first["id"], **camera))
-    wait_for(lambda: not courier.waiting)
+    wait_for(lambda: not dispatcher.waiting)
 
     latecomer = cleanup(Subscriber(broker, "latecomer"))
     wait_for(lambda: len(latecomer.latest) == 7)
@@ -220,9 +219,9 @@ def test_mqtt_over_tls_checks_the_broker_and_logs_in(
         (url.format("p@s/s%"), "certificate verify failed"),
         (url.format("wrong") + "ca = 'cert.pem'", "Not authorized"),
     ):
-        courier = courier_for(settings)
-        assert complaint in wait_for(lambda courier=courier: courier.problem)
-        stop(courier)
+        dispatcher = courier_for(settings)
+        assert complaint in wait_for(lambda dispatcher=dispatcher: dispatcher.problem)
+        stop(dispatcher)
     store.append(alert := event())
     courier_for(url.format("p@s/s%") + "ca = 'cert.pem'")
     assert wait_for(subscriber.events)[0]["id"] == alert["id"]

@@ -3,9 +3,9 @@ from datetime import datetime
 
 import pytest
 
-from skyspeck.errors import InputError
-from skyspeck.live.hours import Hours
-from skyspeck.live.site_file import read_site, site_of_one_camera
+from skyspeck.core.errors import InputError
+from skyspeck.live.config.site_file import read_site, site_of_one_camera
+from skyspeck.live.config.values import Hours
 from skyspeck.sources.urls import Endpoint
 
 URL = "rtsp://admin:s3cret@127.0.0.1/main"
@@ -101,7 +101,7 @@ def test_paths_are_relative_to_the_site_file(site_file, tmp_path):
 
 def test_a_device_is_asked_for_16_bits(site_file):
     path = site_file({"source": "/dev/video9", "device.format": "y16", "device.size": "640x512"})
-    options = read_site(path).camera[0].hookup.options
+    options = read_site(path).camera[0].stream_settings.options
     assert options == {"input_format": "gray16le", "video_size": "640x512"}
 
 

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from skyspeck.errors import InputError
-from skyspeck.live.database import FILE_NAME, lock_folder
-from skyspeck.live.store import Store
+from skyspeck.core.errors import InputError
+from skyspeck.live.storage.database import FILE_NAME, lock_folder
+from skyspeck.live.storage.store import Store
 
 
 def test_events_and_reviews_are_there_after_a_restart(store, event, tmp_path):

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 import pytest
 from live_rig import LOOPBACK, RtspCamera, Served, Subscriber, Watch, wait_for
 
-from skyspeck import pipeline
-from skyspeck.errors import InputError
-from skyspeck.live.site_file import read_site
-from skyspeck.live.station import Station
-from skyspeck.models import SHIPPED
+from skyspeck.core.errors import InputError
+from skyspeck.live.config.site_file import read_site
+from skyspeck.live.supervisor import Supervisor
+from skyspeck.pipeline import camera as pipeline
+from skyspeck.runtime.models import SHIPPED
 from skyspeck.sources import read_frames
 
 PASSWORD = "s3c@r%et/x"
@@ -109,7 +109,7 @@ def test_mistakes_end_the_command_with_a_message(
 def test_a_camera_loads_its_own_classifier(site_file, tmp_path):
     camera = {"source": f"rtsp://{LOOPBACK}:1", "classifier": SHIPPED / "thermal.onnx"}
     with pytest.raises(InputError, match="holds a thermal model, but a tracks one is needed"):
-        Station(read_site(site_file(camera)), tmp_path / "state")
+        Supervisor(read_site(site_file(camera)), tmp_path / "state")
 
 
 @pytest.mark.parametrize(("options", "device"), [([], "cuda"), (["--device", "cpu"], "cpu")])

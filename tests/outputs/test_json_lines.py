@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from skyspeck.errors import InputError
-from skyspeck.outputs.events import new_event
-from skyspeck.outputs.json_lines import JsonLinesFile
+from skyspeck.core.errors import InputError
+from skyspeck.outputs.publishers.events import new_event
+from skyspeck.outputs.publishers.json_lines import JsonLinesFile
 
 EVENT = new_event("camera_online", "North", "north", 1.8e9)
 

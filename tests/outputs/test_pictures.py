@@ -5,12 +5,12 @@ import av
 import numpy as np
 import pytest
 
-from skyspeck.detections import Detections, Result
-from skyspeck.frames import CameraMotion, Frame
-from skyspeck.outputs.annotation import Annotator, display_scale
-from skyspeck.outputs.style import clock, colour_of
-from skyspeck.outputs.video_file import VideoFile
-from skyspeck.outputs.views import Exposure
+from skyspeck.core.detections import Detections, Result
+from skyspeck.core.frames import CameraMotion, Frame
+from skyspeck.outputs.files.annotation import Annotator, display_scale
+from skyspeck.outputs.files.style import clock, colour_of
+from skyspeck.outputs.files.video import VideoFile
+from skyspeck.outputs.files.views import Exposure
 from skyspeck.sources import read_frames
 
 

@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from skyspeck.detections import NO_TRACK, Detections, Result
-from skyspeck.frames import Frame
-from skyspeck.outputs.review_folder import ReviewFolder
-from skyspeck.outputs.sightings import MOST_PATH_POINTS, SightingLog
-from skyspeck.pipeline import Plan
+from skyspeck.core.detections import NO_TRACK, Detections, Result
+from skyspeck.core.frames import Frame
+from skyspeck.outputs.reports.review_folder import ReviewFolder
+from skyspeck.outputs.reports.sightings import MOST_PATH_POINTS, SightingLog
+from skyspeck.pipeline.recordings import Plan
 from skyspeck.sources import Source
 
 PIXELS = np.zeros((60, 500), np.uint8)

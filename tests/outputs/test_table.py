@@ -6,16 +6,18 @@ import motmetrics
 import numpy as np
 import pytest
 
-from skyspeck.detections import NO_TRACK, Detections, Result
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.outputs.mot import mot_lines
-from skyspeck.outputs.table import Table, create_table_file
+from skyspeck.core.detections import NO_TRACK, Detections, Result
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.outputs.files.mot import mot_lines
+from skyspeck.outputs.files.table import Table, create_table_file
 
 
 def result(source="a.mp4", label="drone"):
     boxes = [(10, 20, 13.5, 24), (1, 2, 3, 4)]
-    found = Detections.of(boxes, [1 - 1e-12, 1 - 2e-12], [label, "unknown"], [7, NO_TRACK])
+    found = Detections.of(
+        boxes, [1 - 1e-12, 1 - 2e-12], [label, "unknown"], [7, NO_TRACK], ["possible", ""]
+    )
     return Result(Frame(np.zeros((2, 2)), 3, 0.1, source), found)
 
 
@@ -27,9 +29,9 @@ def as_csv(result):
 
 def test_rows_are_as_documented():
     assert as_csv(result()).splitlines() == [
-        "source,frame,time,x,y,w,h,score,label,track",
-        "a.mp4,3,0.1,10.00,20.00,3.50,4.00,0.999999999999,drone,7",
-        "a.mp4,3,0.1,1.00,2.00,2.00,2.00,0.999999999998,unknown,",
+        "source,frame,time,x,y,w,h,score,label,track,certainty",
+        "a.mp4,3,0.1,10.00,20.00,3.50,4.00,0.999999999999,drone,7,possible",
+        "a.mp4,3,0.1,1.00,2.00,2.00,2.00,0.999999999998,unknown,,",
     ]
 
 

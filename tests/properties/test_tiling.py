@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skyspeck.pixels import within_bars
+from skyspeck.core.pixels import within_bars
 from skyspeck.thermal import tiles as thermal
-from skyspeck.visible import glances
+from skyspeck.visible import roi as glances
 from skyspeck.visible.network import Boxes
 from skyspeck.visible.search import LONGEST_TARGET, TILE_SIDE, spans
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skyspeck import Detections, Frame
-from skyspeck.detections import NO_TRACK
-from skyspeck.frames import CameraMotion
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.frames import CameraMotion
 from skyspeck.tracking import Tracker
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)

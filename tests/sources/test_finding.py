@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.read_ahead import BATCH_FRAMES, read_ahead
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.runtime.threads import BATCH_FRAMES, read_ahead
 from skyspeck.sources import find_sources, read_frames, signatures
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.sources import read_frames, read_image
 
 
@@ -105,7 +105,7 @@ def test_a_panorama_is_read_without_spare_copies(tmp_path, order):
 
 
 def test_video_needs_no_pillow():
-    program = "import sys, skyspeck.sources.survey; print(*sys.modules)"
+    program = "import sys, skyspeck.sources.probe; print(*sys.modules)"
     assert "PIL" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()
 
 

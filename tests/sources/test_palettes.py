@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 import skyspeck
+from skyspeck.prepare.heat import HeatReader
+from skyspeck.prepare.palettes import rainbow_of
 from skyspeck.simulation import colour_scene
 from skyspeck.sources import read_frames
-from skyspeck.sources.heat import HeatReader
-from skyspeck.sources.palettes import rainbow_of
 
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (32, 1))
 

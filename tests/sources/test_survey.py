@@ -7,7 +7,7 @@ from skyspeck import InputError
 from skyspeck.simulation import colour_scene, thermal_scene
 from skyspeck.sources import find_sources
 from skyspeck.sources.continuity import is_sequence
-from skyspeck.sources.survey import choose_sensor
+from skyspeck.sources.probe import choose_sensor
 
 GREY = next(thermal_scene()).frame.pixels
 COLOUR = next(colour_scene(size_wh=(320, 256))).frame.pixels

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.sources import find_sources, read_frames
 from skyspeck.sources.urls import without_secrets
 

@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.sources import Source, demuxing, read_frames
 
 

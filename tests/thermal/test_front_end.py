@@ -5,11 +5,11 @@ from scipy import ndimage
 from torch.utils.flop_counter import FlopCounterMode
 
 from skyspeck.motion import Pyramid, register
+from skyspeck.motion.innovation import prediction_weights
 from skyspeck.simulation import thermal_scene
 from skyspeck.sources import read_frames
 from skyspeck.thermal.chips import CHANNELS, SIDE
-from skyspeck.thermal.innovation import prediction_weights
-from skyspeck.thermal.scout import Scout
+from skyspeck.thermal.proposer import Proposer
 from skyspeck.training.thermal.network import CandidateNet
 
 
@@ -49,8 +49,8 @@ def test_the_network_stays_within_its_budget_on_real_footage(data):
         CandidateNet().eval()(torch.zeros(1, CHANNELS, SIDE, SIDE))
     counts = []
     for sequence in filter(lambda path: path.is_dir(), (data / "daub/val").iterdir()):
-        scout = Scout()
-        looks = (scout.look(frame.pixels) for frame in read_frames(sequence, colour=False))
+        proposer = Proposer()
+        looks = (proposer.look(frame.pixels) for frame in read_frames(sequence, colour=False))
         counts += [len(look.propose().chips) * (not look.motion.repeated) for look in looks]
     gflops = 9 * np.mean(counts) * counter.get_total_flops() / 1e9
     assert 0 < gflops <= 0.17

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from skyspeck import Frame, InputError
+from skyspeck import CameraPipeline, Frame, InputError
+from skyspeck.prepare.preparer import Preparer
 from skyspeck.simulation import Target, straight, thermal_scene
 from skyspeck.thermal import ThermalDetector, tiles
-from skyspeck.thermal.shrinking import Shrinker
 
 SIZE_WH = 640, 400
 
@@ -32,8 +32,8 @@ def test_a_target_that_crosses_the_corner_of_four_tiles_has_one_box(
     monkeypatch.setattr(tiles, "HISTORY_BYTES", history_bytes)
     target = Target(straight((280, 180), (80, 40)), size, contrast=70)
     frames, truths = zip(*thermal_scene([target], frames=30, size_wh=SIZE_WH), strict=True)
-    found = shown(frames)
-    assert [len(boxes) for boxes in found] == [1] * 30
+    found, truths = shown(frames)[1:], truths[1:]  # The first frame shows no movement.
+    assert [len(boxes) for boxes in found] == [1] * 29
     centres = [[boxes.centre_xy[0] for boxes in run] for run in (found, truths)]
     np.testing.assert_allclose(*centres, atol=3)
 
@@ -68,10 +68,10 @@ def test_a_pan_is_reported_though_the_tiles_of_sky_cannot_see_it():
 
 def test_a_large_frame_keeps_a_history_that_fits_the_budget(monkeypatch):
     monkeypatch.setattr(tiles, "HISTORY_BYTES", 12_000_000)
-    scout = tiles.TiledScout()
+    proposer = tiles.TiledProposer()
     for frame, _ in thermal_scene(frames=14, size_wh=SIZE_WH):
-        scout.look(frame.pixels)
-    layers = [layer for tile, _, _ in scout._tiles for layer in tile._history.layers]
+        proposer.look(frame.pixels)
+    layers = [layer for tile, _, _ in proposer._tiles for layer in tile._history.layers]
     assert 8e6 < sum(layer.bands.nbytes + layer.pyramid.levels.nbytes for layer in layers) <= 12e6
 
 
@@ -87,30 +87,30 @@ def test_traffic_in_an_ignored_area_crowds_out_no_faint_drone():
         Target(straight((x, y), (40, 0)), 3, 110) for x in range(10, 300, 24) for y in (200, 230)
     ]
     frames, truths = zip(*thermal_scene([faint, *cars], frames=30), strict=True)
-    road = np.zeros((256, 320), bool)
-    road[150:] = True
 
     def frames_with_it(**options):
-        found = (boxes for _, boxes in ThermalDetector(**options).scan(frames))
+        found = (
+            x.candidates
+            for x in map(CameraPipeline("thermal", track=False, **options).update, frames)
+        )
         gaps = (
             np.abs(a.centre_xy - b.centre_xy[0]).max(1) for a, b in zip(found, truths, strict=True)
         )
         return sum((gap < 3).any() for gap in gaps)
 
-    assert frames_with_it() < 10 < 25 < frames_with_it(ignored=lambda _: road)
+    assert frames_with_it() < 10 < 25 < frames_with_it(ignore="0,150 320,150 320,256 0,256")
 
 
 def test_an_enlarged_frame_keeps_its_own_pixels_for_boxes_pan_and_ignored_area():
     targets = [Target(straight((x, 60), (30, 10)), 3, contrast=70) for x in (60, 220)]
     scene = list(thermal_scene(targets, frames=12, size_wh=(320, 180), pan_xy=(60, 0)))
     frames = [replace(frame, pixels=cv2.resize(frame.pixels, (1280, 720))) for frame, _ in scene]
-    right = np.zeros((720, 1280), bool)
-    right[:, 640:] = True
-    found = shown(frames, ignored=lambda _: right)[-1]
+    pipeline = CameraPipeline("thermal", track=False, ignore="640,0 1280,0 1280,720 640,720")
+    found = [pipeline.update(frame).detections for frame in frames][-1]
     np.testing.assert_allclose(found.centre_xy, 4 * scene[-1][1].centre_xy[:1], atol=4)
     np.testing.assert_allclose(found.motion[:2], (-8, 0), atol=1)
 
 
 def test_a_quiet_sensor_that_is_truly_hd_is_searched_at_its_own_size():
     frame, _ = next(thermal_scene(size_wh=(1280, 720), noise=0.7))
-    assert Shrinker().view(frame).scale == 1
+    assert Preparer("thermal").view(frame).scale_xy == (1, 1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.models import load_model
+from skyspeck.runtime.models import load_model
 from skyspeck.simulation import Target, straight, thermal_scene, weaving
 from skyspeck.tracking.identity import CLASSES
 from skyspeck.tracking.silhouette import lift
@@ -62,7 +62,7 @@ def test_training_learns_three_kinds_of_flight(
 
     bird = tmp_path / "data/bird.mkv"
     rows = skyspeck_command("detect", bird, "--classifier", tmp_path / "model.onnx").stdout
-    assert rows.splitlines()[-1].endswith(",bird,1")
+    assert rows.splitlines()[-1].endswith(",bird,1,")
     assert (
         "--classifier"
         in skyspeck_command("detect", bird, "--weights", tmp_path / "model.onnx").stderr

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from skyspeck.detections import NO_TRACK
+from skyspeck.core.detections import NO_TRACK
 from skyspeck.simulation import Target, straight, thermal_scene
 from skyspeck.thermal import ThermalDetector
 from skyspeck.tracking import Tracker

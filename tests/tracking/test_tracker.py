@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from skyspeck import Detections, Frame
-from skyspeck.detections import NO_TRACK
-from skyspeck.frames import CameraMotion
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.frames import CameraMotion
 from skyspeck.tracking import Tracker
 from skyspeck.tracking.identity import Identity
 from skyspeck.tracking.trace import Trace
@@ -57,9 +57,9 @@ def test_a_confirmed_track_rescues_weak_candidates_and_bridges_a_gap(monkeypatch
 )
 def test_a_track_ends(speed, frames_to_end):
     seen = [[(40 + speed * i, 50, 0.99)] for i in range(30)]
-    assert follow([*seen, []])[1].active == {1}
+    assert follow([*seen, []])[1].tracks.id.tolist() == [1]
     rows, tracker = follow(seen + [[]] * frames_to_end)
-    assert tracker.active == set()
+    assert not tracker.tracks
     assert numbers(rows[35:]) == set()
 
 

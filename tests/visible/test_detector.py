@@ -2,23 +2,20 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
-from skyspeck import Frame, Settings
-from skyspeck.frames import CameraMotion
-from skyspeck.pipeline import load_detector
+from skyspeck import CameraPipeline, Frame
+from skyspeck.core.frames import CameraMotion
+from skyspeck.runtime.threads import side_by_side
 from skyspeck.simulation import Target, colour_scene, straight
 from skyspeck.visible import VisibleDetector, detector
-from skyspeck.visible.attention import Attention
-from skyspeck.visible.changes import Change
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes
+from skyspeck.visible.scheduler import Change, RoiScheduler, TileScan
 from skyspeck.visible.search import LONGEST_TARGET, TILE_SIDE, spans, tiles_of
-from skyspeck.visible.sweep import Sweep
 
 
 class WhitePatches:
@@ -126,7 +123,7 @@ def test_the_shipped_model_finds_a_drone_in_grey_night_mode_and_nothing_on_an_em
 
 
 def test_a_sweep_is_spread_over_the_frames_and_reaches_every_tile_each_second():
-    sweep, pixels = Sweep(), np.zeros((1080, 1920, 3), np.uint8)
+    sweep, pixels = TileScan(), np.zeros((1080, 1920, 3), np.uint8)
     due = [sweep.due(Frame(pixels, i, i / 30), CameraMotion()) for i in range(90)]
     every = set(tiles_of((1920, 1080)))
     assert set(due[0]) == every
@@ -134,7 +131,7 @@ def test_a_sweep_is_spread_over_the_frames_and_reaches_every_tile_each_second():
     assert all(set().union(*due[start : start + 30]) == every for start in range(1, 60))
 
 
-def test_the_network_looks_where_the_guide_expects_a_target(monkeypatch):
+def test_the_network_looks_where_a_track_is_expected(monkeypatch):
     monkeypatch.setattr(detector, "Network", WhitePatches)
     box = 400, 300, 408, 308
     # The patch brightens too little to count as a change, and is too small for a shrunk tile.
@@ -142,18 +139,21 @@ def test_the_network_looks_where_the_guide_expects_a_target(monkeypatch):
     for picture in pictures[1:]:
         picture[300:308, 400:408] = 128
 
-    def boxes_found(guide):
-        frames = (Frame(picture, i, i / 30) for i, picture in enumerate(pictures))
-        return [found.xyxy.tolist() for _, found in VisibleDetector(guide=guide).scan(frames)][-1]
+    def boxes_found(expected_xyxy):
+        exact = VisibleDetector()
+        for index, picture in enumerate(pictures):
+            frame = Frame(picture, index, index / 30)
+            found = exact.detect(frame, exact.propose(frame, None), expected_xyxy)
+        return found.xyxy.tolist()
 
-    assert boxes_found(None) == []
-    assert boxes_found(SimpleNamespace(expected_xyxy=lambda _: np.array([box]))) == [list(box)]
+    assert boxes_found(np.empty((0, 4))) == []
+    assert boxes_found(np.array([box])) == [list(box)]
 
 
 def test_changes_that_come_to_nothing_take_turns():
     corners = np.array([[100.0 * n, 50] for n in range(1, 6)])
     change = Change(CameraMotion(), np.hstack([corners, corners + 8]))
-    attention = Attention()
+    attention = RoiScheduler()
     looked = [attention.places(i / 30, change, np.empty((0, 4)))[:, 0].tolist() for i in range(3)]
     assert looked == [[100, 200], [300, 400], [500]]
 
@@ -162,14 +162,13 @@ def test_stills_searched_side_by_side_keep_their_order(monkeypatch):
     monkeypatch.setattr(detector, "Network", WhitePatches)
     boxes = [(10 * i, 20, 10 * i + 9, 29) for i in range(7)]
     frames = (Frame(with_patches((130, 100), box)) for box in boxes)
-    results = VisibleDetector(stills=True, overlap=True).scan(frames)
-    np.testing.assert_allclose([found.xyxy[0] for _, found in results], boxes, atol=1)
+    pipeline = CameraPipeline("visible", stills=True)
+    results = map(pipeline.complete, side_by_side(pipeline.begin, frames, 2))
+    np.testing.assert_allclose([x.detections.xyxy[0] for x in results], boxes, atol=1)
 
 
 def test_traffic_in_an_ignored_area_takes_no_glance_from_a_drone(monkeypatch):
     monkeypatch.setattr(detector, "Network", WhitePatches)
-    road = np.zeros((512, 640), bool)
-    road[200:] = True
     pictures = []
     for index in range(8):
         picture = np.full((512, 640, 3), 110, np.uint8)
@@ -180,9 +179,8 @@ def test_traffic_in_an_ignored_area_takes_no_glance_from_a_drone(monkeypatch):
         pictures.append(picture)
 
     def frames_with_a_box(**options):
-        frames = (Frame(picture, i, i / 30) for i, picture in enumerate(pictures))
-        found = load_detector("visible", Settings(), **options).scan(frames)
-        return [frame.index for frame, boxes in found if len(boxes)]
+        pipeline = CameraPipeline("visible", track=False, **options)
+        return [x.frame.index for x in map(pipeline.update, pictures) if len(x.candidates)]
 
     assert frames_with_a_box()[0] > 4
-    assert frames_with_a_box(ignored=lambda _frame: road) == [3, 4, 5, 6, 7]
+    assert frames_with_a_box(ignore="0,200 640,200 640,512 0,512") == [3, 4, 5, 6, 7]

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from skyspeck.models import SHIPPED, load_model
+from skyspeck.runtime.models import SHIPPED, load_model
 from skyspeck.simulation import Target, colour_scene, straight
 from skyspeck.training.visible import quantising
 from skyspeck.training.visible.dysample import DySample

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.training.visible.dysample import DySample
 from skyspeck.training.visible.head import BINS, Targets
 from skyspeck.training.visible.network import Network

@@ -5,7 +5,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.training.visible import storage
 from skyspeck.training.visible.network import Network
 from skyspeck.training.visible.options import Architecture

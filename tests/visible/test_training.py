@@ -9,9 +9,9 @@ import pytest
 import torch
 from PIL import Image
 
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
-from skyspeck.models import load_model
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.runtime.models import load_model
 from skyspeck.simulation import Target, colour_scene, straight
 from skyspeck.simulation.weather import WEATHERS
 from skyspeck.training.visible import mosaic, patchwork, storage, trainer

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from skyspeck.cli.messages import MessageHandler, say_error
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 
 COMMANDS = {
     "demo": "demo.demo",

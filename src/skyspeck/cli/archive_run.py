@@ -6,16 +6,16 @@ from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
-from skyspeck.archives.local_workers import LocalWorkers
-from skyspeck.archives.progress import ProgressFolder
-from skyspeck.archives.spreading import Searched, Spreader
-from skyspeck.archives.task import Workers
+from skyspeck.batch.local_workers import LocalWorkers
+from skyspeck.batch.progress import ProgressFolder
+from skyspeck.batch.scheduler import Scheduler, Searched
+from skyspeck.batch.worker import Workers
 from skyspeck.cli.messages import counted, progress_bar, say
 from skyspeck.cli.run import Run
-from skyspeck.errors import InputError
-from skyspeck.outputs.review_folder import ReviewFolder
-from skyspeck.outputs.table import Table
-from skyspeck.settings import Settings
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Settings
+from skyspeck.outputs.files.table import Table
+from skyspeck.outputs.reports.review_folder import ReviewFolder
 from skyspeck.sources import Source
 from skyspeck.sources.urls import is_url, without_secrets
 
@@ -31,7 +31,7 @@ class ArchiveRun(Run):
     ) -> None:
         say(f"Progress: {self._progress.path}", "dim")
         out = folder.path if folder else None
-        spreader = Spreader(sources, self._settings, self._workers, self._progress, out)
+        spreader = Scheduler(sources, self._settings, self._workers, self._progress, out)
         with progress_bar("sources", len(sources), shown=shows_bar) as show_count:
             for searched in spreader.results(show_count):
                 if searched.rows:
@@ -66,7 +66,7 @@ def archive_run(
 
 
 def _cluster(address: str, locations: Sequence[str], settings: Settings) -> Workers:
-    from skyspeck.archives.ray_workers import RayWorkers
+    from skyspeck.batch.ray_workers import RayWorkers
 
     for url in filter(is_url, locations):
         if (shown := without_secrets(url)) != url:

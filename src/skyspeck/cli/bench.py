@@ -43,10 +43,10 @@ def bench(
     settings = settings_from(sensor=sensor, weights=weights, device=device, fps=fps)
 
     from skyspeck.live.capacity import measure, simulate_camera
-    from skyspeck.pipeline import Pipeline
+    from skyspeck.pipeline.recordings import Runner
     from skyspeck.sources import find_sources
 
-    pipeline = Pipeline(settings)
+    pipeline = Runner(settings)
     with TemporaryDirectory() as folder:
         if footage is None:
             assert pipeline.fixed_choice

@@ -9,8 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from skyspeck.cli.messages import counted, printable
-from skyspeck.cli.stages import stage_bar
+from skyspeck.cli.messages import counted, printable, stage_bar
 
 EXAMPLES = 3
 

@@ -7,7 +7,7 @@ import typer
 
 from skyspeck.cli.messages import say
 from skyspeck.cli.watch import Port, StopRequest, run_site
-from skyspeck.settings import Settings
+from skyspeck.core.settings import Settings
 
 
 def demo(
@@ -22,8 +22,8 @@ def demo(
     """Simulate a thermal and a colour clip, and find the drones in them."""
     from skyspeck import simulation
     from skyspeck.cli.run import Run
-    from skyspeck.outputs.new_files import claim
-    from skyspeck.outputs.video_file import save_scene
+    from skyspeck.outputs.files.new_files import claim
+    from skyspeck.outputs.files.video import save_scene
 
     say("The footage is simulated. The detectors and their weights are the real ones.", "bold")
     if live:
@@ -50,8 +50,8 @@ def demo(
 def _watch_simulated_site(folder: Path, port: int | None) -> NoReturn:
     stop = StopRequest()
 
+    from skyspeck.live.config.site_file import read_site
     from skyspeck.live.demo import write_demo_site
-    from skyspeck.live.site_file import read_site
 
     site_file = write_demo_site(folder)
     say(f"Site file: {site_file}")

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from skyspeck.cli import options
-from skyspeck.settings import DEFAULT_FPS
+from skyspeck.core.settings import DEFAULT_FPS
 
 PROGRESS = ".skyspeck-progress"
 
@@ -92,7 +92,7 @@ def _folder_of_results(csv: Path | None, out: Path | None) -> Path:
 
 
 def _table_file(path: Path | None, stdout: TextIO) -> AbstractContextManager[TextIO]:
-    from skyspeck.outputs.table import create_table_file
+    from skyspeck.outputs.files.table import create_table_file
 
     if path and str(path) != "-":
         return create_table_file(path)

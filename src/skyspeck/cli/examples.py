@@ -13,7 +13,7 @@ def examples(
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the data set.")],
 ) -> None:
     """Export the alerts that were marked in the console as a data set for `skyspeck train`."""
-    from skyspeck.live.examples import export_examples
+    from skyspeck.live.storage.examples import export_examples
 
     counts = export_examples(state, out)
     for sensor, count in counts.items():

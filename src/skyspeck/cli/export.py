@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from skyspeck.cli.messages import say
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 
 
 def export(

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 
@@ -49,3 +49,19 @@ class MessageHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)
+
+
+@contextmanager
+def stage_bar() -> Iterator[Callable[[str, float], None]]:
+    """Gives a function that takes the stage, and the share of it that is done."""
+    current: dict[str, Callable[[int], None]] = {}
+
+    def show(stage: str, share: float) -> None:
+        if stage not in current:
+            bar.close()
+            current.clear()
+            current[stage] = bar.enter_context(progress_bar(stage, 100, shown=console.is_terminal))
+        current[stage](int(100 * min(share, 1)))
+
+    with ExitStack() as bar:
+        yield show

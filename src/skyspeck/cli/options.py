@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from skyspeck.settings import Device, Recipe, Sensor, Settings
+from skyspeck.core.settings import Device, Recipe, Sensor, Settings
 
 SensorOption = Annotated[
     Sensor | None, Option(help="The camera's kind.", show_default="chosen from the footage")

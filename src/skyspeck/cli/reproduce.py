@@ -8,8 +8,8 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from skyspeck.cli.messages import say
+from skyspeck.core.settings import Device
 from skyspeck.experiments.choices import ThermalExperiment, VisibleExperiment
-from skyspeck.settings import Device
 
 if TYPE_CHECKING:
     from skyspeck.experiments.table import Table

@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from skyspeck.cli.messages import console, counted, progress_bar, say, say_error
-from skyspeck.errors import InputError
-from skyspeck.outputs.style import TIME_TO_ALERT_S, clock
-from skyspeck.outputs.table import Table
-from skyspeck.outputs.tally import Tally
-from skyspeck.pipeline import Pipeline
-from skyspeck.settings import Settings
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Settings
+from skyspeck.outputs.files.style import TIME_TO_ALERT_S, clock
+from skyspeck.outputs.files.table import Table
+from skyspeck.outputs.reports.sightings import Tally
+from skyspeck.pipeline.recordings import Runner
 from skyspeck.sources import Source, find_sources
 
 if TYPE_CHECKING:
-    from skyspeck.outputs.review_folder import ReviewFolder
+    from skyspeck.outputs.reports.review_folder import ReviewFolder
 
 
 class Run:
     def __init__(self, settings: Settings) -> None:
         self.problems: list[str] = []
-        self._pipeline = Pipeline(settings)
+        self._pipeline = Runner(settings)
         self._totals: Counter[str] = Counter()
         self._last_choice: tuple[str, str] | None = None
 
@@ -51,7 +51,7 @@ class Run:
     ) -> None:
         for plan in self._pipeline.plans(sources, self._report):
             self._say_choice(plan.sensor, plan.reason)
-            results, tally = self._pipeline.run(plan, self._report), Tally(plan.is_tracked)
+            results, tally = self._pipeline.rows(plan, self._report), Tally(plan.is_tracked)
             if folder:
                 results = folder.record(plan, results)
             total = plan.source.expected_frames() if shows_bar else None
@@ -101,6 +101,6 @@ class Run:
 
 
 def _review_folder(path: Path) -> "ReviewFolder":
-    from skyspeck.outputs.review_folder import ReviewFolder
+    from skyspeck.outputs.reports.review_folder import ReviewFolder
 
     return ReviewFolder(path)

@@ -13,10 +13,10 @@ from typer import Argument, Option
 
 from skyspeck.cli.messages import counted, say, say_error
 from skyspeck.cli.options import DeviceOption
-from skyspeck.settings import Sensor
+from skyspeck.core.settings import Sensor
 
 if TYPE_CHECKING:
-    from skyspeck.live.site import Site
+    from skyspeck.live.config.site import Site
 
 Port: TypeAlias = Annotated[
     int | None,
@@ -57,7 +57,7 @@ def watch(
         raise typer.BadParameter("a site file names each camera's sensor", param_hint="--sensor")
     stop = StopRequest()
 
-    from skyspeck.live.site_file import read_site, site_of_one_camera
+    from skyspeck.live.config.site_file import read_site, site_of_one_camera
 
     site = read_site(Path(source)) if is_site_file else site_of_one_camera(source, sensor)
     if check:
@@ -86,23 +86,23 @@ class StopRequest:
 
 def run_site(site: "Site", state: Path, port: int | None, stop: StopRequest) -> NoReturn:
     from skyspeck.live.console.server import Console
-    from skyspeck.live.station import Station
+    from skyspeck.live.supervisor import Supervisor
 
     if port is not None:
         site = site.model_copy(update={"console": site.console.model_copy(update={"port": port})})
-    station = Station(site, state)
-    console = Console(station)
+    supervisor = Supervisor(site, state)
+    console = Console(supervisor)
     stop.is_awaited = True
     console.start()
     say(f"Watching {counted(len(site.camera), 'camera')}. Console: {console.url}", "bold")
     say(f"Events and clips are kept in {state}. Ctrl-C stops.", "dim")
-    station.start()
+    supervisor.start()
     stuck = []
-    while not (stop.is_made or (stuck := station.check())):
-        time.sleep(station.CHECK_EVERY_S)
+    while not (stop.is_made or (stuck := supervisor.check())):
+        time.sleep(supervisor.CHECK_EVERY_S)
     for camera in stuck:
         say_error(f"{camera.name}: its thread is stuck; stopping, so as to be started afresh")
-    station.stop()
+    supervisor.stop()
     console.stop()
     sys.stderr.flush()
     # Threads may be waiting inside FFmpeg or a kernel, where Python's own exit would crash them.

@@ -4,11 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from skyspeck.datasets.folders import Folders, above, footage_name
-from skyspeck.datasets.labelled_image import TrueBox
-from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
-from skyspeck.datasets.splits import split_named
-from skyspeck.datasets.text import (
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import (
     corners,
     expecting,
     filled_lines,
@@ -16,7 +13,10 @@ from skyspeck.datasets.text import (
     parse_json,
     read_text,
 )
-from skyspeck.errors import InputError
+from skyspeck.datasets.folders import Folders, above, footage_name
+from skyspeck.datasets.labelled_image import TrueBox
+from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
+from skyspeck.datasets.splits import split_named
 
 JSON_NAME = "IR_label.json"
 TEXT_FOLDER = "annos"

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from pathlib import Path
 
-from skyspeck.datasets.text import filled_lines
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import filled_lines
 
 SYNONYMS = {
     "drone": ("drones", "uav", "uavs", "uas", "quadcopter"),

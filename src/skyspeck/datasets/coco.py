@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import coordinate, corners, expecting, parse_json, whole_number
 from skyspeck.datasets.class_names import normalise_class
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.faults import Kind
 from skyspeck.datasets.image_index import ImageIndex
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
 from skyspeck.datasets.splits import split_named
-from skyspeck.datasets.text import coordinate, corners, expecting, parse_json, whole_number
-from skyspeck.errors import InputError
 
 BoxesByImage: TypeAlias = dict[int | str, list[TrueBox]]
 

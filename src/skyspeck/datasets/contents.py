@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.faults import Fault, Kind
 from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.errors import InputError
 
 
 @dataclass(slots=True)

@@ -4,13 +4,13 @@ import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import coordinate, expecting
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.faults import Kind
 from skyspeck.datasets.image_index import ImageIndex
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
 from skyspeck.datasets.splits import split_named, strictest
-from skyspeck.datasets.text import coordinate, expecting
-from skyspeck.errors import InputError
 
 LAYOUT = "CVAT"
 FOR_VIDEO = "CVAT for video is not read; export the task as MOT 1.1, with its images"

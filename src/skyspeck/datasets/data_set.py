@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.faults import Kind
 from skyspeck.datasets.labelled_image import LabelledImage
@@ -13,7 +14,6 @@ from skyspeck.datasets.search import search
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.size_cut import cut_sequences, cut_stills
 from skyspeck.datasets.splits import HELD_OUT, SPLITS, UNLISTED, split_named
-from skyspeck.errors import InputError
 
 Split: TypeAlias = Literal["train", "test"]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 
 ROUNDING_PX = 0.01
 """A box given in fractions of the picture can cross the border by this much."""

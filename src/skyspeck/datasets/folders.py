@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.sources.names import is_image, is_video, list_folder
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.folders import absolute
 from skyspeck.datasets.splits import split_named
-from skyspeck.errors import InputError
 
 MOST_NAMESAKES_WEIGHED = 8
 """Frames cut from hundreds of videos share their names, and only their folder tells which."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from skyspeck.core.detections import NO_TRACK, Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.datasets.class_names import normalise_class
 from skyspeck.datasets.previews import upright_size
-from skyspeck.detections import NO_TRACK, Detections
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
 from skyspeck.sources import read_image
 
 

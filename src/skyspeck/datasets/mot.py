@@ -4,11 +4,10 @@ import configparser
 from pathlib import Path
 from typing import Self
 
-from skyspeck.datasets.class_names import declared_class, read_class_list
-from skyspeck.datasets.folders import Folders, absolute
-from skyspeck.datasets.labelled_image import TrueBox
-from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
-from skyspeck.datasets.text import (
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import DEFAULT_FPS
+from skyspeck.core.text import (
     corners,
     expecting,
     filled_lines,
@@ -16,9 +15,10 @@ from skyspeck.datasets.text import (
     read_text,
     whole_number,
 )
-from skyspeck.detections import NO_TRACK
-from skyspeck.errors import InputError
-from skyspeck.settings import DEFAULT_FPS
+from skyspeck.datasets.class_names import declared_class, read_class_list
+from skyspeck.datasets.folders import Folders, absolute
+from skyspeck.datasets.labelled_image import TrueBox
+from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
 
 FRAMES_FOLDER = "img1"
 FORM = "a frame from 1, an identity, then x, y, w and h in pixels, as in 1,3,794,247,12,8,1,1,1"

@@ -5,7 +5,7 @@ import zlib
 import cv2
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 SIDE = 24
 LENGTH = SIDE * SIDE

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from skyspeck.core.text import filled_lines
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.faults import Kind
 from skyspeck.datasets.folders import absolute
 from skyspeck.datasets.image_index import ImageIndex
 from skyspeck.datasets.splits import split_named, split_of, strictest
-from skyspeck.datasets.text import filled_lines
 from skyspeck.datasets.yolo_description import YAML_SUFFIXES, described_splits
 from skyspeck.sources.names import IMAGE_SUFFIXES
 

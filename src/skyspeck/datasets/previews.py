@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.sources.images import open_image
 
 TURNED_ON_ITS_SIDE = (5, 6, 7, 8)

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import read_text
 from skyspeck.datasets.folders import Folders, above
 from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.near_copies import LENGTH, fingerprint, near_copies
 from skyspeck.datasets.previews import rough_grey
 from skyspeck.datasets.tables import read_table
-from skyspeck.datasets.text import read_text
-from skyspeck.errors import InputError
 from skyspeck.sources.names import IMAGE_SUFFIXES
 
 SCENE_TABLE = "images.csv"

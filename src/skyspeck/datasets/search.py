@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.anti_uav import AntiUavSequence
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.csv_labels import CsvSequence
@@ -15,7 +16,6 @@ from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.splits import split_named, split_of
 from skyspeck.datasets.stills import find_stills
 from skyspeck.datasets.yolo_description import YAML_SUFFIXES, described_splits
-from skyspeck.errors import InputError
 from skyspeck.sources.names import IMAGE_SUFFIXES, is_image, is_video, list_folder
 
 SEQUENCE_LAYOUTS: tuple[type[LabelledSequence], ...] = (

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self, TypeAlias
 
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.core.settings import DEFAULT_FPS
 from skyspeck.datasets.faults import Repairs
 from skyspeck.datasets.folders import Folders
 from skyspeck.datasets.labelled_image import TrueBox, true_boxes
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.settings import DEFAULT_FPS
 from skyspeck.sources import read_frames
 from skyspeck.sources.names import frame_number, list_images
 

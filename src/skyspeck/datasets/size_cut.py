@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from skyspeck.core.detections import Detections
 from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.detections import Detections
 
 PAPER_SIZES = (1.0, 10.0)
 """The thermal paper's cut of Anti-UAV410. It names no measure; ours is the box's longer side."""

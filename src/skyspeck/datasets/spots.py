@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 
 class Spot(NamedTuple):

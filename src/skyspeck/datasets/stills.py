@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from skyspeck.core.detections import Detections
+from skyspeck.core.text import read_text, read_xml
 from skyspeck.datasets import coco, cvat, voc, yolo
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.faults import Kind
@@ -14,9 +16,7 @@ from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.picture_splits import PictureSplits
 from skyspeck.datasets.scenes import stated_scenes
 from skyspeck.datasets.splits import SPLITS, split_named, split_of, strictest
-from skyspeck.datasets.text import read_text, read_xml
 from skyspeck.datasets.yolo_description import YAML_SUFFIXES, find_class_names, read_class_names
-from skyspeck.detections import Detections
 from skyspeck.sources.names import IMAGE_SUFFIXES
 
 XML_READERS = {"annotation": voc.read_voc, "annotations": cvat.read_cvat}

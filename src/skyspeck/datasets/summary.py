@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.data_set import scored_splits, why_empty
 from skyspeck.datasets.faults import Kind, faulty_boxes
@@ -18,9 +21,6 @@ from skyspeck.datasets.previews import rough_grey, upright_size
 from skyspeck.datasets.search import search
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.splits import HELD_OUT, SPLITS
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
 from skyspeck.sources import Source
 from skyspeck.sources.names import list_images
 

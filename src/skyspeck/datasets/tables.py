@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from skyspeck.datasets.text import opened_text
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import opened_text
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 20

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import coordinate, expecting, filled_lines, read_text, whole_number
 from skyspeck.datasets.class_names import declared_class
 from skyspeck.datasets.folders import Folders, absolute
 from skyspeck.datasets.image_index import ImageIndex
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
-from skyspeck.datasets.text import coordinate, expecting, filled_lines, read_text, whole_number
-from skyspeck.errors import InputError
 
 LAYOUT = "YOLO"
 LARGEST_FRACTION = 1.5

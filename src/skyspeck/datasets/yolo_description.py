@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import filled_lines, read_text
 from skyspeck.datasets.class_names import read_class_list
 from skyspeck.datasets.folders import Folders, above, absolute
 from skyspeck.datasets.splits import split_named
-from skyspeck.datasets.text import filled_lines, read_text
-from skyspeck.errors import InputError
 
 YAML_SUFFIXES = {".yaml", ".yml"}
 NAME_LISTS = {"classes.txt", "obj.names", "classes.names", "_darknet.labels"}

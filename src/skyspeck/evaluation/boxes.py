@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 
 ROW_DECIMALS = 2
 """As in our CSV, so that a run scores the same as the file that it would write."""

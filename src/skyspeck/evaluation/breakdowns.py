@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from skyspeck.core.frames import Array
 from skyspeck.evaluation.boxes import indices_by_value
 from skyspeck.evaluation.matching import has_area
 from skyspeck.evaluation.ranking import curve_of
 from skyspeck.evaluation.resampling import interval
 from skyspeck.evaluation.tally import Tally, counted_figures, percent
-from skyspeck.frames import Array
 
 SIZE_EDGES_PX = (0, 10, 20, 40, 80, math.inf)
 COCO_AREAS = {"ap_small": (0, 32**2), "ap_medium": (32**2, 96**2), "ap_large": (96**2, 1e10)}

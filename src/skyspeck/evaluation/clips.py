@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.settings import DEFAULT_FPS
+from skyspeck.core.detections import Detections
+from skyspeck.core.settings import DEFAULT_FPS
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.evaluation.differences import differences
 from skyspeck.evaluation.record import FORMAT, Evaluation, json_lines
 from skyspeck.sources.names import list_folder

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Settings
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.errors import InputError
 from skyspeck.evaluation.boxes import Boxes
 from skyspeck.evaluation.differences import differences
 from skyspeck.evaluation.files import read_detections
@@ -24,8 +25,7 @@ from skyspeck.evaluation.record import Evaluation
 from skyspeck.evaluation.resampling import CONFIDENCE, RESAMPLES
 from skyspeck.evaluation.running import ModelRun
 from skyspeck.evaluation.scoring import Scores, score
-from skyspeck.pipeline import Pipeline
-from skyspeck.settings import Settings
+from skyspeck.pipeline.recordings import Runner
 from skyspeck.simulation import weather as weathers
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def evaluate(
         notes += on_file
         run = {"detections": str(detections), "min_score": min_score}
     else:
-        model = ModelRun(Pipeline(chosen), footage, drone_classes)
+        model = ModelRun(Runner(chosen), footage, drone_classes)
         scores, run = judged(model.rows()), {"sensors": model.sensors, **_changed(chosen)}
         if chosen.recipe == "paper" and "thermal" in model.sensors:
             notes.append(ON_BLOCKS)

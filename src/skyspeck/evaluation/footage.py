@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.class_names import SYNONYMS, normalise_class
 from skyspeck.datasets.data_set import DataSet
 from skyspeck.datasets.scenes import scene_names
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
 from skyspeck.evaluation.clips import Clip
 from skyspeck.sources.names import list_images
 from skyspeck.sources.series import missing_before

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
+from skyspeck.core.pixels import as_grey
 from skyspeck.evaluation.footage import Footage
 from skyspeck.evaluation.matching import FALSE_ALARM
 from skyspeck.evaluation.tally import Tally
-from skyspeck.frames import Array
-from skyspeck.outputs.views import close_up, jpeg
-from skyspeck.pixels import as_grey
+from skyspeck.outputs.files.views import close_up, jpeg
 from skyspeck.sources import Source, read_image
 
 PICTURES = 12

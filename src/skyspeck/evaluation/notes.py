@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from skyspeck.core.detections import NO_TRACK
 from skyspeck.datasets.class_names import SYNONYMS
-from skyspeck.detections import NO_TRACK
 from skyspeck.evaluation.scoring import Scores
 
 FEWEST_GROUPS = 10

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skyspeck.core.frames import Array
 from skyspeck.evaluation.matching import FALSE_ALARM
-from skyspeck.frames import Array
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
 ROC_LIMIT = 1.0

@@ -7,8 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from skyspeck.datasets.text import parse_json, read_text
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import parse_json, read_text
 from skyspeck.evaluation.protocols import PROTOCOLS
 from skyspeck.evaluation.record_checks import REQUIRED, is_number
 

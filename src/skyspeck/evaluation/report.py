@@ -13,8 +13,8 @@ from skyspeck.evaluation.plots import COLOURS, plots
 from skyspeck.evaluation.protocols import HEADLINES
 from skyspeck.evaluation.record import Evaluation
 from skyspeck.evaluation.tally import Tally
-from skyspeck.outputs.new_files import claim
-from skyspeck.outputs.page import write_page
+from skyspeck.outputs.files.new_files import claim
+from skyspeck.outputs.reports.page import write_page
 
 MOST_CLIPS = 200
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 CONFIDENCE = 95
 RESAMPLES = 1000

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array, Frame
 from skyspeck.evaluation.boxes import Boxes
 from skyspeck.evaluation.footage import Footage, as_drones
-from skyspeck.frames import Array, Frame
-from skyspeck.pipeline import Pipeline, Plan
+from skyspeck.pipeline.recordings import Plan, Runner
 from skyspeck.sources import Source
 from skyspeck.sources.names import natural_order
 
@@ -30,7 +30,7 @@ class ModelRun:
     """Chooses the sensors once, from the footage as it is, for any number of passes."""
 
     def __init__(
-        self, pipeline: Pipeline, footage: Sequence[Footage], drone_classes: Collection[str] = ()
+        self, pipeline: Runner, footage: Sequence[Footage], drone_classes: Collection[str] = ()
     ) -> None:
         self._pipeline, self._footage, self._drone_classes = pipeline, footage, drone_classes
         self._plans = [(self._plan(clips), clips) for clips in _played_together(footage)]
@@ -48,15 +48,16 @@ class ModelRun:
             pace = self._pipeline.settings.fps / first.fps if first.fps else 1.0
             alter = partial(_altered, change, pace)
             still_at = {str(self._footage[clip].path): clip for clip in clips}
-            for frame, boxes in self._pipeline.candidates(plan, alter=alter):
+            for result in self._pipeline.run(plan, alter=alter):
+                frame = result.frame
                 if first.clip.is_still:
                     clip, number = still_at[frame.source], 0
                     if frame.index and not frame.index % STILLS_A_MESSAGE:
                         log.info("%d of %d stills", frame.index, len(clips))
                 else:
                     clip, number = clips[0], _number(first, frame)
-                found[clip][number] = as_drones(boxes, self._drone_classes)
-                shown[clip][number] = self._pipeline.shown(plan, boxes)
+                found[clip][number] = as_drones(result.candidates, self._drone_classes)
+                shown[clip][number] = result.shown
         return Boxes.of(found, is_shown=(mask for masks in shown for mask in masks.values()))
 
     def _plan(self, clips: list[int]) -> Plan:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skyspeck.detections import Detections
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 from skyspeck.evaluation.boxes import Boxes
 from skyspeck.evaluation.breakdowns import by_clip, by_coco_area, by_size
 from skyspeck.evaluation.clips import Clip
@@ -15,7 +16,6 @@ from skyspeck.evaluation.matching import Matcher
 from skyspeck.evaluation.ranking import curve_of
 from skyspeck.evaluation.resampling import RESAMPLES, draws, interval
 from skyspeck.evaluation.tally import Tally, percent, significant
-from skyspeck.frames import Array
 
 MOST_CURVE_POINTS = 300
 COUNT_PREFIXES = ("frames", "drones", "hits", "seconds", "drone_clips", "other_clips", "alerts_on")

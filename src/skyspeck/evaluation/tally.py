@@ -5,10 +5,10 @@ from statistics import median
 
 import numpy as np
 
+from skyspeck.core.frames import Array
 from skyspeck.evaluation.matching import FALSE_ALARM, OVERLAPS, Matcher
 from skyspeck.evaluation.ranking import Ranking, f1
 from skyspeck.evaluation.tracks import count_tracks
-from skyspeck.frames import Array
 
 FALSE_ALARM_BUDGETS = {"pd_at_0.01": 0.01, "pd_at_0.1": 0.1}
 

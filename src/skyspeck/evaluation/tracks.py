@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from skyspeck.detections import NO_TRACK
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.frames import Array
 from skyspeck.evaluation.boxes import indices_by_value
 from skyspeck.evaluation.matching import Matcher
-from skyspeck.frames import Array
 
 COUNTS = (
     *("drone_clips", "drone_clips_alerted", "other_clips", "other_clips_alerted"),

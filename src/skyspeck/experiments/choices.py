@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, TypeAlias, TypeVar
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 
 ThermalExperiment: TypeAlias = Literal["parts", "gumbel", "windows", "peaks", "cost", "transfer"]
 VisibleExperiment: TypeAlias = Literal[

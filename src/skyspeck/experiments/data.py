@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import DataSet, open_data_set
 from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.splits import split_named
-from skyspeck.errors import InputError
 from skyspeck.experiments.measured import Measured
 from skyspeck.sources.names import list_images
 
@@ -26,7 +26,7 @@ def training_split(path: Path, test: DataSet) -> DataSet:
 
 
 def fingerprint(data_set: DataSet) -> str:
-    """Changes with any label, picture or cut by size, but not when the folder is moved."""
+    """MotionProposer with any label, picture or cut by size, but not when the folder is moved."""
     files: list[Path] = []
     for item in _items(data_set):
         files += [

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from skyspeck.detections import Detections
+from skyspeck.core.detections import Detections
 from skyspeck.evaluation import Clip, score
 from skyspeck.evaluation.resampling import RESAMPLES
 

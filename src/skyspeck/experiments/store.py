@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.experiments.measured import Measured
 from skyspeck.experiments.table import Table
-from skyspeck.outputs.new_files import write_whole
+from skyspeck.outputs.files.new_files import write_whole
 
 FORMAT_VERSION = 1
 CONDITIONS = "conditions.json"

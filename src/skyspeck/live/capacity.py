@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import count, islice
 from pathlib import Path
 from threading import Barrier
@@ -14,14 +14,15 @@ import numpy as np
 import psutil
 
 from skyspeck import simulation
-from skyspeck.devices import usable_cores
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.live.rehearsal import rehearse
-from skyspeck.models import load_model
-from skyspeck.outputs.video_file import save_scene
-from skyspeck.pipeline import Plan, load_detector, load_tracker
-from skyspeck.settings import Sensor, Settings
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.core.settings import Sensor, Settings
+from skyspeck.live.cameras.warm_up import warm_up
+from skyspeck.outputs.files.video import save_scene
+from skyspeck.pipeline.camera import CameraPipeline
+from skyspeck.pipeline.recordings import Plan
+from skyspeck.runtime.devices import usable_cores
+from skyspeck.runtime.models import load_model
 
 SPARE_SHARE = 0.25
 """Of the machine, left for busier skies, the clips and the console."""
@@ -109,10 +110,9 @@ def _camera(
 ) -> tuple[list[float], int]:
     """Each frame's seconds, and the megabytes in use at the end."""
     try:
-        tracker = load_tracker(plan.sensor, settings)
-        detector = load_detector(plan.sensor, settings, guide=tracker)
-        rehearse(plan.sensor, detector, tracker)
-        tracked = (tracker.update(*result) for result in detector.scan(_endless(plan, settings)))
+        pipeline = CameraPipeline(**asdict(replace(settings, sensor=plan.sensor, track=True)))
+        warm_up(pipeline)
+        tracked = map(pipeline.update, _endless(plan, settings))
         for _ in islice(tracked, WARM_UP_FRAMES):
             pass
     finally:

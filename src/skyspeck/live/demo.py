@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from skyspeck.outputs.new_files import appearing_whole
-from skyspeck.outputs.video_file import save_scene
+from skyspeck.outputs.files.new_files import appearing_whole
+from skyspeck.outputs.files.video import save_scene
 from skyspeck.simulation import Target, colour_scene, thermal_scene, weaving
 
 SECONDS, FPS = 16, 12

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from skyspeck.frames import Array
-from skyspeck.kernels import kernel, part
+from skyspeck.core.frames import Array
+from skyspeck.runtime.kernels import kernel, part
 
 MIN_LEVELS = 6
 SEARCH_SIDE = 48

@@ -5,9 +5,9 @@ from math import hypot
 
 import numpy as np
 
-from skyspeck.frames import Array, CameraMotion
-from skyspeck.kernels import kernel, part
+from skyspeck.core.frames import Array, CameraMotion
 from skyspeck.motion.pyramid import SEARCH_SIDE, Pyramid, level_of, mirrored
+from skyspeck.runtime.kernels import kernel, part
 
 REACH = 9
 """Thumbnail pixels searched each way: about a quarter of the frame's shorter side."""

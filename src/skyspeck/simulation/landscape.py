@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 
 def texture(random: np.random.Generator, size_wh: tuple[int, int], *grains_px: float) -> Array:

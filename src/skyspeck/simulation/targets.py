@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from skyspeck.detections import Detections
+from skyspeck.core.detections import Detections
 
 Point: TypeAlias = tuple[float, float]
 Flight: TypeAlias = Callable[[float], Point]
@@ -51,4 +51,4 @@ def true_boxes(
     halves = np.outer([target.size / 2 for target in targets], (1, flatness))
     corners = np.hstack([centres - halves, centres + halves])
     boxes = Detections.of(corners, np.ones(len(targets)), track=np.arange(len(targets)) + 1)
-    return boxes[((centres >= 0) & (centres < size_wh)).all(axis=1)]
+    return boxes[np.flatnonzero(((centres >= 0) & (centres < size_wh)).all(axis=1))]

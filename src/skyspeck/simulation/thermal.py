@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from skyspeck.detections import Result
-from skyspeck.frames import Array, Frame
+from skyspeck.core.detections import Result
+from skyspeck.core.frames import Array, Frame
 from skyspeck.simulation.landscape import ground_share, texture
 from skyspeck.simulation.targets import Point, Target, true_boxes, weaving
 

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
-from skyspeck.pixels import stretch, used_levels
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
+from skyspeck.core.pixels import stretch, used_levels
 
 WeatherName: TypeAlias = Literal["fog", "rain", "noise", "compression"]
 Effect: TypeAlias = Callable[[Array, float, Generator], Array]

@@ -7,8 +7,8 @@ from statistics import median
 import cv2
 import numpy as np
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.sources.images import read_image
 from skyspeck.sources.series import FEWEST_IN_SEQUENCE, missing_before
 from skyspeck.sources.snapshots import are_snapshots

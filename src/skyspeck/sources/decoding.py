@@ -7,8 +7,8 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from skyspeck.errors import InputError
-from skyspeck.pixels import TOO_LARGE
+from skyspeck.core.errors import InputError
+from skyspeck.core.pixels import TOO_LARGE
 from skyspeck.sources.demuxing import Demuxer
 
 BAD_HEADER = f"its header is damaged, or claims a picture {TOO_LARGE}"

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.settings import DEFAULT_FPS
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.core.settings import DEFAULT_FPS
 from skyspeck.sources.images import count_pages
 from skyspeck.sources.names import (
     is_image,

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
-from skyspeck.pixels import as_grey, as_rgb, check_size
-from skyspeck.sources.heat import HeatReader
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
+from skyspeck.core.pixels import as_grey, as_rgb, check_size
+from skyspeck.prepare.heat import HeatReader
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.sources.heat import HeatReader
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.prepare.heat import HeatReader
 from skyspeck.sources.images import read_pages
 from skyspeck.sources.problems import OnProblem, raise_problem
 from skyspeck.sources.series import missing_before

@@ -7,10 +7,10 @@ from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
-from skyspeck.pixels import TOO_LARGE, check_size
-from skyspeck.sources.heat import HeatReader
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
+from skyspeck.core.pixels import TOO_LARGE, check_size
+from skyspeck.prepare.heat import HeatReader
 from skyspeck.sources.image_pixels import pixels_of
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 
 IMAGE_SUFFIXES = {
     *(".jfif", ".jpe", ".jpeg", ".jpg", ".mpo", ".apng", ".png", ".tif", ".tiff"),

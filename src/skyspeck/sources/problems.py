@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 
 OnProblem: TypeAlias = Callable[[InputError], None]
 """Told of each unreadable input. If it returns, reading goes on with the rest."""

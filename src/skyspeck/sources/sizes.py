@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.sources.images import open_image
 from skyspeck.sources.series import FEWEST_IN_SEQUENCE
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.sources.images import open_image
 
 DATE_AND_CLOCK = r"20\d\d\D?[01]\d\D?[0-3]\d\D{0,4}[0-2]\d\D?[0-5]\d(?:\D?[0-5]\d)?"

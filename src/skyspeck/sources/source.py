@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.settings import DEFAULT_FPS
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array, Frame
+from skyspeck.core.pixels import as_rgb
+from skyspeck.core.settings import DEFAULT_FPS
 from skyspeck.sources.image_sequences import read_image_sequence
 from skyspeck.sources.images import count_pages
 from skyspeck.sources.problems import OnProblem, raise_problem
@@ -64,3 +65,25 @@ class Source:
                     return count_pages(self.images[0], at_most)
                 return count_frames(self.location)
         return None
+
+
+class ArraySource(Source):
+    """Pictures in memory: one, or a stack of them along the first axis."""
+
+    _stack: Array
+
+    def __init__(self, pixels: Array) -> None:
+        super().__init__("array")
+        is_stack = pixels.ndim > 3 or (pixels.ndim == 3 and pixels.shape[2] > 4)
+        object.__setattr__(self, "_stack", pixels if is_stack else pixels[None])
+        if not pixels.size:
+            raise InputError(f"array: holds no picture, since its shape is {pixels.shape}")
+
+    def frames(
+        self, *, colour: bool = True, fps: float = DEFAULT_FPS, **_: object
+    ) -> Generator[Frame, None, None]:
+        for index, pixels in enumerate(self._stack):
+            yield Frame(as_rgb(pixels) if colour else pixels, index, index / fps, self.name)
+
+    def expected_frames(self, at_most: int | None = None) -> int:
+        return len(self._stack)

@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
 
-from skyspeck.frames import Array
-from skyspeck.pixels import as_grey, as_rgb
-from skyspeck.sources.heat import FAINTEST_RED, HeatReader
+from skyspeck.core.frames import Array
+from skyspeck.core.pixels import as_grey, as_rgb
+from skyspeck.prepare.heat import FAINTEST_RED, HeatReader
 
 CHROMA_ROWS = 200
 

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from skyspeck.frames import Array
-from skyspeck.kernels import brief_kernel, part
-from skyspeck.thermal.scout import Proposal
+from skyspeck.core.frames import Array
+from skyspeck.runtime.kernels import brief_kernel, part
+from skyspeck.thermal.proposer import Chips
 
 MIN_SIDE = 8.0
 """A speck gets the 8×8 box that published work on such targets uses."""
 MARGIN = 2.0
 
 
-def to_boxes(proposal: Proposal, verdicts: Array, size_wh: tuple[int, int]) -> tuple[Array, Array]:
+def to_boxes(proposal: Chips, verdicts: Array, size_wh: tuple[int, int]) -> tuple[Array, Array]:
     """Corners and scores, best first."""
     order = np.argsort(-verdicts[:, 0], kind="stable")
     return _boxes(order, verdicts, proposal.centre_xy, proposal.level, size_wh)

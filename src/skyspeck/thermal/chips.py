@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skyspeck.frames import Array
-from skyspeck.kernels import inner_loop, kernel
+from skyspeck.core.frames import Array
+from skyspeck.motion.history import History
+from skyspeck.motion.proposals import Candidates
 from skyspeck.motion.pyramid import level_of
-from skyspeck.thermal.candidates import Candidates
-from skyspeck.thermal.history import History
+from skyspeck.runtime.kernels import inner_loop, kernel
 
 SIDE = 15
 CONTEXT_LEVELS = 2

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from skyspeck.frames import Array
-from skyspeck.kernels import brief_kernel, part
-from skyspeck.thermal.candidates import Candidates
-from skyspeck.thermal.history import PAST_FRAMES, History
+from skyspeck.core.frames import Array
+from skyspeck.motion.history import PAST_FRAMES, History
+from skyspeck.motion.proposals import Candidates
+from skyspeck.runtime.kernels import brief_kernel, part
 
 SHARPNESS = 0.15
 """A lens spills more than this share of any real target into a neighbouring pixel."""

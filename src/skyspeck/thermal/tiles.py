@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Array, CameraMotion
-from skyspeck.pixels import within_bars
-from skyspeck.read_ahead import side_by_side
-from skyspeck.thermal.history import PAST_FRAMES
-from skyspeck.thermal.scout import Look, Proposal, Scout
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array, CameraMotion
+from skyspeck.core.pixels import within_bars
+from skyspeck.motion.history import PAST_FRAMES
+from skyspeck.runtime.threads import side_by_side
+from skyspeck.thermal.proposer import Chips, Proposals, Proposer
 
 Answer = TypeVar("Answer")
 
@@ -36,8 +36,8 @@ class Span(NamedTuple):
     own: tuple[int, int]
 
 
-class TiledScout:
-    """Acts as one `Scout`.
+class TiledProposer:
+    """Acts as one `Proposer`.
 
     A panorama gets a shorter history, to fit in memory. At the 2 Hz of such a sensor, three
     frames reach as far back as eight do at a camera's rate.
@@ -48,27 +48,24 @@ class TiledScout:
         self._frames = 0
         self._shape: tuple[int, ...] = ()
         self._bounds = np.zeros(4)
-        self._tiles: list[tuple[Scout, Span, Span]] = []
+        self._tiles: list[tuple[Proposer, Span, Span]] = []
 
-    def look(self, grey: Array, ignored: Array | None = None) -> Look:
+    def look(self, grey: Array, ignored: Array | None = None) -> Proposals:
         masks = [] if ignored is None else [ignored]
         looks, is_new = self._on_each(self._look_at_tile, grey, *masks)
         motion = _common([look.motion for look in looks], is_new)
         if len(looks) == 1 and not self._bounds[::2].any():
-            return Look(motion, looks[0].propose)
+            return Proposals(motion, looks[0].propose)
         parts = [
             _own_part(look.propose(), rows, columns)
             for look, (_, rows, columns) in zip(looks, self._tiles, strict=True)
         ]
-        joined = Proposal(*map(np.concatenate, zip(*parts, strict=True)))
-        return Look(motion, lambda: joined)
+        joined = Chips(*map(np.concatenate, zip(*parts, strict=True)))
+        return Proposals(motion, lambda: joined)
 
-    def remember(self, grey: Array) -> CameraMotion:
-        return _common(*self._on_each(Scout.remember, grey))
-
-    def _look_at_tile(self, scout: Scout, *images: Array) -> Look:
+    def _look_at_tile(self, proposer: Proposer, *images: Array) -> Proposals:
         """Several tiles are threads enough, and each frees its oldest layer as it goes."""
-        look = scout.look(*images)
+        look = proposer.look(*images)
         return look.finished() if len(self._tiles) > 1 else look
 
     def _on_each(
@@ -76,8 +73,8 @@ class TiledScout:
     ) -> tuple[list[Answer], bool]:
         is_new = self._lay_out(grey) and self._frames > 1
         jobs = [
-            (scout, *(image[rows.seen, columns.seen] for image in (grey, *masks)))
-            for scout, rows, columns in self._tiles
+            (proposer, *(image[rows.seen, columns.seen] for image in (grey, *masks)))
+            for proposer, rows, columns in self._tiles
         ]
         return list(
             side_by_side(lambda job: work(*job), jobs, min(self._threads, len(jobs)))
@@ -106,7 +103,7 @@ def spans(length: int, first: int = 0) -> list[Span]:
     ]
 
 
-def _tiles_within(rows: slice, columns: slice) -> list[tuple[Scout, Span, Span]]:
+def _tiles_within(rows: slice, columns: slice) -> list[tuple[Proposer, Span, Span]]:
     height, width = rows.stop - rows.start, columns.stop - columns.start
     if min(height, width) < MIN_SIDE:
         raise InputError(
@@ -115,10 +112,10 @@ def _tiles_within(rows: slice, columns: slice) -> list[tuple[Scout, Span, Span]]
     sides = spans(height, rows.start), spans(width, columns.start)
     pixels = math.prod(sum(span.seen.stop - span.seen.start for span in side) for side in sides)
     past = min(max(HISTORY_BYTES // (BYTES_A_PIXEL * pixels), FEWEST_PAST_FRAMES), PAST_FRAMES)
-    return [(Scout(past), down, across) for down, across in product(*sides)]
+    return [(Proposer(past), down, across) for down, across in product(*sides)]
 
 
-def _own_part(proposal: Proposal, rows: Span, columns: Span) -> list[Array]:
+def _own_part(proposal: Chips, rows: Span, columns: Span) -> list[Array]:
     """Its chips, their centres in the frame, and their levels."""
     centre_xy = np.add(proposal.centre_xy, (columns.seen.start, rows.seen.start))
     start_xy, end_xy = np.array([columns.own, rows.own]).T

@@ -10,7 +10,7 @@ video makes the covariance singular.
 import numba
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 ROUNDING_VARIANCE = 1 / 12
 """The noise that rounding to whole grey levels adds."""

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import scipy
 
-from skyspeck.frames import Array
-from skyspeck.kernels import brief_kernel, part
+from skyspeck.core.frames import Array
+from skyspeck.runtime.kernels import brief_kernel, part
 from skyspeck.tracking.track import Moment, Sight, Track
 
 CLUTTER_AREA = 2000.0

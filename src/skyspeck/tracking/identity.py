@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 CLASSES = "drone", "bird", "aircraft"
 DOUBT_SECONDS = 2.0

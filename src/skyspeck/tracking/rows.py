@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skyspeck.detections import NO_TRACK, Detections
-from skyspeck.frames import Array
+from skyspeck.core.detections import NO_TRACK, Detections
+from skyspeck.core.frames import Array
 from skyspeck.tracking.track import CONFIRMING_EVIDENCE, MISSED, Track
 
 LONE_HANDICAP = 3.0
@@ -39,4 +39,10 @@ class Rows:
     def detections(self, size_wh: tuple[int, int]) -> Detections:
         xyxy = np.minimum(np.maximum(np.reshape(self._xyxy, (-1, 4)), 0), size_wh * 2)
         score = 1 / (1 + np.exp(np.subtract(LONE_HANDICAP, self._odds)))
-        return Detections.of(xyxy, score, self._labels, self._numbers)
+        return Detections.of(
+            xyxy,
+            score,
+            self._labels,
+            self._numbers,
+            ["identified" * (x == "drone") for x in self._labels],
+        )

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyspeck.frames import Array
-from skyspeck.kernels import brief_kernel, part
+from skyspeck.core.frames import Array
+from skyspeck.runtime.kernels import brief_kernel, part
 
 SIDE = 16
 MARGIN = 1.5

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.tracking.silhouette import SIDE, Silhouette, lift
 
 FEWEST_STEPS = 16

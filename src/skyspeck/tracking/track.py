@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from skyspeck.detections import NO_TRACK
-from skyspeck.frames import Frame
-from skyspeck.tracking.course import Course
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.frames import Frame
 from skyspeck.tracking.identity import Identity
+from skyspeck.tracking.kalman import KalmanFilter
 from skyspeck.tracking.raindrop import Raindrop
 from skyspeck.tracking.silhouette import stands_alone
 from skyspeck.tracking.trace import FEWEST_STEPS, Trace
@@ -57,7 +57,7 @@ class Track:
         self._still_handicap = still_handicap
         self.number = NO_TRACK
         self.width, self.height, self.odds = sight.width, sight.height, sight.odds
-        self.course = Course(*now.in_scene(sight.x, sight.y), self.length)
+        self.course = KalmanFilter(*now.in_scene(sight.x, sight.y), self.length)
         self.born = self.sighted = self.confirmed = now.clock
         self._lagging_since = self._credited = now.clock
         self.evidence = self.recent_evidence = 0.0

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array, CameraMotion, Frame
-from skyspeck.models import load_model
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array, CameraMotion, Frame
+from skyspeck.core.pixels import as_grey
+from skyspeck.core.settings import Sensor, Settings
+from skyspeck.core.tracks import Tracks
 from skyspeck.motion import Pyramid, register
-from skyspeck.pixels import as_grey, shrunk
-from skyspeck.settings import Sensor
+from skyspeck.runtime.models import load_model
 from skyspeck.tracking.association import associate
 from skyspeck.tracking.rows import Rows
 from skyspeck.tracking.track import (
@@ -52,8 +52,6 @@ LONGEST_FREEZE_SECONDS = 3.0
 """A picture that stands still for longer is a calm scene, in which a drone may hover."""
 LONGEST_STEP_SECONDS = 0.12
 """Unless the frame rate is that low: a freeze or a run of dropped frames was not watched."""
-ENLARGED_LEANING = 0.5
-"""An enlarged picture's true scale and shape are only guessed, so its drones are less plain."""
 
 
 class Tracker:
@@ -65,6 +63,7 @@ class Tracker:
     def __init__(
         self, sensor: Sensor, sensitivity: float = 0.5, weights: Path | str | None = None
     ) -> None:
+        Settings(sensor=sensor)
         self._classifier = load_model("tracks", weights, threads=1).session
         even_score, self._gain, self._still_handicap = CALIBRATIONS[sensor]
         self._leaning = 3 * (sensitivity - 0.5)
@@ -83,9 +82,23 @@ class Tracker:
         self._last_rows = Detections.of()
 
     @property
-    def active(self) -> set[int]:
-        """The confirmed tracks that have not ended, whether or not the last frame showed them."""
-        return {track.number for track in self._tracks if track.is_confirmed}
+    def tracks(self) -> Tracks:
+        from skyspeck.core import tracks
+
+        now = self._before
+        return Tracks(
+            tracks.Track(
+                t.number,
+                np.add(t.place(now) * 2, np.array([-t.width, -t.height, t.width, t.height]) / 2),
+                (t.course.vx, t.course.vy),
+                now.clock - t.born,
+                now.clock - t.sighted,
+                t.identity._label,
+                "identified" * (t.identity._label == "drone"),
+            )
+            for t in self._tracks
+            if t.is_confirmed and now
+        )
 
     def expected_xyxy(self, time: float) -> Array:
         """Where the confirmed tracks should be by then, had the camera kept still."""
@@ -102,20 +115,6 @@ class Tracker:
     def update(self, frame: Frame, found: Detections) -> Detections:
         """Every candidate, scored anew with its past, and a box for each gap that is bridged."""
         motion = found.motion or self._measure_motion(frame)
-        if (scale := motion.scale) == 1:
-            return self._update(frame, found, motion)
-        # Labels go by size, speed and shape, which were learnt in a sensor's own pixels.
-        pixels = cv2.resize(shrunk(frame.pixels, scale), None, fx=1 / motion.stretch, fy=1)
-        across = scale * motion.stretch
-        scales = np.array([across, scale, across, scale], np.float32)
-        rows = self._update(
-            replace(frame, pixels=pixels),
-            replace(found, xyxy=found.xyxy / scales),
-            motion._replace(dx=motion.dx / across, dy=motion.dy / scale),
-        )
-        return replace(rows, xyxy=rows.xyxy * scales, motion=motion)
-
-    def _update(self, frame: Frame, found: Detections, motion: CameraMotion) -> Detections:
         if self._before and not motion.repeated:
             self._changed_at = frame.time
         if not motion.repeated or frame.time - self._changed_at > LONGEST_FREEZE_SECONDS:
@@ -124,7 +123,7 @@ class Tracker:
             odds = self._gain * np.log(score / (1 - score)) + self._offset
             row_of = self._follow(now, found, odds)
             self._confirm(now)
-            leaning = self._leaning + ENLARGED_LEANING * (motion.scale > 1)
+            leaning = self._leaning
             self._last_rows = self._report(now, Rows(found, odds), row_of, leaning)
             self._tracks = [track for track in self._tracks if not track.has_ended(now)]
         return replace(self._last_rows, motion=motion)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from numpy.random import Generator
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.simulation.weather import WEATHERS
 
 MILDEST = 0.1

@@ -8,8 +8,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from skyspeck.errors import InputError
-from skyspeck.models import load_model
+from skyspeck.core.errors import InputError
+from skyspeck.runtime.models import load_model
 from skyspeck.training.model_file import as_graph, write_model
 
 

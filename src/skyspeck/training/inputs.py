@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.errors import InputError
 
 
 def labelled_data_sets(

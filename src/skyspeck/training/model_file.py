@@ -1,4 +1,4 @@
-"""Writes the model files that `skyspeck.models` opens."""
+"""Writes the model files that `skyspeck.runtime.models` opens."""
 
 import json
 import logging
@@ -10,8 +10,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from skyspeck.models import FORMAT_VERSION, METADATA_KEY
-from skyspeck.outputs.new_files import write_whole
+from skyspeck.outputs.files.new_files import write_whole
+from skyspeck.runtime.models import FORMAT_VERSION, METADATA_KEY
 
 OPSET = 18
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 OVERSAMPLING = 4
 

@@ -1,29 +1,36 @@
-"""The colour detector."""
+"""The colour detector. In video, motion and the tracker say where its network looks."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from skyspeck.detections import Detections, Guide, IgnoredMask, Result
-from skyspeck.frames import Array, Frame
-from skyspeck.pixels import as_rgb
-from skyspeck.read_ahead import side_by_side
-from skyspeck.settings import Device, Recipe
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array, Frame
+from skyspeck.core.pixels import as_rgb
+from skyspeck.core.settings import Device, Recipe
+from skyspeck.detector import Detector
 from skyspeck.visible.merging import merge, suppress
-from skyspeck.visible.network import Network, named
+from skyspeck.visible.network import Network, joined, named
+from skyspeck.visible.roi import SIDE, run_on_rois, windows_round
 from skyspeck.visible.search import search, search_as_published, tiles_of
-from skyspeck.visible.second_look import reconsider
+from skyspeck.visible.tta import reconsider
+
+if TYPE_CHECKING:
+    from skyspeck.visible.scheduler import Change
 
 log = logging.getLogger(__name__)
 
 
-class VisibleDetector:
+class VisibleDetector(Detector["Change | Detections"]):
     """Finds targets in RGB or grey pictures of any size.
 
-    0 `threads` means every core. With `stills`, `scan` searches the whole of each picture. With
-    `overlap`, it takes frames a few ahead in another thread: quicker for a recording. A `guide`,
-    such as the tracker, adds places to look at in video, and movement that is `ignored` adds none.
+    In video the network looks where something moves or was seen, and at every part of the frame
+    once a second. With `stills` it searches the whole of each picture, and with `side_by_side`
+    several of them may be searched at once, on a core each. 0 `threads` means every core.
     """
+
+    sensor = "visible"
 
     def __init__(
         self,
@@ -33,20 +40,26 @@ class VisibleDetector:
         threads: int = 0,
         device: Device | None = None,
         stills: bool = False,
-        overlap: bool = False,
-        guide: Guide | None = None,
-        ignored: IgnoredMask = lambda _frame: None,
+        side_by_side: bool = False,
     ) -> None:
-        self._network = Network(weights, threads, device, stills and overlap)
+        self._network = Network(weights, threads, device, stills and side_by_side)
         if "drone" not in self._network.classes:
             names = ", ".join(self._network.classes)
             log.warning(
                 "%s: has no class named drone, only %s, so it raises no alert", weights, names
             )
         self._as_published = recipe == "paper"
-        self._stills, self._overlap = stills or self._as_published, overlap
-        self._guide, self._ignored = guide, ignored
+        self._stills = stills or self._as_published
+        self.frames_at_once = self._network.passes_at_once if self._stills and side_by_side else 1
         self.min_score = 0.25 if self._as_published else 0.5
+        self.reset()
+
+    def reset(self) -> None:
+        if not self._stills:
+            from skyspeck.visible import scheduler  # Stills do not wait for Numba.
+
+            self._motion, self._rois = scheduler.MotionProposer(), scheduler.RoiScheduler()
+            self._tile_scan, self._last = scheduler.TileScan(), Detections.of()
 
     def update(self, pixels: Array) -> Detections:
         """What is worth attention in one picture, all of which is searched."""
@@ -62,20 +75,26 @@ class VisibleDetector:
         boxes = merge(search(network, picture, tiles_of(size_wh)))
         return named(network, reconsider(network, picture, boxes), size_wh)
 
-    def scan(self, frames: Iterable[Frame]) -> Iterator[Result]:
-        """Every frame with its candidates.
+    def propose(self, frame: Frame, ignored: Array | None) -> "Change | Detections":
+        if self._stills:
+            return self.search(frame.pixels)
+        return self._motion.update(frame.pixels, ignored)
 
-        In video the network looks where something moves or was seen, and at every part of the
-        frame once a second.
-        """
-        if not self._stills:
-            from skyspeck.visible.video import scan_video  # Stills do not wait for Numba.
-
-            return scan_video(
-                self._network, frames, self._guide, self._ignored, overlap=self._overlap
-            )
-        at_once = self._network.passes_at_once if self._overlap else 1
-        return side_by_side(self._searched, frames, at_once)
-
-    def _searched(self, frame: Frame) -> Result:
-        return Result(frame, self.search(frame.pixels))
+    def detect(
+        self, frame: Frame, proposals: "Change | Detections", expected_xyxy: Array
+    ) -> Detections:
+        if isinstance(proposals, Detections):
+            return proposals
+        network, every_tile = self._network, tiles_of(frame.size_wh)
+        tiles = self._tile_scan.due(frame, proposals.motion)
+        if min(frame.size_wh) < SIDE:  # Smaller than one window.
+            tiles = every_tile
+        if tiles or not proposals.motion.repeated:
+            parts = [search(network, frame.pixels, tiles)]
+            if len(tiles) < len(every_tile):
+                places = self._rois.places(frame.time, proposals, expected_xyxy)
+                windows = windows_round(places, frame.size_wh)
+                parts.append(run_on_rois(network, frame.pixels, windows))
+            self._last = named(network, merge(joined(parts)), frame.size_wh)
+            self._rois.note(frame.time, self._last)
+        return replace(self._last, motion=proposals.motion)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.visible.network import Boxes
 
 SAME_TARGET = 0.45

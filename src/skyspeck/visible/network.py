@@ -7,11 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.devices import usable_cores
-from skyspeck.frames import Array
-from skyspeck.models import load_model
-from skyspeck.settings import Device
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
+from skyspeck.core.settings import Device
+from skyspeck.runtime.devices import usable_cores
+from skyspeck.runtime.models import load_model
 
 STRIDE = 32
 """The network takes pictures whose sides are multiples of this."""

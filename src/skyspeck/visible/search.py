@@ -9,8 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from skyspeck.frames import Array
-from skyspeck.read_ahead import side_by_side
+from skyspeck.core.frames import Array
+from skyspeck.runtime.threads import side_by_side
 from skyspeck.visible.network import STRIDE, Boxes, Network, joined, nothing
 
 TILE_SIDE = 768

@@ -3,15 +3,14 @@ from itertools import count, islice
 import numpy as np
 import pytest
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.errors import InputError
 from skyspeck.experiments.thermal.blocks import measure_on_blocks
-from skyspeck.frames import Frame
 from skyspeck.thermal.paper import PaperDetector
 from skyspeck.thermal.paper.blocks import to_volume
-from skyspeck.thermal.paper.fusion import scale_inside_border
 from skyspeck.thermal.paper.network import Network
-from skyspeck.thermal.paper.peaks import find_peaks
+from skyspeck.thermal.paper.stages import find_peaks, scale_inside_border
 from skyspeck.training.thermal.paper.chips import HIT_RADIUS
 
 

@@ -6,10 +6,8 @@ import scipy.stats
 
 from skyspeck.thermal.paper import network
 from skyspeck.thermal.paper.dead_pixels import repair_dead_pixels
-from skyspeck.thermal.paper.fusion import fuse
-from skyspeck.thermal.paper.gumbel import gumbel_probability
-from skyspeck.thermal.paper.peaks import find_peaks
 from skyspeck.thermal.paper.registration import register, shifts_from_centre
+from skyspeck.thermal.paper.stages import find_peaks, fuse, gumbel_probability
 
 
 def test_registration_follows_the_scene_and_not_the_sensors_pattern():

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 import torch
 
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
 from skyspeck.thermal.paper import PaperDetector
 from skyspeck.thermal.paper.blocks import to_volume
 from skyspeck.thermal.paper.network import Network

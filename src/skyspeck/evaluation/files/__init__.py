@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from skyspeck.datasets.text import opened_text
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import opened_text
 from skyspeck.evaluation.boxes import Boxes
 from skyspeck.evaluation.files.catalogue import Catalogue
 from skyspeck.evaluation.files.coco import read_coco

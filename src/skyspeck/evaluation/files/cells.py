@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from skyspeck.datasets.text import whole_number
+from skyspeck.core.text import whole_number
 from skyspeck.evaluation.files.row_list import RowError
 
 MAY_BE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")

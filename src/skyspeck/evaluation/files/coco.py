@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skyspeck.datasets.text import parse_json, read_text
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import parse_json, read_text
 from skyspeck.evaluation.files.catalogue import Catalogue
 from skyspeck.evaluation.files.row_list import RowError, RowList
 

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from skyspeck.datasets.text import filled_lines, numbers_in
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import filled_lines, numbers_in
 from skyspeck.evaluation.files.catalogue import Catalogue
 from skyspeck.evaluation.files.cells import real, whole
 from skyspeck.evaluation.files.row_list import RowError, RowList

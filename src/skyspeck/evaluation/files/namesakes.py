@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.evaluation.files.row_list import RowError
 
 

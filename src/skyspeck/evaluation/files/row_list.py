@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
+from skyspeck.core.detections import NO_TRACK
 from skyspeck.datasets.class_names import normalise_class
-from skyspeck.detections import NO_TRACK
 from skyspeck.evaluation.boxes import Boxes
 
 LARGEST_PX = 1e7

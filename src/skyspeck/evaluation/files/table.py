@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from skyspeck.core.errors import InputError
 from skyspeck.datasets.tables import read_table
-from skyspeck.errors import InputError
 from skyspeck.evaluation.files.catalogue import Catalogue
 from skyspeck.evaluation.files.cells import real, whole
 from skyspeck.evaluation.files.row_list import RowError, RowList

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.core.settings import Sensor
 from skyspeck.experiments.explaining.thermal import thermal_figure
 from skyspeck.experiments.explaining.visible import visible_figure
-from skyspeck.frames import Frame
-from skyspeck.outputs.new_files import claim
-from skyspeck.settings import Sensor
+from skyspeck.outputs.files.new_files import claim
 from skyspeck.sources import Source, find_sources
-from skyspeck.sources.survey import choose_sensor
+from skyspeck.sources.probe import choose_sensor
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH, CENTRE
 
 log = logging.getLogger(__name__)

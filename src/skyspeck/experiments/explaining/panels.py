@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 HEAT = "inferno"
 MARK = "#2fe6ff"

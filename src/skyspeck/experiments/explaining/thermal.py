@@ -6,13 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from skyspeck.detections import Detections
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array, Frame
 from skyspeck.experiments.explaining.panels import HEAT, MARK, close_in, show
-from skyspeck.frames import Array, Frame
 from skyspeck.thermal.paper.blocks import CENTRE, to_volume
-from skyspeck.thermal.paper.fusion import fuse, scale_inside_border
 from skyspeck.thermal.paper.network import Network, named
-from skyspeck.thermal.paper.stages import anomaly_map, boxes_at_peaks, check_window
+from skyspeck.thermal.paper.stages import (
+    anomaly_map,
+    boxes_at_peaks,
+    check_window,
+    fuse,
+    scale_inside_border,
+)
 from skyspeck.training.thermal.paper.stored_filters import stored_filters
 
 PEAKS_MARKED = 3

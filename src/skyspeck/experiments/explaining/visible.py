@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from skyspeck.core.frames import Array, Frame
+from skyspeck.core.pixels import as_grey, as_rgb
 from skyspeck.experiments.explaining.panels import HEAT, MARK, close_in, show
-from skyspeck.frames import Array, Frame
-from skyspeck.pixels import as_grey, as_rgb
 from skyspeck.training.visible import storage
 from skyspeck.training.visible.grad_cam import grad_cam
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
 from skyspeck.datasets.data_set import DataSet
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
 from skyspeck.evaluation import Clip
 from skyspeck.experiments.measured import Measured, measure
-from skyspeck.frames import Frame
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH, CENTRE
 
 

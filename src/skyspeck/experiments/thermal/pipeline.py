@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.experiments.thermal.blocks import Block
-from skyspeck.frames import Array
-from skyspeck.outputs.new_files import write_whole
+from skyspeck.outputs.files.new_files import write_whole
 from skyspeck.thermal.paper.network import Network
 from skyspeck.thermal.paper.variant import Variant
 

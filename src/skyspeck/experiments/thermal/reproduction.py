@@ -7,9 +7,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import get_args
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Device
 from skyspeck.datasets.data_set import DataSet, open_data_set
 from skyspeck.datasets.size_cut import PAPER_SIZES
-from skyspeck.errors import InputError
 from skyspeck.experiments.choices import ThermalExperiment, chosen
 from skyspeck.experiments.data import (
     fingerprint,
@@ -26,7 +27,6 @@ from skyspeck.experiments.thermal.blocks import measure_on_blocks
 from skyspeck.experiments.thermal.cost import cost_table
 from skyspeck.experiments.thermal.pipeline import VariantPipeline
 from skyspeck.experiments.thermal.variants import WHOLE, Ablation
-from skyspeck.settings import Device
 from skyspeck.thermal.paper.network import Network
 from skyspeck.thermal.paper.variant import Variant
 from skyspeck.training.thermal.paper import train_paper

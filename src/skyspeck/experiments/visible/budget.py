@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from skyspeck.core.frames import Array
 from skyspeck.experiments.visible.variants import Variant
-from skyspeck.frames import Array
 from skyspeck.training.visible.options import Options
 from skyspeck.visible.network import Boxes, Network
 from skyspeck.visible.search import PAPER_SIDE, search_as_published

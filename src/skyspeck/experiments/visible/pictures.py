@@ -6,11 +6,11 @@ from itertools import count
 
 import numpy as np
 
-from skyspeck.detections import Detections
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 from skyspeck.evaluation.footage import Footage
 from skyspeck.experiments.measured import Measured, measure
 from skyspeck.experiments.visible.budget import Budget
-from skyspeck.frames import Array
 from skyspeck.sources import read_frames
 from skyspeck.visible.merging import suppress
 from skyspeck.visible.network import Network, named

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Device
 from skyspeck.datasets.data_set import DataSet, open_data_set
-from skyspeck.devices import usable_cores
-from skyspeck.errors import InputError
 from skyspeck.evaluation.footage import Footage, labelled_footage
 from skyspeck.experiments.choices import VisibleExperiment, chosen
 from skyspeck.experiments.data import fingerprint, scored_on, short_name, training_split
@@ -18,7 +18,7 @@ from skyspeck.experiments.visible.budget import Budget
 from skyspeck.experiments.visible.pictures import CONFIDENCE, measure_on_pictures, thinned
 from skyspeck.experiments.visible.speed import measure_speed
 from skyspeck.experiments.visible.variants import BASELINE, FULL, Ablation, Entry, Variant
-from skyspeck.settings import Device
+from skyspeck.runtime.devices import usable_cores
 from skyspeck.training.sizes import visible_size
 from skyspeck.training.visible.trainer import CHECKPOINT, MODEL, train
 from skyspeck.visible.network import Network

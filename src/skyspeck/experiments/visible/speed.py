@@ -11,9 +11,9 @@ from statistics import median
 import cv2
 import psutil
 
+from skyspeck.core.settings import Device
 from skyspeck.evaluation.footage import Footage
 from skyspeck.experiments.visible.pictures import CONFIDENCE, pictures
-from skyspeck.settings import Device
 from skyspeck.visible.merging import suppress
 from skyspeck.visible.network import Network
 from skyspeck.visible.search import PAPER_SIDE, search_as_published

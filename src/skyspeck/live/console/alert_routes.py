@@ -7,8 +7,8 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
-from skyspeck.live.station import Station
-from skyspeck.live.store import LARGEST_NUMBER, Alert, Verdict
+from skyspeck.live.storage.store import LARGEST_NUMBER, Alert, Verdict
+from skyspeck.live.supervisor import Supervisor
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Number = Annotated[int, Query(ge=0, le=LARGEST_NUMBER)]
@@ -18,8 +18,8 @@ class Review(BaseModel):
     verdict: Verdict | None
 
 
-def alert_routes(station: Station) -> APIRouter:
-    routes, store = APIRouter(prefix="/api"), station.store
+def alert_routes(supervisor: Supervisor) -> APIRouter:
+    routes, store = APIRouter(prefix="/api"), supervisor.store
 
     def alert_of(alert_id: str) -> Alert:
         if alert := store.alert(alert_id):
@@ -27,7 +27,7 @@ def alert_routes(station: Station) -> APIRouter:
         raise HTTPException(404, "no such alert")
 
     def files_of(alert: Alert) -> dict[str, Path]:
-        folder = station.archive.folder(alert.event["id"])
+        folder = supervisor.archive.folder(alert.event["id"])
         paths = folder.snapshot, folder.close_up, folder.clip, folder.tracks
         return {path.name: path for path in paths if path.is_file()}
 
@@ -39,7 +39,7 @@ def alert_routes(station: Station) -> APIRouter:
             "acknowledged": alert.acknowledged,
             "verdict": alert.verdict,
             "files": list(files_of(alert)),
-            "recording": bool(station.archive.folder(alert.event["id"]).originals()),
+            "recording": bool(supervisor.archive.folder(alert.event["id"]).originals()),
         }
 
     @routes.get("/events")

@@ -22,14 +22,14 @@ from skyspeck.live.console.camera_routes import camera_routes
 from skyspeck.live.console.guard import Guard, session_cookie
 from skyspeck.live.console.metrics import registry_of
 from skyspeck.live.console.status import site_status
-from skyspeck.live.station import Station
+from skyspeck.live.supervisor import Supervisor
 
 STATIC = Path(__file__).parent / "static"
 SESSION_S = 365 * 24 * 3600
 TICK_S, TICKS_A_STATUS = 0.1, 10
 
 
-def console_app(station: Station) -> ASGIApp:
+def console_app(supervisor: Supervisor) -> ASGIApp:
     # FastAPI's own documentation pages load their scripts from elsewhere.
     app = FastAPI(
         title="Skyspeck",
@@ -41,11 +41,11 @@ def console_app(station: Station) -> ASGIApp:
     # Windows may call them plain text, which browsers refuse to run.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.include_router(camera_routes(station))
-    app.include_router(alert_routes(station))
+    app.include_router(camera_routes(supervisor))
+    app.include_router(alert_routes(supervisor))
     app.exception_handler(sqlite3.Error)(_on_store_error)
     app.exception_handler(RequestValidationError)(_on_bad_request)
-    registry = registry_of(station)
+    registry = registry_of(supervisor)
 
     @app.get("/", include_in_schema=False)
     def get_page() -> FileResponse:
@@ -54,10 +54,10 @@ def console_app(station: Station) -> ASGIApp:
     @app.get("/healthz")
     def get_health() -> dict[str, Any]:
         """Needs no token, and so names nothing."""
-        online = sum(camera.state == "online" for camera in station.cameras.values())
-        is_well = online == len(station.cameras) and not station.problems
+        online = sum(camera.state == "online" for camera in supervisor.cameras.values())
+        is_well = online == len(supervisor.cameras) and not supervisor.problems
         status = "ok" if is_well else "degraded"
-        return {"status": status, "cameras": len(station.cameras), "online": online}
+        return {"status": status, "cameras": len(supervisor.cameras), "online": online}
 
     @app.get("/metrics", response_class=Response)
     def get_metrics(request: Request) -> Response:
@@ -66,33 +66,33 @@ def console_app(station: Station) -> ASGIApp:
 
     @app.get("/api/status")
     def get_status() -> dict[str, Any]:
-        return site_status(station)
+        return site_status(supervisor)
 
     @app.get("/api/status/stream", response_class=StreamingResponse)
     def stream_status() -> StreamingResponse:
         """Server-sent events, for programs. A browser has too few connections to spare one."""
-        return StreamingResponse(_statuses(station), media_type="text/event-stream")
+        return StreamingResponse(_statuses(supervisor), media_type="text/event-stream")
 
     @app.post("/api/session", status_code=204)
     def open_session(request: Request, response: Response) -> None:
         """Trades the token for a cookie, since pictures and video cannot send a header."""
-        if token := station.site.console.token:
+        if token := supervisor.site.console.token:
             name, value = session_cookie(token)
             is_secure = request.url.scheme == "https"
             response.set_cookie(
                 name, value, SESSION_S, secure=is_secure, httponly=True, samesite="strict"
             )
 
-    return Guard(app, station.site.console)
+    return Guard(app, supervisor.site.console)
 
 
-async def _statuses(station: Station) -> AsyncIterator[str]:
+async def _statuses(supervisor: Supervisor) -> AsyncIterator[str]:
     while True:
-        status = await run_in_threadpool(site_status, station)
+        status = await run_in_threadpool(site_status, supervisor)
         yield f"data: {json.dumps(status)}\n\n"
         for _ in range(TICKS_A_STATUS):
             await asyncio.sleep(TICK_S)
-            if station.store.revision != status["revision"]:
+            if supervisor.store.revision != status["revision"]:
                 break
 
 

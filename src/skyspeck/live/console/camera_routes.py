@@ -4,21 +4,21 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, HTTPException, Response
 
-from skyspeck.live.camera import Camera, View
+from skyspeck.live.cameras.camera import Camera, View
+from skyspeck.live.config.values import Zones
 from skyspeck.live.console.pictures import Pictures
 from skyspeck.live.console.status import camera_status
-from skyspeck.live.site_values import Zones
-from skyspeck.live.station import Station
+from skyspeck.live.supervisor import Supervisor
 
 
-def camera_routes(station: Station) -> APIRouter:
+def camera_routes(supervisor: Supervisor) -> APIRouter:
     routes = APIRouter(prefix="/api/cameras")
-    pictures = {camera_id: Pictures() for camera_id in station.cameras}
+    pictures = {camera_id: Pictures() for camera_id in supervisor.cameras}
 
     def camera_of(camera_id: str) -> Camera:
-        if camera_id not in station.cameras:
+        if camera_id not in supervisor.cameras:
             raise HTTPException(404, "no such camera")
-        return station.cameras[camera_id]
+        return supervisor.cameras[camera_id]
 
     def view_of(camera_id: str) -> View:
         if view := camera_of(camera_id).view:
@@ -27,7 +27,7 @@ def camera_routes(station: Station) -> APIRouter:
 
     @routes.get("")
     def list_cameras() -> list[dict[str, Any]]:
-        return [camera_status(camera) for camera in station.cameras.values()]
+        return [camera_status(camera) for camera in supervisor.cameras.values()]
 
     @routes.get("/{camera_id}/picture.jpg", response_class=Response)
     def get_picture(camera_id: str) -> Response:

@@ -6,9 +6,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from skyspeck.live.camera import Camera
-from skyspeck.live.courier import Courier
-from skyspeck.live.station import Station
+from skyspeck.live.cameras.camera import Camera
+from skyspeck.live.dispatcher import Dispatcher
+from skyspeck.live.supervisor import Supervisor
 
 OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
     "camera_online": ("1 while pictures arrive", lambda x: x.state == "online"),
@@ -19,35 +19,41 @@ OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
     "frames_dropped_total": ("Frames left out to keep up", lambda x: x.pace.counts.dropped),
     "alerts_total": ("Alerts since the start", lambda x: x.alerts_raised),
 }
-OF_EACH_OUTLET: dict[str, tuple[str, Callable[[Courier], float]]] = {
+OF_EACH_OUTLET: dict[str, tuple[str, Callable[[Dispatcher], float]]] = {
     "outlet_up": ("1 unless the last attempt failed", lambda x: x.problem is None),
     "outlet_waiting_events": ("Events not yet delivered", lambda x: x.waiting),
     "outlet_given_up_events_total": ("Refused while others were taken", lambda x: x.given_up),
 }
 
 
-def registry_of(station: Station) -> CollectorRegistry:
+def registry_of(supervisor: Supervisor) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_StationCollector(station))
+    registry.register(_SiteCollector(supervisor))
     ProcessCollector(registry=registry)
     return registry
 
 
-class _StationCollector(Collector):
-    def __init__(self, station: Station) -> None:
-        self._station = station
+class _SiteCollector(Collector):
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._station = supervisor
 
     def collect(self) -> Iterator[Metric]:
-        station = self._station
+        supervisor = self._station
         for name, (meaning, value_of) in OF_EACH_CAMERA.items():
-            values = {x.config.name: value_of(x) for x in station.cameras.values()}
+            values = {x.config.name: value_of(x) for x in supervisor.cameras.values()}
             yield _family(name, meaning, "camera", values)
         for name, (meaning, value_for) in OF_EACH_OUTLET.items():
-            yield _family(name, meaning, "outlet", {x.name: value_for(x) for x in station.couriers})
+            yield _family(
+                name, meaning, "outlet", {x.name: value_for(x) for x in supervisor.dispatchers}
+            )
         for name, meaning, value in (
-            ("clips_bytes", "Size of the snapshots and clips", station.archive.used_bytes),
-            ("clips_recording", "1 while there is room for clips", station.archive.problem is None),
-            ("store_up", "1 while events can be written to disk", station.store.problem is None),
+            ("clips_bytes", "Size of the snapshots and clips", supervisor.archive.used_bytes),
+            (
+                "clips_recording",
+                "1 while there is room for clips",
+                supervisor.archive.problem is None,
+            ),
+            ("store_up", "1 while events can be written to disk", supervisor.store.problem is None),
         ):
             yield GaugeMetricFamily(f"skyspeck_{name}", meaning, float(value))
 

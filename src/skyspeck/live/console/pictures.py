@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from skyspeck.live.camera import View
-from skyspeck.outputs.events import Sighted
-from skyspeck.outputs.style import urgency_rank
-from skyspeck.outputs.views import Exposure, close_up, data_url, jpeg, resized, scaled_size
+from skyspeck.live.cameras.camera import View
+from skyspeck.outputs.files.style import urgency_rank
+from skyspeck.outputs.files.views import Exposure, close_up, data_url, jpeg, resized, scaled_size
+from skyspeck.outputs.publishers.events import Sighted
 
 LARGEST_SIDE_PX = 1280
 INSET_PX, INSETS = 144, 2

@@ -6,19 +6,19 @@ import threading
 
 import uvicorn
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.live.console.app import console_app
-from skyspeck.live.station import Station
+from skyspeck.live.supervisor import Supervisor
 
 
 class Console(threading.Thread):
     """Listens from the moment it is made, so that a port in use is an error at the start."""
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, supervisor: Supervisor) -> None:
         super().__init__(name="console", daemon=True)
-        config = station.site.console
+        config = supervisor.site.console
         settings = uvicorn.Config(
-            console_app(station),
+            console_app(supervisor),
             log_config=None,
             access_log=False,
             server_header=False,

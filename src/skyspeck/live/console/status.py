@@ -2,26 +2,26 @@
 
 from typing import Any
 
-from skyspeck.live.camera import Camera
-from skyspeck.live.station import Station
-from skyspeck.outputs.style import COLOUR_OF_LABEL
+from skyspeck.live.cameras.camera import Camera
+from skyspeck.live.supervisor import Supervisor
+from skyspeck.outputs.files.style import COLOUR_OF_LABEL
 
 
-def site_status(station: Station) -> dict[str, Any]:
+def site_status(supervisor: Supervisor) -> dict[str, Any]:
     return {
-        "name": station.site.name,
-        "revision": station.store.revision,
-        "last_event": station.store.last_number,
-        "unacknowledged": station.store.count_unacknowledged(),
-        "problems": station.problems,
-        "cameras": [camera_status(camera) for camera in station.cameras.values()],
+        "name": supervisor.site.name,
+        "revision": supervisor.store.revision,
+        "last_event": supervisor.store.last_number,
+        "unacknowledged": supervisor.store.count_unacknowledged(),
+        "problems": supervisor.problems,
+        "cameras": [camera_status(camera) for camera in supervisor.cameras.values()],
         "outlets": [
             {"name": x.name, "problem": x.problem, "waiting": x.waiting, "given_up": x.given_up}
-            for x in station.couriers
+            for x in supervisor.dispatchers
         ],
         "clips": {
-            "used_bytes": station.archive.used_bytes,
-            "quota_bytes": round(station.archive.quota_bytes),
+            "used_bytes": supervisor.archive.used_bytes,
+            "quota_bytes": round(supervisor.archive.quota_bytes),
         },
         "colours": {label: f"#{bytes(rgb).hex()}" for label, rgb in COLOUR_OF_LABEL.items()},
     }

@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Array, Frame
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array, Frame
 from skyspeck.thermal.paper.dead_pixels import repair_dead_pixels
-from skyspeck.thermal.paper.fusion import BORDER
 from skyspeck.thermal.paper.registration import register
+from skyspeck.thermal.paper.stages import BORDER
 
 BLOCK_LENGTH = 9
 CENTRE = BLOCK_LENGTH // 2

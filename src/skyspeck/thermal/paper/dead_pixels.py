@@ -11,7 +11,7 @@ much an anomaly as the dead pixel was wherever the scene is not average.
 import cv2
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 LEAST_SPIKE = 4.0
 """In mean absolute differences between a pixel and the median around it."""

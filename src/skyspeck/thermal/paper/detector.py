@@ -1,19 +1,20 @@
 """The published pipeline, from frames to boxes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from skyspeck.detections import Detections, Result
-from skyspeck.errors import InputError
-from skyspeck.frames import Frame
-from skyspeck.settings import Device
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array, Frame
+from skyspeck.core.settings import Device
+from skyspeck.detector import Detector
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH, CENTRE, split_into_blocks
 from skyspeck.thermal.paper.network import Network
 from skyspeck.thermal.paper.stages import PEAKS, check_window
 from skyspeck.thermal.paper.variant import Variant
 
 
-class PaperDetector:
+class PaperDetector(Detector[Detections]):
     """TRX–TCRNet: one answer for each nine frames, on their centre frame.
 
     Args:
@@ -28,6 +29,9 @@ class PaperDetector:
         threads: for the network; 0 means every core.
         device: what runs the network; without one, the fastest that is installed.
     """
+
+    sensor = "thermal"
+    rescales = False
 
     def __init__(
         self,
@@ -47,9 +51,10 @@ class PaperDetector:
         self.min_score = 0.98 if gumbel else 0.75
         self._network = Network(weights, threads=threads, device=device)
         self._variant = Variant(window=window, peaks=peaks, gumbel=gumbel, candidates=candidates)
+        self._answer: Detections | None = None
 
-    def scan(self, frames: Iterable[Frame]) -> Iterator[Result]:
-        """Every frame, in order. Only the centre frame of a whole block has boxes."""
+    def previewed(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """Each block is searched before its frames pass. Only its centre frame has boxes."""
         for number, block in enumerate(split_into_blocks(frames)):
             is_whole = len(block) == BLOCK_LENGTH
             if number == 0 and not is_whole:
@@ -59,4 +64,17 @@ class PaperDetector:
                 )
             found = self._variant.detect(block, self._network) if is_whole else Detections.of()
             for place, frame in enumerate(block):
-                yield Result(frame, found if place == CENTRE else Detections.of())
+                self._answer = found if place == CENTRE else Detections.of()
+                yield frame
+
+    def propose(self, frame: Frame, ignored: Array | None) -> Detections:
+        answer, self._answer = self._answer, None
+        if answer is None:
+            raise InputError(
+                "the thermal paper recipe needs four later frames for each answer, so it cannot "
+                "take frames one at a time; give the recording to skyspeck.detect"
+            )
+        return answer
+
+    def detect(self, frame: Frame, proposals: Detections, expected_xyxy: Array) -> Detections:
+        return proposals

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from skyspeck.frames import Array
-from skyspeck.models import load_model, named_file
-from skyspeck.settings import Device
+from skyspeck.core.frames import Array
+from skyspeck.core.settings import Device
+from skyspeck.runtime.models import load_model, named_file
 
 KIND = "thermal-paper"
 REACH = 6

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 PEAK_WIDTH = 1.5
 """The correlation is blurred by this σ, in pixels. The finest detail is mostly the sensor's own

@@ -1,21 +1,60 @@
-"""From a volume to maps, and from a map to boxes."""
+"""From a volume to maps, and from a map to boxes (section 3.3)."""
 
+import cv2
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.errors import InputError
-from skyspeck.frames import Array, Frame
-from skyspeck.thermal.paper.fusion import scale_inside_border
-from skyspeck.thermal.paper.gumbel import gumbel_probability
+from skyspeck.core.detections import Detections
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array, Frame
 from skyspeck.thermal.paper.network import Network
-from skyspeck.thermal.paper.peaks import find_peaks
 from skyspeck.thermal.trx import global_trx, local_trx
 
+BORDER = 10
+SUPPRESSION_RADIUS = 5
+"""The paper clears "a small window" around each peak; this one reaches as far as a hit does."""
 PEAKS = 20
 BOX_SIDE = 8
 """The method finds points. Published work on DAUB draws boxes of this size around them."""
 INNER_WINDOW = 7
 """Of local TRX. The paper gives none; this is wider than its targets."""
+
+
+def fuse(anomaly: Array, response: Array) -> Array:
+    """From 0 to 2, and 0 along the border."""
+    fused: Array = scale_inside_border(anomaly) + scale_inside_border(response**2)
+    return fused
+
+
+def scale_inside_border(heat: Array) -> Array:
+    """From 0 to 1, and 0 along the border. A map with no contrast is 0 everywhere."""
+    inside = heat[BORDER:-BORDER, BORDER:-BORDER]
+    return np.pad((inside - inside.min()) / (np.ptp(inside) or 1), BORDER)
+
+
+def gumbel_probability(heights: Array) -> Array:
+    """Each height's probability under the Gumbel distribution fitted to them all by moments."""
+    if not len(heights):
+        return heights
+    heights = heights.astype(np.float64)
+    scale = np.sqrt(6) * heights.std() / np.pi or 1
+    location = heights.mean() - np.euler_gamma * scale
+    probability: Array = np.exp(-np.exp(-(heights - location) / scale))
+    return probability
+
+
+def find_peaks(heat: Array, count: int) -> tuple[Array, Array]:
+    """The x and y, and the height, of up to `count` peaks above 0, highest first."""
+    remaining = np.where(heat == cv2.dilate(heat, np.ones((3, 3), np.uint8)), heat, 0)
+    points = []
+    for _ in range(count):
+        y, x = divmod(int(remaining.argmax()), heat.shape[1])
+        if remaining[y, x] <= 0:
+            break
+        points.append((x, y))
+        top, left = max(y - SUPPRESSION_RADIUS, 0), max(x - SUPPRESSION_RADIUS, 0)
+        remaining[top : y + SUPPRESSION_RADIUS + 1, left : x + SUPPRESSION_RADIUS + 1] = 0
+    points_xy = np.array(points, int).reshape(-1, 2)
+    return points_xy, heat[points_xy[:, 1], points_xy[:, 0]]
 
 
 def check_window(window: int | None, frame: Frame | None = None) -> None:
@@ -44,4 +83,5 @@ def boxes_at_peaks(fused: Array, count: int = PEAKS, *, gumbel: bool = True) -> 
     return Detections.of(
         np.hstack([centres - BOX_SIDE / 2, centres + BOX_SIDE / 2]),
         gumbel_probability(heights) if gumbel else heights / 2,
+        "unknown",
     )

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array, Frame
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array, Frame
 from skyspeck.thermal.paper.blocks import to_volume
-from skyspeck.thermal.paper.fusion import fuse
 from skyspeck.thermal.paper.network import Network
 from skyspeck.thermal.paper.stages import (
     PEAKS,
     anomaly_map,
     boxes_at_peaks,
     check_window,
+    fuse,
     response_at_candidates,
 )
 

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from skyspeck.core.frames import Array
 from skyspeck.datasets.spots import Spot
-from skyspeck.frames import Array
 from skyspeck.motion import Pyramid, register
 from skyspeck.simulation.weather import through_jpeg
 from skyspeck.training.bad_weather import any_weather

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skyspeck.core.frames import Array
 from skyspeck.datasets.spots import Spot
-from skyspeck.frames import Array
-from skyspeck.thermal.candidates import Candidates, propose
+from skyspeck.motion.history import History
+from skyspeck.motion.proposals import Candidates, propose
 from skyspeck.thermal.chips import CHANNELS, SIDE, cut_chips
-from skyspeck.thermal.history import History
 
 SHARE_OF_FRAMES = 0.4
 FITS_CHIP, TOO_BIG_FOR_CHIP = 11, 15

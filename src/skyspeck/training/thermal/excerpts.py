@@ -6,9 +6,9 @@ from itertools import islice
 
 import numpy as np
 
+from skyspeck.core.frames import Array
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.spots import Spot, measure_spot, vote_sign
-from skyspeck.frames import Array
 
 EXCERPT_FRAMES = 75
 MIN_FRAMES = 9

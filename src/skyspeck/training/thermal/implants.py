@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from skyspeck.core.frames import Array
 from skyspeck.datasets.spots import Spot
-from skyspeck.frames import Array
 from skyspeck.training.sprites import draw_glow, draw_sprite, log_uniform, with_halo
 
 

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
 from skyspeck.thermal.chips import CHANNELS, SIDE
 from skyspeck.training.chip_models import export_chip_model, load_chip_weights
 from skyspeck.training.progress import OnProgress, reported, unwatched

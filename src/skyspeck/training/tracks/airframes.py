@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.training.sprites import OVERSAMPLING, log_uniform
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skyspeck.core.frames import Array
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.spots import measure_spot, vote_sign
-from skyspeck.frames import Array
 from skyspeck.motion import Pyramid, register
 from skyspeck.tracking.identity import CLASSES
 from skyspeck.tracking.trace import FEWEST_STEPS

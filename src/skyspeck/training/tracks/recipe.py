@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
 from skyspeck.tracking.identity import CLASSES
 from skyspeck.tracking.trace import FEWEST_STEPS, MOST_STEPS, ROW
 from skyspeck.training.chip_models import export_chip_model

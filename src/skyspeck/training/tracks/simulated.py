@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.training.sprites import draw_sprite, log_uniform, with_halo
 from skyspeck.training.tracks.airframes import airliner, draw_airframe, helicopter, multirotor
 from skyspeck.training.tracks.flights import Flight, View

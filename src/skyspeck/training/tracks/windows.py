@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.thermal.boxes import MARGIN, MIN_SIDE
 from skyspeck.tracking.trace import MOST_STEPS, SHORTEST_STEP_SECONDS, Trace
 from skyspeck.training.tracks.flights import Flight, View

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 from skyspeck.training.visible.head import Targets
 
 

@@ -1,9 +1,9 @@
-"""Changes of colour and sharpness that leave the boxes where they are."""
+"""MotionProposer of colour and sharpness that leave the boxes where they are."""
 
 import cv2
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.simulation.weather import through_jpeg
 
 LEVELS = np.arange(256, dtype=np.float32)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 
 
 class DySample(nn.Module):

@@ -10,7 +10,7 @@ import cv2
 import torch
 from torch import Tensor, nn
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.training.visible.network import Network
 from skyspeck.visible.network import STRIDE
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.training.visible import ranks
 from skyspeck.training.visible.batches import Batch
 from skyspeck.training.visible.loss import DetectionLoss
@@ -23,7 +23,7 @@ LARGEST_GRADIENT = 10.0
 FINE_TUNING_RATE = 0.3
 
 
-class Lesson(NamedTuple):
+class StepResult(NamedTuple):
     """How one step went."""
 
     losses: dict[str, float]
@@ -46,7 +46,7 @@ class Learner:
         self.precision = _precision(self.device)
         self.scaler = torch.GradScaler(self.device.type, enabled=self.precision == torch.float16)
 
-    def learn(self, batch: Batch, step: int, progress: float) -> Lesson:
+    def learn(self, batch: Batch, step: int, progress: float) -> StepResult:
         self._follow_schedule(step, progress)
         images, targets = batch.tensors(self.network.classes, self.device)
         near = targets if self.recipe.boxes_near_targets and len(targets.image) else None
@@ -69,7 +69,7 @@ class Learner:
         self._update_average(step)
         strides = [level.stride for level in self.network.head.levels]
         heat = _heat(predictions.class_logits.detach(), images.shape[-1], strides)
-        return Lesson(losses, heat.cpu().numpy(), found.cpu().numpy())
+        return StepResult(losses, heat.cpu().numpy(), found.cpu().numpy())
 
     def state(self) -> dict[str, dict[str, Tensor]]:
         parts = {name: module.state_dict() for name, module in self._modules().items()}

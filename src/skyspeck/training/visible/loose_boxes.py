@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 from skyspeck.training.visible.pictures import Picture
 from skyspeck.training.visible.silhouettes import find_silhouette
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 from skyspeck.training.visible.batches import Batch, clipped, joined, moved
 from skyspeck.training.visible.colours import jitter_hsv
 from skyspeck.training.visible.pictures import Picture

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 
 BoxLossName: TypeAlias = Literal["wiou", "ciou", "giou", "diou", "eiou"]
 RecipeName: TypeAlias = Literal["default", "paper"]

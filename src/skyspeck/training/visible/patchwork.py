@@ -12,8 +12,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 from skyspeck.training.bad_weather import any_weather
 from skyspeck.training.sprites import log_uniform
 from skyspeck.training.visible.batches import Batch, clipped, joined, moved

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.datasets.faults import Repairs
-from skyspeck.detections import Detections
-from skyspeck.frames import Array
 from skyspeck.sources import read_image
 
 DECODED_BYTES = 4 * 2**30

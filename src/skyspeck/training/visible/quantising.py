@@ -14,10 +14,10 @@ import onnx
 from onnxruntime.quantization import QuantType, quantize_static
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import DataSet, open_data_set
-from skyspeck.errors import InputError
 from skyspeck.evaluation import evaluate
-from skyspeck.frames import Array
 from skyspeck.training.visible.export import export_onnx
 from skyspeck.training.visible.network import Network
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 PLAIN_SKY_LEVELS = 8.0
 """How far, in grey levels, the surroundings may stray from an even slope."""

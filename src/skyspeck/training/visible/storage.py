@@ -9,9 +9,9 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from skyspeck.errors import InputError
-from skyspeck.models import METADATA_KEY, named_file
-from skyspeck.outputs.new_files import write_whole
+from skyspeck.core.errors import InputError
+from skyspeck.outputs.files.new_files import write_whole
+from skyspeck.runtime.models import METADATA_KEY, named_file
 from skyspeck.training.visible.network import Network
 from skyspeck.training.visible.options import Architecture
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from skyspeck.errors import InputError
+from skyspeck.core.errors import InputError
 from skyspeck.training.visible import ranks, storage
 from skyspeck.training.visible.curves import write_curves
 from skyspeck.training.visible.export import export_onnx

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyspeck.detections import Detections
-from skyspeck.frames import Array, Frame
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array, Frame
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH, CENTRE, to_volume
-from skyspeck.thermal.paper.fusion import BORDER, scale_inside_border
 from skyspeck.thermal.paper.network import REACH, cut_chips
-from skyspeck.thermal.paper.peaks import find_peaks
+from skyspeck.thermal.paper.stages import BORDER, find_peaks, scale_inside_border
 from skyspeck.thermal.trx import global_trx
 
 HIT_RADIUS = 5

@@ -8,7 +8,7 @@ which the clutter samples merely happen to be quiet.
 import numpy as np
 import scipy.linalg
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 SHRINKAGE = 0.01
 """The share of the clutter's mean variance that is added in every direction."""

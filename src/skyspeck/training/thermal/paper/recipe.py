@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.errors import InputError
-from skyspeck.frames import Array
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
 from skyspeck.training.progress import OnProgress, unwatched
 from skyspeck.training.thermal.paper.chips import (

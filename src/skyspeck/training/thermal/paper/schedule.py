@@ -6,7 +6,7 @@ from time import monotonic
 import numpy as np
 import torch
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.training.thermal.paper.chips import SYMMETRIES, Chips, transform
 from skyspeck.training.thermal.paper.loss import tcr_loss
 from skyspeck.training.thermal.paper.tcrnet import TCRNet

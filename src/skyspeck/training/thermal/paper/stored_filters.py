@@ -4,7 +4,7 @@ from pathlib import Path
 
 import onnx
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 
 
 def stored_filters(model: Path) -> Array:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from skyspeck.frames import Array
+from skyspeck.core.frames import Array
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
 from skyspeck.thermal.paper.network import KIND
 from skyspeck.training.model_file import as_graph, write_model

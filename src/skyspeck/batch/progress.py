@@ -1,0 +1,170 @@
+"""The folder in which finished sources are kept, so that a later run can skip them."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Settings
+from skyspeck.outputs.files.new_files import write_whole
+from skyspeck.outputs.reports.report import Reviewed
+from skyspeck.outputs.reports.sightings import Tally
+from skyspeck.sources import Source
+from skyspeck.sources.names import is_video
+from skyspeck.sources.signatures import unlisted_videos
+
+ROWS, OUTCOME = "rows.csv", "outcome.json"
+PACKAGE = Path(__file__).parents[1]
+PACKAGE_SUFFIXES = {".onnx", ".py"}
+FORMAT_VERSION = 1
+MARK = "skyspeck-progress-format-"
+"""The version is in an empty file's name, so that it cannot be half written."""
+ABANDONED_AFTER_S = 7 * 24 * 3600
+
+
+@dataclass(slots=True)
+class Outcome:
+    sensor: str = ""
+    reason: str = ""
+    """Why that sensor was chosen; empty if the user named it."""
+    tally: Tally = field(default_factory=Tally)
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    reviewed: Reviewed | None = None
+    is_moved: bool = False
+    """The annotated copies have gone from here to the `--out` folder."""
+
+    def save(self, folder: Path, out: Path | None = None) -> None:
+        """With the size and time of each of its files, by which `load` knows them."""
+        stored = asdict(self) | {
+            "reviewed": self.reviewed and self.reviewed.to_json(),
+            "stamps": self._stamps(folder, out),
+        }
+        write_whole(folder / OUTCOME, json.dumps(stored, default=sorted).encode("ascii"))
+
+    @classmethod
+    def load(cls, folder: Path, out: Path | None) -> "Outcome | None":
+        """None if anything is missing or altered, as after a power cut or a tidy-up."""
+        try:
+            stored = json.loads((folder / OUTCOME).read_bytes())
+            stamps, tally, reviewed = map(stored.pop, ("stamps", "tally", "reviewed"))
+            tally |= {"tracks": set(tally["tracks"]), "alerts": set(tally["alerts"])}
+            reviewed = reviewed and Reviewed.from_json(reviewed)
+            outcome = cls(**stored, tally=Tally(**tally), reviewed=reviewed)
+            return outcome if outcome._stamps(folder, out) == stamps else None
+        except (OSError, KeyError, ValueError):
+            return None
+
+    def _stamps(self, folder: Path, out: Path | None) -> list[list[int]]:
+        place = out if out and self.is_moved else folder
+        names = self.reviewed.file_names if self.reviewed else []
+        files = [folder / ROWS, *(place / name for name in names)]
+        return [[status.st_size, status.st_mtime_ns] for status in map(Path.stat, files)]
+
+
+def method_fingerprint(settings: Settings) -> str:
+    """Of the settings, the files that they name, and Skyspeck's own code and weights."""
+    choices = asdict(settings)
+    del choices["threads"]  # They change the speed only.
+    named = settings.weights, settings.classifier, *settings.ignore
+    # Unlike `Path.is_file`, this takes a polygon that is too long for a file's name.
+    files = [Path(name) for name in named if name and os.path.isfile(name)]  # noqa: PTH113
+    own = (path for path in PACKAGE.rglob("*") if path.suffix in PACKAGE_SUFFIXES)
+    return _digest(choices, [*map(_content, files)], sorted(map(_content, own)))
+
+
+def source_fingerprint(source: Source, method: str, out: Path | None) -> str | None:
+    """None where a change could not be told: a stream, a device, a playlist or a missing file.
+
+    Like git, it trusts sizes and times, since reading an archive takes hours. The time of the
+    last status change gives away a file whose modification time was put back.
+    """
+    location = source.location
+    if isinstance(location, str):
+        return None
+    if not (source.images or is_video(location) or any(unlisted_videos([location]))):
+        return None
+    stamps = []
+    for path in source.images or [location]:
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        stamps.append(
+            (path, path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        )
+    return _digest(method, source.name, stamps, out and out.resolve())
+
+
+def _content(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:32]
+
+
+class ProgressFolder:
+    """A source is finished by one rename, so a run may be killed at any moment.
+
+    Several runs may share a folder at once.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        _mark_as_ours(path)
+        self._work = self.path / "work" / uuid.uuid4().hex
+        self._work.mkdir(parents=True)
+        (self.path / "done").mkdir(exist_ok=True)
+        self._clear_abandoned_work()
+
+    def new_workspace(self) -> Path:
+        workspace = self._work / uuid.uuid4().hex[:12]
+        workspace.mkdir(parents=True)
+        return workspace
+
+    def place_of(self, fingerprint: str) -> Path:
+        return self.path / "done" / fingerprint
+
+    def keep(self, workspace: Path, fingerprint: str) -> Path:
+        """In place of whatever was there."""
+        place = self.place_of(fingerprint)
+        discard(place)
+        return workspace.rename(place)
+
+    def close(self) -> None:
+        discard(self._work)
+
+    def _clear_abandoned_work(self) -> None:
+        """What a killed run left cannot be told from a running one's work, but by its age."""
+        for work in self._work.parent.iterdir():
+            with suppress(FileNotFoundError):
+                last_change = max(path.stat().st_mtime for path in [work, *work.rglob("*")])
+                if time.time() - last_change > ABANDONED_AFTER_S:
+                    discard(work)
+
+
+def discard(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _mark_as_ours(path: Path) -> None:
+    advice = "name another folder with --progress"
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        names = {file.name for file in path.iterdir()}
+        if not names:
+            (path / f"{MARK}{FORMAT_VERSION}").touch()
+            return
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; {advice}") from error
+    if f"{MARK}{FORMAT_VERSION}" not in names:
+        is_ours = any(name.startswith(MARK) for name in names)
+        content = "the progress of another release of Skyspeck" if is_ours else "other files"
+        raise InputError(f"{path}: holds {content}; {advice}")

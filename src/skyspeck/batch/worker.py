@@ -1,0 +1,158 @@
+"""What a worker does with a task: the same as a single run, into the task's workspace."""
+
+import logging
+import os
+import platform
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TextIO
+
+import cv2
+
+from skyspeck.batch.progress import ROWS, Outcome, method_fingerprint
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Settings
+from skyspeck.outputs.files.table import Table, create_table_file
+from skyspeck.outputs.reports.review_folder import write_copies
+from skyspeck.pipeline.recordings import Runner
+
+if TYPE_CHECKING:
+    from skyspeck.sources import Source
+
+WARM = "warm"
+"""A file in the workspace, once the first frames are through and the kernels thus compiled."""
+STALLED = "stalled"
+"""A file in the workspace of a worker that ended itself, since it made no progress."""
+STALL_LIMIT_S = 30 * 60
+"""Far more than compiling for a GPU takes, or one frame on a busy core."""
+WARM_AFTER_FRAMES = 30
+
+log = logging.getLogger("skyspeck")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    source: "Source"
+    settings: Settings
+    method: str
+    """The fingerprint that the worker's own code and weights must have."""
+    writes_copies: bool
+    workspace: Path
+    """An empty folder for the results."""
+    working_folder: Path
+    """Where relative paths start."""
+
+
+class Ended(NamedTuple):
+    workspace: Path
+    has_died: bool
+
+
+class Workers(Protocol):
+    def capacity(self) -> int:
+        """How many tasks to have under way."""
+
+    def threads_each(self) -> int: ...
+
+    def start(self, task: Task) -> None: ...
+
+    def wait(self, timeout_s: float) -> list[Ended]:
+        """Raises what would end a single run too, such as unusable weights or a full disk."""
+
+    def close(self) -> None:
+        """Ends all work at once."""
+
+
+@contextmanager
+def watched(progress: Callable[[], object], mark: Path) -> Iterator[None]:
+    """If `progress()` stays the same for too long, leaves the file `mark` and ends the process."""
+    done = threading.Event()
+
+    def watch() -> None:
+        # Seconds are counted, since a clock would run on while the process is suspended.
+        last, idle_s = progress(), 0
+        while not done.wait(1):
+            now = progress()
+            last, idle_s = now, idle_s + 1 if now == last else 0
+            if idle_s >= STALL_LIMIT_S:
+                try:
+                    mark.touch()
+                finally:
+                    os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def examine(task: Task) -> None:
+    outcome = Outcome()
+    with watched(lambda: (outcome.tally.frames, len(outcome.problems)), task.workspace / STALLED):
+        _examine(task, outcome)
+
+
+def _examine(task: Task, outcome: Outcome) -> None:
+    if not task.workspace.is_dir():
+        raise InputError(
+            f"{task.workspace.parents[2]}: not found on {platform.node()}; "
+            "name a folder that all nodes share with --progress"
+        )
+    with suppress(OSError):  # A node needs this folder only if a path is relative.
+        os.chdir(task.working_folder)
+    log.handlers, log.propagate = [logging.NullHandler()], False
+    pipeline = _pipeline(task.settings, task.method)
+    log.handlers = [_WarningKeeper(outcome.warnings)]
+    with create_table_file(task.workspace / ROWS) as table_file:
+        try:
+            _search(pipeline, task, table_file, outcome)
+        except (InputError, OSError):
+            raise
+        except Exception as error:  # One odd file in thousands must not end a night's work.
+            outcome.problems.append(f"{task.source.name}: not searched to its end: {error!r}")
+    outcome.save(task.workspace)
+
+
+@lru_cache(maxsize=1)
+def _pipeline(settings: Settings, method: str) -> Runner:
+    if method_fingerprint(settings) != method:
+        raise InputError(
+            f"Skyspeck, the weights or the ignored area on {platform.node()} "
+            "are not those that this run started with"
+        )
+    cv2.setNumThreads(settings.threads)
+    return Runner(settings)
+
+
+def _search(pipeline: Runner, task: Task, table_file: TextIO, outcome: Outcome) -> None:
+    def report(problem: InputError) -> None:
+        outcome.problems.append(str(problem))
+
+    table = Table(table_file)
+    for plan in pipeline.plans([task.source], report):
+        outcome.sensor, outcome.reason = plan.sensor, plan.reason
+        outcome.tally.is_tracked = plan.is_tracked
+        results = pipeline.rows(plan, report)
+        if task.writes_copies:
+            keep = partial(setattr, outcome, "reviewed")
+            results = write_copies(task.workspace, plan, results, keep)
+        with closing(results):
+            for result in results:
+                table.write(result)
+                outcome.tally.add(result)
+                if outcome.tally.frames == WARM_AFTER_FRAMES:
+                    (task.workspace / WARM).touch()
+
+
+class _WarningKeeper(logging.Handler):
+    def __init__(self, warnings: list[str]) -> None:
+        super().__init__(logging.WARNING)
+        self._warnings = warnings
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._warnings.append(record.getMessage())

@@ -1,0 +1,59 @@
+"""A site file's `[[camera]]` tables."""
+
+import re
+import zlib
+from functools import cached_property
+from typing import Literal
+
+from pydantic import (
+    Field,
+)
+
+from skyspeck.live.config import values
+from skyspeck.live.config.placement import Placement
+from skyspeck.live.config.values import Section
+from skyspeck.sources.streams.receiver import StreamSettings
+
+FFMPEG_FORMAT = {"y16": "gray16le", "grey": "gray", "yuyv": "yuyv422", "yu12": "yuv420p"}
+
+
+class DeviceConfig(Section):
+    format: Literal["y16", "grey", "yuyv", "yu12", "mjpeg", "h264"] | None = None
+    size: str | None = Field(default=None, pattern=r"^[0-9]+x[0-9]+$")
+    fps: float | None = Field(default=None, gt=0, le=1000)
+
+
+class CameraConfig(Placement):
+    name: values.Name
+    source: values.Location = Field(repr=False)
+    sensor: values.SensorName | None
+    """A site file cannot say None, which leaves the choice to the footage."""
+    sensitivity: float = Field(default=0.5, ge=0, le=1)
+    weights: values.SiteFile | None = None
+    classifier: values.SiteFile | None = None
+    ignore: values.Zones = []
+    armed: values.ArmedHours | None = None
+    can_move: bool = True
+    loop: bool = False
+    device: DeviceConfig = DeviceConfig()
+
+    @cached_property
+    def id(self) -> str:
+        """The name as it can stand in a topic, a URL or a file's name."""
+        words = "-".join(self.name.lower().split())
+        if re.fullmatch(r"[a-z0-9][a-z0-9_-]*", words):
+            return words
+        checksum = f"{zlib.crc32(self.name.encode()):08x}"
+        return "-".join([*re.findall(r"[a-z0-9]+", words), checksum])
+
+    @property
+    def stream_settings(self) -> StreamSettings:
+        device = self.device
+        options = {
+            "input_format": FFMPEG_FORMAT.get(device.format or "", device.format),
+            "video_size": device.size,
+            "framerate": device.fps,
+        }
+        return StreamSettings(
+            self.source, self.loop, {key: str(x) for key, x in options.items() if x}
+        )

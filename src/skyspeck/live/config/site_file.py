@@ -1,0 +1,120 @@
+"""Reads a site file, or makes a site of one camera's address."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import quote
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Sensor
+from skyspeck.core.text import read_text
+from skyspeck.live.config.site import SITE_VERSION, Site
+from skyspeck.live.config.values import BACKSLASH_ADVICE, LONGEST_NAME, Section
+from skyspeck.sources.urls import without_secrets
+
+LARGEST_FILE_BYTES = 1_000_000
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+SLIPS = {
+    r"[\u2018-\u201e]": 'use straight quotes, as in "text"',
+    r"[\xa0\u3000]": "the line holds a special space: type it again",
+    r'"[^"]*\\': BACKSLASH_ADVICE,
+    r"=\s*-?\d+,\d": "write a decimal point, not a comma",
+}
+
+
+def read_site(path: Path) -> Site:
+    if path.stat().st_size > LARGEST_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of 1 MB for a site file")
+    try:
+        tables = tomllib.loads(text := read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}{_likely_cause(text, error)}") from None
+    if isinstance(version := tables.get("version"), int) and version > SITE_VERSION:
+        raise InputError(f"{path}: version {version} needs a newer release of Skyspeck")
+    try:
+        return _validated(tables, path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def site_of_one_camera(source: str, sensor: Sensor | None) -> Site:
+    camera = {"name": "camera", "source": source, "sensor": sensor}
+    try:
+        # Named only once it is read, since `${URL}` as a name would become the password too.
+        camera["name"] = _name_of(_validated({"camera": [camera]}, Path()).camera[0].source)
+        return _validated({"camera": [camera]}, Path())
+    except InputError as error:
+        raise InputError(str(error).removeprefix("camera[1].source: ")) from None
+
+
+def _likely_cause(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line itself is never shown, since it may hold a password."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    return next((f"; {fix}" for slip, fix in SLIPS.items() if re.search(slip, line)), "")
+
+
+def _name_of(source: Path | str) -> str:
+    """Of a URL the host alone, since some cameras keep their secret in the path."""
+    name = source.stem if isinstance(source, Path) else without_secrets(source).split("/")[2]
+    return "".join(filter(str.isprintable, name))[:LONGEST_NAME].strip() or "camera"
+
+
+def _validated(tables: dict[str, Any], folder: Path) -> Site:
+    try:
+        return Site.model_validate(_with_variables(tables, ()), context=folder)
+    except ValidationError as error:
+        # A misspelt key comes first, since it also explains a missing one.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise InputError("; ".join(map(_complaint, faults[:3]))) from None
+
+
+def _with_variables(value: Any, place: tuple[str | int, ...]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_variables(inner, (*place, key)) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_with_variables(inner, (*place, number)) for number, inner in enumerate(value)]
+    if not isinstance(value, str):
+        return value
+
+    def look_up(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise InputError(f"{_key(place)}: the environment variable {found[1]} is not set")
+        is_in_login = "://" in value[: found.start()] and "@" in value[found.end() :]
+        return quote(os.environ[found[1]], safe="") if is_in_login else os.environ[found[1]]
+
+    return VARIABLE.sub(look_up, value)
+
+
+def _complaint(fault: ErrorDetails) -> str:
+    place, message = fault["loc"], fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "missing":
+        message = "missing"
+    elif fault["type"] == "extra_forbidden":
+        known = _keys_at(place[:-1])
+        close = difflib.get_close_matches(str(place[-1]).lower(), known, 1)
+        hint = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
+        message = f"unknown key ({hint})"
+    return f"{_key(place)}: {message[0].lower()}{message[1:]}" if place else message
+
+
+def _keys_at(place: Sequence[str | int]) -> list[str]:
+    section: type[Section] = Site
+    for key in place:
+        if isinstance(key, str):
+            kind: Any = section.model_fields[key].annotation
+            section = (get_args(kind) or [kind])[0]  # Out of a list, or of `... | None`.
+    return list(section.model_fields)
+
+
+def _key(place: Sequence[str | int]) -> str:
+    """As in `camera[2].ignore[1]`, counting from 1."""
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
+    return "".join(parts).removeprefix(".")

@@ -1,0 +1,1 @@
+"""The state folder: events, reviews and clips."""

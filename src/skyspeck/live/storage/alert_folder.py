@@ -1,0 +1,126 @@
+"""The files that are kept of one alert, among them a clip that browsers play."""
+
+import json
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import TypeAlias, TypedDict
+
+import av
+from av.video.stream import VideoStream
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
+from skyspeck.outputs.files.new_files import appearing_whole
+from skyspeck.outputs.files.video import VideoFile
+from skyspeck.outputs.files.views import Exposure
+from skyspeck.sources.video import open_video, read_video
+
+TRACKS_VERSION = 1
+Row: TypeAlias = tuple[float, int, str, float, float, float, float]
+"""Seconds into the clip, track, label, and x, y, w, h as shares of the picture."""
+PLAYABLE_FORMATS = {"yuv420p", "yuvj420p"}
+QUALITY = 17
+MILLISECOND = Fraction(1, 1000)
+
+
+class ClipTracks(TypedDict):
+    version: int
+    track: int
+    alert_time: float
+    alerts: dict[str, int]
+    """The track of each alert that the clip shows."""
+    rows: list[Row]
+
+
+@dataclass(frozen=True, slots=True)
+class AlertFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, state: Path, alert_id: str) -> "AlertFolder":
+        return cls(state / "alerts" / alert_id)
+
+    @property
+    def snapshot(self) -> Path:
+        return self.path / "snapshot.jpg"
+
+    @property
+    def close_up(self) -> Path:
+        return self.path / "close-up.jpg"
+
+    @property
+    def clip(self) -> Path:
+        return self.path / "clip.mp4"
+
+    @property
+    def full_depth_clip(self) -> Path:
+        """Only of a camera that sends more than 8 bits."""
+        return self.path / "full-depth.mkv"
+
+    @property
+    def tracks(self) -> Path:
+        return self.path / "tracks.json"
+
+    def original(self, suffix: str) -> Path:
+        """The camera's own packets, until they are made into the clip."""
+        return self.path / f"original{suffix}"
+
+    def originals(self) -> list[Path]:
+        return list(self.path.glob("original.*"))
+
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.path.glob("*"))
+
+    def write_tracks(self, tracks: ClipTracks) -> None:
+        # Not `write_whole`: a camera's thread must not wait for the disk.
+        with appearing_whole(self.tracks) as unfinished:
+            unfinished.write_text(json.dumps(tracks))
+
+    def read_tracks(self) -> ClipTracks:
+        tracks: ClipTracks = json.loads(self.tracks.read_bytes())
+        if tracks["version"] > TRACKS_VERSION:
+            raise InputError(f"{self.tracks}: needs a newer release of Skyspeck")
+        return tracks
+
+
+def make_clip(original: Path, folder: AlertFolder) -> None:
+    """H.264 is kept untouched, at no cost. The clip appears under its name only when whole."""
+    with open_video(original) as (_, stream):
+        layout = stream.format
+        is_playable = stream.codec_context.name == "h264" and layout.name in PLAYABLE_FORMATS
+        is_deep = len(layout.components) == 1 and layout.components[0].bits > 8
+    if is_playable:
+        original.replace(folder.clip)
+        return
+    exposure = Exposure()
+    # An original that a crash cut short is good up to there.
+    with appearing_whole(folder.clip) as unfinished, ExitStack() as files, suppress(InputError):
+        clip = files.enter_context(closing(VideoFile(unfinished, quality=QUALITY)))
+        deep = files.enter_context(closing(DeepFile(folder.full_depth_clip))) if is_deep else None
+        for frame in read_video(original, colour=not is_deep, fps=25):
+            clip.write(exposure.show(frame.pixels), frame.time)
+            if deep:
+                deep.write(frame)
+
+
+class DeepFile:
+    """16-bit grey without loss, for training."""
+
+    def __init__(self, path: Path) -> None:
+        self._container = av.open(f"file:{path}", "w")
+        self._stream: VideoStream = self._container.add_stream("ffv1", rate=25)
+        self._stream.pix_fmt = "gray16le"
+        self._stream.codec_context.time_base = MILLISECOND
+
+    def write(self, frame: Frame) -> None:
+        if frame.index == 0:
+            self._stream.width, self._stream.height = frame.size_wh
+        picture = av.VideoFrame.from_ndarray(frame.pixels, format="gray16le")
+        picture.pts, picture.time_base = round(frame.time / MILLISECOND), MILLISECOND
+        self._container.mux(self._stream.encode(picture))
+
+    def close(self) -> None:
+        with self._container:
+            self._container.mux(self._stream.encode())

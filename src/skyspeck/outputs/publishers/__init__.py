@@ -1,0 +1,1 @@
+"""Events, and the protocols that carry them."""

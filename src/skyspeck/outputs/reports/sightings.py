@@ -1,0 +1,116 @@
+"""What is kept of a source and of each track: a few kilobytes, however long they last."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from skyspeck.core.detections import NO_TRACK, Detections, Result
+from skyspeck.core.frames import Frame
+from skyspeck.outputs.files.views import Exposure, close_up, jpeg, resized, scaled_size
+
+MOST_PATH_POINTS = 128
+CLOSE_UP_PX, SCENE_PX = 144, 288
+BETTER_PICTURE_MARGIN = 0.02
+
+
+@dataclass(slots=True)
+class Tally:
+    is_tracked: bool = False
+    frames: int = 0
+    boxes: int = 0
+    seconds: float = 0.0
+    tracks: set[int] = field(default_factory=set)
+    alerts: set[int] = field(default_factory=set)
+    """The tracks that were ever labelled `drone`."""
+    first_alert_time: float | None = None
+
+    def add(self, result: Result) -> None:
+        frame, found = result
+        self.frames, self.boxes, self.seconds = self.frames + 1, self.boxes + len(found), frame.time
+        tracked = found.track != NO_TRACK
+        self.tracks.update(found.track[tracked].tolist())
+        self.alerts.update(found.track[tracked & (found.label == "drone")].tolist())
+        if self.alerts and self.first_alert_time is None:
+            self.first_alert_time = frame.time
+
+
+@dataclass(slots=True)
+class Sighting:
+    """A track, or the best box of a still."""
+
+    source: str
+    track: int
+    start: float
+    end: float = 0.0
+    last_label: str = ""
+    alert_time: float | None = None
+    """When it was first labelled `drone`."""
+    boxes: int = 0
+    path: list[tuple[float, float]] = field(default_factory=list)
+    """Centres from first to last, as shares of the picture's width and height."""
+    close_up_jpeg: bytes = b""
+    scene_jpeg: bytes = b""
+    size_px: float = 0.0
+    """The box's longer side in the close-up."""
+    _score_sum: float = 0.0
+    _pictured_score: float = -1.0
+    _path_stride: int = 1
+
+    @property
+    def label(self) -> str:
+        """Once a drone, listed as one: a guard was alerted, whatever was believed later."""
+        return self.last_label if self.alert_time is None else "drone"
+
+    @property
+    def confidence(self) -> float:
+        return self._score_sum / self.boxes
+
+    def add(self, frame: Frame, box: Detections) -> None:
+        score = float(box.score[0])
+        self.end, self.last_label = frame.time, box.label[0]
+        if self.last_label == "drone" and self.alert_time is None:
+            self.alert_time = frame.time
+        self._extend_path(*(box.centre_xy[0] / frame.size_wh).tolist())
+        self.boxes += 1
+        self._score_sum += score
+        if score > self._pictured_score + BETTER_PICTURE_MARGIN:
+            self._pictured_score = score
+            self._take_pictures(frame, box)
+
+    def _extend_path(self, x: float, y: float) -> None:
+        """Every so many centres, and always the latest."""
+        if self.path and (self.boxes - 1) % self._path_stride:
+            self.path.pop()
+        if len(self.path) == MOST_PATH_POINTS:
+            self.path, self._path_stride = self.path[::2], self._path_stride * 2
+        self.path.append((x, y))
+
+    def _take_pictures(self, frame: Frame, box: Detections) -> None:
+        self.size_px = float(box.size_wh.max())
+        self.close_up_jpeg = jpeg(close_up(frame.pixels, box.xyxy[0], CLOSE_UP_PX), 85)
+        scene = resized(frame.pixels, scaled_size(frame.pixels, SCENE_PX / max(frame.size_wh)))
+        self.scene_jpeg = jpeg(Exposure().show(scene), 70)
+
+
+class SightingLog:
+    """The sightings of one source."""
+
+    def __init__(self, *, is_sequence: bool) -> None:
+        self._is_sequence = is_sequence
+        self._sightings: dict[int, Sighting] = {}
+
+    @property
+    def sightings(self) -> list[Sighting]:
+        return list(self._sightings.values())
+
+    def add(self, result: Result) -> None:
+        frame, found = result
+        if self._is_sequence:
+            places = {found.track[i]: i for i in np.flatnonzero(found.track != NO_TRACK)}
+        else:
+            best = np.lexsort((-found.score, found.label != "drone"))[:1]
+            places = {frame.index: best[0]} if len(best) else {}
+        for key, place in places.items():
+            if key not in self._sightings:
+                self._sightings[key] = Sighting(frame.source, int(found.track[place]), frame.time)
+            self._sightings[key].add(frame, found[place : place + 1])

@@ -1,0 +1,1 @@
+"""The way from a frame to an alert, and runs over recordings."""

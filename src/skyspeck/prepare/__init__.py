@@ -1,0 +1,1 @@
+"""Undoes what a recorder did to a sensor's picture."""

@@ -1,0 +1,99 @@
+"""Gives a detector the sensor's own picture, and maps what it finds back to the recording's."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array, Frame
+from skyspeck.core.pixels import WIDE_ASPECT, as_grey, as_rgb, is_enlarged, shrunk, within_bars
+from skyspeck.core.settings import Sensor
+from skyspeck.core.tracks import Tracks
+from skyspeck.prepare.heat import HeatReader
+
+SHRUNK_SIDE = 360
+"""The height of a 640×512 sensor's picture, cropped to 16:9."""
+SENSOR_ASPECT = 4 / 3
+CHECKED_EVERY = 32
+"""Frames. A recording may open on black, or switch to another camera."""
+
+
+class View(NamedTuple):
+    """A frame as it is searched."""
+
+    frame: Frame
+    scale_xy: tuple[float, float] = (1.0, 1.0)
+    """How many of the recording's pixels each of this frame's stands for."""
+
+    def mask(self, mask: Array | None) -> Array | None:
+        """A mask of the recording's frame, at this one's size."""
+        if mask is None or self.scale_xy == (1, 1):
+            return mask
+        nearest = cv2.INTER_NEAREST_EXACT
+        return cv2.resize(mask.view(np.uint8), self.frame.size_wh, interpolation=nearest) > 0
+
+    def restore(self, found: Detections) -> Detections:
+        """In the recording's pixels."""
+        if self.scale_xy == (1, 1):
+            return found
+        xyxy = found.xyxy * np.array(self.scale_xy * 2, np.float32)
+        return replace(
+            found, xyxy=xyxy, motion=found.motion and found.motion.scaled(*self.scale_xy)
+        )
+
+    def restore_tracks(self, tracks: Tracks) -> Tracks:
+        if self.scale_xy == (1, 1):
+            return tracks
+        across, down = self.scale_xy
+        return Tracks(
+            track._replace(
+                xyxy=track.xyxy * (self.scale_xy * 2),
+                velocity_xy=(track.velocity_xy[0] * across, track.velocity_xy[1] * down),
+            )
+            for track in tracks
+        )
+
+
+class Preparer:
+    """For one camera. Thermal video loses its palette, its enlargement and its stretch.
+
+    Enlarged, targets outgrow the detector's scales, and noise is too smooth to measure.
+    """
+
+    def __init__(self, sensor: Sensor, *, rescales: bool = True) -> None:
+        self._sensor, self._rescales, self._heat = sensor, rescales, HeatReader()
+        self._shape: tuple[int, ...] = ()
+        self._frames, self._scale, self._stretch = 0, 1, 1.0
+
+    def view(self, frame: Frame) -> View:
+        if self._sensor == "visible":
+            return View(replace(frame, pixels=as_rgb(frame.pixels)))
+        grey = as_grey(frame.pixels)
+        if frame.pixels.shape[2:] >= (3,) and frame.pixels.dtype == np.uint8:
+            grey = self._heat.levels(as_rgb(frame.pixels), grey)
+        if self._rescales:
+            self._check_scale(grey)
+        pixels, across = shrunk(grey, self._scale), float(self._scale)
+        if self._stretch != 1:
+            height, width = pixels.shape
+            pixels = cv2.resize(pixels, (round(width / self._stretch), height))
+            across *= width / pixels.shape[1]
+        return View(replace(frame, pixels=pixels), (across, self._scale))
+
+    def _check_scale(self, grey: Array) -> None:
+        if grey.shape != self._shape:
+            self._shape, self._frames, self._scale = grey.shape, 0, 1
+        if self._frames % CHECKED_EVERY == 0:
+            # A change of scale costs the history, so a borderline picture keeps its own.
+            shrinks = is_enlarged(grey, leeway=2 if self._scale > 1 else 1)
+            self._scale = max(min(grey.shape) // SHRUNK_SIDE, 1) if shrinks else 1
+            self._stretch = _stretch_of(grey) if self._scale > 1 else 1.0
+        self._frames += 1
+
+
+def _stretch_of(grey: Array) -> float:
+    """No thermal sensor is as wide as a screen. A cropped picture is taken for stretched too."""
+    height, width = grey[within_bars(grey)].shape
+    return grey.shape[1] / len(grey) / SENSOR_ASPECT if width / height > WIDE_ASPECT else 1.0

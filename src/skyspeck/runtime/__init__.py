@@ -1,0 +1,1 @@
+"""Model files, the back ends that run them, compiled kernels and threads."""

@@ -1,0 +1,85 @@
+"""Model files: ONNX, with the kind, format version and settings stored inside."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Device
+from skyspeck.runtime import devices
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+METADATA_KEY = "skyspeck"
+FORMAT_VERSION = 1
+HINTS = {
+    ("thermal-paper", "thermal"): "; use it with --recipe paper",
+    ("thermal", "thermal-paper"): "; use it without --recipe paper",
+}
+"""By the kind that a file holds and the kind that is needed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    session: devices.Session
+    kind: str
+    """`thermal`, `thermal-paper`, `visible` or `tracks`."""
+    settings: dict[str, Any]
+    device: Device
+
+
+def load_model(
+    kind: str, path: Path | str | None = None, *, threads: int = 0, device: Device | None = "cpu"
+) -> Model:
+    """Open a model of this kind: the shipped one without a path.
+
+    0 threads means every core, and no device the fastest that is installed.
+    """
+    path = Path(path or SHIPPED / f"{kind}.onnx")
+    on_cpu = (device or devices.installed_devices()[0]) == "cpu"
+    graph, model = _open(path, threads, optimised=on_cpu)
+    if model.kind != kind:
+        hint = HINTS.get((model.kind, kind), "")
+        raise InputError(f"{path}: holds a {model.kind} model, but a {kind} one is needed{hint}")
+    if on_cpu:
+        return model
+    session, device = devices.start(graph, kind, device, threads)
+    return Model(session, kind, model.settings, device)
+
+
+def named_file(weights: str, shipped: str) -> Path:
+    """The file that a user means by a path, or by the word `shipped`."""
+    return SHIPPED / shipped if weights == "shipped" else Path(weights)
+
+
+def kind_of_model(path: Path) -> str:
+    return _open(path, 1, optimised=False)[1].kind
+
+
+def _open(path: Path, threads: int, *, optimised: bool) -> tuple[bytes, Model]:
+    try:
+        graph = path.read_bytes()
+        session = devices.cpu_session(graph, threads, optimised=optimised)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise InputError(f"{path}: not an ONNX model") from error
+    metadata = session.get_modelmeta().custom_metadata_map
+    if METADATA_KEY not in metadata:
+        raise InputError(f"{path}: an ONNX model, but not one that `skyspeck train` made")
+    try:
+        settings = json.loads(metadata[METADATA_KEY])
+    except ValueError:
+        settings = None
+    match settings:
+        case {"format": int(version)} if version > FORMAT_VERSION:
+            raise InputError(f"{path}: model format {version} needs a newer release of Skyspeck")
+        case {"format": int(), "kind": str(kind)} if _are_whole(kind, settings):
+            del settings["format"], settings["kind"]
+            return graph, Model(session, kind, settings, "cpu")
+    raise InputError(f"{path}: the settings stored in it are damaged")
+
+
+def _are_whole(kind: str, settings: dict[str, Any]) -> bool:
+    names = settings.get("classes")
+    return kind != "visible" or (isinstance(names, list) and set(map(type, names)) == {str})

@@ -1,0 +1,1 @@
+"""Live cameras, as packets and as Frames."""
