@@ -81,13 +81,13 @@ def test_zones_stay_in_place_at_another_resolution(supervisor_of, write_video, t
 
 def test_a_camera_outlasts_a_fault_in_its_detector(supervisor_of, spot_clip, monkeypatch):
     supervisor = supervisor_of({"source": spot_clip()}, running=False)
-    outlook, faults = supervisor.cameras["north"].outlook, [ZeroDivisionError("a bug")]
+    coverage, faults = supervisor.cameras["north"].coverage, [ZeroDivisionError("a bug")]
 
     def fail_once(*_):
         if faults:
             raise faults.pop()
 
-    monkeypatch.setattr(outlook, "follow", fail_once)
+    monkeypatch.setattr(coverage, "follow", fail_once)
     supervisor.start()
     assert played(supervisor)[:4] == ["camera_online", "camera_offline", "camera_online", "alert"]
     assert supervisor.events("camera_offline")[0]["reason"] == "ZeroDivisionError: a bug"
@@ -100,7 +100,7 @@ def test_a_camera_that_hangs_is_reported_and_holds_up_no_other(
     clip, release = spot_clip(), threading.Event()
     supervisor = supervisor_of({"source": clip, "name": "hung"}, {"source": clip}, running=False)
     hung = supervisor.cameras["hung"]
-    monkeypatch.setattr(hung.outlook, "follow", lambda *_: release.wait())
+    monkeypatch.setattr(hung.coverage, "follow", lambda *_: release.wait())
     supervisor.start()
     assert wait_for(lambda: supervisor.events("alert"))[0]["camera"] == "North"
     supervisor.cameras["north"].join()

@@ -96,7 +96,7 @@ def test_a_bad_request_gets_a_reason(supervisor, method, path, body, status):
 def test_a_camera_that_cannot_be_kept_up_with_is_a_problem(supervisor_of, spot_clip, monkeypatch):
     monkeypatch.setattr("skyspeck.sources.streams.feed.MOST_LAG_S", 0.1)
     supervisor = supervisor_of({"source": spot_clip(shown=()), "loop": True}, running=False)
-    monkeypatch.setattr(supervisor.cameras["north"].outlook, "follow", lambda *_: time.sleep(0.3))
+    monkeypatch.setattr(supervisor.cameras["north"].coverage, "follow", lambda *_: time.sleep(0.3))
     supervisor.start()
     wait_for(lambda: "North: most frames are dropped" in supervisor.web.get("api/status").text)
     assert supervisor.web.get("healthz").json() == {"status": "degraded", "cameras": 1, "online": 1}

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from skyspeck.core.frames import CameraMotion, Frame
 from skyspeck.core.geometry import Pose
-from skyspeck.live.cameras.state import CameraState
+from skyspeck.live.cameras.coverage import Coverage
 from skyspeck.live.config.site_file import read_site
 from skyspeck.simulation import thermal_scene
 
@@ -33,8 +33,8 @@ def test_a_tilted_corner_agrees_with_a_rotation_matrix():
 
 
 @pytest.fixture
-def outlook_of(site_file, store):
-    return lambda **keys: CameraState(read_site(site_file(AIMED | keys)).camera[0], store)
+def coverage_of(site_file, store):
+    return lambda **keys: Coverage(read_site(site_file(AIMED | keys)).camera[0], store)
 
 
 @pytest.fixture(scope="module")
@@ -44,38 +44,38 @@ def views():
     return home, again, Frame(np.roll(home.pixels, 40, axis=1))
 
 
-def test_an_hour_of_sway_and_measuring_error_is_no_move(outlook_of, views):
-    outlook, random = outlook_of(), np.random.default_rng(0)
+def test_an_hour_of_sway_and_measuring_error_is_no_move(coverage_of, views):
+    coverage, random = coverage_of(), np.random.default_rng(0)
     for step in range(18_000):
         sway = np.sin(step + 1) - np.sin(step)
-        outlook.follow(views[0], CameraMotion(sway + random.normal(0.002, 0.05)), step / 5)
-        assert outlook.aim
+        coverage.follow(views[0], CameraMotion(sway + random.normal(0.002, 0.05)), step / 5)
+        assert coverage.aim
 
 
 @pytest.mark.parametrize("motion", [CameraMotion(dx=1), CameraMotion(cut=True)])
-def test_bearings_stop_after_a_move_until_the_camera_is_back(outlook_of, views, motion):
-    outlook, (home, home_again, away) = outlook_of(), views
-    outlook.follow(home, STILL, 0)
+def test_bearings_stop_after_a_move_until_the_camera_is_back(coverage_of, views, motion):
+    coverage, (home, home_again, away) = coverage_of(), views
+    coverage.follow(home, STILL, 0)
     for step in range(1, 10):
-        outlook.follow(away, motion, step / 10)
+        coverage.follow(away, motion, step / 10)
     for second in range(1, 100):
-        outlook.follow(away, STILL, second)
-    assert outlook.aim is None
-    outlook.follow(home_again, STILL, 101)
-    assert outlook.aim == Pose(90, 0, 40)
+        coverage.follow(away, STILL, second)
+    assert coverage.aim is None
+    coverage.follow(home_again, STILL, 101)
+    assert coverage.aim == Pose(90, 0, 40)
 
 
-def test_a_new_resolution_is_no_move(outlook_of, views):
-    outlook = outlook_of()
-    outlook.follow(views[0], STILL, 0)
-    outlook.follow(Frame(views[0].pixels[::2, ::2].copy()), CameraMotion(cut=True), 1)
-    assert outlook.aim
+def test_a_new_resolution_is_no_move(coverage_of, views):
+    coverage = coverage_of()
+    coverage.follow(views[0], STILL, 0)
+    coverage.follow(Frame(views[0].pixels[::2, ::2].copy()), CameraMotion(cut=True), 1)
+    assert coverage.aim
 
 
-def test_a_move_outlasts_a_restart_until_a_person_answers_it(outlook_of, views):
-    outlook_of().follow(views[0], CameraMotion(dx=50), 0)
-    assert outlook_of().aim is None
-    assert outlook_of(heading=95).aim
-    assert outlook_of(can_move=False).aim
-    outlook_of().confirm_aim()
-    assert outlook_of().aim
+def test_a_move_outlasts_a_restart_until_a_person_answers_it(coverage_of, views):
+    coverage_of().follow(views[0], CameraMotion(dx=50), 0)
+    assert coverage_of().aim is None
+    assert coverage_of(heading=95).aim
+    assert coverage_of(can_move=False).aim
+    coverage_of().confirm_aim()
+    assert coverage_of().aim

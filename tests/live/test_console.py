@@ -74,11 +74,11 @@ def test_a_zone_drawn_on_the_picture_is_kept_and_silences_it(page, supervisor_of
     (zone,) = supervisor.store.recall("zones/north")
     assert zone == [pytest.approx(corner, abs=0.01) for corner in corners]
 
-    pace = supervisor.cameras["north"].pace
-    examined = pace.examined
-    wait_for(lambda: pace.examined > examined + 1)
+    statistics = supervisor.cameras["north"].statistics
+    examined = statistics.examined
+    wait_for(lambda: statistics.examined > examined + 1)
     alerts = len(supervisor.events("alert"))
-    wait_for(lambda: pace.examined > examined + 62)
+    wait_for(lambda: statistics.examined > examined + 62)
     assert len(supervisor.events("alert")) == alerts
 
 

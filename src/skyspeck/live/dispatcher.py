@@ -69,12 +69,12 @@ class Dispatcher(threading.Thread):
     only when the receiver has taken a later one, and then still refuses it.
     """
 
-    def __init__(self, name: str, outlet: Publisher, store: Store) -> None:
+    def __init__(self, name: str, publisher: Publisher, store: Store) -> None:
         super().__init__(name=name, daemon=True)
         self.problem: str | None = None
         self.given_up = 0
         self._offered = self._taken_early = 0
-        self._outlet, self._store = outlet, store
+        self._publisher, self._store = publisher, store
         self._stopping = threading.Event()
         self._note = f"delivered/{name}"
         # A note may be ahead of the events if those were lost to a full disk.
@@ -98,19 +98,19 @@ class Dispatcher(threading.Thread):
             except Exception as error:  # Whatever it is, later events must not be given up.
                 self._report(getattr(error, "strerror", None) or str(error) or repr(error))
                 with suppress(Exception):
-                    self._outlet.close()
+                    self._publisher.close()
                 self._pause(next(waits), until_news=isinstance(error, RefusalError))
             else:
                 self._report(None)
                 waits = pauses()
         self._note_place()
-        self._outlet.close()
+        self._publisher.close()
 
     def _deliver_next(self) -> None:
-        self._outlet.keep_up()
+        self._publisher.keep_up()
         events = self._store.events_after(self._delivered, BATCH, IDLE_S)
         for number, event in events:
-            if number != self._taken_early and self._outlet.wants(event):
+            if number != self._taken_early and self._publisher.wants(event):
                 self._deliver(number, event)
             self._delivered = number
         # Not after each event: that write would hold up the other outlets' reading of it.
@@ -119,7 +119,7 @@ class Dispatcher(threading.Thread):
 
     def _deliver(self, number: int, event: Event) -> None:
         try:
-            self._outlet.send(event)
+            self._publisher.send(event)
         except RefusalError as refusal:
             if number < self._taken_early:
                 self.given_up += 1
@@ -135,8 +135,8 @@ class Dispatcher(threading.Thread):
         while later := self._store.events_after(self._offered, 1):
             ((number, event),) = later
             with suppress(RefusalError):
-                if self._outlet.wants(event):
-                    self._outlet.send(event)
+                if self._publisher.wants(event):
+                    self._publisher.send(event)
                     self._offered = self._taken_early = number
                     return True
             self._offered = number

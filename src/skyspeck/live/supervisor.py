@@ -33,8 +33,8 @@ class Supervisor:
             config.id: Camera(config, site, self.store, self.archive) for config in site.camera
         }
         self.dispatchers = [
-            Dispatcher(name, outlet, self.store)
-            for name, outlet in publishers_of(site, self.archive.snapshot_of)
+            Dispatcher(name, publisher, self.store)
+            for name, publisher in publishers_of(site, self.archive.snapshot_of)
         ]
 
     def start(self) -> None:
@@ -54,7 +54,6 @@ class Supervisor:
             camera.unanswered_s += self.CHECK_EVERY_S
         return [camera for camera in online if camera.unanswered_s > STUCK_AFTER_S]
 
-    @property
     def problems(self) -> list[str]:
         """All but cameras that are offline, which their own state shows."""
         problems = [self.store.problem, self.archive.problem]
@@ -64,7 +63,7 @@ class Supervisor:
                     f"{dispatcher.name}: {dispatcher.problem}; {dispatcher.waiting} waiting"
                 )
         for camera in self.cameras.values():
-            if camera.pace.dropped_share > MOST_DROPPED_SHARE:
+            if camera.statistics.dropped_share > MOST_DROPPED_SHARE:
                 problems.append(f"{camera.name}: most frames are dropped, so drones may be missed")
         return [problem for problem in problems if problem]
 

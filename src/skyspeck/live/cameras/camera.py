@@ -14,8 +14,8 @@ from skyspeck.core.frames import CameraMotion, Frame
 from skyspeck.core.settings import Sensor
 from skyspeck.live.backoff import LONGEST_PAUSE_S, pauses
 from skyspeck.live.cameras.alerts import AlertKeeper, camera_event
+from skyspeck.live.cameras.coverage import Coverage
 from skyspeck.live.cameras.recorder import Recorder
-from skyspeck.live.cameras.state import CameraState
 from skyspeck.live.cameras.statistics import StreamStatistics
 from skyspeck.live.cameras.warm_up import warm_up
 from skyspeck.live.config.camera import CameraConfig
@@ -42,9 +42,11 @@ class Camera(threading.Thread):
     def __init__(self, config: CameraConfig, site: Site, store: Store, archive: Archive) -> None:
         super().__init__(name=config.name, daemon=True)
         self.config, self.sensor = config, config.sensor
-        self.outlook, self.pace = CameraState(config, store), StreamStatistics()
+        self.coverage, self.statistics = Coverage(config, store), StreamStatistics()
         self.state: State = "starting"
         self.problem: str | None = None
+        self.degraded: dict[str, str] = {}
+        """Each reason, and the UTC time since when. Replaced whole, for other threads to read."""
         self.view: View | None = None
         self.alerts_raised = 0
         self.unanswered_s = 0.0
@@ -115,13 +117,13 @@ class Camera(threading.Thread):
     def _watch(self, sensor: Sensor) -> None:
         """Serves one connection, until it fails."""
         with (
-            closing(Receiver(self.config.stream_settings, self.pace.counts)) as receiver,
+            closing(Receiver(self.config.stream_settings, self.statistics.counts)) as receiver,
             closing(Recorder(receiver.stream, self._archive, self._site.clips)) as recorder,
         ):
             keeper = AlertKeeper(self.config, sensor, self._store, self._archive, recorder)
             frames = live_frames(
                 receiver,
-                self.pace.counts,
+                self.statistics.counts,
                 colour=sensor == "visible",
                 on_packet=recorder.add_packet,
             )
@@ -131,7 +133,7 @@ class Camera(threading.Thread):
                 for frame in frames:
                     if self._stopping.is_set():
                         break
-                    self._pipeline.ignored = self.outlook.ignored  # Drawing a zone replaces it.
+                    self._pipeline.ignored = self.coverage.ignored  # Drawing a zone replaces it.
                     self._examine(self._pipeline.update(frame), keeper)
             finally:
                 keeper.end_all("watch stopped" if self._stopping.is_set() else "camera offline")
@@ -142,16 +144,16 @@ class Camera(threading.Thread):
         frame = cast(LiveFrame, result.frame)
         when = time.time() - (time.monotonic() - frame.arrived)
         if self.state != "online":
-            self.pace.restart()
+            self.statistics.restart()
             self.state, self.problem = "online", None
             self._store.append(camera_event("camera_online", self.config, when))
         found = result.detections
-        self.outlook.follow(frame, found.motion or CameraMotion(), frame.arrived)
+        self.coverage.follow(frame, found.motion or CameraMotion(), frame.arrived)
         confirmed = Result(frame, found[found.track != NO_TRACK])
-        alive, aim = set(result.tracks.id.tolist()), self.outlook.aim
+        alive, aim = set(result.tracks.id.tolist()), self.coverage.aim
         self.alerts_raised += keeper.update(confirmed, alive, aim, self.is_armed, when)
         self.view = View(frame, list(keeper.tracks.values()))
-        self.pace.count(frame.arrived)
+        self.statistics.count(frame.arrived)
         self.unanswered_s = 0.0
 
     def _go_offline(self, reason: str) -> None:
@@ -159,7 +161,7 @@ class Camera(threading.Thread):
             return
         was, before = self.state, self.problem
         self.state, self.problem, self.view = "offline", reason, None
-        self.pace.restart()
+        self.statistics.restart()
         if was != "offline":
             event = camera_event("camera_offline", self.config, time.time())
             self._store.append({**event, "reason": reason})

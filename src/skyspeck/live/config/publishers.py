@@ -10,7 +10,7 @@ from pydantic import (
 
 from skyspeck.live.config import values
 from skyspeck.live.config.values import Section
-from skyspeck.outputs.publishers.events import Kind
+from skyspeck.outputs.publishers.events import CameraKind, Kind
 
 
 class Connection(Section):
@@ -31,7 +31,8 @@ class WebhookConfig(Connection):
     url: Annotated[str, AfterValidator(values.url_of("http", "https")), Field(repr=False)]
     name: values.Name = "webhook"
     headers: dict[values.HeaderName, values.HeaderText] = Field(default={}, repr=False)
-    events: Annotated[list[Kind], BeforeValidator(values.as_list)] = list(get_args(Kind))
+    events: Annotated[list[Kind], BeforeValidator(values.as_list)] = list(get_args(CameraKind))
+    """Incidents tell of the same drones again, and often, so they must be asked for."""
 
 
 class TakConfig(Connection):

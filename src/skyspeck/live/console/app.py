@@ -55,7 +55,7 @@ def console_app(supervisor: Supervisor) -> ASGIApp:
     def get_health() -> dict[str, Any]:
         """Needs no token, and so names nothing."""
         online = sum(camera.state == "online" for camera in supervisor.cameras.values())
-        is_well = online == len(supervisor.cameras) and not supervisor.problems
+        is_well = online == len(supervisor.cameras) and not supervisor.problems()
         status = "ok" if is_well else "degraded"
         return {"status": status, "cameras": len(supervisor.cameras), "online": online}
 

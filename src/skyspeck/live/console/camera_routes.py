@@ -43,11 +43,11 @@ def camera_routes(supervisor: Supervisor) -> APIRouter:
     @routes.put("/{camera_id}/zones", status_code=204)
     def put_zones(camera_id: str, zones: Annotated[Zones, Body(embed=True)]) -> None:
         """Replaces the drawn ignore zones. Those of the site file stay."""
-        camera_of(camera_id).outlook.draw_zones(zones)
+        camera_of(camera_id).coverage.draw_zones(zones)
 
     @routes.post("/{camera_id}/in-place", status_code=204)
     def confirm_aim(camera_id: str) -> None:
         """Gives bearings again after a move."""
-        camera_of(camera_id).outlook.confirm_aim()
+        camera_of(camera_id).coverage.confirm_aim()
 
     return routes

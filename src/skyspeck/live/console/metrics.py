@@ -13,10 +13,13 @@ from skyspeck.live.supervisor import Supervisor
 OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
     "camera_online": ("1 while pictures arrive", lambda x: x.state == "online"),
     "camera_armed": ("1 within the armed hours", lambda x: x.is_armed),
-    "camera_moved": ("1 while bearings are withheld", lambda x: x.outlook.has_moved),
-    "camera_lag_seconds": ("From the last frame's arrival to its result", lambda x: x.pace.lag_s),
-    "frames_received_total": ("Frames that arrived", lambda x: x.pace.counts.received),
-    "frames_dropped_total": ("Frames left out to keep up", lambda x: x.pace.counts.dropped),
+    "camera_moved": ("1 while bearings are withheld", lambda x: x.coverage.has_moved),
+    "camera_lag_seconds": (
+        "From the last frame's arrival to its result",
+        lambda x: x.statistics.lag_s,
+    ),
+    "frames_received_total": ("Frames that arrived", lambda x: x.statistics.counts.received),
+    "frames_dropped_total": ("Frames left out to keep up", lambda x: x.statistics.counts.dropped),
     "alerts_total": ("Alerts since the start", lambda x: x.alerts_raised),
 }
 OF_EACH_OUTLET: dict[str, tuple[str, Callable[[Dispatcher], float]]] = {

@@ -13,7 +13,7 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
         "revision": supervisor.store.revision,
         "last_event": supervisor.store.last_number,
         "unacknowledged": supervisor.store.count_unacknowledged(),
-        "problems": supervisor.problems,
+        "problems": supervisor.problems(),
         "cameras": [camera_status(camera) for camera in supervisor.cameras.values()],
         "outlets": [
             {"name": x.name, "problem": x.problem, "waiting": x.waiting, "given_up": x.given_up}
@@ -28,7 +28,7 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
 
 
 def camera_status(camera: Camera) -> dict[str, Any]:
-    pace, view = camera.pace, camera.view
+    statistics, view = camera.statistics, camera.view
     return {
         "id": camera.config.id,
         "name": camera.config.name,
@@ -36,14 +36,14 @@ def camera_status(camera: Camera) -> dict[str, Any]:
         "state": camera.state,
         "problem": camera.problem,
         "armed": camera.is_armed,
-        "moved": camera.outlook.has_moved,
+        "moved": camera.coverage.has_moved,
         "picture_wh": view and view.frame.size_wh,
-        "fps": round(pace.fps, 1),
-        "lag": round(pace.lag_s, 3),
-        "dropped_share": round(pace.dropped_share, 4),
-        "frames_received": pace.counts.received,
-        "frames_dropped": pace.counts.dropped,
+        "fps": round(statistics.fps, 1),
+        "lag": round(statistics.lag_s, 3),
+        "dropped_share": round(statistics.dropped_share, 4),
+        "frames_received": statistics.counts.received,
+        "frames_dropped": statistics.counts.dropped,
         "tracks": view.tracks if view else [],
         "site_zones": camera.config.ignore,
-        "drawn_zones": camera.outlook.drawn_zones,
+        "drawn_zones": camera.coverage.drawn_zones,
     }

@@ -7,7 +7,29 @@ from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 EVENT_VERSION = 1
 ID_PATTERN = r"[0-9]{8}T[0-9]{6}Z-[0-9a-f]{12}"
-Kind: TypeAlias = Literal["alert", "track_end", "camera_online", "camera_offline"]
+CameraKind: TypeAlias = Literal[
+    "alert",
+    "alert_update",
+    "track_end",
+    "camera_online",
+    "camera_offline",
+    "camera_degraded",
+    "camera_recovered",
+]
+Kind: TypeAlias = Literal[CameraKind, "incident_start", "incident_update", "incident_end", "test"]
+DEGRADATIONS = {
+    "frozen": "the picture is frozen",
+    "black": "the picture is black",
+    "white": "the picture is white",
+    "covered": "the lens is covered",
+    "blurred": "the picture is out of focus",
+    "no_picture": "it is connected, but gives no picture",
+    "overload": "most frames are dropped, so drones may be missed",
+    "disk_full": "the disk is full, so no clips are recorded",
+    "moved": "it has moved, so it gives no bearings",
+    "storm": "a storm of alerts, so brief possible drones are not reported one by one",
+}
+"""Each `reason` of `camera_degraded`, in words."""
 
 
 class Box(TypedDict):
@@ -23,11 +45,29 @@ class Position(TypedDict):
     altitude: float | None
 
 
+class IncidentPosition(TypedDict):
+    """Where the drone is. Lengths are in metres, and the course in degrees from true north."""
+
+    latitude: float
+    longitude: float
+    altitude: float | None
+    error: float
+    speed: float | None
+    course: float | None
+
+
+class Bearing(TypedDict):
+    camera: str
+    azimuth: float
+    elevation: float
+
+
 class Sighted(TypedDict, total=False):
     """Where a track is in one frame."""
 
     track: int
     label: str
+    certainty: str | None
     score: float
     box: Box
     picture_wh: tuple[int, int]
@@ -36,7 +76,7 @@ class Sighted(TypedDict, total=False):
 
 
 class Event(Sighted):
-    """The keys are described in docs/api.md."""
+    """The keys are described in docs/events.md."""
 
     event: Kind
     camera: str
@@ -49,6 +89,17 @@ class Event(Sighted):
     alert: NotRequired[str]
     duration: NotRequired[float]
     reason: NotRequired[str]
+    identified_at: NotRequired[str | None]
+    since: NotRequired[str]
+    incident: NotRequired[str]
+    cameras: NotRequired[list[str]]
+    alerts: NotRequired[list[str]]
+    position: NotRequired[IncidentPosition | None]
+    bearings: NotRequired[list[Bearing]]
+    call_sign: NotRequired[str | None]
+    silenced: NotRequired[str | None]
+    merged_into: NotRequired[str | None]
+    trail: NotRequired[list[list[float | None]]]
 
 
 class DeliveryError(Exception):
@@ -102,16 +153,34 @@ def as_json(event: Event) -> bytes:
     return json.dumps(event).encode()
 
 
+def verdict(event: Event) -> str:
+    """What the event takes its track for. Alerts of release 0.1.0 have no certainty."""
+    certainty = event.get("certainty")
+    return f"{certainty} drone" if certainty else event.get("label", "drone")
+
+
+def degradation(reason: str) -> str:
+    return DEGRADATIONS.get(reason, reason)
+
+
 def summary(event: Event) -> str:
     """One line for a person."""
     azimuth, elevation = event.get("azimuth"), event.get("elevation")
-    bearing = ""
+    track, reason, bearing = event.get("track"), event.get("reason") or "", ""
     if azimuth is not None:
         bearing = f" at azimuth {round(azimuth) % 360}°, elevation {elevation:z.0f}°"
+    sighting = f"{verdict(event)}{bearing} (track {track}{reason and ', '}{reason})"
     news = {
-        "alert": f"drone{bearing} (track {event.get('track')})",
-        "track_end": f"track {event.get('track')} ended: {event.get('reason')}",
+        "alert": sighting,
+        "alert_update": f"{'now' if event.get('certainty') else 'withdrawn as'} {sighting}",
+        "track_end": f"track {track} ended: {reason}",
         "camera_online": "online",
-        "camera_offline": f"offline: {event.get('reason')}",
+        "camera_offline": f"offline: {reason}",
+        "camera_degraded": f"degraded: {degradation(reason)}",
+        "camera_recovered": f"recovered from: {reason.replace('_', ' ')}",
+        "incident_start": f"incident: {verdict(event)}",
+        "incident_update": f"incident goes on: {verdict(event)}",
+        "incident_end": "incident ended",
+        "test": "this is only a test",
     }
     return f"{event['camera']}: {news[event['event']]}"

@@ -16,6 +16,12 @@ WEDGE_DEGREES = "3"
 TIMEOUT_S = 5.0
 REFRESH_S = STALE_AFTER_S / 4
 DEFAULT_PORTS = {"udp": 6969, "tcp": 8087, "tls": 8089}
+CALLSIGNS = {
+    "alert": "DRONE seen from {}",
+    "track_end": "Drone lost from {}",
+    "camera_online": "{}",
+    "camera_offline": "{} (offline)",
+}
 
 
 def marker_uid(event: Event) -> str:
@@ -60,13 +66,7 @@ def marker_xml(event: Event, now: float, wedge_length: float | None = None) -> b
 
 
 def _callsign(event: Event) -> str:
-    patterns = {
-        "alert": "DRONE seen from {}",
-        "track_end": "Drone lost from {}",
-        "camera_online": "{}",
-        "camera_offline": "{} (offline)",
-    }
-    return patterns[event["event"]].format(event["camera"])
+    return CALLSIGNS[event["event"]].format(event["camera"])
 
 
 def _add_direction(detail: Element, event: Event, wedge_length: float | None) -> None:
@@ -97,7 +97,7 @@ class Tak(Publisher):
 
     def wants(self, event: Event) -> bool:
         """Not one that was stored before its camera was given a position."""
-        return "camera_position" in event
+        return "camera_position" in event and event["event"] in CALLSIGNS
 
     def send(self, event: Event) -> None:
         self.keep_up()

@@ -67,7 +67,7 @@ def _detail(pixels: Array) -> Array:
     return clipped / (float(np.linalg.norm(clipped)) or 1.0)
 
 
-class CameraState:
+class Coverage:
     """Both are kept in the store, so the site file is never written to."""
 
     def __init__(self, camera: CameraConfig, store: Store) -> None:
