@@ -168,7 +168,8 @@ class Tracker:
                 row_of[self._tracks[-1]] = int(usable[index])
         if self._detector_has_classes:
             for track, row in row_of.items():
-                track.identity.hear_vote(found.label[row], float(found.score[row]))
+                if found.label[row] != "unknown":
+                    track.identity.hear_vote(found.label[row], float(found.score[row]))
         return row_of
 
     def _confirm(self, now: Moment) -> None:

@@ -85,6 +85,8 @@ class VisibleDetector(Detector["Change | Detections"]):
     ) -> Detections:
         if isinstance(proposals, Detections):
             return proposals
+        from skyspeck.visible.specks import with_specks
+
         network, every_tile = self._network, tiles_of(frame.size_wh)
         tiles = self._tile_scan.due(frame, proposals.motion)
         if min(frame.size_wh) < SIDE:  # Smaller than one window.
@@ -97,4 +99,5 @@ class VisibleDetector(Detector["Change | Detections"]):
                 parts.append(run_on_rois(network, frame.pixels, windows))
             self._last = named(network, merge(joined(parts)), frame.size_wh)
             self._rois.note(frame.time, self._last)
+            self._last = with_specks(self._last, proposals.specks)
         return replace(self._last, motion=proposals.motion)

@@ -13,6 +13,7 @@ from skyspeck.core.frames import Array, CameraMotion, Frame
 from skyspeck.motion.history import History
 from skyspeck.motion.proposals import propose
 from skyspeck.visible.search import Tile, tiles_of
+from skyspeck.visible.specks import SpeckFinder
 
 MIN_STRENGTH = 8.0
 SHORTEST_SIDE = 8
@@ -29,19 +30,21 @@ REST_SECONDS = 0.15
 SWEEP_SECONDS = 0.95
 CUT_SWEEP_SECONDS = 0.25
 """A new scene is searched at once, but during a fast pan every frame is one."""
+NO_SPECKS = Detections.of()
 
 
 class Change(NamedTuple):
     motion: CameraMotion
     places_xyxy: Array
     """Strongest first."""
+    specks: Detections = NO_SPECKS
 
 
 class MotionProposer:
     """Works at half size. Restless leaves raise the bar round them, so they draw no attention."""
 
     def __init__(self) -> None:
-        self._history = History()
+        self._history, self._specks = History(), SpeckFinder()
         self._last: Array = np.empty(0)
 
     def update(self, picture: Array, ignored: Array | None = None) -> Change:
@@ -51,10 +54,11 @@ class MotionProposer:
         self._last = grey
         dx, dy, cut, *_ = self._history.push(grey)
         found = propose(self._history, None if ignored is None else ignored[::2, ::2], still=False)
+        specks = self._specks.find(self._history, found, scale=2)
         found = found.picked(found.strength >= MIN_STRENGTH)
         centre_xy, half = 2 * found.xy, SHORTEST_SIDE / 2 * 2.0 ** found.level[:, None]
         places_xyxy = np.hstack([centre_xy - half, centre_xy + half])
-        return Change(CameraMotion(2 * dx, 2 * dy, cut), places_xyxy)
+        return Change(CameraMotion(2 * dx, 2 * dy, cut), places_xyxy, specks)
 
 
 class RoiScheduler:

@@ -1,0 +1,61 @@
+"""Targets too small for a colour network, found by their movement as in thermal video."""
+
+import numpy as np
+
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
+from skyspeck.motion.history import History
+from skyspeck.motion.proposals import Candidates
+from skyspeck.runtime.models import load_model
+from skyspeck.thermal.boxes import to_boxes
+from skyspeck.thermal.chips import cut_chips
+from skyspeck.thermal.proposer import Chips
+
+COARSEST_LEVEL = 1
+MOST_JUDGED = 12
+LONGEST_SPECK = 8.0
+"""In the history's pixels. The thermal detector gives no smaller box."""
+SIDE = 10
+SHARED_PX = 6
+EVEN_SCORE, GAIN = 0.3, 3.0
+"""How the colour network's scores stand to the thermal one's log odds."""
+HANDICAP = 1.0
+"""In log odds: by day far more that moves is no target."""
+WEAKEST = 0.05
+
+
+class SpeckFinder:
+    """Shows the finest motion proposals to the thermal network, which ignores polarity."""
+
+    def __init__(self) -> None:
+        self._session = load_model("thermal", threads=1).session
+
+    def find(self, history: History, proposals: Candidates, scale: int) -> Detections:
+        """Labelled `unknown`, in a frame that is `scale` times as large as the history's."""
+        fine = proposals.picked(np.flatnonzero(proposals.level <= COARSEST_LEVEL)[:MOST_JUDGED])
+        if not len(fine.xy):
+            return Detections.of()
+        chips = Chips(cut_chips(history, fine), fine.chip_centre_xy, fine.level)
+        (verdicts,) = self._session.run(None, {"chips": chips.chips})
+        height, width = history.now.pyramid.shape
+        xyxy, score = to_boxes(chips, verdicts, (width, height))
+        odds = (np.log(score / (1 - score)) - HANDICAP) / GAIN + np.log(
+            EVEN_SCORE / (1 - EVEN_SCORE)
+        )
+        score = 1 / (1 + np.exp(-odds))
+        kept = ((xyxy[:, 2:] - xyxy[:, :2]).max(1) <= LONGEST_SPECK + 0.01) & (score >= WEAKEST)
+        centre_xy = scale * (xyxy[:, :2] + xyxy[:, 2:] - 1) / 2 + 0.5
+        xyxy = np.hstack([centre_xy - SIDE / 2, centre_xy + SIDE / 2])
+        return Detections.of(xyxy[kept].clip(0), score[kept], "unknown")
+
+
+def with_specks(found: Detections, specks: Detections) -> Detections:
+    """A speck in a box of its own size lends that box its score. One in a larger box is a part."""
+    if not (len(found) and len(specks)):
+        return found + specks
+    apart: Array = np.abs(specks.centre_xy[:, None] - found.centre_xy)
+    within = (apart <= np.maximum(found.size_wh / 2, SHARED_PX)).all(2)
+    same = within & (found.size_wh.max(1) <= 2 * SIDE)
+    score = np.maximum(found.score, (specks.score[:, None] * same).max(0))
+    is_new = ~(same | (within & (found.score >= EVEN_SCORE))).any(1)
+    return Detections.of(found.xyxy, score, found.label) + specks[is_new]
