@@ -57,7 +57,7 @@ def test_a_guard_sees_hears_plays_and_marks_an_alert(page, supervisor_of, spot_c
     wait_for(lambda: video.evaluate("x => x.videoWidth === 80 && x.currentTime > 0.1"))
     page.get_by_role("button", name="Not a drone").last.click()
     expect(page.locator("[data-verdict=not_drone]")).to_have_attribute("aria-pressed", "true")
-    assert supervisor.store.verdicts() == {supervisor.events("alert")[0]["id"]: "not_drone"}
+    assert supervisor.store.verdicts() == {supervisor.events("alert")[0]["id"]: "nothing"}
 
 
 def test_a_zone_drawn_on_the_picture_is_kept_and_silences_it(page, supervisor_of, spot_clip):

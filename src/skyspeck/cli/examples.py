@@ -19,4 +19,4 @@ def examples(
     for sensor, count in counts.items():
         say(f"{counted(count, 'example')}: skyspeck train {sensor} {out / sensor} --out DIR")
     if not counts:
-        say('Nothing to export. Mark alerts "Drone" or "Not a drone" in the console first.')
+        say("Nothing to export. Mark what the incidents were in the console first.")

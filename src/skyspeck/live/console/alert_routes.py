@@ -7,7 +7,8 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
-from skyspeck.live.storage.store import LARGEST_NUMBER, Alert, Verdict
+from skyspeck.live.storage.incidents import LARGEST_NUMBER
+from skyspeck.live.storage.store import Alert, Verdict
 from skyspeck.live.supervisor import Supervisor
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -37,7 +38,8 @@ def alert_routes(supervisor: Supervisor) -> APIRouter:
             "number": alert.number,
             "end": alert.end,
             "acknowledged": alert.acknowledged,
-            "verdict": alert.verdict,
+            "verdict": alert.mark and ("drone" if alert.mark == "drone" else "not_drone"),
+            "mark": alert.mark,
             "files": list(files_of(alert)),
             "recording": bool(supervisor.archive.folder(alert.event["id"]).originals()),
         }

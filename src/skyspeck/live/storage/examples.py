@@ -9,12 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
 from skyspeck.datasets.csv_labels import COLUMNS
 from skyspeck.live.storage.alert_folder import AlertFolder, ClipTracks, Row
-from skyspeck.live.storage.database import FILE_NAME
-from skyspeck.live.storage.store import Store, Verdict
+from skyspeck.live.storage.incidents import Mark
+from skyspeck.live.storage.store import Store
 from skyspeck.sources import Source
 
 LONGEST_GAP_S = 0.5
@@ -25,26 +24,24 @@ log = logging.getLogger(__name__)
 
 def export_examples(state: Path, out: Path) -> Counter[str]:
     """Adds to `out/thermal` and `out/visible` what is not there yet. Counts all, by sensor."""
-    if not (state / FILE_NAME).is_file():
-        raise InputError(f"{state}: not a state folder of `skyspeck watch`")
-    store, counts = Store(state), Counter[str]()
-    verdicts = store.verdicts()
-    for alert_id, verdict in sorted(verdicts.items()):
+    store, counts = Store(state, read_only=True), Counter[str]()
+    marks = store.verdicts()
+    for alert_id, mark in sorted(marks.items()):
         alert, folder = store.alert(alert_id), AlertFolder.of(state, alert_id)
         if not (alert and folder.clip.is_file() and folder.tracks.is_file()):
             log.warning("alert %s: left out, since it has no clip", alert_id)
             continue
         sensor = alert.event["sensor"]
-        place = out / sensor / f"{alert_id}-{verdict}"
+        place = out / sensor / f"{alert_id}-{'not_drone' if mark == 'nothing' else mark}"
         for other in {*(out / sensor).glob(f"{alert_id}-*.csv")} - {place.with_suffix(".csv")}:
             log.warning("%s: the alert has been marked anew; delete this and its folder", other)
         if not place.with_suffix(".csv").exists():
-            _export(folder, place, sensor == "visible", verdict, verdicts)
+            _export(folder, place, sensor == "visible", mark, marks)
         counts[sensor] += 1
     return counts
 
 
-class Course:
+class TrackPath:
     """One track through a clip."""
 
     def __init__(self, rows: list[Row]) -> None:
@@ -67,24 +64,24 @@ def _export(
     folder: AlertFolder,
     place: Path,
     colour: bool,
-    verdict: Verdict,
-    verdicts: Mapping[str, Verdict],
+    mark: Mark,
+    marks: Mapping[str, Mark],
 ) -> None:
     tracks = folder.read_tracks()
-    courses = {track: (name, Course(rows)) for track, name, rows in _classed(tracks, verdicts)}
+    paths = {track: (name, TrackPath(rows)) for track, name, rows in _classed(tracks, marks)}
     footage = folder.full_depth_clip if folder.full_depth_clip.exists() else folder.clip
     place.mkdir(parents=True, exist_ok=True)
     labels: list[list[object]] = [list(COLUMNS)]
     for frame in Source(footage).frames(colour=colour, on_problem=log.warning):
         boxes = {
             track: box
-            for track, (_, course) in courses.items()
-            if (box := course.box_in(frame)) is not None
+            for track, (_, path) in paths.items()
+            if (box := path.box_in(frame)) is not None
         }
-        # Before it was tracked the drone is there without a box, which would teach the opposite.
-        if verdict == "drone" and tracks["track"] not in boxes:
+        # Before it was tracked the thing is there without a box, which would teach the opposite.
+        if mark != "nothing" and tracks["track"] not in boxes:
             continue
-        labels += [[frame.index, *box.round(2), courses[n][0]] for n, box in boxes.items()]
+        labels += [[frame.index, *box.round(2), paths[n][0]] for n, box in boxes.items()]
         suffix = ".jpg" if colour else ".png"
         pixels = cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2BGR) if colour else frame.pixels
         (place / f"{frame.index:05}{suffix}").write_bytes(cv2.imencode(suffix, pixels)[1].tobytes())
@@ -92,15 +89,13 @@ def _export(
         csv.writer(file, lineterminator="\n").writerows(labels)
 
 
-def _classed(
-    tracks: ClipTracks, verdicts: Mapping[str, Verdict]
-) -> Iterator[tuple[int, str, list[Row]]]:
-    """A person's verdict on a track holds. Failing one, the tracker's last belief does."""
+def _classed(tracks: ClipTracks, marks: Mapping[str, Mark]) -> Iterator[tuple[int, str, list[Row]]]:
+    """A person's mark on a track holds. Failing one, the tracker's last belief does."""
     rows_of: dict[int, list[Row]] = defaultdict(list)
     for row in tracks["rows"]:
         rows_of[row[1]].append(row)
-    judged = {track: verdicts[name] for name, track in tracks["alerts"].items() if name in verdicts}
+    judged = {track: marks[name] for name, track in tracks["alerts"].items() if name in marks}
     for track, rows in rows_of.items():
         name = judged.get(track, rows[-1][2])
-        if name not in ("not_drone", "unknown"):
+        if name not in ("nothing", "unknown"):
             yield track, name, rows

@@ -2,18 +2,23 @@
 
 import json
 import logging
-import sqlite3
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Collection, Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from skyspeck.live.storage.database import open_database, reserve_room
+from skyspeck.live.storage.database import Database
+from skyspeck.live.storage.incidents import LARGEST_NUMBER, AlertRow, Incidents, Mark, Search
 from skyspeck.outputs.publishers.events import Event, summary, utc_text
 
-Verdict: TypeAlias = Literal["drone", "not_drone"]
-LARGEST_NUMBER = 2**63 - 1
+Verdict: TypeAlias = Mark | Literal["not_drone"]
+"""`not_drone` is taken as `nothing`."""
+BAD_NEWS = ("alert", "camera_offline", "camera_degraded")
+ROWS_AT_A_TIME = 500
+"""A long job lets go of the database after so many, so that no alert waits for it."""
+HEARTBEAT_EVERY_S, LONGEST_SILENCE_S = 10.0, 60.0
 
 log = logging.getLogger(__name__)
 
@@ -26,125 +31,268 @@ class Numbered(NamedTuple):
 class Alert(NamedTuple):
     number: int
     event: Event
+    updates: list[Event]
     end: Event | None
+    incident: str
     acknowledged: str | None
-    verdict: Verdict | None
+    mark: Mark | None
+
+    @property
+    def latest(self) -> Event:
+        """Has the label, certainty and reason that hold now."""
+        return [self.event, *self.updates][-1]
+
+
+class AlertWorth(NamedTuple):
+    """What decides how long an alert's files are kept."""
+
+    id: str
+    time: str
+    certainty: str | None
+    withdrawn: bool
+    mark: Mark | None
+    acknowledged: bool
+    held: bool
+
+
+class AuditEntry(NamedTuple):
+    number: int
+    time: str
+    user: str | None
+    """None where the console has no named users."""
+    action: str
+    subject: str | None
+    """The id of an incident, a camera or a flight."""
+    detail: str | None
+
+
+class Uptime(NamedTuple):
+    """A span of Unix time in which `watch` ran."""
+
+    number: int
+    start: float
+    end: float
+    events_before: int
+    """How many events were stored when that run of `watch` began."""
 
 
 class Store:
-    """Any thread may call it. Events are numbered from 1, without gaps."""
+    """Any thread may call it. Events are numbered from 1, without gaps.
 
-    def __init__(self, folder: Path) -> None:
-        self._database = open_database(folder)
-        self._changed = threading.Condition()
-        self.last_number: int = self._rows("SELECT max(number) FROM events")[0][0] or 0
+    No change fails for want of disk: it waits in memory, and `problem` says so.
+    """
+
+    def __init__(self, folder: Path, read_only: bool = False) -> None:
+        self.database = Database(folder, read_only)
+        self.incidents = Incidents(self.database)
+        self.last_number = self._events_at_start = self.database.next_number("events") - 1
         self.revision = 0
         """Rises with each change that the console should show."""
-        self.problem: str | None = None
+        self._changed = threading.Condition(self.database.lock)
+        self._rows = self.database.rows
+        self._uptime: Uptime | None = None
+        self._waiting_at = -1, 0
+
+    @property
+    def problem(self) -> str | None:
+        return self.database.problem
 
     def append(self, event: Event) -> None:
-        """Never fails for want of disk."""
-        alert = event["id"] if event["event"] == "alert" else event.get("alert")
-        with self._changed:
-            row = self.last_number + 1, event["event"], alert, json.dumps(event)
-            self._write("INSERT INTO unsaved VALUES (?, ?, ?, ?)", *row)
-            self._save()
+        kind = event["event"]
+        subject = event["id"] if kind == "alert" else event.get("alert") or event.get("incident")
+        with self.database.changing():
+            self.database.put("events", (self.last_number + 1, kind, subject, json.dumps(event)))
             self.last_number += 1
             self.revision += 1
             self._changed.notify_all()
-        is_bad_news = event["event"] in ("alert", "camera_offline")
-        log.log(logging.WARNING if is_bad_news else logging.INFO, "%s", summary(event))
+            self.incidents.fold(self.last_number, event)
+        log.log(logging.WARNING if kind in BAD_NEWS else logging.INFO, "%s", summary(event))
 
     def events_after(self, number: int, limit: int, wait_s: float = 0.0) -> list[Numbered]:
         with self._changed:
             self._changed.wait_for(lambda: self.last_number > number, wait_s)
-        query = "SELECT number, body FROM all_events WHERE number > ? ORDER BY number LIMIT ?"
-        return [Numbered(n, json.loads(body)) for n, body in self._rows(query, number, limit)]
+        return self._events("number > ? ORDER BY number LIMIT ?", number, limit)
+
+    def events_about(self, subject: str) -> list[Numbered]:
+        """Those of an alert, or the `incident_` events of an incident. The oldest first."""
+        return self._events("subject = ? ORDER BY +number", subject)
+
+    def events_of_kind(self, kind: str, after: int = 0) -> list[Numbered]:
+        return self._events("kind = ? AND number > ?", kind, after)
 
     def alerts(self, limit: int, before: int = LARGEST_NUMBER) -> list[Alert]:
         """The newest first."""
-        query = """SELECT alert FROM all_events
-            WHERE kind = 'alert' AND number < ? ORDER BY number DESC LIMIT ?"""
-        rows = self._rows(query, before, limit)
-        return [found for (alert_id,) in rows if (found := self.alert(alert_id))]
+        return self._alerts("number < ? ORDER BY number DESC LIMIT ?", before, limit)
 
     def alert(self, alert_id: str) -> Alert | None:
-        events = self._rows("SELECT number, body FROM all_events WHERE alert = ?", alert_id)
-        if not events:
-            return None
-        (number, start), *ends = sorted(events)
-        reviews = self._rows("SELECT acknowledged, verdict FROM reviews WHERE alert = ?", alert_id)
-        end = json.loads(ends[0][1]) if ends else None
-        return Alert(number, json.loads(start), end, *(reviews or [(None, None)])[0])
+        return next(iter(self._alerts("id = ?", alert_id)), None)
+
+    def alerts_of(self, incident_id: str) -> list[Alert]:
+        """The oldest first."""
+        return [self._whole(row) for row in self.incidents.alerts_of(incident_id)]
 
     def open_alerts(self) -> list[Event]:
-        query = """SELECT body FROM events AS start WHERE kind = 'alert' AND NOT EXISTS
-            (SELECT 1 FROM events WHERE alert = start.alert AND kind = 'track_end')"""
-        return [json.loads(body) for (body,) in self._rows(query)]
+        return [alert.event for alert in self._alerts("ended IS NULL ORDER BY number")]
+
+    def marked_alerts(self) -> list[Alert]:
+        """Those whose `mark` names a class, the oldest first."""
+        return self._alerts("mark NOT NULL ORDER BY number")
+
+    def verdicts(self) -> dict[str, Mark]:
+        """The class of each marked alert, by its id."""
+        return dict(self._rows("SELECT id, mark FROM all_alerts WHERE mark NOT NULL"))
+
+    def alert_worths(self, among: Collection[str] | None = None) -> list[AlertWorth]:
+        """In the order of storing, whatever the clock said. `among` limits it to these ids."""
+        if among is None:
+            among = [alert_id for (alert_id,) in self._rows("SELECT id FROM all_alerts")]
+        rows, ids = [], iter(among)
+        while batch := list(islice(ids, ROWS_AT_A_TIME)):
+            query = f"""SELECT a.number, a.id, a.time, a.certainty, a.mark, acknowledged, held
+                FROM all_alerts AS a CROSS JOIN all_incidents AS i ON i.id = a.incident
+                WHERE a.id IN ({", ".join("?" * len(batch))})"""
+            rows += self._rows(query, *batch)
+        return [
+            AlertWorth(alert_id, when, certainty, not certainty, mark, bool(seen), bool(held))
+            for _, alert_id, when, certainty, mark, seen, held in sorted(rows)
+        ]
 
     def count_unacknowledged(self) -> int:
-        query = """SELECT (SELECT count(*) FROM events WHERE kind = 'alert')
-            + (SELECT count(*) FROM unsaved WHERE kind = 'alert')
-            - (SELECT count(*) FROM reviews)"""
-        return max(int(self._rows(query)[0][0]), 0)
+        """Of incidents that are neither withdrawn nor silenced."""
+        with self._changed:
+            if self._waiting_at[0] != self.revision:
+                self._waiting_at = self.revision, self.incidents.count(Search(waiting=True))
+            return self._waiting_at[1]
 
-    def acknowledge(self, alert_id: str) -> None:
-        self._review("INSERT OR IGNORE INTO reviews VALUES (?, ?, NULL)", alert_id)
+    def acknowledge(self, some_id: str, user: str | None = None) -> None:
+        """Takes the id of an incident, or of any of its alerts."""
+        with self.database.changing():
+            alert = self.incidents.alert(some_id)
+            incident = self.incidents.get(alert.incident if alert else some_id)
+            if incident and not incident.acknowledged:
+                seen = incident._replace(acknowledged=utc_text(time.time()), acknowledged_by=user)
+                self.database.put("incidents", seen)
+                self.record(user, "acknowledged", incident.id)
 
-    def acknowledge_through(self, number: int) -> None:
-        self._review(
-            """INSERT OR IGNORE INTO reviews
-            SELECT alert, ?2, NULL FROM all_events WHERE kind = 'alert' AND number <= ?1""",
-            number,
-        )
+    def acknowledge_many(self, ids: Iterable[str], user: str | None = None) -> None:
+        remaining = iter(ids)
+        while batch := list(islice(remaining, ROWS_AT_A_TIME)):
+            with self.database.changing():
+                for some_id in batch:
+                    self.acknowledge(some_id, user)
+            time.sleep(0)  # Python's locks are not fair to those who wait.
 
-    def judge(self, alert_id: str, verdict: Verdict | None) -> None:
-        """Also acknowledges the alert."""
-        self.acknowledge(alert_id)
-        self._write("UPDATE reviews SET verdict = ? WHERE alert = ?", verdict, alert_id)
-        self.note_change()
+    def acknowledge_through(
+        self, number: int, user: str | None = None, search: Search | None = None
+    ) -> None:
+        """Every incident that `search` finds, up to the one with this number."""
+        test, values = (search or Search()).as_sql()
+        query = f"""SELECT id FROM all_incidents
+            WHERE {test} AND acknowledged IS NULL AND number <= ?"""
+        self.acknowledge_many([x for (x,) in self._rows(query, *values, number)], user)
 
-    def verdicts(self) -> dict[str, Verdict]:
-        return dict(self._rows("SELECT alert, verdict FROM reviews WHERE verdict NOT NULL"))
+    def judge(self, alert_id: str, verdict: Verdict | None, user: str | None = None) -> None:
+        """Marks one alert, and acknowledges its incident."""
+        with self.database.changing():
+            if alert := self.incidents.alert(alert_id):
+                self._mark(alert.incident, [alert], verdict, user)
+
+    def mark(self, incident_id: str, verdict: Verdict | None, user: str | None = None) -> None:
+        """Marks the incident with all its alerts, and acknowledges it."""
+        with self.database.changing():
+            if incident := self.incidents.get(incident_id):
+                self._mark(incident.id, self.incidents.alerts_of(incident.id), verdict, user)
+
+    def hold(self, incident_id: str, held: bool, user: str | None = None) -> None:
+        """The files of a held incident are deleted neither by age nor for the quota."""
+        with self.database.changing():
+            if (incident := self.incidents.get(incident_id)) and incident.held != held:
+                self.database.put("incidents", incident._replace(held=held))
+                self.record(user, "held" if held else "released", incident.id)
+
+    def record(
+        self, user: str | None, action: str, subject: str | None = None, detail: str | None = None
+    ) -> None:
+        """Adds to the log of who did what."""
+        with self.database.changing():
+            number, now = self.database.next_number("audit"), utc_text(time.time())
+            self.database.put("audit", AuditEntry(number, now, user, action, subject, detail))
+            self.revision += 1
+
+    def audit(self, limit: int, before: int = LARGEST_NUMBER) -> list[AuditEntry]:
+        """The newest first."""
+        query = "SELECT * FROM all_audit WHERE number < ? ORDER BY number DESC LIMIT ?"
+        return [AuditEntry(*row) for row in self._rows(query, before, limit)]
+
+    def audit_of(self, subjects: Iterable[str]) -> list[AuditEntry]:
+        """The oldest first."""
+        query = "SELECT * FROM all_audit WHERE subject = ?"
+        return sorted(AuditEntry(*row) for x in subjects for row in self._rows(query, x))
+
+    def heartbeat(self) -> None:
+        """Notes that `watch` is running. Call it every few seconds."""
+        now, span = time.time(), self._uptime
+        if span and 0 <= now - span.end < HEARTBEAT_EVERY_S:
+            return
+        with self.database.changing():
+            if span and 0 <= now - span.end < LONGEST_SILENCE_S:
+                self._uptime = span._replace(end=now)
+            else:  # It has just started, the machine slept, or the clock was set.
+                number = self.database.next_number("uptime")
+                self._uptime = Uptime(number, now, now, self._events_at_start)
+            self.database.put("uptime", self._uptime)
+
+    def uptime(self) -> list[Uptime]:
+        """The oldest first. A span ends up to `HEARTBEAT_EVERY_S` early."""
+        return [Uptime(*row) for row in self._rows("SELECT * FROM all_uptime ORDER BY number")]
 
     def recall(self, key: str, default: Any = None) -> Any:
-        rows = self._rows("SELECT value FROM notes WHERE key = ?", key)
+        rows = self._rows("SELECT value FROM all_notes WHERE key = ?", key)
         return json.loads(rows[0][0]) if rows else default
 
     def remember(self, key: str, value: object) -> None:
-        self._write("INSERT OR REPLACE INTO notes VALUES (?, ?)", key, json.dumps(value))
+        self.database.put("notes", (key, json.dumps(value)))
 
     def note_change(self) -> None:
         with self._changed:
             self.revision += 1
 
     def keep_up(self) -> None:
-        """Writes what a full disk held back, and sets room aside against the next one."""
+        """Call it every few seconds."""
         with self._changed:
-            if self.problem:
-                self._save()
-            with suppress(sqlite3.Error):
-                reserve_room(self._database)
+            self.database.keep_up()
+            self.revision += self.incidents.end_snoozes()
 
-    def _save(self) -> None:
-        try:
-            with self._database:
-                self._database.execute("INSERT INTO events SELECT * FROM unsaved")
-                self._database.execute("DELETE FROM unsaved")
-            self.problem = None
-        except sqlite3.Error as error:
-            if self.problem is None:
-                log.warning("events are kept in memory until they can be stored: %s", error)
-            self.problem = f"Events are sent, but not stored: {error}"
+    def _mark(
+        self, incident_id: str, alerts: list[AlertRow], verdict: Verdict | None, user: str | None
+    ) -> None:
+        mark = "nothing" if verdict == "not_drone" else verdict
+        self.acknowledge(incident_id, user)
+        changed = [alert._replace(mark=mark) for alert in alerts if alert.mark != mark]
+        for alert in changed:
+            self.database.put("alerts", alert)
+        marks = [mark, *(alert.mark for alert in self.incidents.alerts_of(incident_id))]
+        whole: Mark | None = "drone" if "drone" in marks else next(filter(None, marks), None)
+        if (incident := self.incidents.get(incident_id)) and (changed or incident.mark != whole):
+            self.database.put("incidents", incident._replace(mark=whole))
+            self.record(user, "marked" if mark else "unmarked", incident_id, mark)
 
-    def _review(self, statement: str, which: str | int) -> None:
-        self._write(statement, which, utc_text(time.time()))
-        self.note_change()
+    def _events(self, condition: str, *values: object) -> list[Numbered]:
+        rows = self._rows(f"SELECT number, body FROM all_events WHERE {condition}", *values)
+        return [Numbered(number, json.loads(body)) for number, body in rows]
 
-    def _write(self, statement: str, *values: object) -> None:
-        with self._changed, self._database:
-            self._database.execute(statement, values)
+    def _alerts(self, condition: str, *values: object) -> list[Alert]:
+        rows = self._rows(f"SELECT * FROM all_alerts WHERE {condition}", *values)
+        return [self._whole(AlertRow(*row)) for row in rows]
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        with self._changed:
-            return self._database.execute(query, values).fetchall()
+    def _whole(self, row: AlertRow) -> Alert:
+        events = [event for _, event in self.events_about(row.id)]
+        (start, *_), updates, ends = (
+            [event for event in events if event["event"] == kind]
+            for kind in ("alert", "alert_update", "track_end")
+        )
+        incident = self.incidents.get(row.incident)
+        seen = incident.acknowledged if incident else None
+        return Alert(
+            row.number, start, updates, next(iter(ends), None), row.incident, seen, row.mark
+        )

@@ -1,0 +1,147 @@
+"""What people have switched off for now: disarmed and snoozed cameras, and authorised flights."""
+
+import secrets
+import time
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from skyspeck.live.config import values
+from skyspeck.live.config.values import Section
+from skyspeck.live.storage.store import Store
+from skyspeck.outputs.publishers.events import utc_text
+
+NOTE = "controls"
+LONGEST_SNOOZE_S = 24 * 3600
+LONGEST_FLIGHT_S = 31 * 24 * 3600
+
+
+class Switch(Section):
+    """A person's word on one camera, which goes before the site file's `armed` hours."""
+
+    armed: bool
+    since: float
+    user: str | None
+
+
+class Snooze(Section):
+    since: float
+    until: float
+    user: str | None
+
+
+class FlightPlan(Section):
+    """A flight within `radius` metres of a place, or anywhere if no place is given."""
+
+    name: values.Name
+    start: AwareDatetime
+    end: AwareDatetime
+    latitude: float | None = Field(default=None, ge=-90, le=90)
+    longitude: float | None = Field(default=None, ge=-180, le=180)
+    radius: float | None = Field(default=None, gt=0, le=100_000)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._together("latitude", "longitude", "radius")
+        if not 0 < (self.end - self.start).total_seconds() <= LONGEST_FLIGHT_S:
+            raise ValueError("the end must come after the start, by 31 days at most")
+        return self
+
+
+class Flight(FlightPlan):
+    id: str
+    user: str | None
+
+
+class Standing(Section):
+    """Replaced whole at each change, so that any thread may read it."""
+
+    version: Literal[1] = 1
+    switches: dict[str, Switch] = Field(default_factory=dict)
+    snoozes: dict[str, Snooze] = Field(default_factory=dict)
+    flights: tuple[Flight, ...] = ()
+
+
+class Controls:
+    """Kept in the store, with each change in its audit log. Times are Unix times.
+
+    A disarmed camera raises no alert. A snoozed one does, but its incidents wake nobody.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._standing = Standing.model_validate(store.recall(NOTE, {}))
+        store.incidents.is_snoozed = lambda camera_id: self.is_snoozed(camera_id, time.time())
+
+    def is_armed(self, camera_id: str, when: float, scheduled: bool = True) -> bool:
+        """`scheduled` is what the site file's hours say of that moment."""
+        switch = self.switch_of(camera_id)
+        return switch.armed if switch else scheduled
+
+    def is_snoozed(self, camera_id: str, when: float) -> bool:
+        return self.snooze_of(camera_id, when) is not None
+
+    def switch_of(self, camera_id: str) -> Switch | None:
+        return self._standing.switches.get(camera_id)
+
+    def snooze_of(self, camera_id: str, when: float) -> Snooze | None:
+        """A clock that is set back before its start ends a snooze, and does not lengthen it."""
+        snooze = self._standing.snoozes.get(camera_id)
+        return snooze if snooze and snooze.since <= when < snooze.until else None
+
+    def authorised_flights(self, when: float) -> list[Flight]:
+        return [flight for flight in self.flights(when) if flight.start.timestamp() <= when]
+
+    def flights(self, when: float) -> list[Flight]:
+        """Those under way and those to come."""
+        return [flight for flight in self._standing.flights if when < flight.end.timestamp()]
+
+    def arm(self, camera_id: str, armed: bool | None = True, user: str | None = None) -> None:
+        """False disarms the camera, and None leaves it to the site file's hours again."""
+        with self._store.database.changing():
+            switches = {k: x for k, x in self._standing.switches.items() if k != camera_id}
+            if armed is not None:
+                switches[camera_id] = Switch(armed=armed, since=time.time(), user=user)
+            self._change(switches=switches)
+            action = {True: "armed", False: "disarmed", None: "returned to its hours"}[armed]
+            self._store.record(user, action, camera_id)
+
+    def disarm(self, camera_id: str, user: str | None = None) -> None:
+        self.arm(camera_id, False, user)
+
+    def snooze(self, camera_id: str, seconds: float, user: str | None = None) -> None:
+        """For a day at most. 0 ends a snooze."""
+        now = time.time()
+        snooze = Snooze(since=now, until=now + min(seconds, LONGEST_SNOOZE_S), user=user)
+        with self._store.database.changing():
+            self._change(snoozes=self._standing.snoozes | {camera_id: snooze})
+            if seconds:
+                self._store.record(user, "snoozed", camera_id, f"until {utc_text(snooze.until)}")
+            else:
+                self._store.record(user, "ended the snooze", camera_id)
+            self._store.incidents.end_snoozes()
+
+    def authorise(self, plan: FlightPlan, user: str | None = None) -> Flight:
+        flight = Flight(**plan.model_dump(), id=f"flight-{secrets.token_hex(4)}", user=user)
+        span = f"{utc_text(plan.start.timestamp())} to {utc_text(plan.end.timestamp())}"
+        area = (
+            f"within {plan.radius:g} m of {plan.latitude}, {plan.longitude}" if plan.radius else ""
+        )
+        with self._store.database.changing():
+            self._change(flights=(*self.flights(time.time()), flight))
+            detail = f"{plan.name}, {span}, {area or 'anywhere'}"
+            self._store.record(user, "authorised a flight", flight.id, detail)
+        return flight
+
+    def revoke(self, flight_id: str, user: str | None = None) -> bool:
+        """Whether there was such a flight."""
+        with self._store.database.changing():
+            flights = {flight.id: flight for flight in self._standing.flights}
+            if revoked := flights.pop(flight_id, None):
+                self._change(flights=tuple(flights.values()))
+                self._store.record(user, "revoked a flight", flight_id, revoked.name)
+        return revoked is not None
+
+    def _change(self, **changes: object) -> None:
+        self._standing = self._standing.model_copy(update=changes)
+        self._store.remember(NOTE, self._standing.model_dump(mode="json"))
