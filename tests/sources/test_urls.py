@@ -7,7 +7,7 @@ import pytest
 
 from skyspeck.core.errors import InputError
 from skyspeck.sources import find_sources, read_frames
-from skyspeck.sources.urls import without_secrets
+from skyspeck.sources.urls import origin_of, without_secrets
 
 PASSWORD = "s3c@r%et/x"
 
@@ -104,3 +104,22 @@ def test_a_mistyped_url_does_not_show_its_password(typed):
     with pytest.raises(InputError, match=r"camera.*: no such file") as refusal:
         find_sources([typed])
     assert "s3c" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "token",
+    ["kPzQ3xVb7RmT2aLw", "3f2b8c1e-9a4d-4e6f-b7c2-5d8e1f0a9b3c", "bot1234:AAHd-qTcvCH1vGWJxfSeo"],
+)
+def test_a_token_in_a_path_is_left_out_of_a_name(token):
+    shown = without_secrets(f"rtsps://recorder:7441/{token}/live")
+    assert shown.startswith("rtsps://recorder:7441/***") and token[-6:] not in shown
+    assert shown != without_secrets(f"rtsps://recorder:7441/{token}x/live")
+    assert origin_of(f"https://me:pw@chat:8443/hooks/{token}?a=1") == "https://chat:8443"
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["Streaming/Channels/101", "north_gate_20240501T120000.mp4", "h264Preview_01_main"],
+)
+def test_an_ordinary_path_is_shown(path):
+    assert without_secrets(f"rtsp://camera/{path}") == f"rtsp://camera/{path}"

@@ -1,18 +1,167 @@
 """Whether a camera's picture can show a drone at all."""
 
-from skyspeck.core.frames import CameraMotion, Frame
+from collections import deque
+from typing import Literal, NamedTuple, TypeAlias
 
-FROZEN_SECONDS = 15.0
+import cv2
+import numpy as np
+
+from skyspeck.core.frames import Array, CameraMotion, Frame
+from skyspeck.core.pixels import as_grey, shrunk
+
+Reason: TypeAlias = Literal["frozen", "black", "white", "covered", "blurred"]
+
+SAMPLE_EVERY_S = 1.0
+SAMPLE_SIDE, GRID = 320, 8
+MEMORY_S = 20.0
+"""How slowly the usual picture follows the scene. Dusk and fog are slower still."""
+BLIND_AFTER_S = 8.0
+"""Longer than a shutter's freeze, a search for focus or a lorry passing."""
+FROZEN_AFTER_S, CALM_FROZEN_AFTER_S = 12.0, 18.0
+"""A calm scene that is heavily compressed changes only at its key frames."""
+KEY_FRAMES_APART_S, KEY_FRAMES_FORGIVEN = 5.0, 3
+DARK, BRIGHT, FLAT = 24, 230, 2
+"""In 8-bit levels. Video's black is 16 and its white 235."""
+BLURRED_BELOW, COVERED_BELOW, WIPED_BELOW = 0.4, 0.25, 0.08
+"""Shares of the usual detail."""
+
+
+class Blindness(str):
+    """A `Reason`, which also knows the frame time at which the camera stopped seeing."""
+
+    since: float
+
+    def __new__(cls, reason: str, since: float = 0.0) -> "Blindness":
+        blindness = super().__new__(cls, reason)
+        blindness.since = since
+        return blindness
+
+
+class _Look(NamedTuple):
+    """A picture in a few numbers."""
+
+    layout: Array
+    """The picture, very small."""
+    detail: Array
+    """The strength of the edges in each cell of a grid."""
 
 
 class PictureMonitor:
-    """For one camera."""
+    """For one camera. It compares a picture each second with what that camera usually shows."""
 
     def __init__(self) -> None:
-        self._changed_at = 0.0
+        self._sampled_at, self._shape = -np.inf, (0, 0)
+        self._usual: _Look | None = None
+        self._turn = CameraMotion()
+        self._stillness = _Stillness()
+        self._lost_at: float | None = None
+        self._verdict = ""
 
     def update(self, frame: Frame, motion: CameraMotion | None) -> str:
-        """Why the camera cannot see, or nothing if it can."""
-        if not (motion and motion.repeated):
-            self._changed_at = frame.time
-        return "frozen" if frame.time - self._changed_at > FROZEN_SECONDS else ""
+        """Why the camera cannot see, as a `Blindness`, or nothing if it can."""
+        if motion and not motion.cut:
+            self._turn = self._turn.then(motion)
+        if abs(frame.time - self._sampled_at) >= 0.99 * SAMPLE_EVERY_S:
+            self._sampled_at = frame.time
+            self._verdict = self._judge(frame)
+        return self._verdict
+
+    def _judge(self, frame: Frame) -> str:
+        time, shape = frame.time, frame.pixels.shape[:2]
+        # A camera that has turned may well be looking at a plain sky.
+        has_turned = np.hypot(*self._turn[:2]) > min(shape) / 8
+        if shape != self._shape or (has_turned and self._lost_at is None):
+            self._shape, self._usual, self._turn = shape, None, CameraMotion()
+        look = _look_at(frame.pixels)
+        shade, is_flat = _shade(look.layout, frame.pixels.dtype == np.uint8)
+        frozen_at = self._stillness.frozen_since(look.detail, time)
+        loss = _loss(look, self._usual) if self._usual else None
+        if not (loss or (shade and is_flat)):
+            self._lost_at = None
+            self._learn(look)
+            is_frozen = frozen_at is not None and shade != "black"  # A night sky codes to nothing.
+            return Blindness("frozen", frozen_at or 0.0) if is_frozen else ""
+        if self._lost_at is None:
+            self._lost_at = time
+        if time - self._lost_at < BLIND_AFTER_S:
+            return self._verdict
+        return Blindness(shade or loss or "", self._lost_at)
+
+    def _learn(self, look: _Look) -> None:
+        pairs = zip(self._usual or look, look, strict=True)
+        self._usual = _Look(*(old + (new - old) * SAMPLE_EVERY_S / MEMORY_S for old, new in pairs))
+
+
+class _Stillness:
+    """A frozen picture that is encoded again flickers at key frames, and may bear a running clock.
+
+    Both are overlooked only for a camera whose whole picture used to change all the time.
+    """
+
+    def __init__(self) -> None:
+        self._seen: deque[Array] = deque(maxlen=32)
+        self._liveliness, self._samples = 0.0, 0
+        self._alive_at = self._changed_at = 0.0
+        self._forgiven = 0
+
+    def frozen_since(self, detail: Array, time: float) -> float | None:
+        news = float((np.array(self._seen) != detail).all(axis=0).mean()) if self._seen else 1.0
+        self._seen.append(detail)
+        is_lively = self._liveliness > 0.5 and self._samples > 2
+        if news > (1 / 8 if is_lively else 0):
+            is_lone = time - self._changed_at > KEY_FRAMES_APART_S or self._is_first_after(time)
+            self._changed_at = time
+            if is_lively and is_lone and self._forgiven < KEY_FRAMES_FORGIVEN:
+                self._forgiven += 1
+            else:
+                self._note_life(news, time)
+        limit = FROZEN_AFTER_S if is_lively else CALM_FROZEN_AFTER_S
+        return self._alive_at if time - self._alive_at >= limit else None
+
+    def _is_first_after(self, time: float) -> bool:
+        """A freeze starts anywhere between two key frames."""
+        return not self._forgiven and time - self._changed_at > 1.5 * SAMPLE_EVERY_S
+
+    def _note_life(self, news: float, time: float) -> None:
+        """The liveliness is the share of the cells that change in a second, on average."""
+        seconds = max(round((time - self._alive_at) / SAMPLE_EVERY_S), 1) if self._samples else 1
+        self._samples += seconds
+        weight = min(seconds / min(self._samples, MEMORY_S), 1)
+        self._liveliness += (news / seconds - self._liveliness) * weight
+        self._alive_at, self._forgiven = time, 0
+
+
+def _look_at(pixels: Array) -> _Look:
+    scale = max(min(max(pixels.shape[:2]) // SAMPLE_SIDE, *pixels.shape[:2]), 1)
+    grey = shrunk(as_grey(pixels), scale).astype(np.float32)
+    # Edges of a few pixels, since noise is finer and outlasts a loss of focus.
+    smooth = cv2.GaussianBlur(grey, (0, 0), 1)
+    edges = smooth - cv2.GaussianBlur(smooth, (0, 0), 1.5)
+    energy = cv2.resize(edges * edges, (GRID, GRID), interpolation=cv2.INTER_AREA)
+    layout = cv2.resize(grey, (4 * GRID, 4 * GRID), interpolation=cv2.INTER_AREA)
+    return _Look(layout, np.sqrt(energy))
+
+
+def _shade(layout: Array, is_8_bit: bool) -> tuple[Reason | None, bool]:
+    """Whether it is black or white but for a caption, and whether it is nothing else at all."""
+    low, high = np.percentile(layout, (10, 90))
+    if not is_8_bit:  # Only a clipped picture says where the ends of its range are.
+        return (None if low < high else "black" if high <= 16 << 8 else "white"), bool(low == high)
+    shade: Reason | None = "black" if high < DARK else "white" if low > BRIGHT else None
+    # A dark sky is no fault, but it is never quite even.
+    return shade, bool(high - low < 0.02 and np.ptp(layout[GRID:-GRID]) < FLAT)
+
+
+def _loss(look: _Look, usual: _Look) -> Reason | None:
+    """Dimming takes contrast and detail alike, a lens the detail alone, and a cover the scene."""
+    textured = usual.detail > max(np.percentile(usual.detail, 85) / 2, 0.25)
+    if textured.mean() < 0.14:  # An empty sky has nothing to lose, and a bird may leave it.
+        return None
+    kept = np.percentile(look.detail[textured] / usual.detail[textured], 70)
+    now, before = (one - cv2.blur(one, (9, 9)) for one in (look.layout, usual.layout))
+    contrast = now.std() / (before.std() or 1)
+    if (now * before).mean() <= 0.5 * now.std() * before.std():
+        return "covered" if kept < COVERED_BELOW else None
+    if kept < BLURRED_BELOW * min(contrast, 1) and contrast > 0.2:
+        return "blurred"
+    return "covered" if kept < WIPED_BELOW else None

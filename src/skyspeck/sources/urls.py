@@ -1,6 +1,7 @@
 """Addresses of cameras and of remote files, which often hold a password."""
 
 import re
+import zlib
 from dataclasses import dataclass
 from urllib.parse import quote, unquote, urlsplit
 
@@ -13,6 +14,9 @@ URL = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 SECRET_IN_PATH = re.compile(r"((?:pass(?:word|wd)?|pwd|token|key)=)[^&/;]*", re.IGNORECASE)
+TOKEN = re.compile(r"(?<=[^/]/)[A-Za-z0-9_:=+%-]{16,}")
+WORD = re.compile(r"(?:[A-Za-z][a-z]{0,12}|[A-Z]{1,12})?\d{0,14}|\d{8}T\d{6}Z?|\d+p")
+"""A piece of an ordinary name, which no random token is made of."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -38,9 +42,15 @@ def is_url(location: object) -> bool:
 
 
 def without_secrets(url: str) -> str:
-    """Fit to show: no user, password or query."""
+    """Fit to show, yet telling one camera from another: no user, password, query or token."""
     parts = _split(url)
-    return parts["scheme"] + SECRET_IN_PATH.sub(r"\1***", parts["place"])
+    return parts["scheme"] + TOKEN.sub(_unless_words, SECRET_IN_PATH.sub(r"\1***", parts["place"]))
+
+
+def origin_of(url: str) -> str:
+    """The scheme, host and port alone, for a webhook, whose whole path may be its secret."""
+    parts = _split(url)
+    return parts["scheme"] + parts["place"].partition("/")[0]
 
 
 def masked(text: str) -> str:
@@ -53,6 +63,14 @@ def with_escaped_login(url: str) -> str:
     parts = _split(url)
     login = [quote(unquote(x), safe="") for x in parts.group("user", "password") if x is not None]
     return parts["scheme"] + ":".join(login) + "@" * bool(login) + parts["place"] + parts["query"]
+
+
+def _unless_words(segment: re.Match[str]) -> str:
+    """A checksum stands for a token, so that two streams keep two names."""
+    pieces = re.split(r"[-_:=+]|%20|(?<=[a-z\d]{3})(?=[A-Z][a-z]{2})", segment[0])
+    if "=" in segment[0][:-2] or all(map(WORD.fullmatch, pieces)):
+        return segment[0]
+    return f"***{zlib.crc32(segment[0].encode()) % 0x10000:04x}"
 
 
 def _split(url: str) -> re.Match[str]:

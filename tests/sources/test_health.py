@@ -1,0 +1,84 @@
+import cv2
+import numpy as np
+import pytest
+
+from skyspeck.core.frames import CameraMotion, Frame
+from skyspeck.prepare.health import PictureMonitor
+
+RANDOM = np.random.default_rng(0)
+
+
+def texture(sigma):
+    field = cv2.GaussianBlur(RANDOM.normal(size=(120, 160)), (0, 0), sigma)
+    return field / field.std()
+
+
+SKY = np.linspace(110, 150, 120)[:, None] + np.zeros(160)
+SCENE = SKY + (20 * texture(6) + 14 * texture(1.5)) * (np.arange(120) > 60)[:, None]
+
+
+def filmed(scene, form="grey"):
+    noisy = scene + RANDOM.normal(0, 1.5, scene.shape)
+    if form == "deep":
+        return np.clip(noisy * 64, 0, 255 * 64).astype(np.uint16)
+    grey = np.clip(noisy, 0, 255).astype(np.uint8)
+    return np.dstack([grey] * 3) if form == "colour" else grey
+
+
+def verdicts(picture_at, seconds=40, motion=None):
+    monitor = PictureMonitor()
+    return [monitor.update(Frame(picture_at(t), t, float(t)), motion) for t in range(seconds)]
+
+
+@pytest.mark.parametrize("form", ["grey", "deep", "colour"])
+@pytest.mark.parametrize("reason", ["frozen", "black", "white", "covered", "blurred"])
+def test_a_blind_spell_is_named_with_its_start_and_ends(reason, form):
+    held = filmed(SCENE, form)
+    faults = {
+        "black": SKY - 200,
+        "white": SKY + 200,
+        "covered": SKY.T[:120].repeat(2, axis=1)[:, :160] - 50,
+        "blurred": cv2.GaussianBlur(SCENE, (0, 0), 4),
+    }
+
+    def picture_at(time):
+        if not 10 <= time < 35:
+            return filmed(SCENE, form)
+        return held if reason == "frozen" else filmed(faults[reason], form)
+
+    told = verdicts(picture_at)
+    assert set(told[:15] + told[37:]) == {""}
+    assert set(told[23:35]) == {reason}
+    assert told[30].since == 10
+
+
+def test_a_freeze_shows_under_a_running_clock_and_through_key_frames():
+    coded = [filmed(SCENE) for _ in range(5)]
+
+    def picture_at(time):
+        picture = filmed(SCENE) if time < 10 else coded[(time - 4) // 9].copy()
+        picture[2:10, 2:30] = RANDOM.integers(0, 255, (8, 28))
+        return picture
+
+    assert set(verdicts(picture_at)[23:]) == {"frozen"}
+
+
+@pytest.mark.parametrize("seconds_apart", [2, 4, 10])
+def test_a_calm_scene_that_changes_only_at_key_frames_is_well(seconds_apart):
+    key_frames = [filmed(SCENE) for _ in range(30)]
+    assert not any(verdicts(lambda time: key_frames[time // seconds_apart], 60))
+
+
+def test_an_empty_sky_nightfall_and_a_shutter_are_well():
+    assert not any(verdicts(lambda _: filmed(SKY)))
+    assert not any(verdicts(lambda time: filmed(SCENE * max(1 - time / 40, 0.04)), 80))
+    shutter = filmed(SKY)
+    assert not any(verdicts(lambda t: shutter if 9 < t < 14 else filmed(SCENE + 30 * (t > 9))))
+
+
+def test_a_camera_that_turns_to_the_sky_is_well():
+    tall = np.vstack([SKY, SCENE])
+    tilting = verdicts(
+        lambda t: filmed(tall[max(120 - 20 * t, 0) :][:120]), 30, CameraMotion(0, 20)
+    )
+    assert not any(tilting)
