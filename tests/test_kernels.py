@@ -14,10 +14,11 @@ def advance(x):
 """
 PART = """
 from skyspeck.runtime.kernels import part
+from package.constants import STEP
 
 @part
 def step():
-    return {}
+    return STEP
 """
 PROGRAM = """
 from package.kernel import advance
@@ -25,12 +26,13 @@ print(advance(0), advance.stats.cache_hits.total())
 """
 
 
-def test_a_stored_kernel_is_used_until_a_part_from_another_file_changes(tmp_path):
+def test_a_stored_kernel_is_used_until_anything_that_it_imports_changes(tmp_path):
     (tmp_path / "package").mkdir()
     (tmp_path / "package/kernel.py").write_text(KERNEL)
+    (tmp_path / "package/parts.py").write_text(PART)
 
     def answer_and_loads(step):
-        (tmp_path / "package/parts.py").write_text(PART.format(step))
+        (tmp_path / "package/constants.py").write_text(f"STEP = {step}")
         return subprocess.check_output([sys.executable, "-Bc", PROGRAM], cwd=tmp_path, text=True)
 
     assert [answer_and_loads(step) for step in (1, 1, 2)] == ["1 0\n", "1 1\n", "2 0\n"]

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,39 +54,36 @@ def _compiled(function: Function, **options: Any) -> Any:
 
 
 def _stored(function: Function, *, nogil: bool) -> Function:
-    compiled = _compiled(function, nogil=nogil, no_cfunc_wrapper=True)
-    compiled._cache = _QuickCache(function)
-    return cast(Function, compiled)
+    """Numba watches only a kernel's own file, but parts and constants come from its imports too.
 
-
-class _QuickCache(FunctionCache):
-    """Numba's own first loads the whole compiler and SciPy, which doubles the time to start."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)  # type: ignore[no-untyped-call]
-        self._cache_file._source_stamp = _stamp(function.__module__)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            if stored := self._load_overload(sig, target_context):  # type: ignore[no-untyped-call]
-                return stored
-        _announce_compiling()
-        return None
+    It files a kernel under its name, so a name that changes with them never finds stale code.
+    """
+    function.__qualname__ += "_" + _fingerprint(function.__module__)[:12]
+    return cast(Function, _compiled(function, cache=True, nogil=nogil, no_cfunc_wrapper=True))
 
 
 @cache
-def _stamp(module: str) -> str:
-    """Numba watches only a kernel's own file, but parts and constants come from its imports too."""
-    own, package = _source(module), module.partition(".")[0]
-    imported = re.findall(rf"^from ({package}\.\S+) import", own, re.MULTILINE)
-    return sha256("".join([own, *map(_source, imported)]).encode()).hexdigest()
+def _fingerprint(module: str) -> str:
+    """Of a module's source, and of all that it imports from its own package."""
+    source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
+    package = module.partition(".")[0]
+    imported = re.findall(rf"^from ({package}\.\S+) import", source, re.MULTILINE)
+    return sha256("".join([source, *map(_fingerprint, imported)]).encode()).hexdigest()
 
 
-def _source(module: str) -> str:
-    return Path(str(sys.modules[module].__file__)).read_text("utf-8")
+class _Announcer(event.Listener):
+    """Says once why nothing happens for a while."""
+
+    has_spoken = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("skyspeck.")
+        if is_ours and not self.has_spoken:
+            self.has_spoken = True
+            log.info("Compiling for this processor, which takes 10 to 30 s. Later runs need not.")
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
 
 
-@cache
-def _announce_compiling() -> None:
-    log.info("Compiling for this processor. Only the first run waits for that.")
+event.register("numba:compile", _Announcer())
