@@ -7,7 +7,7 @@ from PIL import Image
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
 from skyspeck.runtime.threads import BATCH_FRAMES, read_ahead
-from skyspeck.sources import find_sources, read_frames, signatures
+from skyspeck.sources import find_sources, finding, read_frames
 
 
 def test_a_folder_plays_in_natural_order_without_strays(tmp_path, write_images, noise):
@@ -77,8 +77,8 @@ def test_a_video_is_found_whatever_its_suffix(tmp_path, write_video, noise):
 
 def test_a_host_of_labels_is_not_opened_one_by_one(tmp_path, monkeypatch):
     opened = []
-    monkeypatch.setattr(signatures, "_starts_as_video", opened.append)
-    monkeypatch.setattr(signatures, "MOST_MISSES", 3)
+    monkeypatch.setattr(finding, "_holds_video", opened.append)
+    monkeypatch.setattr(finding, "MOST_MISSES", 3)
     for name in [*(f"{number}.txt" for number in range(20)), "a.mp4", "b.dat"]:
         (tmp_path / name).touch()
     find_sources([tmp_path])

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 import skyspeck
-from skyspeck.prepare.heat import HeatReader
-from skyspeck.prepare.palettes import rainbow_of
+from skyspeck.prepare.palettes import HeatReader, rainbow_of
 from skyspeck.simulation import colour_scene
 from skyspeck.sources import read_frames
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from skyspeck.core.errors import InputError
-from skyspeck.sources import Source, demuxing, read_frames
+from skyspeck.sources import Source, decoding, read_frames
 
 
 def read_with_problems(path):
@@ -142,7 +142,7 @@ def test_a_wiped_stretch_is_named_and_the_frames_after_it_are_read(
 
 
 def test_the_search_for_the_end_of_damage_is_bounded(tmp_path, write_video, noise, monkeypatch):
-    monkeypatch.setattr(demuxing, "MOST_RESUMPTIONS", 1)
+    monkeypatch.setattr(decoding, "MOST_RESUMPTIONS", 1)
     path = write_video(tmp_path / "a.ts", noise(100, 96, 128), "mpeg2video")
     wipe(path, 12, 75)
     frames, (problem,) = read_with_problems(path)

@@ -16,8 +16,8 @@ from skyspeck.outputs.files.new_files import write_whole
 from skyspeck.outputs.reports.report import Reviewed
 from skyspeck.outputs.reports.sightings import Tally
 from skyspeck.sources import Source
+from skyspeck.sources.finding import unlisted_videos
 from skyspeck.sources.names import is_video
-from skyspeck.sources.signatures import unlisted_videos
 
 ROWS, OUTCOME = "rows.csv", "outcome.json"
 PACKAGE = Path(__file__).parents[1]

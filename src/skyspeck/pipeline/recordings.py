@@ -20,11 +20,9 @@ from skyspeck.runtime.devices import require
 from skyspeck.runtime.models import load_model
 from skyspeck.runtime.threads import read_ahead, side_by_side
 from skyspeck.sources import Source, find_sources
-from skyspeck.sources.continuity import is_sequence
 from skyspeck.sources.probe import SensorChoice, choose_sensor
-from skyspeck.sources.problems import OnProblem, raise_problem
-from skyspeck.sources.snapshots import are_snapshots
-from skyspeck.sources.source import ArraySource
+from skyspeck.sources.series import are_snapshots, is_sequence
+from skyspeck.sources.source import ArraySource, OnProblem, raise_problem
 
 Alter: TypeAlias = Callable[[Iterator[Frame]], Iterator[Frame]]
 
@@ -93,7 +91,7 @@ class Runner:
             except InputError as problem:
                 on_problem(problem)
                 continue
-            sequence = sensor == "thermal" or track or is_sequence(source)
+            sequence = sensor == "thermal" or track or is_sequence(source.images)
             tracked = track if track is not None else sequence and self._is_worth_tracking(source)
             yield Plan(source, sensor, reason, sequence, tracked)
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
-from skyspeck.prepare.palettes import DARKEST_LIT
 
+DARKEST_LIT = 48
 VIVID = 0.6
 GARISH = 150
 """In levels between a colour's strongest and weakest channel. Few skies have more."""

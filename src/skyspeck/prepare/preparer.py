@@ -11,7 +11,7 @@ from skyspeck.core.frames import Array, Frame
 from skyspeck.core.pixels import WIDE_ASPECT, as_grey, as_rgb, is_enlarged, shrunk, within_bars
 from skyspeck.core.settings import Sensor
 from skyspeck.core.tracks import Tracks
-from skyspeck.prepare.heat import HeatReader
+from skyspeck.prepare.palettes import HeatReader
 
 SHRUNK_SIDE = 360
 """The height of a 640×512 sensor's picture, cropped to 16:9."""

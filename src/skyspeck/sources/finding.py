@@ -1,14 +1,20 @@
 """From what the user names to the pieces of footage that it stands for."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+import av
+
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
+from skyspeck.core.pixels import MAX_PIXELS
 from skyspeck.core.settings import DEFAULT_FPS
-from skyspeck.sources.images import count_pages
+from skyspeck.sources.images import has_pages
 from skyspeck.sources.names import (
+    UNREAD_SUFFIXES,
+    VIDEO_SUFFIXES,
     is_image,
     is_unread,
     is_video,
@@ -16,16 +22,45 @@ from skyspeck.sources.names import (
     list_images,
     natural_order,
 )
-from skyspeck.sources.problems import OnProblem, raise_problem
-from skyspeck.sources.series import split_by_camera
-from skyspeck.sources.signatures import unlisted_videos
-from skyspeck.sources.sizes import split_by_size
-from skyspeck.sources.source import Source
+from skyspeck.sources.series import split_by_camera, split_by_size
+from skyspeck.sources.source import OnProblem, Source, raise_problem
 from skyspeck.sources.urls import is_url, masked
 
+VIDEO_FORMATS = "asf,avi,dhav,flv,h264,hevc,matroska,mov,mpeg,mpegts,mpegvideo"
+SOUND_AND_PREVIEW_SUFFIXES = {".m4a", ".m4b", ".mka", ".wma", ".lrf", ".lrv"}
+"""Sound may have cover art. Cameras save a small copy of each recording under the last two."""
+SETTLED_SUFFIXES = VIDEO_SUFFIXES | UNREAD_SUFFIXES | SOUND_AND_PREVIEW_SUFFIXES
+MOST_MISSES = 1000
+"""After so many files of one suffix that are no video, the rest are taken for labels too."""
 NOT_READ = "this format is not read; convert it to TIFF, PNG or video"
 FEW_FILES = 100
 """Among more, a PNG is not opened to see if it is animated. It is then played in its turn."""
+
+
+def unlisted_videos(paths: Iterable[Path]) -> Iterator[Path]:
+    """Those that their suffix does not give away."""
+    misses: Counter[str] = Counter()
+    for path in paths:
+        suffix = path.suffix.lower()
+        if suffix in SETTLED_SUFFIXES or misses[suffix] >= MOST_MISSES or not path.is_file():
+            continue
+        if _holds_video(path):
+            yield path
+        else:
+            misses[suffix] += 1
+
+
+def _holds_video(path: Path) -> bool:
+    """FFmpeg is not asked about text, which has no NUL."""
+    options = {"format_whitelist": VIDEO_FORMATS, "max_pixels": str(MAX_PIXELS)}
+    try:
+        with path.open("rb") as file:
+            if b"\0" not in file.read(1024):
+                return False
+        with av.open(f"file:{path}", options=options, metadata_errors="replace") as container:
+            return bool(container.streams.video)
+    except (OSError, av.FFmpegError):
+        return False
 
 
 def find_sources(
@@ -114,17 +149,10 @@ def _image_sources(paths: list[Path]) -> Iterator[Source]:
     """A file of many pages is a sequence of its own; the others are one for each camera."""
     is_few = len(paths) <= FEW_FILES
     suspects = (path for path in paths if is_few or path.suffix.lower() in (".tif", ".tiff"))
-    stacks = dict.fromkeys(filter(_is_multi_page, suspects))
+    stacks = dict.fromkeys(path for path in suspects if has_pages(path, 2))
     yield from (Source(path, (path,)) for path in stacks)
     named = split_by_camera([path for path in paths if path not in stacks])
     series = [files for alike in named for files in split_by_size(alike)]
     for files in series:
         is_whole_folder = len(series) == 1 and len(files) > 1
         yield Source(files[0].parent if is_whole_folder else files[0], tuple(files))
-
-
-def _is_multi_page(path: Path) -> bool:
-    try:
-        return path.is_file() and count_pages(path, at_most=2) > 1
-    except InputError:  # Reading the frames will name the cause.
-        return False

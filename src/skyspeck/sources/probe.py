@@ -20,10 +20,9 @@ from skyspeck.core.frames import Array
 from skyspeck.core.pixels import LARGEST_THERMAL_PIXELS, is_enlarged, within_bars
 from skyspeck.core.settings import Sensor
 from skyspeck.prepare.colouring import is_false_colour, is_grey, is_plain, is_stained_grey
-from skyspeck.prepare.heat import HeatReader
-from skyspeck.sources.continuity import show_different_scenes
+from skyspeck.prepare.palettes import HeatReader
 from skyspeck.sources.images import is_deep_grey
-from skyspeck.sources.sizes import MOST_CAMERAS, by_size, sampled_runs
+from skyspeck.sources.series import MOST_CAMERAS, by_size, sampled_runs, show_different_scenes
 from skyspeck.sources.source import Source
 from skyspeck.sources.video import open_video
 from skyspeck.sources.video_pixels import pixels_of

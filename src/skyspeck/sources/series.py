@@ -1,18 +1,39 @@
-"""What the names of a folder's images say together: which camera took each, and when."""
+"""What a folder's images say together: their cameras, their times, and if they are a video."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
-from statistics import median_low
+from statistics import median, median_low
 
+import cv2
+import numpy as np
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
+from skyspeck.sources.images import has_pages, open_image, read_image
 from skyspeck.sources.names import comparable_stem
 
 FEWEST_IN_SEQUENCE = 9
 CAMERA_OR_NUMBER = re.compile(r"((?<![a-z])(?:cam|camera|ch|channel)[-_ ]?\d{1,2}(?!\d))|\d+")
 DATE_AND_TIME = re.compile(r"(20\d\d)" + r"\D?(\d\d)" * 5 + r"(\d*)\D*$")
+MOST_CAMERAS = 3
+"""A payload's thermal, wide and zoom. More sizes are a collection of stills."""
+SAMPLED_RUNS = 12
+DATE_AND_CLOCK = r"20\d\d\D?[01]\d\D?[0-3]\d\D{0,4}[0-2]\d\D?[0-5]\d(?:\D?[0-5]\d)?"
+CLOCK = r"[0-2]\d[-.:][0-5]\d[-.:][0-5]\d(?!\d)"
+UNIX_SECONDS = r"(?:1[2-9]|2\d)\d{8}(?=(?:\d{3})*(?!\d))"
+SECOND = re.compile(rf"(?<!\d)(?:{DATE_AND_CLOCK}|{CLOCK}|{UNIX_SECONDS})")
+NAMES_READ, HEADERS_READ = 200, 12
+"""Enough names for a frame number after a date to pass 59, and so show that it is no clock."""
+EXIF_FOLDER, TIME_TAKEN = 0x8769, 0x9003
+SAMPLED_PAIRS = 5
+NEW_SCENE_LEVELS = 12
+SAME_DETAIL = 0.6
+"""The correlation from which two pictures' edges are those of one scene."""
 
 
 def split_by_camera(paths: Sequence[Path]) -> list[list[Path]]:
@@ -60,3 +81,101 @@ def _count(path: Path) -> int | None:
             return int(since.total_seconds()) * 10**9 + int(fraction[:9].ljust(9, "0"))
     numbers = re.findall(r"\d+", stem)
     return int(numbers[-1]) if numbers else None
+
+
+def split_by_size(paths: list[Path]) -> list[list[Path]]:
+    """Cameras that take turns under one numbering. One change of resolution is no such thing."""
+    if len(paths) < 2 * FEWEST_IN_SEQUENCE:
+        return [paths]
+    runs = sampled_runs(paths)
+    taking_turns = sum(len(by_size(run)) > 1 for run in runs) > len(runs) / 2
+    if not taking_turns or len(by_size(path for run in runs for path in run)) > MOST_CAMERAS:
+        return [paths]
+    groups = list(by_size(paths).values())
+    if len(groups) > MOST_CAMERAS or min(map(len, groups)) < FEWEST_IN_SEQUENCE:
+        return [paths]
+    # An unreadable file stays in a source, whose frames will name the cause.
+    others = {path for group in groups[1:] for path in group}
+    return [[path for path in paths if path not in others], *groups[1:]]
+
+
+def sampled_runs(paths: Sequence[Path]) -> list[Sequence[Path]]:
+    """Neighbours, from first to last. Every header of a large folder would take too long."""
+    last = max(len(paths) - MOST_CAMERAS, 0)
+    starts = dict.fromkeys(last * run // (SAMPLED_RUNS - 1) for run in range(SAMPLED_RUNS))
+    return [paths[start : start + MOST_CAMERAS] for start in starts]
+
+
+def by_size(paths: Iterable[Path]) -> dict[tuple[int, int], list[Path]]:
+    """From the headers alone, less the unreadable."""
+    groups = defaultdict(list)
+    for path in dict.fromkeys(paths):
+        try:
+            with open_image(path) as image:
+                groups[image.size].append(path)
+        except InputError:
+            continue
+    return groups
+
+
+def are_snapshots(images: Sequence[Path]) -> bool:
+    """Nearly each is of another second, by its name or by its EXIF."""
+    named = ["".join(SECOND.findall(path.stem)) for path in images[:NAMES_READ]]
+    return _differ(named) or _differ([_time_taken(path) for path in images[:HEADERS_READ]])
+
+
+def _differ(times: list[str]) -> bool:
+    return len(set(times)) > max(0.9 * len(times), 2)
+
+
+def _time_taken(path: Path) -> str:
+    with suppress(InputError), open_image(path) as image:  # Reading the frames names the cause.
+        if "exif" in image.info:  # Otherwise Pillow would decode a PNG to look for it.
+            return str(image.getexif().get_ifd(EXIF_FOLDER).get(TIME_TAKEN, ""))
+    return ""
+
+
+def is_sequence(images: Sequence[Path]) -> bool:
+    """True of none, as in video. Else they are many, in quick and even steps, and much alike."""
+    if len(images) < 2:
+        return not images or has_pages(images[0], FEWEST_IN_SEQUENCE)
+    if len(images) < FEWEST_IN_SEQUENCE or np.mean(np.sign(missing_before(images))) > 0.1:
+        return False
+    if are_snapshots(images):
+        return False
+    changes = _sampled_changes(images)
+    cuts = sum(change > NEW_SCENE_LEVELS for change in changes)
+    return bool(changes) and median(changes) < 4 and cuts < 2
+
+
+def show_different_scenes(images: Sequence[Path]) -> bool:
+    return median(_sampled_changes(images) or [0]) > NEW_SCENE_LEVELS
+
+
+def _sampled_changes(images: Sequence[Path]) -> list[float]:
+    changes = []
+    for place in np.linspace(0, len(images) - 2, SAMPLED_PAIRS).astype(int):
+        try:
+            changes.append(_change(*(read_image(path) for path in images[place : place + 2])))
+        except InputError:  # Reading the frames will name the cause.
+            continue
+    return changes
+
+
+def _change(first: Array, second: Array) -> float:
+    """The mean difference in 8-bit levels, at a scale too coarse to show a slow pan."""
+    if first.shape != second.shape:
+        return np.inf
+    first, second = (
+        cv2.resize(rgb, (32, 32), interpolation=cv2.INTER_AREA).astype(np.float32)
+        for rgb in (first, second)
+    )
+    # Automatic gain is no change of scene. Any two plain skies would match without it, though.
+    if _share_detail(first, second):
+        second = (second - second.mean()) * first.std() / second.std() + first.mean()
+    return float(np.abs(first - second).mean())
+
+
+def _share_detail(first: Array, second: Array) -> bool:
+    one, other = (rgb - cv2.blur(rgb, (5, 5)) for rgb in (first, second))
+    return bool((one * other).sum() > SAME_DETAIL * np.linalg.norm(one) * np.linalg.norm(other))

@@ -1,18 +1,43 @@
 """One piece of footage, whatever holds it."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.pixels import as_rgb
 from skyspeck.core.settings import DEFAULT_FPS
-from skyspeck.sources.image_sequences import read_image_sequence
-from skyspeck.sources.images import count_pages
-from skyspeck.sources.problems import OnProblem, raise_problem
+from skyspeck.prepare.palettes import HeatReader
+from skyspeck.sources.images import count_pages, read_pages
+from skyspeck.sources.series import missing_before
 from skyspeck.sources.video import count_frames, read_video, shown_name
+
+OnProblem: TypeAlias = Callable[[InputError], None]
+"""Told of each unreadable input. If it returns, reading goes on with the rest."""
+
+
+def raise_problem(problem: InputError) -> None:
+    raise problem
+
+
+def read_image_sequence(
+    paths: Sequence[Path], *, colour: bool, fps: float, on_problem: OnProblem = raise_problem
+) -> Iterator[Frame]:
+    """A file that is missing from the numbering, or unreadable, leaves a jump in time."""
+    index = skipped = 0
+    heat = HeatReader()
+    for path, missing in zip(paths, missing_before(paths), strict=True):
+        skipped += missing
+        try:
+            for pixels in read_pages(path, colour, heat):
+                yield Frame(pixels, index, (index + skipped) / fps, str(path))
+                index += 1
+        except InputError as problem:
+            on_problem(problem)
+            index += 1
 
 
 @dataclass(frozen=True, slots=True, repr=False)

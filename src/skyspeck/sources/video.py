@@ -13,7 +13,7 @@ from av.video.stream import VideoStream
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
 from skyspeck.core.pixels import MAX_PIXELS, check_size
-from skyspeck.prepare.heat import HeatReader
+from skyspeck.prepare.palettes import HeatReader
 from skyspeck.sources.decoding import BAD_HEADER, decode
 from skyspeck.sources.urls import is_url, with_escaped_login, without_secrets
 from skyspeck.sources.video_pixels import pixels_of

@@ -7,7 +7,7 @@ from av.sidedata.sidedata import SideDataContainer
 
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey, as_rgb
-from skyspeck.prepare.heat import FAINTEST_RED, HeatReader
+from skyspeck.prepare.palettes import FAINTEST_RED, HeatReader
 
 CHROMA_ROWS = 200
 

@@ -9,7 +9,7 @@ import av
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
-from skyspeck.prepare.heat import HeatReader
+from skyspeck.prepare.palettes import HeatReader
 from skyspeck.sources.probe import SensorChoice, choose_sensor
 from skyspeck.sources.source import Source
 from skyspeck.sources.streams.packets import TICK, Packet

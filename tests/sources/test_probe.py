@@ -6,8 +6,8 @@ from PIL import Image
 from skyspeck import InputError
 from skyspeck.simulation import colour_scene, thermal_scene
 from skyspeck.sources import find_sources
-from skyspeck.sources.continuity import is_sequence
 from skyspeck.sources.probe import choose_sensor
+from skyspeck.sources.series import is_sequence
 
 GREY = next(thermal_scene()).frame.pixels
 COLOUR = next(colour_scene(size_wh=(320, 256))).frame.pixels
@@ -133,7 +133,7 @@ def test_deep_grey_is_told_from_the_header_so_that_a_panorama_is_not_read_twice(
 def test_stills_are_told_from_a_sequence(tmp_path, write_images, seeds, numbers, expected):
     pictures = [next(colour_scene(size_wh=(160, 120), seed=seed)).frame.pixels for seed in seeds]
     (source,) = find_sources([write_images(tmp_path, pictures, [f"{n}.png" for n in numbers])])
-    assert is_sequence(source) == expected
+    assert is_sequence(source.images) == expected
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_stills_are_told_from_a_sequence(tmp_path, write_images, seeds, numbers,
 )
 def test_images_named_seconds_apart_are_stills(tmp_path, write_images, name, expected):
     write_images(tmp_path, [COLOUR[::8, ::8]] * 90, [f"{name(n)}.png" for n in range(90)])
-    assert is_sequence(*find_sources([tmp_path])) == expected
+    assert is_sequence(find_sources([tmp_path])[0].images) == expected
 
 
 @pytest.mark.parametrize(("seconds", "expected"), [(5, False), (0.1, True)])
@@ -160,7 +160,7 @@ def test_numbered_images_are_timed_by_their_exif(tmp_path, seconds, expected):
         exif = Image.Exif()
         exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 10:35:{int(number * seconds):02}"
         Image.fromarray(COLOUR).save(tmp_path / f"IMG_{number:04}.JPG", exif=exif)
-    assert is_sequence(*find_sources([tmp_path])) == expected
+    assert is_sequence(find_sources([tmp_path])[0].images) == expected
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,9 @@ def test_numbered_images_are_timed_by_their_exif(tmp_path, seconds, expected):
     ],
 )
 def test_real_footage_is_told_apart(data, split, sensor, sequence):
-    verdicts = {(choose_sensor(s).sensor, is_sequence(s)) for s in find_sources([data / split])}
+    verdicts = {
+        (choose_sensor(s).sensor, is_sequence(s.images)) for s in find_sources([data / split])
+    }
     assert verdicts == {(sensor, sequence)}
 
 
