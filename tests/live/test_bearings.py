@@ -1,9 +1,11 @@
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from skyspeck.core.errors import InputError
 from skyspeck.core.frames import CameraMotion, Frame
-from skyspeck.core.geometry import Pose
+from skyspeck.core.geometry import Lens, Pose, unit
 from skyspeck.live.cameras.coverage import Coverage
 from skyspeck.live.config.site_file import read_site
 from skyspeck.simulation import thermal_scene
@@ -79,3 +81,54 @@ def test_a_move_outlasts_a_restart_until_a_person_answers_it(coverage_of, views)
     assert coverage_of(can_move=False).aim
     coverage_of().confirm_aim()
     assert coverage_of().aim
+
+
+def test_a_camera_rolled_clockwise_looks_down_on_its_right():
+    assert Pose(0, 0, 90, roll=90).bearing(640, 256, (640, 512)) == pytest.approx((0, -45))
+
+
+@pytest.mark.parametrize("distortion", [(-0.3, 0.09, 1e-3, -2e-3, -0.01), (0.2, -0.1), ()])
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_a_lens_undoes_opencvs_projection_at_any_size(distortion, scale):
+    lens = Lens((1920, 1080), 900, 920, 970, 530, distortion)
+    rays = unit(np.random.default_rng(0).uniform((-0.9, -0.5, 1), (0.9, 0.5, 1), (200, 3)))
+    matrix = np.array([[900, 0, 970], [0, 920, 530], [0, 0, 1.0]])
+    terms = np.pad(distortion, (0, 5 - len(distortion)))
+    pixels = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), matrix, terms)[0] + 0.5
+    assert lens.rays(pixels * scale, (1920 * scale, 1080 * scale)) == pytest.approx(rays, abs=1e-4)
+
+
+def test_corners_beyond_a_lens_models_fold_stay_in_their_corner():
+    lens = Lens((1920, 1080), 900, 900, 960, 540, (-0.3, 0.03))
+    rays = lens.rays([(0, 0), (1920, 1080)], (1920, 1080))
+    assert (rays[0, :2] < -0.3).all() and (rays[1, :2] > 0.3).all()
+
+
+LENS = "lens = {size_wh = [640, 512], fx = 500, fy = 500, cx = 300, cy = 250, distortion = [-0.2]}"
+
+
+def site_with(tmp_path, *lines):
+    head = ["[[camera]]", 'name = "a"', 'source = "rtsp://127.0.0.1"', 'sensor = "thermal"']
+    (tmp_path / "site.toml").write_text("\n".join([*head, *lines]))
+    return read_site(tmp_path / "site.toml")
+
+
+def test_a_sites_roll_and_lens_reach_the_bearings(tmp_path, store):
+    camera = site_with(tmp_path, "heading = 90", "roll = 3", LENS).camera[0]
+    lens = Lens((640, 512), 500, 500, 300, 250, (-0.2,))
+    assert Coverage(camera, store).aim == Pose(90, 0, None, 3, lens)
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ([LENS], "heading is missing"),
+        ([LENS, "heading = 0", "field_of_view = 40"], "only one"),
+        ([LENS.replace("fx = 500", "fx = 4.2"), "heading = 0"], "millimetres"),
+        ([LENS.replace("cx = 300", "cx = 0.5"), "heading = 0"], "inside the picture"),
+        ([LENS.replace("distortion", "distorsion"), "heading = 0"], "did you mean distortion"),
+    ],
+)
+def test_a_faulty_lens_is_named(tmp_path, lines, cause):
+    with pytest.raises(InputError, match=cause):
+        site_with(tmp_path, *lines)

@@ -74,14 +74,11 @@ class Coverage:
         self._camera, self._store = camera, store
         self._zones_note, self._moved_note = f"zones/{camera.id}", f"moved from/{camera.id}"
         self._use_zones(store.recall(self._zones_note, []))
-        self._stated_aim = None
-        if camera.heading is not None and camera.field_of_view is not None:
-            self._stated_aim = Pose(camera.heading, camera.tilt, camera.field_of_view)
+        self._stated_aim = camera.pose
         # A new aim in the site file is taken to be the one after the move.
         moved_from = store.recall(self._moved_note)
-        self._steadiness = Steadiness(
-            camera.can_move and tuple(moved_from or ()) == self._stated_aim
-        )
+        is_same_aim = bool(moved_from and camera.pose and tuple(moved_from[:3]) == camera.pose[:3])
+        self._steadiness = Steadiness(camera.can_move and is_same_aim)
 
     @property
     def has_moved(self) -> bool:

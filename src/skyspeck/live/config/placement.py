@@ -2,13 +2,29 @@
 
 from typing import Self
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import Field, PositiveInt, model_validator
 
+from skyspeck.core.geometry import DISTORTION_TERMS, Lens, Pose
 from skyspeck.live.config.values import Section
 from skyspeck.outputs.publishers.events import Position
+
+
+class LensConfig(Section):
+    size_wh: tuple[PositiveInt, PositiveInt]
+    fx: float = Field(gt=0)
+    fy: float = Field(gt=0)
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] = Field(default=(), max_length=DISTORTION_TERMS)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        width, height = self.size_wh
+        if min(self.fx, self.fy) < width / 20:
+            raise ValueError("fx and fy are too small: give them in pixels, not in millimetres")
+        if not (1 < self.cx < width and 1 < self.cy < height):
+            raise ValueError("cx and cy must lie inside the picture of size_wh, in pixels")
+        return self
 
 
 class Placement(Section):
@@ -18,12 +34,25 @@ class Placement(Section):
     heading: float | None = Field(default=None, ge=0, le=360)
     tilt: float = Field(default=0.0, ge=-90, le=90)
     field_of_view: float | None = Field(default=None, gt=0, lt=170)
+    roll: float = Field(default=0.0, ge=-180, le=180)
+    lens: LensConfig | None = None
+    clock_offset: float = 0.0
+    """Seconds to add to this camera's times, to put them on the site's clock."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._together("latitude", "longitude")
-        self._together("heading", "field_of_view")
+        if self.lens and self.field_of_view:
+            raise ValueError("lens takes the place of field_of_view: give only one of them")
+        self._together("heading", "lens" if self.lens else "field_of_view")
         return self
+
+    @property
+    def pose(self) -> Pose | None:
+        if self.heading is None:
+            return None
+        lens = Lens(**self.lens.model_dump()) if self.lens else None
+        return Pose(self.heading, self.tilt, self.field_of_view, self.roll, lens)
 
     @property
     def position(self) -> Position | None:
