@@ -13,7 +13,7 @@ from skyspeck.simulation import colour_scene, thermal_scene
 from skyspeck.thermal import ThermalDetector
 from skyspeck.visible import VisibleDetector
 
-GPU_BUILD = [*devices.PROVIDERS.values()]
+GPU_BUILD = [devices.PROVIDERS[name] for name in ("tensorrt", "cuda", "cpu")]
 
 
 def test_openvino_gives_the_same_boxes_and_reports_to_nobody():
@@ -33,7 +33,7 @@ def test_openvino_gives_the_same_boxes_and_reports_to_nobody():
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])
 def test_an_absent_device_is_an_error_before_any_footage_is_read(monkeypatch, device):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: GPU_BUILD[-1:])
-    advice = "pip uninstall onnxruntime, then pip install onnxruntime-gpu"
+    advice = r'pip uninstall onnxruntime, then pip install "onnxruntime-gpu\[cuda,cudnn]"'
     with pytest.raises(InputError, match=f"device {device} is not installed.*{advice}"):
         next(skyspeck.detect("missing.mp4", device=device))
 
@@ -61,14 +61,16 @@ def gpu_build(monkeypatch, tmp_path):
 
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: GPU_BUILD)
     monkeypatch.setattr(onnxruntime, "InferenceSession", session)
-    monkeypatch.setattr("pathlib.Path.home", lambda: tmp_path)
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: started.append("libraries"))
+    monkeypatch.setenv("CACHE_DIRECTORY", str(tmp_path))
     return working, started
 
 
-@pytest.mark.parametrize(("first", "chosen"), [(0, "tensorrt"), (1, "cuda"), (2, "cpu")])
-def test_the_fastest_device_that_starts_is_the_default(gpu_build, first, chosen):
+@pytest.mark.parametrize(("first", "chosen"), [(0, "cuda"), (1, "cuda"), (2, "cpu")])
+def test_cuda_is_the_default_if_it_starts_once_its_libraries_are_loaded(gpu_build, first, chosen):
     gpu_build[0].update(GPU_BUILD[first:])
     assert load_model("thermal", device=None).device == chosen
+    assert gpu_build[1][0] == "libraries"
 
 
 @pytest.mark.usefixtures("gpu_build")
@@ -77,7 +79,7 @@ def test_a_device_that_is_asked_for_never_falls_back():
         load_model("thermal", device="cuda")
 
 
-def test_no_two_models_share_a_tensorrt_engine(gpu_build):
+def test_no_two_models_share_a_tensorrt_engine(gpu_build, tmp_path):
     working, started = gpu_build
     working.update(GPU_BUILD)
     folders = set()
@@ -85,7 +87,7 @@ def test_no_two_models_share_a_tensorrt_engine(gpu_build):
         load_model(kind, device="tensorrt")
         _, options = started[-1][0]
         folders.add(options["trt_engine_cache_path"])
-    assert len(folders) == 2
+    assert folders == set(map(str, tmp_path.glob("tensorrt/*"))) and len(folders) == 2
 
 
 @pytest.mark.parametrize("sensor", ["thermal", "visible"])

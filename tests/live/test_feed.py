@@ -1,10 +1,15 @@
+import gc
 import socket
 import threading
 import time
+import weakref
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 from live_rig import LOOPBACK, RtspCamera, wait_for
@@ -14,7 +19,7 @@ from skyspeck.core.pixels import as_rgb
 from skyspeck.outputs.files.views import jpeg
 from skyspeck.sources.streams import feed, receiver
 from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
-from skyspeck.sources.streams.packets import SteadyClock
+from skyspeck.sources.streams.packets import Packet
 from skyspeck.sources.streams.receiver import (
     FootageEndedError,
     FrameCounts,
@@ -65,13 +70,6 @@ def mjpeg_camera(cleanup, noise):
     yield f"http://{LOOPBACK}:{server.server_port}/video"
     finished.set()
     server.shutdown()
-
-
-def test_the_clock_steps_over_missing_jumping_and_restarting_stamps():
-    clock = SteadyClock(0.04)
-    stamps = None, 50.0, 50.1, 50.4, 50.5, 9000.0, 9000.1, 0.0, 0.0, 0.2
-    times = 0, 0.04, 0.14, 0.44, 0.54, 0.64, 0.74, 0.84, 0.94, 1.14
-    assert [clock.time_of(stamp) for stamp in stamps] == pytest.approx(times)
 
 
 def test_a_file_plays_at_its_own_rate_and_depth_and_then_ends(
@@ -148,3 +146,65 @@ def test_rtsp_takes_a_password_as_typed_and_keeps_it_out_of_errors(
     with pytest.raises(InputError, match="401") as refusal:
         connect(server.url("main", "admin:s3c-wrong@"))
     assert "s3c" not in str(refusal.value) + "".join(capfd.readouterr())
+
+
+def test_an_ended_connection_is_freed_without_the_garbage_collector(write_video, noise, tmp_path):
+    path, counts = write_video(tmp_path / "a.mkv", noise(2, 32, 32)), FrameCounts()
+
+    def play():
+        with closing(Receiver(StreamSettings(path), counts)) as connection:
+            try:
+                list(live_frames(connection, counts, colour=False))
+            except FootageEndedError:
+                return weakref.ref(connection)
+
+    gc.disable()
+    try:
+        connection = play()
+        wait_for(lambda: connection() is None, 30)
+    finally:
+        gc.enable()
+
+
+def test_a_snapshot_url_is_polled_no_faster_than_the_set_rate(connect, patient, cleanup):
+    shades = iter(range(0, 250, 10))
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            picture = jpeg(np.full((48, 64, 3), next(shades), np.uint8), 90)
+            self.send_response(200)
+            self.send_header("Content-Type", "image/jpeg")
+            self.send_header("Content-Length", str(len(picture)))
+            self.end_headers()
+            self.wfile.write(picture)
+
+        def log_message(self, *_):
+            pass
+
+    server = cleanup(ThreadingHTTPServer((LOOPBACK, 0), Camera))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    started = time.monotonic()
+    frames, _ = connect(f"http://{LOOPBACK}:{server.server_port}/now.jpg", snapshot_fps=10)
+    played = list(islice(frames, 5))
+    server.shutdown()
+    assert np.diff([frame.pixels.mean() for frame in played]) == pytest.approx(10, abs=1)
+    assert time.monotonic() - started >= 0.4
+
+
+def test_a_camera_with_rare_key_frames_is_waited_for(write_video, noise, tmp_path, caplog):
+    with av.open(write_video(tmp_path / "a.ts", [noise(32, 32)] * 50, "libx264")) as container:
+        stream = container.streams.video[0]
+        sent = [packet for packet in container.demux(stream) if packet.size]
+
+        def joined_after_the_key_frame(packets):
+            now = time.monotonic()
+            waiting = (Packet(data, n, 0, now + n) for n, data in enumerate(packets))
+            camera = SimpleNamespace(
+                take=waiting.__next__, stream=stream, settings=StreamSettings("rtsp://gate")
+            )
+            return live_frames(camera, FrameCounts(), colour=False)
+
+        with pytest.raises(InputError, match=r"no key frame for 120 s; set .* interval"):
+            next(joined_after_the_key_frame(sent[1:] * 3))
+        assert next(joined_after_the_key_frame(sent[1:] + sent)).size_wh == (32, 32)
+    assert "rtsp://gate: is still waiting for a key frame" in caplog.text

@@ -1,5 +1,7 @@
 import re
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from skyspeck.core.frames import Frame
 from skyspeck.outputs.reports.review_folder import ReviewFolder
 from skyspeck.outputs.reports.sightings import MOST_PATH_POINTS, SightingLog
 from skyspeck.pipeline.recordings import Plan
+from skyspeck.prepare.health import Blindness
 from skyspeck.sources import Source
 
 PIXELS = np.zeros((60, 500), np.uint8)
@@ -24,7 +27,11 @@ def results(source, *labels_by_frame, tracked=True):
 
 def record(folder, name, *labels_by_frame, sequence=True, tracked=True):
     plan = Plan(Source(Path(name)), "thermal", "", sequence, tracked)
-    return list(folder.record(plan, results(name, *labels_by_frame, tracked=tracked)))
+    return list(folder.record(plan, map(whole, results(name, *labels_by_frame, tracked=tracked))))
+
+
+def whole(result, blind=""):
+    return SimpleNamespace(frame=result.frame, detections=result.detections, blind=blind)
 
 
 def text_of(report):
@@ -35,8 +42,8 @@ def test_the_report_lists_each_track_with_drones_first(tmp_path):
     folder = ReviewFolder(tmp_path)
     record(folder, "a.mp4", [], ["bird", "unknown"], ["bird", "drone"], ["bird", "aircraft"])
     text = text_of(folder.write_report(["b.mp4: the file is empty"]))
-    drone = "drone #2 a.mp4 Seen at 0:01.0 Alert 0:02.0 Duration 2.0 s Confidence 80% Box 4 px"
-    assert text.index(f"{drone} Last label aircraft") < text.index("bird #1 a.mp4")
+    drone = "drone #2 a.mp4 Withdrawn as aircraft Seen at 0:01.0 Alert 0:02.0 Duration 2.0 s"
+    assert text.index(drone) < text.index("bird #1 a.mp4")
     assert "1 drone sighting " in text and "b.mp4: the file is empty" in text
 
 
@@ -103,3 +110,26 @@ def test_a_long_track_keeps_a_short_even_path_from_end_to_end(frames):
     assert min(frames, MOST_PATH_POINTS / 2) <= len(x) <= MOST_PATH_POINTS
     assert (x[0], x[-1]) == (2, frames + 1)
     assert len(set(np.diff(x[:-1]))) == 1
+
+
+def test_the_report_tells_possible_from_identified_and_gives_reasons_and_blind_times(tmp_path):
+    certainty = np.array(["possible", "identified", ""], object)
+    reason = np.array(["too small to tell", "hovers", "runs along a road"], object)
+    told = [
+        whole(
+            Result(frame, replace(found, certainty=certainty, reason=reason)),
+            Blindness("covered", 2.0) if 4 <= frame.index < 7 else "",
+        )
+        for frame, found in results("a.mp4", *[["drone", "drone", "ground"]] * 9)
+    ]
+    folder = ReviewFolder(tmp_path)
+    list(folder.record(Plan(Source(Path("a.mp4")), "thermal", "", True, True), told))
+    text = text_of(folder.write_report())
+    parts = (
+        "2 drone sightings: 1 identified, 1 only possible",
+        "covered from 0:02.0 to 0:06.0",
+        "identified drone #2 a.mp4 hovers",
+        "possible drone #1 a.mp4 too small to tell",
+        "ground #3 a.mp4 runs along a road",
+    )
+    assert sorted(parts, key=text.index) == list(parts)

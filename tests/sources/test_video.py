@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from skyspeck.core.errors import InputError
-from skyspeck.sources import Source, decoding, read_frames
+from skyspeck.sources import Source, decoding, find_sources, read_frames
 
 
 def read_with_problems(path):
@@ -199,3 +199,55 @@ def test_a_name_is_only_a_name(tmp_path, write_video, noise, monkeypatch, name):
     write_video(tmp_path / name, noise(2, 16, 16))
     monkeypatch.chdir(tmp_path)
     assert [frame.source for frame in read_frames(name)] == [name] * 2
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.m2ts"])
+def test_a_transport_stream_that_is_cut_inside_a_packet_is_named(
+    tmp_path, write_video, noise, name
+):
+    path = write_video(tmp_path / name, noise(20, 32, 32), "libx264")
+    assert read_with_problems(path)[1] == []
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux() if packet.size]
+    path.write_bytes(path.read_bytes()[: starts[-3] + 2])
+    frames, (problem,) = read_with_problems(path)
+    assert len(frames) > 10 and "cut short" in problem
+
+
+@pytest.mark.parametrize(("playlist", "form"), [("a.m3u8", "hls"), ("a.mpd", "dash")])
+def test_a_folder_of_fragments_is_one_recording(tmp_path, noise, playlist, form):
+    options = {"hls_segment_type": "fmp4", "hls_time": "0.2", "seg_duration": "0.2"}
+    with av.open(tmp_path / playlist, "w", form, options) as container:
+        stream = container.add_stream("libx264", 25, {"g": "5"}, width=32, height=32)
+        for pixels in noise(60, 32, 32):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "gray")))
+        container.mux(stream.encode())
+    (tmp_path / playlist).unlink()
+    (source,) = find_sources([tmp_path])
+    assert len(source.videos) > 5 and source.name == str(tmp_path)
+    assert [frame.time for frame in source.frames()] == pytest.approx(np.arange(60) / 25)
+
+
+def test_consecutive_files_share_one_clock_and_keep_their_names(tmp_path, write_video, noise):
+    for number in (9, 10, 12):
+        write_video(tmp_path / f"{number}.mkv", noise(3, 32, 32))
+    (tmp_path / "11.mkv").touch()
+    assert len(find_sources([tmp_path])) == 4
+    (source,), problems = find_sources([tmp_path], consecutive=True), []
+    frames = list(source.frames(on_problem=problems.append))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(9) / 25)
+    assert [frame.source for frame in frames[::3]] == [f"{tmp_path}/{n}.mkv" for n in (9, 10, 12)]
+    assert list(map(str, problems)) == [f"{tmp_path}/11.mkv: the file is empty"]
+
+
+@pytest.mark.parametrize("is_raw", [True, False])
+def test_the_counts_below_an_infiray_picture_are_read(tmp_path, noise, is_raw):
+    counts = (noise(192, 256) + np.linspace(18_000, 19_000, 256)).astype("<u2")
+    picture = np.dstack([noise(192, 256), np.full((192, 256), 128, np.uint8)])
+    grass = np.dstack([noise(192, 256), np.tile(np.uint8([100, 110]), (192, 128))])
+    pairs = np.vstack([picture, counts[..., None].view(np.uint8) if is_raw else grass])
+    with av.open(tmp_path / "a.nut", "w") as container:
+        stream = container.add_stream("rawvideo", width=256, height=384, pix_fmt="yuyv422")
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(pairs, "yuyv422")))
+    (frame,) = read_frames(tmp_path / "a.nut", colour=False)
+    assert np.array_equal(frame.pixels, counts) if is_raw else frame.size_wh == (256, 384)

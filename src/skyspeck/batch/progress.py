@@ -88,10 +88,12 @@ def source_fingerprint(source: Source, method: str, out: Path | None) -> str | N
     location = source.location
     if isinstance(location, str):
         return None
-    if not (source.images or is_video(location) or any(unlisted_videos([location]))):
+    if not (
+        source.images or source.videos or is_video(location) or any(unlisted_videos([location]))
+    ):
         return None
     stamps = []
-    for path in source.images or [location]:
+    for path in source.images or source.videos or [location]:
         try:
             status = path.stat()
         except OSError:

@@ -18,6 +18,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.outputs.files.table import Table, create_table_file
 from skyspeck.outputs.reports.review_folder import write_copies
+from skyspeck.outputs.reports.sightings import Tally
 from skyspeck.pipeline.recordings import Runner
 
 if TYPE_CHECKING:
@@ -106,11 +107,11 @@ def _examine(task: Task, outcome: Outcome) -> None:
     with suppress(OSError):  # A node needs this folder only if a path is relative.
         os.chdir(task.working_folder)
     log.handlers, log.propagate = [logging.NullHandler()], False
-    pipeline = _pipeline(task.settings, task.method)
+    runner = _runner(task.settings, task.method)
     log.handlers = [_WarningKeeper(outcome.warnings)]
     with create_table_file(task.workspace / ROWS) as table_file:
         try:
-            _search(pipeline, task, table_file, outcome)
+            _search(runner, task, table_file, outcome)
         except (InputError, OSError):
             raise
         except Exception as error:  # One odd file in thousands must not end a night's work.
@@ -119,7 +120,7 @@ def _examine(task: Task, outcome: Outcome) -> None:
 
 
 @lru_cache(maxsize=1)
-def _pipeline(settings: Settings, method: str) -> Runner:
+def _runner(settings: Settings, method: str) -> Runner:
     if method_fingerprint(settings) != method:
         raise InputError(
             f"Skyspeck, the weights or the ignored area on {platform.node()} "
@@ -129,15 +130,15 @@ def _pipeline(settings: Settings, method: str) -> Runner:
     return Runner(settings)
 
 
-def _search(pipeline: Runner, task: Task, table_file: TextIO, outcome: Outcome) -> None:
+def _search(runner: Runner, task: Task, table_file: TextIO, outcome: Outcome) -> None:
     def report(problem: InputError) -> None:
         outcome.problems.append(str(problem))
 
     table = Table(table_file)
-    for plan in pipeline.plans([task.source], report):
+    for plan in runner.plans([task.source], report):
         outcome.sensor, outcome.reason = plan.sensor, plan.reason
-        outcome.tally.is_tracked = plan.is_tracked
-        results = pipeline.rows(plan, report)
+        outcome.tally = Tally(plan.is_tracked, plan.is_sequence)
+        results = runner.run(plan, report)
         if task.writes_copies:
             keep = partial(setattr, outcome, "reviewed")
             results = write_copies(task.workspace, plan, results, keep)

@@ -31,12 +31,23 @@ def detect(
     min_score: options.MinScoreOption = None,
     sensitivity: options.SensitivityOption = 0.5,
     ignore: options.IgnoreOption = None,
+    crop: options.CropOption = None,
+    consecutive: Annotated[
+        bool, Option("--consecutive", help="The videos of a folder follow on, as one recording.")
+    ] = False,
     track: options.TrackOption = None,
     fps: options.FpsOption = DEFAULT_FPS,
     recipe: options.RecipeOption = "default",
     weights: options.WeightsOption = None,
     classifier: options.ClassifierOption = None,
     device: options.DeviceOption = None,
+    ca: Annotated[
+        Path | None, Option(help="A PEM file of the authority behind a URL's certificate.")
+    ] = None,
+    fingerprint: Annotated[
+        str | None,
+        Option(metavar="SHA256", help="Accept this certificate from a URL, and no other."),
+    ] = None,
     jobs: Annotated[
         int | None, Option(min=1, metavar="N", help="Search N sources at a time on this machine.")
     ] = None,
@@ -63,6 +74,10 @@ def detect(
         track=track,
         sensitivity=sensitivity,
         ignore=ignore,
+        crop=crop,
+        consecutive=consecutive,
+        ca=ca,
+        fingerprint=fingerprint,
         fps=fps,
         device=device,
     )

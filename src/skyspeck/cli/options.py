@@ -29,6 +29,10 @@ IgnoreOption = Annotated[
         "mask image that is white there. May be repeated.",
     ),
 ]
+CropOption = Annotated[
+    str | None,
+    Option(metavar="PART", help="Search only left, right, top, bottom, or x,y,w,h in pixels."),
+]
 TrackOption = Annotated[
     bool | None, Option(help="Follow targets from frame to frame.", show_default="on for sequences")
 ]
@@ -42,7 +46,7 @@ ClassifierOption = Annotated[
     Option(help="A model from `skyspeck train tracks`.", show_default="the shipped one"),
 ]
 DeviceOption = Annotated[
-    Device | None, Option(help="What runs the networks.", show_default="the fastest installed")
+    Device | None, Option(help="What runs the networks.", show_default="cuda if it starts, or cpu")
 ]
 
 

@@ -69,6 +69,22 @@ def shrunk(pixels: Array, scale: int) -> Array:
     return cv2.resize(blocks, (width, height), interpolation=cv2.INTER_AREA)
 
 
+def window_of(crop: str | None, pixels: Array) -> tuple[slice, slice]:
+    """The rows and columns that a `crop` setting keeps."""
+    height, width = pixels.shape[:2]
+    named = {
+        None: (0, 0, width, height),
+        "left": (0, 0, width // 2, height),
+        "right": (width // 2, 0, width - width // 2, height),
+        "top": (0, 0, width, height // 2),
+        "bottom": (0, height // 2, width, height - height // 2),
+    }
+    x, y, across, down = named.get(crop) or map(int, str(crop).split(","))
+    if x + across > width or y + down > height:
+        raise InputError(f"the crop {crop} (x,y,w,h) goes beyond the {width}×{height} px picture")
+    return slice(y, y + down), slice(x, x + across)
+
+
 def values_at(picture: Array, xy: Array) -> Array:
     """Of the pixel at each place, or of the nearest one."""
     x, y = np.clip(xy, 0, np.subtract(picture.shape[1::-1], 1)).astype(int).T

@@ -1,6 +1,7 @@
 """The choices that a user has when detecting."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ Recipe: TypeAlias = Literal["default", "paper"]
 Device: TypeAlias = Literal["cpu", "openvino", "cuda", "tensorrt"]
 
 DEFAULT_FPS = 30.0
+HALVES = "left", "right", "top", "bottom"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,10 +33,18 @@ class Settings:
     """From 0 to 1. Higher confirms fainter targets sooner, and raises more false alerts."""
     ignore: Sequence[Path | str] = ()
     """Polygons as `x,y x,y x,y`, text files of them, or mask images that are white to ignore."""
+    crop: str | None = None
+    """The only part to search: `left`, `right`, `top`, `bottom`, or `x,y,w,h` in pixels."""
+    consecutive: bool = False
+    """The videos of a folder follow on from one another, and are one recording."""
+    ca: Path | str | None = None
+    """A PEM file of the authorities that may vouch for a URL's certificate."""
+    fingerprint: str | None = None
+    """The SHA-256 of the one certificate that a URL may show."""
     fps: float = DEFAULT_FPS
     """The rate at which images are played. Video has its own timestamps."""
     device: Device | None = None
-    """What runs the networks. Without a choice, the fastest that is installed."""
+    """What runs the networks. Without a choice, CUDA if it starts, and otherwise the processor."""
     threads: int = 0
     """The cores that one source may use. 0 means all."""
 
@@ -56,3 +66,24 @@ class Settings:
             raise ValueError(f"fps must be above 0, not {self.fps}")
         if isinstance(self.ignore, str | Path):
             object.__setattr__(self, "ignore", (self.ignore,))
+        if self.crop is not None:
+            object.__setattr__(self, "crop", tidy_crop(self.crop))
+        if self.fingerprint is not None:
+            object.__setattr__(self, "fingerprint", tidy_fingerprint(self.fingerprint))
+
+
+def tidy_crop(crop: object) -> str:
+    """From text as people type it, or from four numbers."""
+    parts = crop if isinstance(crop, list | tuple) else re.split(r"[\s,]+", str(crop).strip())
+    text = ",".join(map(str, parts)).lower()
+    if text in HALVES or re.fullmatch(r"[0-9]+,[0-9]+,[1-9][0-9]*,[1-9][0-9]*", text):
+        return text
+    raise ValueError(f"crop must be {', '.join(HALVES)}, or x,y,w,h in pixels, not {crop!r}")
+
+
+def tidy_fingerprint(fingerprint: str) -> str:
+    """From the forms in which browsers and OpenSSL show one."""
+    digits = re.sub(r"^\s*sha-?256(\s*fingerprint)?=?|[\s:]", "", fingerprint.lower())
+    if not re.fullmatch(r"[0-9a-f]{64}", digits):
+        raise ValueError("a fingerprint is a certificate's SHA-256, in 64 hexadecimal digits")
+    return digits

@@ -86,7 +86,8 @@ class CameraPipeline:
 
     def reset(self) -> None:
         """Forget the past, before frames of another camera or recording."""
-        self._preparer, self._frames = Preparer(self.sensor, rescales=self.detector.rescales), 0
+        rescales, crop = self.detector.rescales, self.settings.crop
+        self._preparer, self._frames = Preparer(self.sensor, rescales=rescales, crop=crop), 0
         self._monitor = PictureMonitor()
         self._alerted: dict[int, tuple[str, str]] = {}
         self.detector.reset()
@@ -114,7 +115,7 @@ class CameraPipeline:
         tracker, tracks = self.tracker, Tracks()
         expected = tracker.expected_xyxy(frame.time) if tracker else NOWHERE
         found = self.detector.detect(view.frame, proposals, expected)
-        found = self.ignored.drop(frame, found, view.scale_xy)
+        found = self.ignored.drop(frame, found, view)
         if tracker:
             found, tracks = tracker.update(view.frame, found), view.restore_tracks(tracker.tracks)
         found = view.restore(found)

@@ -13,6 +13,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.pixels import values_at
 from skyspeck.core.text import read_text
+from skyspeck.prepare.preparer import View
 from skyspeck.sources import read_image
 from skyspeck.sources.names import IMAGE_SUFFIXES
 
@@ -51,12 +52,11 @@ class IgnoredArea:
             drawn = self._drawn = self._draw(frame)
         return drawn
 
-    def drop(
-        self, frame: Frame, found: Detections, scale_xy: tuple[float, float] = (1, 1)
-    ) -> Detections:
-        """Without the boxes whose centres, at this scale, lie in the area."""
-        mask = self.mask(frame)
-        return found if mask is None else found[~values_at(mask, found.centre_xy * scale_xy)]
+    def drop(self, frame: Frame, found: Detections, view: View | None = None) -> Detections:
+        """Without the boxes whose centres lie in the area. They may be in a view's pixels."""
+        if (mask := self.mask(frame)) is None:
+            return found
+        return found[~values_at(mask, (view.restore(found) if view else found).centre_xy)]
 
     def _draw(self, frame: Frame) -> Array:
         width, height = frame.size_wh

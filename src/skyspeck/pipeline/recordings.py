@@ -20,6 +20,7 @@ from skyspeck.runtime.devices import require
 from skyspeck.runtime.models import load_model
 from skyspeck.runtime.threads import read_ahead, side_by_side
 from skyspeck.sources import Source, find_sources
+from skyspeck.sources.certificates import Trust, check_authorities
 from skyspeck.sources.probe import SensorChoice, choose_sensor
 from skyspeck.sources.series import are_snapshots, is_sequence
 from skyspeck.sources.source import ArraySource, OnProblem, raise_problem
@@ -43,9 +44,11 @@ def detect(*locations: Path | str | Array, **settings: Any) -> Iterator[Result]:
     runner = Runner(Settings(**settings))
     problems: list[InputError] = []
     named = [one for one in locations if not isinstance(one, np.ndarray)]
-    arrays = [ArraySource(one) for one in locations if isinstance(one, np.ndarray)]
-    for plan in runner.plans([*find_sources(named, problems.append), *arrays], problems.append):
-        yield from runner.rows(plan, problems.append)
+    arrays = [ArraySource.of(one) for one in locations if isinstance(one, np.ndarray)]
+    found = find_sources(named, problems.append, consecutive=runner.settings.consecutive)
+    for plan in runner.plans([*found, *arrays], problems.append):
+        with closing(runner.run(plan, problems.append)) as results:
+            yield from (Result(result.frame, result.detections) for result in results)
     if problems:
         raise InputError("; ".join(map(str, problems)))
 
@@ -75,6 +78,8 @@ class Runner:
         # What cannot run is refused before anything is written.
         IgnoredArea(settings.ignore)
         require(settings.device)
+        if settings.ca:
+            check_authorities(Path(settings.ca))
         if sensor and (settings.weights or settings.device):
             kind = "thermal-paper" if (sensor, settings.recipe) == ("thermal", "paper") else sensor
             load_model(kind, settings.weights, threads=1, device=settings.device)
@@ -84,8 +89,9 @@ class Runner:
     def plans(
         self, sources: Iterable[Source], on_problem: OnProblem = raise_problem
     ) -> Iterator[Plan]:
-        track = self.settings.track
-        for source in sources:
+        settings, track = self.settings, self.settings.track
+        trust = Trust(settings.ca, settings.fingerprint)
+        for source in (replace(one, crop=settings.crop, trust=trust) for one in sources):
             try:
                 sensor, reason = self.fixed_choice or choose_sensor(source)
             except InputError as problem:
@@ -115,11 +121,6 @@ class Runner:
                 problems.append(problem if named else InputError(f"{plan.source.name}: {problem}"))
         for unread in problems:
             on_problem(unread)
-
-    def rows(self, plan: Plan, on_problem: OnProblem) -> Generator[Result, None, None]:
-        """Each frame with only the rows that the settings keep."""
-        with closing(self.run(plan, on_problem)) as results:
-            yield from (Result(result.frame, result.detections) for result in results)
 
     def _begun(
         self, pipeline: CameraPipeline, frames: Iterator[Frame]

@@ -8,7 +8,15 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array, Frame
-from skyspeck.core.pixels import WIDE_ASPECT, as_grey, as_rgb, is_enlarged, shrunk, within_bars
+from skyspeck.core.pixels import (
+    WIDE_ASPECT,
+    as_grey,
+    as_rgb,
+    is_enlarged,
+    shrunk,
+    window_of,
+    within_bars,
+)
 from skyspeck.core.settings import Sensor
 from skyspeck.core.tracks import Tracks
 from skyspeck.prepare.palettes import HeatReader
@@ -26,34 +34,43 @@ class View(NamedTuple):
     frame: Frame
     scale_xy: tuple[float, float] = (1.0, 1.0)
     """How many of the recording's pixels each of this frame's stands for."""
+    window: tuple[slice, slice] | None = None
+    """The recording's rows and columns, if it is cropped."""
 
     def mask(self, mask: Array | None) -> Array | None:
-        """A mask of the recording's frame, at this one's size."""
-        if mask is None or self.scale_xy == (1, 1):
+        """A mask of the recording's frame, as one of this frame."""
+        if mask is None or self._is_whole:
             return mask
-        nearest = cv2.INTER_NEAREST_EXACT
-        return cv2.resize(mask.view(np.uint8), self.frame.size_wh, interpolation=nearest) > 0
+        part, nearest = mask[self.window or ...].view(np.uint8), cv2.INTER_NEAREST_EXACT
+        return cv2.resize(part, self.frame.size_wh, interpolation=nearest) > 0
 
     def restore(self, found: Detections) -> Detections:
         """In the recording's pixels."""
-        if self.scale_xy == (1, 1):
+        if self._is_whole:
             return found
-        xyxy = found.xyxy * np.array(self.scale_xy * 2, np.float32)
-        return replace(
-            found, xyxy=xyxy, motion=found.motion and found.motion.scaled(*self.scale_xy)
-        )
+        motion = found.motion and found.motion.scaled(*self.scale_xy)
+        return replace(found, xyxy=self._placed(found.xyxy), motion=motion)
 
     def restore_tracks(self, tracks: Tracks) -> Tracks:
-        if self.scale_xy == (1, 1):
+        if self._is_whole:
             return tracks
         across, down = self.scale_xy
         return Tracks(
             track._replace(
-                xyxy=track.xyxy * (self.scale_xy * 2),
+                xyxy=self._placed(track.xyxy),
                 velocity_xy=(track.velocity_xy[0] * across, track.velocity_xy[1] * down),
             )
             for track in tracks
         )
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.scale_xy == (1, 1) and self.window is None
+
+    def _placed(self, xyxy: Array) -> Array:
+        corner = (self.window[1].start, self.window[0].start) if self.window else (0, 0)
+        placed: Array = (xyxy * (self.scale_xy * 2) + corner * 2).astype(xyxy.dtype)
+        return placed
 
 
 class Preparer:
@@ -62,14 +79,17 @@ class Preparer:
     Enlarged, targets outgrow the detector's scales, and noise is too smooth to measure.
     """
 
-    def __init__(self, sensor: Sensor, *, rescales: bool = True) -> None:
+    def __init__(self, sensor: Sensor, *, rescales: bool = True, crop: str | None = None) -> None:
+        self._crop = crop
         self._sensor, self._rescales, self._heat = sensor, rescales, HeatReader()
         self._shape: tuple[int, ...] = ()
         self._frames, self._scale, self._stretch = 0, 1, 1.0
 
     def view(self, frame: Frame) -> View:
+        if window := window_of(self._crop, frame.pixels) if self._crop else None:
+            frame = replace(frame, pixels=frame.pixels[window])
         if self._sensor == "visible":
-            return View(replace(frame, pixels=as_rgb(frame.pixels)))
+            return View(replace(frame, pixels=as_rgb(frame.pixels)), window=window)
         grey = as_grey(frame.pixels)
         if frame.pixels.shape[2:] >= (3,) and frame.pixels.dtype == np.uint8:
             grey = self._heat.levels(as_rgb(frame.pixels), grey)
@@ -80,7 +100,7 @@ class Preparer:
             height, width = pixels.shape
             pixels = cv2.resize(pixels, (round(width / self._stretch), height))
             across *= width / pixels.shape[1]
-        return View(replace(frame, pixels=pixels), (across, self._scale))
+        return View(replace(frame, pixels=pixels), (across, self._scale), window)
 
     def _check_scale(self, grey: Array) -> None:
         if grey.shape != self._shape:

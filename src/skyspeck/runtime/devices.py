@@ -1,8 +1,10 @@
 """What runs a network: one of ONNX Runtime's providers, or OpenVINO."""
 
 import logging
+import os
 import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,12 +19,16 @@ from skyspeck.core.frames import Array
 from skyspeck.core.settings import Device
 
 PROVIDERS: dict[Device, str] = {
-    "tensorrt": "TensorrtExecutionProvider",
     "cuda": "CUDAExecutionProvider",
     "cpu": "CPUExecutionProvider",
+    "tensorrt": "TensorrtExecutionProvider",
 }
-"""Fastest first. OpenVINO measured slower than the last of these, so it runs only when named."""
-GPU_BUILD = "ONNX Runtime's GPU build: pip uninstall onnxruntime, then pip install onnxruntime-gpu"
+"""Those after `cpu` run only when named. TensorRT builds an engine for minutes at first, and
+OpenVINO measured slower than `cpu`."""
+GPU_BUILD = (
+    "ONNX Runtime's GPU build: pip uninstall onnxruntime, "
+    'then pip install "onnxruntime-gpu[cuda,cudnn]"'
+)
 NEEDS = {
     "tensorrt": f"TensorRT, and {GPU_BUILD}",
     "cuda": GPU_BUILD,
@@ -44,7 +50,7 @@ def usable_cores() -> int:
 
 
 def installed_devices() -> list[Device]:
-    """Fastest first. A GPU's provider may be installed and still fail to start."""
+    """In the order of choice. A GPU's provider may be installed and still fail to start."""
     providers = onnxruntime.get_available_providers()
     devices = [device for device, provider in PROVIDERS.items() if provider in providers]
     return [*devices, "openvino"] if find_spec("openvino") else devices
@@ -66,7 +72,7 @@ def cpu_session(graph: bytes, threads: int, *, optimised: bool = True) -> Any:
 
 
 def start(graph: bytes, kind: str, device: Device | None, threads: int) -> tuple[Session, Device]:
-    """On that device or, without one, on the fastest that starts."""
+    """On that device or, without one, on CUDA if it starts."""
     require(device)
     for choice in [device] if device else installed_devices():
         if choice == "cpu":
@@ -79,7 +85,7 @@ def start(graph: bytes, kind: str, device: Device | None, threads: int) -> tuple
             problem = f"device {choice} does not start: {str(error).strip().splitlines()[0]}"
             if device:
                 raise InputError(problem) from error
-            log.info("%s", problem)
+            log.warning("%s, so the processor is used", problem)
     return cpu_session(graph, threads), "cpu"
 
 
@@ -94,7 +100,10 @@ def _options(threads: int) -> Any:
 
 
 def _gpu_session(graph: bytes, kind: str, device: Device, threads: int) -> Session:
-    # Glances come in many widths, and trying every algorithm on each would take seconds.
+    # The CUDA and cuDNN that pip installs are on no search path. What it prints is not for rows.
+    with redirect_stdout(sys.stderr):
+        onnxruntime.preload_dlls()
+    # Regions come in many widths, and trying every algorithm on each would take seconds.
     providers: list[Any] = [(PROVIDERS["cuda"], {"cudnn_conv_algo_search": "HEURISTIC"})]
     if device == "tensorrt":
         providers.insert(0, (PROVIDERS[device], _tensorrt_options(graph, kind)))
@@ -109,7 +118,7 @@ def _gpu_session(graph: bytes, kind: str, device: Device, threads: int) -> Sessi
 
 def _tensorrt_options(graph: bytes, kind: str) -> dict[str, Any]:
     # TensorRT's provider names an engine without regard to the weights in it.
-    folder = Path.home() / ".cache" / "skyspeck" / "tensorrt" / sha256(graph).hexdigest()[:16]
+    folder = _cache_folder() / "tensorrt" / sha256(graph).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     options = {
         "trt_fp16_enable": True,
@@ -120,6 +129,14 @@ def _tensorrt_options(graph: bytes, kind: str) -> dict[str, Any]:
         for end, shape in PICTURE_SHAPES.items():
             options[f"trt_profile_{end}_shapes"] = f"picture:{shape}"
     return options
+
+
+def _cache_folder() -> Path:
+    """A service may have no home to write to, but systemd gives it these folders."""
+    for name in "SKYSPECK_CACHE_DIR", "CACHE_DIRECTORY", "STATE_DIRECTORY":
+        if folder := os.environ.get(name):
+            return Path(folder.split(os.pathsep)[0])
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skyspeck"
 
 
 class _OpenVino:

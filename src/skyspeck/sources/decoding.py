@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from itertools import count
+from math import gcd
 from typing import Any
 
 import av
@@ -11,12 +12,14 @@ from av.video.stream import VideoStream
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.pixels import TOO_LARGE
+from skyspeck.sources.clock import Clock
 
 MOST_RESUMPTIONS = 16_384
 """In a row. FFmpeg searches 64 kB of a transport stream each time, so this passes a gigabyte."""
 UNPADDED_FORMATS = {"asf", "flv", "matroska"}
 MOST_OVERHEAD_BYTES = 32_768
 """More than those formats put between two packets, or an encoder pads a picture with."""
+TRANSPORT_PACKET_BYTES = 188, 192, 204
 BARE_FORMATS = {"h264", "hevc"}
 """Their coding rules out even three zero bytes in a row."""
 WIPED = bytes(MOST_OVERHEAD_BYTES)
@@ -36,6 +39,7 @@ class Demuxer:
         self._format = container.format.name.split(",")[0]
         self._period = 1 / float(stream.guessed_rate or 1)
         self._end_byte: int | None = None
+        self._start_byte = self._stride = 0
         self.reached_s = 0.0
         self.has_hole = False
 
@@ -58,6 +62,14 @@ class Demuxer:
     @property
     def is_cut_short(self) -> bool:
         return self.reached_s < self.stated_s - max(0.2, 2 * self._period)
+
+    @property
+    def ends_inside_a_packet(self) -> bool:
+        """A transport stream states no length, but its packets are all of one size."""
+        end = self._container.size
+        sizes = [size for size in TRANSPORT_PACKET_BYTES if self._stride % size == 0]
+        is_whole = any(end % size == 0 or (end - self._start_byte) % size == 0 for size in sizes)
+        return self._format == "mpegts" and end > 0 and bool(sizes) and not is_whole
 
     def _resumed(self) -> Iterator["av.Packet[Any]"]:
         failures = count(1)
@@ -82,6 +94,9 @@ class Demuxer:
             length = float((packet.duration or 0) * packet.time_base)
             self.reached_s = max(self.reached_s, start + length)
         if packet.pos is not None:
+            if self._end_byte is not None:
+                self._stride = gcd(self._stride, packet.pos - self._start_byte)
+            self._start_byte = packet.pos
             self._end_byte = max(self._end_byte or 0, packet.pos + packet.size)
         if self._format in BARE_FORMATS and packet.size > len(WIPED) and WIPED in bytes(packet):
             self.has_hole = True
@@ -93,11 +108,12 @@ class Demuxer:
 
 
 def decode(
-    container: InputContainer, stream: VideoStream, name: str, is_remote: bool
-) -> Iterator[av.VideoFrame]:
-    """Goes on past damage, since the frames after it are as good as any."""
+    container: InputContainer, stream: VideoStream, name: str, period: float, is_remote: bool
+) -> Iterator[tuple[av.VideoFrame, float]]:
+    """Each with its time. It goes on past damage, since the frames after it are as good as any."""
     decoded = damaged = packets = before_key_frame = 0
-    demuxer, gaps = Demuxer(container, stream), _Gaps(1 / float(stream.guessed_rate or 1))
+    demuxer, clock, gaps = Demuxer(container, stream), Clock(period), _Gaps(period)
+    was_repaired = False
     for packet in demuxer.packets():
         if packet.size and not packet.is_discard:
             before_key_frame += before_key_frame == packets and not packet.is_keyframe
@@ -110,8 +126,12 @@ def decode(
         damaged += packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
         decoded += len(pictures)
         for picture in pictures:
-            gaps.note(picture)
-            yield picture
+            time = clock.time_of(None if picture.pts is None else picture.time)
+            if clock.is_repairing and not was_repaired:
+                was_repaired = True
+                log.warning("%s: its timestamps bunch or stand still, so they are evened out", name)
+            gaps.note(time)
+            yield picture, time
     if demuxer.is_cut_short:
         reached, stated = demuxer.reached_s, demuxer.stated_s
         raise InputError(f"{name}: cut short: it ends at {reached:.1f} s of {stated:.1f} s")
@@ -121,6 +141,8 @@ def decode(
     if damaged or demuxer.has_hole:
         loss = f"and there is none {gaps}" if gaps.count else "and others are lost or not whole"
         raise InputError(f"{name}: cut short or damaged: {decoded} frames were read, {loss}")
+    if demuxer.ends_inside_a_packet:
+        raise InputError(f"{name}: cut short: it ends inside a packet, after {decoded} frames")
     if gaps.count:
         log.warning("%s: has no frame %s: the recorder paused, or they were lost", name, gaps)
     # A camera is always joined midway, but a file that starts so holds footage that went unseen.
@@ -134,21 +156,15 @@ class _Gaps:
     def __init__(self, period: float) -> None:
         self.count = 0
         self._named: list[str] = []
-        self._period = self._step = period
-        self._stamp: float | None = None
-        self._time = 0.0
+        self._time, self._step = -period, period
 
-    def note(self, picture: av.VideoFrame) -> None:
-        before = self._stamp
-        self._stamp = (before or 0) + self._period if picture.pts is None else picture.time
-        if before is None:
-            return
-        step = self._stamp - before if self._stamp > before else self._period
+    def note(self, time: float) -> None:
+        step = time - self._time
         if step > max(SHORTEST_GAP_S, 4 * self._step):
             self.count += 1
             if self.count <= GAPS_NAMED:
-                self._named.append(f"from {self._time:.1f} s to {self._time + step:.1f} s")
-        self._time, self._step = self._time + step, step
+                self._named.append(f"from {self._time:.1f} s to {time:.1f} s")
+        self._time, self._step = time, step
 
     def __str__(self) -> str:
         more = self.count - len(self._named)

@@ -1,6 +1,7 @@
 """From what the user names to the pieces of footage that it stands for."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +16,7 @@ from skyspeck.sources.images import has_pages
 from skyspeck.sources.names import (
     UNREAD_SUFFIXES,
     VIDEO_SUFFIXES,
+    is_fragment,
     is_image,
     is_unread,
     is_video,
@@ -64,11 +66,15 @@ def _holds_video(path: Path) -> bool:
 
 
 def find_sources(
-    locations: Iterable[Path | str], on_problem: OnProblem = raise_problem
+    locations: Iterable[Path | str],
+    on_problem: OnProblem = raise_problem,
+    *,
+    consecutive: bool = False,
 ) -> list[Source]:
     """Each video, stream and set of images, once. Folders are searched to any depth.
 
-    Images of one folder that are named in a row, as by `frames/*.png`, are one source.
+    Images of one folder that are named in a row, as by `frames/*.png`, are one source. So are
+    the fragments of an MP4 and, if they are `consecutive`, the videos of one folder.
     """
     found: list[Source] = []
     for folder, group in groupby(dict.fromkeys(locations), key=_folder_of_image):
@@ -80,7 +86,7 @@ def find_sources(
                 found += _sources_at(location, on_problem)
             except InputError as problem:
                 on_problem(problem)
-    return list(dict.fromkeys(found))
+    return _with_videos_joined(list(dict.fromkeys(found)), consecutive)
 
 
 def read_frames(
@@ -92,8 +98,45 @@ def read_frames(
     path = Path(path)
     images = list_images(path) if path.is_dir() else [path] * is_image(path)
     if path.is_dir() and not images:
+        if fragmented := next(_fragmented(list_folder(path)), None):
+            return fragmented.frames(colour=colour, fps=fps)
         raise InputError(f"{path}: holds no images")
     return Source(path, tuple(images)).frames(colour=colour, fps=fps)
+
+
+def _with_videos_joined(sources: list[Source], consecutive: bool) -> list[Source]:
+    """A recording of several files takes the place of the first."""
+    folders = defaultdict(list)
+    for source in sources:
+        if isinstance(source.location, Path) and not (source.images or source.is_pipe):
+            folders[source.location.parent].append(source.location)
+    whole: dict[Path | str, Source] = {}
+    for paths in folders.values():
+        paths.sort(key=natural_order)
+        whole |= {path: source for source in _fragmented(paths) for path in source.videos}
+        rest = tuple(path for path in paths if path not in whole and not is_fragment(path))
+        if consecutive and len(rest) > 1:
+            whole |= dict.fromkeys(rest, Source(rest[0], videos=rest))
+    joined = (whole.get(source.location, source) for source in sources)
+    return list({id(source): source for source in joined}.values())
+
+
+def _fragmented(paths: list[Path]) -> Iterator[Source]:
+    """`init.mp4` with its `.m4s` files. Of several, `init-stream1.m4s` has `chunk-stream1-*`."""
+    headers = [path for path in paths if "init" in path.stem.lower() and is_video(path)]
+    for header in headers:
+        words = set(re.split(r"[-_.]", header.stem.lower().replace("init", ""))) - {""}
+        fragments = [
+            path
+            for path in paths
+            if is_fragment(path)
+            and path not in headers
+            and (len(headers) == 1 or words <= set(re.split(r"[-_.]", path.stem.lower())[:-1]))
+        ]
+        if fragments:
+            yield Source(
+                header.parent if len(headers) == 1 else header, videos=(header, *fragments)
+            )
 
 
 def _folder_of_image(location: Path | str) -> Path | None:

@@ -34,10 +34,12 @@ warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
 
-def pixels_of(image: "ImageFile", path: Path, colour: bool, heat: HeatReader) -> Array:
+def pixels_of(image: "ImageFile", path: Path, colour: bool | None, heat: HeatReader) -> Array:
     check_size(path, *image.size)
     pixels = _read_by_opencv(image, path) if _is_narrowed(image) else _read_by_pillow(image)
     if colour:
+        return as_rgb(pixels)
+    if colour is None and pixels.ndim == 3 and pixels.dtype == np.uint8:
         return as_rgb(pixels)
     grey = as_grey(pixels)
     return heat.levels(pixels[..., :3], grey) if pixels.ndim == 3 else grey
@@ -92,7 +94,9 @@ def read_image(path: Path | str, colour: bool = True) -> Array:
         return pixels_of(image, Path(path), colour, HeatReader())
 
 
-def read_pages(path: Path, colour: bool = True, heat: HeatReader | None = None) -> Iterator[Array]:
+def read_pages(
+    path: Path, colour: bool | None = True, heat: HeatReader | None = None
+) -> Iterator[Array]:
     """Every page of a TIFF or an animation, or the one picture of another file."""
     heat = heat or HeatReader()
     with open_image(path) as image:

@@ -35,6 +35,10 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
 
 
+def is_fragment(path: Path) -> bool:
+    return path.suffix.lower() == ".m4s"
+
+
 def list_folder(folder: Path) -> list[Path]:
     """In natural order (2 before 10), without what operating systems, or we, leave behind."""
     try:

@@ -17,7 +17,7 @@ from av.video.stream import VideoStream
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
-from skyspeck.core.pixels import LARGEST_THERMAL_PIXELS, is_enlarged, within_bars
+from skyspeck.core.pixels import LARGEST_THERMAL_PIXELS, is_enlarged, window_of, within_bars
 from skyspeck.core.settings import Sensor
 from skyspeck.prepare.colouring import is_false_colour, is_grey, is_plain, is_stained_grey
 from skyspeck.prepare.palettes import HeatReader
@@ -128,10 +128,12 @@ def _judge(source: Source) -> SensorChoice:
         if source.images and is_deep_grey(source.images[0]):
             return DEEP
     rgb = _telling_picture(source, colour=True)
+    if not source.crop and len(source.images) < 2:
+        _warn_of_two_sensors(source.name, rgb)
     colouring = _colouring(rgb)
     path, is_quick = source.location, rgb[..., 0].size <= VOTING_PIXELS
     if is_quick and not source.images and isinstance(path, Path) and path.is_file():
-        colouring, rgb = _usual_colouring(path, colouring, rgb)
+        colouring, rgb = _usual_colouring(path, source.crop, colouring, rgb)
     if colouring != GREY:
         return colouring
     is_small = rgb[..., 0].size <= LARGEST_THERMAL_PIXELS
@@ -159,11 +161,32 @@ def _colouring(rgb: Array) -> SensorChoice:
     return GREY if is_stained_grey(sample) else COLOUR
 
 
-def _usual_colouring(video: Path, opening: SensorChoice, rgb: Array) -> tuple[SensorChoice, Array]:
+def _warn_of_two_sensors(name: str, rgb: Array) -> None:
+    """Cameras with both often send them as one picture, whose halves may be unequal."""
+    height, width = rgb.shape[:2]
+    if width > 1.7 * height > 0:
+        ends = {"left": rgb[:, : width // 3 + 1], "right": rgb[:, -width // 3 :]}
+    elif height > 1.1 * width:
+        ends = {"top": rgb[: height // 3 + 1], "bottom": rgb[-height // 3 :]}
+    else:
+        return
+    sides = {_colouring(part).sensor: side for side, part in ends.items()}
+    if len(sides) == 2 and not is_plain(_sample(ends[sides["thermal"]])):
+        log.warning(
+            "%s: looks thermal at the %s and colour at the %s. If so, search each by itself, "
+            'with --crop %s or a camera\'s crop = "%s"',
+            name,
+            *(sides[sensor] for sensor in ("thermal", "visible", "thermal", "thermal")),
+        )
+
+
+def _usual_colouring(
+    video: Path, crop: str | None, opening: SensorChoice, rgb: Array
+) -> tuple[SensorChoice, Array]:
     """With a picture that has it. If the middle is as the opening, nothing more is read."""
     votes, examples = [opening], {opening: rgb}
     with closing(sampled_frames(video, SAMPLED_PLACES)) as pictures:
-        for picture in filter(_is_lit, pictures):
+        for picture in filter(_is_lit, (_cropped(one, crop, video) for one in pictures)):
             vote = _colouring(picture)
             if vote == GREY != opening and is_plain(_sample(picture)):
                 continue  # A colour camera may have turned to an overcast sky.
@@ -184,12 +207,19 @@ def _telling_picture(source: Source, *, colour: bool) -> Array:
     pixels = None
     with closing(source.frames(colour=colour, on_problem=problems.append)) as frames:
         for frame in islice(frames, FADE_IN_FRAMES):
-            pixels = frame.pixels
+            pixels = _cropped(frame.pixels, source.crop, source.name)
             if _is_lit(pixels):
                 break
     if pixels is None:
         raise problems[0]
     return pixels
+
+
+def _cropped(pixels: Array, crop: str | None, name: object) -> Array:
+    try:
+        return pixels[window_of(crop, pixels)]
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def _is_lit(pixels: Array) -> bool:

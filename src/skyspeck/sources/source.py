@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +11,9 @@ from skyspeck.core.frames import Array, Frame
 from skyspeck.core.pixels import as_rgb
 from skyspeck.core.settings import DEFAULT_FPS
 from skyspeck.prepare.palettes import HeatReader
+from skyspeck.sources.certificates import Trust
 from skyspeck.sources.images import count_pages, read_pages
+from skyspeck.sources.names import is_fragment
 from skyspeck.sources.series import missing_before
 from skyspeck.sources.video import count_frames, read_video, shown_name
 
@@ -23,23 +25,6 @@ def raise_problem(problem: InputError) -> None:
     raise problem
 
 
-def read_image_sequence(
-    paths: Sequence[Path], *, colour: bool, fps: float, on_problem: OnProblem = raise_problem
-) -> Iterator[Frame]:
-    """A file that is missing from the numbering, or unreadable, leaves a jump in time."""
-    index = skipped = 0
-    heat = HeatReader()
-    for path, missing in zip(paths, missing_before(paths), strict=True):
-        skipped += missing
-        try:
-            for pixels in read_pages(path, colour, heat):
-                yield Frame(pixels, index, (index + skipped) / fps, str(path))
-                index += 1
-        except InputError as problem:
-            on_problem(problem)
-            index += 1
-
-
 @dataclass(frozen=True, slots=True, repr=False)
 class Source:
     location: Path | str
@@ -49,6 +34,11 @@ class Source:
     """
     images: tuple[Path, ...] = ()
     """The files to play, in order. A video has none."""
+    videos: tuple[Path, ...] = ()
+    """Files that follow on from one another, or a fragmented MP4's header and its fragments."""
+    crop: str | None = None
+    """The part that will be searched. Frames stay whole."""
+    trust: Trust | None = None
 
     @property
     def name(self) -> str:
@@ -69,16 +59,30 @@ class Source:
         fps: float = DEFAULT_FPS,
         on_problem: OnProblem = raise_problem,
     ) -> Generator[Frame, None, None]:
-        """RGB in 8 bits or, without `colour`, grey at full depth. Images come at `fps`."""
+        """RGB in 8 bits or, without `colour`, grey at full depth. Images come at `fps`.
+
+        The readers take None for `colour` too, which leaves 8-bit colour as it is. The palette of
+        a part can be read only once that is cut out.
+        """
+        form = None if self.crop and not colour else colour
         if self.images:
-            yield from read_image_sequence(
-                self.images, colour=colour, fps=fps, on_problem=on_problem
-            )
+            yield from _image_frames(self.images, form, fps, on_problem)
             return
-        try:
-            yield from read_video(self.location, colour=colour, fps=fps)
-        except InputError as problem:
-            on_problem(problem)
+        is_fragmented = bool(self.videos) and is_fragment(self.videos[-1])
+        fragments, files = (self.videos, ()) if is_fragmented else ((), self.videos)
+        index, start, end, step = 0, 0.0, 0.0, 1 / fps
+        for location in files or [self.location]:
+            frames = read_video(
+                location, colour=form, fps=fps, trust=self.trust, fragments=fragments
+            )
+            try:
+                for frame in frames:
+                    step, end = start + frame.time - end or step, start + frame.time
+                    yield Frame(frame.pixels, index, end, frame.source)
+                    index += 1
+            except InputError as problem:
+                on_problem(problem)
+            start = end + step if index else 0.0
 
     def expected_frames(self, at_most: int | None = None) -> int | None:
         """How many frames the headers promise, where they do. Pages are counted to `at_most`."""
@@ -88,27 +92,48 @@ class Source:
             with suppress(InputError):  # Reading the frames will name the cause.
                 if self.images:
                     return count_pages(self.images[0], at_most)
-                return count_frames(self.location)
+                return (
+                    sum(count_frames(path) or 0 for path in self.videos or [self.location]) or None
+                )
         return None
 
 
+@dataclass(frozen=True, slots=True, repr=False, eq=False)
 class ArraySource(Source):
-    """Pictures in memory: one, or a stack of them along the first axis."""
+    """Pictures in memory."""
 
-    _stack: Array
+    stack: Array = field(kw_only=True)
 
-    def __init__(self, pixels: Array) -> None:
-        super().__init__("array")
-        is_stack = pixels.ndim > 3 or (pixels.ndim == 3 and pixels.shape[2] > 4)
-        object.__setattr__(self, "_stack", pixels if is_stack else pixels[None])
+    @classmethod
+    def of(cls, pixels: Array) -> "ArraySource":
+        """One picture, or several along the first axis."""
         if not pixels.size:
             raise InputError(f"array: holds no picture, since its shape is {pixels.shape}")
+        is_stack = pixels.ndim > 3 or (pixels.ndim == 3 and pixels.shape[2] > 4)
+        return cls("array", stack=pixels if is_stack else pixels[None])
 
     def frames(
         self, *, colour: bool = True, fps: float = DEFAULT_FPS, **_: object
     ) -> Generator[Frame, None, None]:
-        for index, pixels in enumerate(self._stack):
+        for index, pixels in enumerate(self.stack):
             yield Frame(as_rgb(pixels) if colour else pixels, index, index / fps, self.name)
 
     def expected_frames(self, at_most: int | None = None) -> int:
-        return len(self._stack)
+        return len(self.stack)
+
+
+def _image_frames(
+    paths: Sequence[Path], colour: bool | None, fps: float, on_problem: OnProblem
+) -> Iterator[Frame]:
+    """A file that is missing from the numbering, or unreadable, leaves a jump in time."""
+    index = skipped = 0
+    heat = HeatReader()
+    for path, missing in zip(paths, missing_before(paths), strict=True):
+        skipped += missing
+        try:
+            for pixels in read_pages(path, colour, heat):
+                yield Frame(pixels, index, (index + skipped) / fps, str(path))
+                index += 1
+        except InputError as problem:
+            on_problem(problem)
+            index += 1

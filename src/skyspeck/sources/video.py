@@ -1,9 +1,11 @@
 """Video files and streams, with their true timestamps."""
 
 import errno
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -14,33 +16,41 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
 from skyspeck.core.pixels import MAX_PIXELS, check_size
 from skyspeck.prepare.palettes import HeatReader
+from skyspeck.sources.certificates import Trust, checked, is_tls, refusal
+from skyspeck.sources.clock import stated_period
 from skyspeck.sources.decoding import BAD_HEADER, decode
-from skyspeck.sources.urls import is_url, with_escaped_login, without_secrets
+from skyspeck.sources.urls import is_url, without_secrets
 from skyspeck.sources.video_pixels import pixels_of
 
 NETWORK_TIMEOUT_S = 10.0
 NETWORK_PROTOCOLS = "crypto,http,httpproxy,https,rtmp,rtmps,rtp,rtsp,rtsps,srt,srtp,tcp,tls,udp"
 TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}
 """FFmpeg would play these text files as pictures of their letters."""
+LOGIN_ADVICE = (
+    "check the user and password, and set the camera's digest algorithm to MD5 if it is SHA-256"
+)
 THREADED_FROM_PIXELS = 1_000_000
 
 
-def read_video(location: Path | str, *, colour: bool, fps: float) -> Iterator[Frame]:
+def read_video(
+    location: Path | str,
+    *,
+    colour: bool | None,
+    fps: float,
+    trust: Trust | None = None,
+    fragments: Sequence[Path] = (),
+) -> Iterator[Frame]:
     """Every frame that can be decoded; then an error if there should have been more.
 
     `fps` serves only where the video states no rate of its own.
     """
     name, heat = shown_name(location), HeatReader()
     # Left to itself, FFmpeg takes a bare stream of pictures to run at 25 a second.
-    with open_video(location, framerate=str(fps)) as (container, stream):
-        period = 1 / float(stream.guessed_rate or fps)
-        time = start = 0.0
-        for index, picture in enumerate(decode(container, stream, name, is_url(location))):
-            due = time + period if index else 0.0
-            stamp = start + due if picture.pts is None else picture.time
-            if not index or stamp - start <= time:  # Joined recordings restart their clock.
-                start = stamp - due
-            time = stamp - start
+    options = {"framerate": str(fps)}
+    with open_video(location, options=options, trust=trust, fragments=fragments) as opened:
+        container, stream = opened
+        pictures = decode(container, stream, name, stated_period(stream, fps), is_url(location))
+        for index, (picture, time) in enumerate(pictures):
             yield Frame(pixels_of(picture, colour, heat), index, time, name)
         # A server offers one scene at several sizes, but a recorder stores several cameras.
         if (count := len(_moving_pictures(container))) > 1 and not is_url(location):
@@ -63,12 +73,21 @@ def shown_name(location: Path | str) -> str:
 
 @contextmanager
 def open_video(
-    location: Path | str, timeout_s: float = NETWORK_TIMEOUT_S, **options: str
+    location: Path | str,
+    timeout_s: float = NETWORK_TIMEOUT_S,
+    options: Mapping[str, str] | None = None,
+    trust: Trust | None = None,
+    fragments: Sequence[Path] = (),
 ) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """A file, URL or V4L2 device. FFmpeg takes the options; its errors become `InputError`."""
-    name = shown_name(location)
+    """A file, URL or V4L2 device. FFmpeg takes the options; its errors become `InputError`.
+
+    `fragments` are files that are read in a row in its place.
+    """
+    name, trust = shown_name(location), trust or Trust()
+    options = {**(options or {}), "max_pixels": str(MAX_PIXELS)}
+    container = None
     try:
-        with _open_container(location, timeout_s, options) as container:
+        with _opened(location, timeout_s, options, trust, fragments) as container:
             streams, best = _moving_pictures(container), container.streams.best("video")
             if not streams or container.format.name in TEXT_FORMATS:
                 raise InputError(f"{name}: holds no video")
@@ -81,8 +100,10 @@ def open_video(
                 stream.thread_type = "AUTO"
             yield container, stream
     except av.FFmpegError as error:
+        is_suspect = container is None and is_url(location) and is_tls(str(location))
+        refused = refusal(str(location), trust, timeout_s) if is_suspect else None
         # Not chained: FFmpeg's error quotes the URL with its password.
-        raise InputError(f"{name}: {_cause(error, location, timeout_s)}") from None
+        raise InputError(f"{name}: {refused or _cause(error, location, timeout_s)}") from None
 
 
 def _moving_pictures(container: InputContainer) -> list[VideoStream]:
@@ -91,25 +112,49 @@ def _moving_pictures(container: InputContainer) -> list[VideoStream]:
     return [stream for stream in streams if stream.frames != 1] or streams
 
 
-def _open_container(
-    location: Path | str, timeout_s: float, options: dict[str, str]
-) -> InputContainer:
-    options |= {"max_pixels": str(MAX_PIXELS)}
-    if is_url(location):
-        options |= {"protocol_whitelist": NETWORK_PROTOCOLS, "rtsp_flags": "prefer_tcp"}
-        address, timeout = with_escaped_login(str(location)), timeout_s
-    elif Path(location).is_char_device():
-        return av.open(str(location), "r", "v4l2", options)
-    else:
-        # Whatever a local file says, as a playlist may, it opens no connection.
-        options |= {"protocol_whitelist": "file"}
-        address, timeout = f"file:{location}", None
-    return av.open(address, "r", options=options, timeout=timeout, metadata_errors="replace")
+@contextmanager
+def _opened(
+    location: Path | str,
+    timeout_s: float,
+    options: dict[str, str],
+    trust: Trust,
+    fragments: Sequence[Path],
+) -> Iterator[InputContainer]:
+    # Whatever a local file says, as a playlist may, it opens no connection.
+    address: Any = _Joined(fragments) if fragments else f"file:{location}"
+    more, form, timeout = {"protocol_whitelist": "file"}, None, None
+    with ExitStack() as stack:
+        if is_url(location):
+            address, more = stack.enter_context(checked(str(location), trust, timeout_s))
+            more |= {"protocol_whitelist": NETWORK_PROTOCOLS, "rtsp_flags": "prefer_tcp"}
+            timeout = timeout_s
+        elif Path(location).is_char_device():
+            address, more, form = str(location), {}, "v4l2"
+        yield stack.enter_context(
+            av.open(address, "r", form, options | more, timeout=timeout, metadata_errors="replace")
+        )
+
+
+class _Joined:
+    """Small files as one that cannot seek."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths, self._part = iter(paths), BytesIO()
+
+    def read(self, size: int) -> bytes:
+        while not (data := self._part.read(size)) and (path := next(self._paths, None)):
+            try:
+                self._part = BytesIO(path.read_bytes())
+            except OSError as error:
+                raise InputError(f"{path}: {error.strerror}") from error
+        return data
 
 
 def _cause(error: av.FFmpegError, location: Path | str, timeout_s: float) -> str:
     if isinstance(error, av.ExitError):
         return f"no answer for {timeout_s:g} s"
+    if isinstance(error, av.HTTPUnauthorizedError):
+        return f"{error.strerror}; {LOGIN_ADVICE}"
     is_refused = error.errno in (errno.EINVAL, errno.EBUSY)
     is_live = is_url(location) or Path(location).is_char_device()
     if is_live or (isinstance(error, OSError) and not is_refused):

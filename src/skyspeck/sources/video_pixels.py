@@ -10,9 +10,14 @@ from skyspeck.core.pixels import as_grey, as_rgb
 from skyspeck.prepare.palettes import FAINTEST_RED, HeatReader
 
 CHROMA_ROWS = 200
+INFIRAY_SIZES = (256, 384), (384, 576), (640, 1024)
 
 
-def pixels_of(picture: av.VideoFrame, colour: bool, heat: HeatReader) -> Array:
+def pixels_of(picture: av.VideoFrame, colour: bool | None, heat: HeatReader) -> Array:
+    """See `Source.frames` for `colour`."""
+    if (halves := _picture_over_counts(picture)) is not None:
+        counts = halves if colour is None else halves[len(halves) // 2 :]
+        return as_rgb(counts) if colour else counts
     layout = picture.format
     bits = layout.components[0].bits
     deep_grey = bits > 8 and len(layout.components) == 1
@@ -24,9 +29,28 @@ def pixels_of(picture: av.VideoFrame, colour: bool, heat: HeatReader) -> Array:
         pixels = picture.to_ndarray(format="rgb48le" if bits > 8 and not colour else "rgb24")
     if not colour and bits == 8 and (pixels.ndim == 3 or _has_colour(picture)):
         rgb = pixels if pixels.ndim == 3 else picture.to_ndarray(format="rgb24")
+        if colour is None:
+            return _upright(rgb, picture)
         pixels = heat.levels(rgb, as_grey(pixels))
     pixels = _upright(pixels, picture)
     return as_rgb(pixels) if colour else as_grey(pixels)
+
+
+def _picture_over_counts(picture: av.VideoFrame) -> Array | None:
+    """InfiRay's cores send their 16-bit counts below the picture, as if they were YUYV.
+
+    The high bytes land in U and V, which then differ no more than neighbours do.
+    """
+    size = picture.width, picture.height
+    if size not in INFIRAY_SIZES or not picture.format.name.endswith(("yuyv422", "422p")):
+        return None
+    pairs = picture.to_ndarray(format="yuyv422")
+    above, below = np.split(pairs, 2)
+    high = below[::8, :, 1].astype(int)
+    u_to_v, u_to_u = np.abs(np.diff(high)).mean(), np.abs(high[:, 2:] - high[:, :-2]).mean()
+    if u_to_v > 2 * u_to_u + 0.5 or np.abs(high - 128).mean() < 2:
+        return None
+    return np.vstack([above[..., 0], np.ascontiguousarray(below).view("<u2")[..., 0]])
 
 
 def _upright(pixels: Array, picture: av.VideoFrame) -> Array:

@@ -3,16 +3,16 @@
 import re
 import zlib
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import (
-    Field,
-)
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from skyspeck.core.settings import tidy_crop, tidy_fingerprint
 from skyspeck.live.config import values
 from skyspeck.live.config.placement import Placement
 from skyspeck.live.config.values import Section
-from skyspeck.sources.streams.receiver import StreamSettings
+from skyspeck.sources.certificates import Trust, check_authorities
+from skyspeck.sources.streams.receiver import SNAPSHOT_FPS, StreamSettings
 
 FFMPEG_FORMAT = {"y16": "gray16le", "grey": "gray", "yuyv": "yuyv422", "yu12": "yuv420p"}
 
@@ -36,6 +36,10 @@ class CameraConfig(Placement):
     can_move: bool = True
     loop: bool = False
     device: DeviceConfig = DeviceConfig()
+    crop: Annotated[str, BeforeValidator(tidy_crop)] | None = None
+    snapshot_fps: float = Field(default=SNAPSHOT_FPS, ge=0.1, le=60)
+    ca: Annotated[values.SiteFile, AfterValidator(check_authorities)] | None = None
+    fingerprint: Annotated[str, AfterValidator(tidy_fingerprint)] | None = None
 
     @cached_property
     def id(self) -> str:
@@ -55,5 +59,10 @@ class CameraConfig(Placement):
             "framerate": device.fps,
         }
         return StreamSettings(
-            self.source, self.loop, {key: str(x) for key, x in options.items() if x}
+            self.source,
+            self.loop,
+            {key: str(x) for key, x in options.items() if x},
+            Trust(self.ca, self.fingerprint),
+            self.crop,
+            self.snapshot_fps,
         )

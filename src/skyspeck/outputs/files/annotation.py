@@ -7,7 +7,7 @@ import numpy as np
 
 from skyspeck.core.detections import NO_TRACK, Detections, Result
 from skyspeck.core.frames import Array, CameraMotion, Frame
-from skyspeck.outputs.files.style import Colour, clock, colour_of, urgency_rank
+from skyspeck.outputs.files.style import Colour, clock, colour_of, urgency_rank, verdict_of
 from skyspeck.outputs.files.views import Exposure, close_up, resized, scaled_size
 
 ENLARGED_TO_PX, SHRUNK_TO_PX = 960, 1920
@@ -15,6 +15,8 @@ TRAIL_S = 2.0
 INSETS = 3
 SMALLEST_INSET_PX = 128
 MOST_CAPTIONS = 12
+DASHES = [(start - 25, start + 25) for start in range(45, 360, 90)]
+"""A possible drone's ring is broken, for those who cannot tell its colour."""
 STRIP_COLOUR: Colour = (18, 21, 27)
 TEXT_COLOUR: Colour = (214, 220, 230)
 BLACK: Colour = (0, 0, 0)
@@ -59,7 +61,7 @@ class Annotator:
     def _mark(
         self, picture: Array, found: Detections, place: int, scale: float, unit: float
     ) -> None:
-        track, colour = int(found.track[place]), colour_of(found.label[place])
+        track, colour = int(found.track[place]), colour_of(_verdict(found, place))
         centre = found.centre_xy[place] * scale
         x, y = map(round, centre.tolist())
         radius = round(float(np.hypot(*found.size_wh[place])) * scale / 2 + 9 * unit)
@@ -67,12 +69,15 @@ class Annotator:
         if track != NO_TRACK:
             trail = np.array([xy for _, xy in self._trails[track]]) + self._scene_xy
             _draw_trail(picture, trail * scale, radius, colour)
-        cv2.circle(picture, (x, y), radius, BLACK, line + 2, cv2.LINE_AA)
-        cv2.circle(picture, (x, y), radius, colour, line, cv2.LINE_AA)
+        arcs = DASHES if found.certainty[place] == "possible" else [(0, 360)]
+        for ink, width in (BLACK, line + 2), (colour, line):
+            for arc in arcs:
+                cv2.ellipse(picture, (x, y), (radius, radius), 0, *arc, ink, width, cv2.LINE_AA)
         if place < MOST_CAPTIONS:
             above = y - radius - 7 * unit
             baseline = above if above > 16 * unit else y + radius + 20 * unit
-            _draw_tag(picture, _caption(found, place), (x, baseline), colour, unit)
+            text = ": ".join(filter(None, (_caption(found, place), found.reason[place])))
+            _draw_tag(picture, text, (x, baseline), colour, unit)
 
     def _strip(self, frame: Frame, found: Detections, shape: tuple[int, ...], unit: float) -> Array:
         height, gap, text_height = shape[0], round(8 * unit), round(24 * unit)
@@ -81,10 +86,10 @@ class Annotator:
         strip = np.full((height, side + 2 * gap, 3), STRIP_COLOUR, np.uint8)
         tops = range(gap, height - side - text_height, side + gap + text_height)[:INSETS]
         for place, top in enumerate(tops[: len(found)]):
-            colour = colour_of(found.label[place])
+            colour = colour_of(_verdict(found, place))
             strip[top - 2 : top + side + 2, gap - 2 : 2 - gap] = colour
             strip[top : top + side, gap:-gap] = close_up(frame.pixels, found.xyxy[place], side)
-            text = _caption(found, place)
+            text = _caption(found, place).replace(" drone", "")  # The strip is narrow.
             _draw_text(strip, text, (gap, top + side + 19 * unit), colour, unit)
         if self._shows_time:
             _draw_text(strip, clock(frame.time), (gap, height - gap), TEXT_COLOUR, unit)
@@ -99,12 +104,16 @@ def display_scale(size_wh: tuple[int, int]) -> float:
 
 def _most_urgent_first(found: Detections) -> Detections:
     """Tracks go by their number and not their score, so that insets keep their places."""
-    urgency = np.array([urgency_rank(label) for label in found.label])
+    urgency = np.array([urgency_rank(_verdict(found, place)) for place in range(len(found))])
     return found[np.lexsort((-found.score, found.track, urgency, found.track == NO_TRACK))]
 
 
+def _verdict(found: Detections, place: int) -> str:
+    return verdict_of(found.label[place], found.certainty[place])
+
+
 def _caption(found: Detections, place: int) -> str:
-    label, track = found.label[place], found.track[place]
+    label, track = _verdict(found, place), found.track[place]
     return f"{label} {found.score[place]:.2f}" if track == NO_TRACK else f"{label} #{track}"
 
 

@@ -10,19 +10,31 @@ COLOUR_OF_LABEL: dict[str, Colour] = {
     "unknown": (250, 214, 70),
     "bird": (60, 214, 170),
     "aircraft": (110, 176, 255),
+    "ground": (178, 170, 156),
+}
+POSSIBLE, IDENTIFIED = "possible drone", "identified drone"
+COLOUR_OF_VERDICT = {
+    IDENTIFIED: COLOUR_OF_LABEL["drone"],
+    POSSIBLE: (255, 158, 66),
+    **COLOUR_OF_LABEL,
 }
 OTHER_COLOUR: Colour = (218, 150, 240)
 TIME_TO_ALERT_S = 2.5
 """Confirming a track and settling its label may take this long, so less footage clears no sky."""
 
 
-def colour_of(label: str) -> Colour:
-    return COLOUR_OF_LABEL.get(label, OTHER_COLOUR)
+def verdict_of(label: str, certainty: str) -> str:
+    """The label as people are told it."""
+    return f"{certainty} {label}".lstrip()
 
 
-def urgency_rank(label: str) -> int:
+def colour_of(verdict: str) -> Colour:
+    return COLOUR_OF_VERDICT.get(verdict, OTHER_COLOUR)
+
+
+def urgency_rank(verdict: str) -> int:
     """Drones first, then what may yet be one."""
-    return [*COLOUR_OF_LABEL, label].index(label)
+    return [*COLOUR_OF_VERDICT, verdict].index(verdict)
 
 
 def clock(seconds: float) -> str:

@@ -9,6 +9,7 @@ from typing import TextIO
 from skyspeck.core.detections import NO_TRACK, Result
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.folders import Folders, footage_name
+from skyspeck.pipeline.camera import FrameResult
 
 COLUMNS = ("source", "frame", "time", "x", "y", "w", "h", "score", "label", "track", "certainty")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -22,7 +23,7 @@ class Table:
         self._writer = csv.writer(file, lineterminator="\n")
         self._writer.writerow(COLUMNS)
 
-    def write(self, result: Result) -> None:
+    def write(self, result: Result | FrameResult) -> None:
         frame, found = result.frame, result.detections
         if not len(found):
             return

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from skyspeck.outputs.files.style import TIME_TO_ALERT_S, urgency_rank
 from skyspeck.outputs.reports.page import write_page
-from skyspeck.outputs.reports.sightings import Sighting
+from skyspeck.outputs.reports.sightings import BlindStretch, Sighting
 
 
 class Claim(NamedTuple):
@@ -40,6 +40,7 @@ class Reviewed:
     """The annotated copy of each still, by `Sighting.source`."""
     video: str = ""
     claims: list[Claim] = field(default_factory=list)
+    blind: list[BlindStretch] = field(default_factory=list)
 
     @property
     def is_too_short(self) -> bool:
@@ -89,7 +90,7 @@ class ReviewedSources:
 
 def write_report(path: Path, sources: ReviewedSources, problems: Sequence[str]) -> None:
     """Drones come first. Links lead to the annotated copies, which lie beside the page."""
-    labels = Counter(seen.label for source in sources for seen in source.sightings)
+    labels = Counter(seen.verdict for source in sources for seen in source.sightings)
     groups = {label: labels[label] for label in sorted(sorted(labels), key=urgency_rank)}
     stills = (seen for source in sources if not source.is_sequence for seen in source.sightings)
     write_page(

@@ -15,15 +15,16 @@ from skyspeck.outputs.files.new_files import claim
 from skyspeck.outputs.files.video import VideoFile
 from skyspeck.outputs.files.views import jpeg
 from skyspeck.outputs.reports.report import Claim, Reviewed, ReviewedSources, write_report
-from skyspeck.outputs.reports.sightings import SightingLog
+from skyspeck.outputs.reports.sightings import SightingLog, note_blindness
+from skyspeck.pipeline.camera import FrameResult
 from skyspeck.pipeline.recordings import Plan
 from skyspeck.sources import Source
 from skyspeck.sources.names import ANNOTATED
 
 
 def write_copies(
-    folder: Path, plan: Plan, results: Iterable[Result], on_end: Callable[[Reviewed], None]
-) -> Generator[Result, None, None]:
+    folder: Path, plan: Plan, results: Iterable[FrameResult], on_end: Callable[[Reviewed], None]
+) -> Generator[FrameResult, None, None]:
     """Passes the results on, writing each as it goes by. `on_end` hears of an early end too."""
     results = iter(results)
     if (first := next(results, None)) is None:
@@ -34,7 +35,9 @@ def write_copies(
     try:
         with closing(write(folder, plan, chain([first], results), reviewed)) as written:
             for result in written:
-                log.add(result)
+                log.add(_rows(result))
+                if plan.is_sequence:
+                    note_blindness(reviewed.blind, result)
                 reviewed.frames += 1
                 reviewed.boxes += len(result.detections)
                 reviewed.seconds = result.frame.time
@@ -45,8 +48,8 @@ def write_copies(
 
 
 def _write_video(
-    folder: Path, plan: Plan, results: Iterable[Result], reviewed: Reviewed
-) -> Generator[Result, None, None]:
+    folder: Path, plan: Plan, results: Iterable[FrameResult], reviewed: Reviewed
+) -> Generator[FrameResult, None, None]:
     endings = [f"{ANNOTATED}.mp4"] + [".mot.txt"] * plan.is_tracked
     video_path, *mot_path = _claim_for(reviewed, folder, _stem(plan.source), *endings)
     reviewed.video, annotator = video_path.name, Annotator()
@@ -54,20 +57,24 @@ def _write_video(
         video = files.enter_context(closing(VideoFile(video_path)))
         mot = files.enter_context(mot_path[0].open("w", newline="")) if mot_path else None
         for result in results:
-            video.write(annotator.draw(result), result.frame.time)
+            video.write(annotator.draw(_rows(result)), result.frame.time)
             if mot:
-                mot.writelines(mot_lines(result))
+                mot.writelines(mot_lines(_rows(result)))
             yield result
 
 
 def _write_stills(
-    folder: Path, _plan: Plan, results: Iterable[Result], reviewed: Reviewed
-) -> Generator[Result, None, None]:
+    folder: Path, _plan: Plan, results: Iterable[FrameResult], reviewed: Reviewed
+) -> Generator[FrameResult, None, None]:
     for result in results:
         (path,) = _claim_for(reviewed, folder, Path(result.frame.source).stem, f"{ANNOTATED}.jpg")
-        path.write_bytes(jpeg(Annotator(shows_time=False).draw(result), 92))
+        path.write_bytes(jpeg(Annotator(shows_time=False).draw(_rows(result)), 92))
         reviewed.stills[result.frame.source] = path.name
         yield result
+
+
+def _rows(result: FrameResult) -> Result:
+    return Result(result.frame, result.detections)
 
 
 def _claim_for(reviewed: Reviewed, folder: Path, stem: str, *endings: str) -> list[Path]:
@@ -91,7 +98,9 @@ class ReviewFolder:
         self.path = path
         self._reviewed = ReviewedSources(path)
 
-    def record(self, plan: Plan, results: Iterable[Result]) -> Generator[Result, None, None]:
+    def record(
+        self, plan: Plan, results: Iterable[FrameResult]
+    ) -> Generator[FrameResult, None, None]:
         """Passes the results on, writing each as it goes by."""
         return write_copies(self.path, plan, results, self.add)
 

@@ -1,12 +1,19 @@
 """What is kept of a source and of each track: a few kilobytes, however long they last."""
 
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
 from skyspeck.core.detections import NO_TRACK, Detections, Result
 from skyspeck.core.frames import Frame
+from skyspeck.outputs.files.style import verdict_of
 from skyspeck.outputs.files.views import Exposure, close_up, jpeg, resized, scaled_size
+from skyspeck.pipeline.camera import FrameResult
+from skyspeck.prepare.health import Blindness
+
+BlindStretch: TypeAlias = tuple[str, float, float]
+"""Why the camera could not see, from when, and until when."""
 
 MOST_PATH_POINTS = 128
 CLOSE_UP_PX, SCENE_PX = 144, 288
@@ -16,6 +23,7 @@ BETTER_PICTURE_MARGIN = 0.02
 @dataclass(slots=True)
 class Tally:
     is_tracked: bool = False
+    is_sequence: bool = False
     frames: int = 0
     boxes: int = 0
     seconds: float = 0.0
@@ -23,15 +31,33 @@ class Tally:
     alerts: set[int] = field(default_factory=set)
     """The tracks that were ever labelled `drone`."""
     first_alert_time: float | None = None
+    identified: set[int] = field(default_factory=set)
+    """The alerts that were ever more than `possible`."""
+    last_words: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The latest verdict on each track, and its reason."""
+    blind: list[BlindStretch] = field(default_factory=list)
 
-    def add(self, result: Result) -> None:
-        frame, found = result
+    def add(self, result: FrameResult) -> None:
+        frame, found = result.frame, result.detections
         self.frames, self.boxes, self.seconds = self.frames + 1, self.boxes + len(found), frame.time
-        tracked = found.track != NO_TRACK
-        self.tracks.update(found.track[tracked].tolist())
-        self.alerts.update(found.track[tracked & (found.label == "drone")].tolist())
+        for row in found[found.track != NO_TRACK]:
+            self.tracks.add(row.track)
+            self.last_words[str(row.track)] = verdict_of(row.label, row.certainty), row.reason
+            if row.label == "drone":
+                self.alerts.add(row.track)
+            if row.certainty == "identified":
+                self.identified.add(row.track)
         if self.alerts and self.first_alert_time is None:
             self.first_alert_time = frame.time
+        if self.is_sequence:
+            note_blindness(self.blind, result)
+
+
+def note_blindness(stretches: list[BlindStretch], result: FrameResult) -> None:
+    if isinstance(blind := result.blind, Blindness):
+        is_new = not stretches or blind.since > stretches[-1][2]
+        start = blind.since if is_new else stretches.pop()[1]
+        stretches.append((str(blind), start, result.frame.time))
 
 
 @dataclass(slots=True)
@@ -45,6 +71,10 @@ class Sighting:
     last_label: str = ""
     alert_time: float | None = None
     """When it was first labelled `drone`."""
+    certainty: str = ""
+    """The highest that it reached."""
+    reason: str = ""
+    """For that certainty, or for its dismissal."""
     boxes: int = 0
     path: list[tuple[float, float]] = field(default_factory=list)
     """Centres from first to last, as shares of the picture's width and height."""
@@ -62,6 +92,10 @@ class Sighting:
         return self.last_label if self.alert_time is None else "drone"
 
     @property
+    def verdict(self) -> str:
+        return verdict_of(self.label, self.certainty)
+
+    @property
     def confidence(self) -> float:
         return self._score_sum / self.boxes
 
@@ -70,6 +104,8 @@ class Sighting:
         self.end, self.last_label = frame.time, box.label[0]
         if self.last_label == "drone" and self.alert_time is None:
             self.alert_time = frame.time
+        if self.certainty != "identified" or box.certainty[0] != "possible":
+            self.certainty, self.reason = box.certainty[0] or self.certainty, box.reason[0]
         self._extend_path(*(box.centre_xy[0] / frame.size_wh).tolist())
         self.boxes += 1
         self._score_sum += score

@@ -10,7 +10,6 @@ from av.video.stream import VideoStream
 VideoPacket: TypeAlias = "av.Packet[VideoStream]"
 
 TICK = Fraction(1, 90_000)
-LONGEST_STEP_S = 3.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,6 +23,8 @@ class Packet:
     """How much later it is shown, where a codec sends pictures out of order."""
     arrived: float
     """On the monotonic clock."""
+    is_retimed: bool = False
+    """The camera's own timestamps are of no use, so `delay` is not known either."""
 
     def packet(self, start: float = 0.0) -> VideoPacket:
         """A packet timed from `start`. A new one each time, since a muxer changes what it gets."""
@@ -34,24 +35,6 @@ class Packet:
         return packet
 
 
-class SteadyClock:
-    """Follows a camera's timestamps, and steps over those that are missing, jump or run back."""
-
-    def __init__(self, period: float) -> None:
-        self._step = period
-        self._stamp: float | None = None
-        self._time: float | None = None
-
-    def time_of(self, stamp: float | None) -> float:
-        if stamp is not None and self._stamp is not None:
-            step = stamp - self._stamp
-            if 2 * TICK < step <= LONGEST_STEP_S:
-                self._step = step
-        self._stamp = stamp
-        self._time = 0.0 if self._time is None else self._time + self._step
-        return self._time
-
-
 def stamps_of(packet: VideoPacket) -> tuple[float | None, float]:
     """The packet's own time in seconds, if it has one, and its delay."""
     first = packet.pts if packet.dts is None else packet.dts
@@ -59,3 +42,11 @@ def stamps_of(packet: VideoPacket) -> tuple[float | None, float]:
         return None, 0.0
     delay = 0 if packet.pts is None else max(packet.pts - first, 0)
     return float(first * packet.time_base), float(delay * packet.time_base)
+
+
+def detached(packet: VideoPacket) -> VideoPacket:
+    """A copy. A V4L2 packet is one of the driver's few buffers, and is freed with the device."""
+    copy = cast(VideoPacket, av.Packet(bytes(packet)))
+    copy.pts, copy.dts, copy.time_base = packet.pts, packet.dts, packet.time_base
+    copy.is_keyframe = packet.is_keyframe
+    return copy

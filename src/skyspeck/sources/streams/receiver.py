@@ -1,10 +1,11 @@
 """Takes a camera's packets as they come, in a thread of its own, so that none wait in a socket."""
 
+import os
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,12 +15,18 @@ from av.video.stream import VideoStream
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import DEFAULT_FPS
-from skyspeck.sources.streams.packets import Packet, SteadyClock, VideoPacket, stamps_of
+from skyspeck.sources.certificates import Trust
+from skyspeck.sources.clock import LONGEST_STEP_S, Clock, stated_period
+from skyspeck.sources.streams.packets import Packet, VideoPacket, detached, stamps_of
 from skyspeck.sources.video import open_video
 
 CONNECT_TIMEOUT_S = 5.0
 SILENCE_S = 3.5
 MOST_WAITING_S = 5.0
+SNAPSHOT_FPS = 5.0
+DEVICE_POLL_S = 0.004
+THREADED_FROM_PIXELS, THREADED_FROM_FPS, MOST_FRAME_THREADS = 2_200_000, 15, 3
+"""Each thread beyond the first holds back a frame, so only large, fast video has them."""
 QUICK_START = {"allowed_media_types": "video", "analyzeduration": "2000000", "fpsprobesize": "0"}
 
 
@@ -37,6 +44,11 @@ class StreamSettings:
     """A recording starts over at its end."""
     options: Mapping[str, str] = field(default_factory=dict)
     """For FFmpeg, such as a device's `input_format`."""
+    trust: Trust | None = None
+    crop: str | None = None
+    """The part that will be searched. Frames stay whole."""
+    snapshot_fps: float = SNAPSHOT_FPS
+    """How often a URL that answers with one picture is asked for the next."""
 
     @property
     def is_file(self) -> bool:
@@ -60,31 +72,31 @@ class Receiver:
     """One connection. Making it waits for the camera, and raises `InputError` if it fails."""
 
     def __init__(self, stream_settings: StreamSettings, counts: FrameCounts) -> None:
-        self._hookup, self._counts = stream_settings, counts
+        self.settings, self._counts = stream_settings, counts
         self._waiting: deque[Packet] = deque()
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._end: InputError | None = None
         opened, deadline = ExitStack(), time.monotonic() + CONNECT_TIMEOUT_S
         try:
-            container, self.stream = opened.enter_context(
-                open_video(
-                    stream_settings.location,
-                    CONNECT_TIMEOUT_S,
-                    **QUICK_START,
-                    **stream_settings.options,
-                )
-            )
-        except InputError:
-            if time.monotonic() < deadline:
+            container, self.stream = opened.enter_context(self._open())
+        except InputError as error:
+            if time.monotonic() < deadline or "certificate" in str(error):
                 raise
             # FFmpeg's RTSP client calls silence invalid data.
             raise InputError(f"no answer for {CONNECT_TIMEOUT_S:g} s") from None
+        form, is_web = container.format.name, str(self.settings.location).lower().startswith("http")
+        self._is_polled = is_web and (form in ("image2", "mjpeg") or form.endswith("_pipe"))
         # A file on a web server would arrive all at once, as one on disk would.
-        is_download = str(stream_settings.location).lower().startswith("http") and bool(
-            container.duration
-        )
-        self._is_paced = stream_settings.is_file or is_download
+        is_download = is_web and bool(container.duration) and not self._is_polled
+        self._is_paced = self.settings.is_file or is_download
+        self._silence_s = SILENCE_S + self._is_polled / self.settings.snapshot_fps
+        self._period = stated_period(self.stream, DEFAULT_FPS)
+        is_large = self.stream.width * self.stream.height >= THREADED_FROM_PIXELS
+        if is_large and self._period <= 1 / THREADED_FROM_FPS:
+            self.stream.thread_count = MOST_FRAME_THREADS
+        else:
+            self.stream.thread_type = "SLICE"
         threading.Thread(target=self._run, args=(container, opened), daemon=True).start()
 
     def take(self) -> Packet:
@@ -92,9 +104,10 @@ class Receiver:
         with self._changed:
             while not self._waiting:
                 if self._end:
-                    raise self._end
-                if not (self._changed.wait(SILENCE_S) or self._hookup.is_file):
-                    raise InputError(f"no picture for {SILENCE_S:g} s")
+                    # A new one, since a stored error's traceback would keep this connection alive.
+                    raise type(self._end)(str(self._end))
+                if not (self._changed.wait(self._silence_s) or self.settings.is_file):
+                    raise InputError(f"no picture for {self._silence_s:g} s")
             return self._waiting.popleft()
 
     def interrupt(self) -> None:
@@ -108,17 +121,21 @@ class Receiver:
         """Gives up the connection, after which `stream` must not be used."""
         self._closed.set()
 
+    def _open(self) -> AbstractContextManager[tuple[InputContainer, VideoStream]]:
+        options = QUICK_START | dict(self.settings.options)
+        return open_video(self.settings.location, CONNECT_TIMEOUT_S, options, self.settings.trust)
+
     def _run(self, container: InputContainer, opened: ExitStack) -> None:
         end = InputError("the camera ended the stream")
         with opened:
             try:
                 self._receive(container)
-                if self._hookup.is_file:
+                if self.settings.is_file:
                     end = FootageEndedError("the recording has ended")
             except av.FFmpegError as error:  # Its full text quotes the URL with its password.
                 end = InputError(str(error.strerror))
             except InputError as error:
-                end = error
+                end = InputError(str(error))
             finally:
                 with self._changed:
                     self._end = end
@@ -126,17 +143,20 @@ class Receiver:
                 self._closed.wait()  # The decoder and the clips are still using the stream.
 
     def _receive(self, container: InputContainer) -> None:
-        clock = SteadyClock(1 / float(self.stream.guessed_rate or DEFAULT_FPS))
+        clock = Clock(self._period, LONGEST_STEP_S)
         # MJPEG over HTTP has no timestamps, and FFmpeg would make some up at 25 a second.
         untimed = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
+        untimed = (untimed or self._is_polled) and not self._is_paced
         started, skipping = time.monotonic(), False
         for packet in self._packets(container):
-            stamp, delay = stamps_of(packet)
-            due = clock.time_of(time.monotonic() if untimed and not self._is_paced else stamp)
+            arrived = None if self._is_paced else time.monotonic()
+            stamp, delay = (arrived, 0.0) if untimed else stamps_of(packet)
+            due = clock.time_of(stamp, arrived)
             early = started + due - time.monotonic() if self._is_paced else 0
             if self._closed.wait(max(early, 0)) or self._end:
                 return
-            coded = Packet(packet, due, delay, time.monotonic())
+            is_retimed = clock.is_repairing
+            coded = Packet(packet, due, 0 if is_retimed else delay, time.monotonic(), is_retimed)
             with self._changed:
                 self._counts.received += 1
                 if self._waiting and coded.arrived - self._waiting[0].arrived > MOST_WAITING_S:
@@ -152,12 +172,36 @@ class Receiver:
                 self._changed.notify()
 
     def _packets(self, container: InputContainer) -> Iterator[VideoPacket]:
+        if container.format.name.endswith("v4l2"):
+            yield from self._device_packets(container)
+            return
+        asked_at = time.monotonic()
         yield from _filled(container, self.stream)
-        while self._hookup.loop and self._is_paced and not self._closed.is_set():
+        while self._is_polled or (self.settings.loop and self._is_paced):
+            pause = asked_at + self._is_polled / self.settings.snapshot_fps - time.monotonic()
+            if self._closed.wait(max(pause, 0)):
+                return
+            asked_at = time.monotonic()
             # Seeking would reset the decoder under the thread that is using it.
-            with open_video(self._hookup.location) as again:
+            with self._open() as again:
                 yield from _filled(*again)
+
+    def _device_packets(self, container: InputContainer) -> Iterator[VideoPacket]:
+        """Nothing interrupts FFmpeg's wait for a silent device, which would stay busy for good."""
+        _unblock(Path(self.settings.location))
+        while not self._closed.wait(DEVICE_POLL_S):
+            with suppress(av.error.BlockingIOError):
+                yield from map(detached, _filled(container, self.stream))
+                return
+
+
+def _unblock(device: Path) -> None:
+    """FFmpeg has no option for it, and does not tell which descriptor it has opened."""
+    for descriptor in Path("/proc/self/fd").iterdir():
+        with suppress(OSError):
+            if descriptor.samefile(device):
+                os.set_blocking(int(descriptor.name), False)
 
 
 def _filled(container: InputContainer, stream: VideoStream) -> Iterator[VideoPacket]:
-    return (packet for packet in container.demux(stream) if packet.size)
+    return filter(lambda packet: packet.size, container.demux(stream))

@@ -1,0 +1,135 @@
+"""Whether a server that speaks TLS is the one that the user meant."""
+
+import re
+import selectors
+import socket
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+import certifi
+
+from skyspeck.core.errors import InputError
+from skyspeck.sources.urls import Endpoint, origin_of, with_escaped_login
+
+PORT_OF_SCHEME = {"https": 443, "rtsps": 322, "rtmps": 443}
+
+
+class Trust(NamedTuple):
+    """Without either, a certificate must come from one of this computer's authorities."""
+
+    ca: Path | str | None = None
+    """A PEM file of the authorities to believe instead."""
+    fingerprint: str | None = None
+    """The SHA-256 of the one certificate to accept, whatever its name and dates."""
+
+    @property
+    def authorities(self) -> str:
+        return str(self.ca or ssl.get_default_verify_paths().cafile or certifi.where())
+
+
+def is_tls(url: str) -> bool:
+    return url.partition(":")[0].lower() in PORT_OF_SCHEME
+
+
+@contextmanager
+def checked(url: str, trust: Trust, timeout_s: float) -> Iterator[tuple[str, dict[str, str]]]:
+    """The address and options with which FFmpeg talks to none but the trusted server.
+
+    FFmpeg cannot pin a certificate, so for that it goes through a tunnel on this computer.
+    """
+    address = with_escaped_login(url)
+    if not (trust.fingerprint and is_tls(url)):
+        yield address, {"tls_verify": "1", "ca_file": trust.authorities}
+        return
+    scheme, _, place = origin_of(url).partition("://")
+    with socket.create_server(("127.0.0.1", 0)) as entrance:
+        entrance.settimeout(1)
+        arguments = entrance, url, trust.fingerprint, timeout_s
+        threading.Thread(target=_accept, args=arguments, daemon=True).start()
+        near = f"127.0.0.1:{entrance.getsockname()[1]}"
+        plain = re.sub(r"^.*?://([^@/]*@)?[^/?]*", rf"{scheme.lower()[:-1]}://\g<1>{near}", address)
+        # A proxy that is no URL overrides one in the environment.
+        yield plain, {"headers": f"Host: {place}\r\n", "http_proxy": "none", "tls_verify": "1"}
+
+
+def refusal(url: str, trust: Trust, timeout_s: float) -> str | None:
+    """What is wrong with the certificate, if anything. FFmpeg reports only an I/O error."""
+    try:
+        with _connect(url, timeout_s) as connection:
+            shown = _fingerprint(connection)
+        if trust.fingerprint:
+            if shown == trust.fingerprint:
+                return None
+            cause = "is not the one whose fingerprint was given"
+        else:
+            try:
+                _connect(url, timeout_s, trust.authorities).close()
+                return None
+            except ssl.SSLCertVerificationError as error:
+                cause = f"is not trusted ({error.verify_message.rstrip('.')})"
+    except (OSError, ValueError):  # It cannot be reached, which FFmpeg does report.
+        return None
+    return (
+        f"its certificate {cause}. If the camera's own settings show this one, write "
+        f'fingerprint = "{shown}" for the camera, or give it as --fingerprint. '
+        "For a certificate from your own authority, name that one's PEM file as ca, or --ca"
+    )
+
+
+def check_authorities(path: Path) -> Path:
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as error:
+        cause = "holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise InputError(f"{path}: {cause}") from error
+    return path
+
+
+def _connect(url: str, timeout_s: float, authorities: str | None = None) -> ssl.SSLSocket:
+    server, context = Endpoint.of(url), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if authorities:
+        context.load_verify_locations(authorities)
+    else:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.set_ciphers("DEFAULT")  # Python's own list leaves out those of older cameras.
+    place = server.host, server.port or PORT_OF_SCHEME[server.scheme]
+    with socket.create_connection(place, timeout_s) as plain:
+        return context.wrap_socket(plain, server_hostname=server.host)
+
+
+def _fingerprint(connection: ssl.SSLSocket) -> str:
+    return sha256(connection.getpeercert(binary_form=True) or b"").hexdigest()
+
+
+def _accept(entrance: socket.socket, url: str, fingerprint: str, timeout_s: float) -> None:
+    while entrance.fileno() >= 0:
+        with suppress(OSError):
+            arguments = entrance.accept()[0], url, fingerprint, timeout_s
+            threading.Thread(target=_relay, args=arguments, daemon=True).start()
+
+
+def _relay(near: socket.socket, url: str, fingerprint: str, timeout_s: float) -> None:
+    """Not a byte, and so no password, goes to a server with another certificate."""
+    ends = selectors.DefaultSelector()
+    with near, ends, suppress(OSError, ValueError), _connect(url, timeout_s) as far:
+        if _fingerprint(far) != fingerprint:
+            return
+        ends.register(near, selectors.EVENT_READ, (near, far))
+        ends.register(far, selectors.EVENT_READ, (far, near))
+        while True:
+            for end, other in (key.data for key, _ in ends.select()):
+                end.setblocking(False)  # What has come may be TLS's own message, with no data.
+                try:
+                    data = end.recv(1 << 16)
+                except ssl.SSLWantReadError:
+                    continue
+                finally:
+                    end.settimeout(timeout_s if end is far else None)
+                if not data:
+                    return
+                other.sendall(data)

@@ -1,0 +1,75 @@
+import shutil
+import ssl
+import subprocess
+import threading
+from hashlib import sha256
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Settings
+from skyspeck.sources import Source
+from skyspeck.sources.certificates import Trust
+
+
+@pytest.fixture
+def camera(tmp_path, write_video, noise, monkeypatch, request):
+    """Serves a clip over TLS, with a certificate that it has signed itself."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    clip = write_video(tmp_path / "served.ts", noise(5, 32, 32), "libx264").read_bytes()
+    pem, key = tmp_path / "camera.pem", tmp_path / "camera.key"
+    openssl = shutil.which("openssl") or pytest.skip("needs openssl")
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=camera -addext"
+    name = f"subjectAltName=IP:{getattr(request, 'param', '127.0.0.1')}"
+    subprocess.run([openssl, *make.split(), name, "-out", pem, "-keyout", key], check=True)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests.append(self.headers["Host"])
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(clip)))
+            self.end_headers()
+            self.wfile.write(clip)
+
+        def log_message(self, *_):
+            pass
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem, key)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.requests, server.pem = [], pem
+        server.url = f"https://admin:s3c@127.0.0.1:{server.server_port}/clip.ts"
+        server.fingerprint = sha256(ssl.PEM_cert_to_DER_cert(pem.read_text())).hexdigest()
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def frames_with(camera, **trust):
+    return len(list(Source(camera.url, trust=Trust(**trust)).frames()))
+
+
+@pytest.mark.parametrize("trust", [{}, {"fingerprint": "ab" * 32}])
+def test_an_unknown_certificate_gets_no_request_and_the_error_shows_what_to_write(camera, trust):
+    with pytest.raises(InputError, match=f'fingerprint = "{camera.fingerprint}"') as refusal:
+        frames_with(camera, **trust)
+    assert camera.requests == [] and "s3c" not in str(refusal.value)
+
+
+def test_an_authority_vouches_for_a_camera(camera):
+    assert frames_with(camera, ca=camera.pem) == 5
+
+
+@pytest.mark.parametrize("camera", ["127.0.0.2"], indirect=True)
+def test_a_certificate_for_another_address_is_taken_only_by_its_fingerprint(camera):
+    with pytest.raises(InputError, match="mismatch"):
+        frames_with(camera, ca=camera.pem)
+    assert frames_with(camera, fingerprint=camera.fingerprint) == 5
+    assert set(camera.requests) == {f"127.0.0.1:{camera.server_port}"}
+
+
+@pytest.mark.parametrize("typed", ["AB" * 32, "sha256 Fingerprint=" + ":".join(["AB"] * 32)])
+def test_a_fingerprint_is_taken_as_tools_show_it(typed):
+    assert Settings(fingerprint=typed).fingerprint == "ab" * 32
