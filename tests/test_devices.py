@@ -70,7 +70,7 @@ def gpu_build(monkeypatch, tmp_path):
 def test_cuda_is_the_default_if_it_starts_once_its_libraries_are_loaded(gpu_build, first, chosen):
     gpu_build[0].update(GPU_BUILD[first:])
     assert load_model("thermal", device=None).device == chosen
-    assert gpu_build[1][0] == "libraries"
+    assert gpu_build[1][gpu_build[1].index("libraries") + 1][0][0] == GPU_BUILD[1]
 
 
 @pytest.mark.usefixtures("gpu_build")

@@ -66,7 +66,7 @@ class Demuxer:
     @property
     def ends_inside_a_packet(self) -> bool:
         """A transport stream states no length, but its packets are all of one size."""
-        end = self._container.size
+        end = self._container.size or 0
         sizes = [size for size in TRANSPORT_PACKET_BYTES if self._stride % size == 0]
         is_whole = any(end % size == 0 or (end - self._start_byte) % size == 0 for size in sizes)
         return self._format == "mpegts" and end > 0 and bool(sizes) and not is_whole
