@@ -19,7 +19,7 @@ from skyspeck.core.pixels import as_rgb
 from skyspeck.outputs.files.views import jpeg
 from skyspeck.sources.streams import feed, receiver
 from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
-from skyspeck.sources.streams.packets import Packet
+from skyspeck.sources.streams.packets import Packet, stamps_of
 from skyspeck.sources.streams.receiver import (
     FootageEndedError,
     FrameCounts,
@@ -208,3 +208,13 @@ def test_a_camera_with_rare_key_frames_is_waited_for(write_video, noise, tmp_pat
             next(joined_after_the_key_frame(sent[1:] * 3))
         assert next(joined_after_the_key_frame(sent[1:] + sent)).size_wh == (32, 32)
     assert "rtsp://gate: is still waiting for a key frame" in caplog.text
+
+
+def test_reordered_pictures_that_lack_their_first_decoding_times_keep_step():
+    """These are the stamps of a real RTSP stream with three B-frames, in frames."""
+    stamps, last, told = [(None, None), (None, 1), (None, 5), (1, 3), (2, 2), (3, 4)], None, []
+    for dts, pts in stamps:
+        packet = SimpleNamespace(dts=dts, pts=pts, time_base=1)
+        last, delay = stamps_of(packet, last, period=1, reordered=2)
+        told.append((last, delay))
+    assert told == [(None, 2), (-1, 2), (0, 5), (1, 2), (2, 0), (3, 1)]

@@ -49,7 +49,7 @@ def test_a_blind_spell_is_named_with_its_start_and_ends(reason, form):
     told = verdicts(picture_at)
     assert set(told[:15] + told[37:]) == {""}
     assert set(told[23:35]) == {reason}
-    assert told[30].since == 10
+    assert told[30].since == 9
 
 
 def test_a_freeze_shows_under_a_running_clock_and_through_key_frames():

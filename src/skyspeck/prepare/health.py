@@ -27,7 +27,7 @@ BLURRED_BELOW, COVERED_BELOW, WIPED_BELOW = 0.4, 0.25, 0.08
 
 
 class Blindness(str):
-    """A `Reason`, which also knows the frame time at which the camera stopped seeing."""
+    """A `Reason`, which also knows the frame time until which the camera surely saw."""
 
     since: float
 
@@ -82,7 +82,7 @@ class PictureMonitor:
             is_frozen = frozen_at is not None and shade != "black"  # A night sky codes to nothing.
             return Blindness("frozen", frozen_at or 0.0) if is_frozen else ""
         if self._lost_at is None:
-            self._lost_at = time
+            self._lost_at = max(time - SAMPLE_EVERY_S, 0)
         if time - self._lost_at < BLIND_AFTER_S:
             return self._verdict
         return Blindness(shade or loss or "", self._lost_at)
@@ -116,7 +116,7 @@ class _Stillness:
             else:
                 self._note_life(news, time)
         limit = FROZEN_AFTER_S if is_lively else CALM_FROZEN_AFTER_S
-        return self._alive_at if time - self._alive_at >= limit else None
+        return max(self._alive_at - SAMPLE_EVERY_S, 0) if time - self._alive_at >= limit else None
 
     def _is_first_after(self, time: float) -> bool:
         """A freeze starts anywhere between two key frames."""

@@ -25,7 +25,7 @@ from skyspeck.sources.images import is_deep_grey
 from skyspeck.sources.series import MOST_CAMERAS, by_size, sampled_runs, show_different_scenes
 from skyspeck.sources.source import Source
 from skyspeck.sources.video import open_video
-from skyspeck.sources.video_pixels import pixels_of
+from skyspeck.sources.video_pixels import INFIRAY_SIZES, pixels_of
 
 RETREATS = 1, 0.5, 0
 MOST_PACKETS = 600
@@ -77,6 +77,7 @@ class SensorChoice(NamedTuple):
 GREY = SensorChoice("thermal", "grey")
 ENLARGED = SensorChoice("thermal", "grey, and without fine detail, as if enlarged")
 DEEP = SensorChoice("thermal", "grey in more than 8 bits")
+COUNTS = SensorChoice("thermal", "16-bit counts, as below the picture of an InfiRay core")
 FALSE_COLOUR = SensorChoice("thermal", "false colour")
 COLOUR = SensorChoice("visible", "natural colour")
 
@@ -137,10 +138,12 @@ def _judge(source: Source) -> SensorChoice:
     if colouring != GREY:
         return colouring
     is_small = rgb[..., 0].size <= LARGEST_THERMAL_PIXELS
-    if is_small and not source.images:  # Depth changes nothing, so spare a stream a connection.
+    may_be_half = (rgb.shape[1], 2 * len(rgb)) in INFIRAY_SIZES
+    # Depth changes nothing, so spare a stream a connection.
+    if is_small and not (source.images or may_be_half):
         return GREY
     if _telling_picture(source, colour=False).dtype != np.uint8:
-        return DEEP
+        return COUNTS if may_be_half and not source.images else DEEP
     if is_small:
         return GREY
     inside = rgb[within_bars(rgb[..., 1])]

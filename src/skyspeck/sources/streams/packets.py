@@ -35,13 +35,20 @@ class Packet:
         return packet
 
 
-def stamps_of(packet: VideoPacket) -> tuple[float | None, float]:
-    """The packet's own time in seconds, if it has one, and its delay."""
-    first = packet.pts if packet.dts is None else packet.dts
-    if first is None:
-        return None, 0.0
-    delay = 0 if packet.pts is None else max(packet.pts - first, 0)
-    return float(first * packet.time_base), float(delay * packet.time_base)
+def stamps_of(
+    packet: VideoPacket, last: float | None, period: float, reordered: int
+) -> tuple[float | None, float]:
+    """When it is decoded by the camera's clock, if that is known, and its delay, in seconds.
+
+    RTP states only when a picture is shown. FFmpeg works out the other time, but not for the first
+    few pictures of a stream in which `reordered` of them wait for later ones.
+    """
+    decoded, shown = (x and float(x * packet.time_base) for x in (packet.dts, packet.pts))
+    if shown is None:
+        return decoded, reordered * period
+    if decoded is None:
+        decoded = last + period if reordered and last is not None else shown - reordered * period
+    return decoded, max(shown - decoded, 0)
 
 
 def detached(packet: VideoPacket) -> VideoPacket:

@@ -147,11 +147,12 @@ class Receiver:
         # MJPEG over HTTP has no timestamps, and FFmpeg would make some up at 25 a second.
         untimed = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
         untimed = (untimed or self._is_polled) and not self._is_paced
-        started, skipping = time.monotonic(), False
+        started, skipping, stamp = time.monotonic(), False, None
+        reordered = self.stream.codec_context.reorder_depth
         for packet in self._packets(container):
             arrived = None if self._is_paced else time.monotonic()
-            stamp, delay = (arrived, 0.0) if untimed else stamps_of(packet)
-            due = clock.time_of(stamp, arrived)
+            stamp, delay = stamps_of(packet, stamp, self._period, reordered)
+            due = clock.time_of(arrived if untimed else stamp, arrived)
             early = started + due - time.monotonic() if self._is_paced else 0
             if self._closed.wait(max(early, 0)) or self._end:
                 return
