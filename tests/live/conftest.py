@@ -1,6 +1,8 @@
 import json
 import os
+import threading
 from contextlib import ExitStack, closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import live_rig
@@ -103,6 +105,9 @@ class SpotFinder(Detector):
 
     min_score, certainty = 0.5, "identified"
 
+    def verdict_at(self, x):
+        return {"label": "drone", "certainty": self.certainty}
+
     def __init__(self, *_, **__):
         self.reset()
 
@@ -123,9 +128,23 @@ class SpotFinder(Detector):
 
     def update(self, _frame, found):
         self._number += len(found) and not self.tracks
-        told = {"label": "drone", "certainty": self.certainty}
+        told = self.verdict_at(found.centre_xy[:, 0].sum())
         self.tracks = Tracks(Track(self._number, xyxy, **told) for xyxy in found.xyxy)
         return Detections.of(found.xyxy, found.score, track=self._number, **told)
+
+
+@pytest.fixture
+def verdicts(monkeypatch):
+    """Takes the `SpotFinder`'s label, certainty and reason by the frame from which each holds."""
+
+    def script(by_frame):
+        def verdict_at(_, x):
+            told = by_frame[max(n for n in by_frame if n <= max(round(x) - 8, 0))]
+            return dict(zip(("label", "certainty", "reason"), told, strict=True))
+
+        monkeypatch.setattr(SpotFinder, "verdict_at", verdict_at)
+
+    return script
 
 
 @pytest.fixture
@@ -152,7 +171,7 @@ def supervisor_of(site_file, tmp_path, monkeypatch):
 
         def start(*cameras, more="", console="", running=True):
             path = site_file(*cameras, more=f"{more}\n[console]\nport = 0\n{console}")
-            supervisor = Supervisor(read_site(path), tmp_path / "state")
+            supervisor = Supervisor(read_site(path), tmp_path / "state", lambda: read_site(path))
             server = Console(supervisor)
             server.start()
             stack.callback(server.stop)
@@ -172,6 +191,31 @@ def supervisor_of(site_file, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def hook(cleanup):
+    """Starts a server that gives `answer(event)` as its status. Gives its requests so far."""
+
+    def start(port, answer, **headers):
+        requests = []
+
+        class Receiver(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                status = answer(body)
+                requests.append((body, self.headers, status))
+                self.send_response_only(status, f"for {self.path}")
+                for name, value in headers.items():
+                    self.send_header(name, value)
+                self.end_headers()
+
+        server = cleanup(HTTPServer((live_rig.LOOPBACK, port), Receiver))
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        cleanup(ExitStack()).callback(server.shutdown)
+        return requests
+
+    return start
+
+
+@pytest.fixture
 def store(tmp_path):
     return Store(tmp_path)
 
@@ -183,7 +227,7 @@ def event():
     def make(kind="alert", camera="North", camera_id="north", when=1.8e9, **more):
         position = {"latitude": 51.5, "longitude": -0.25, "altitude": None}
         made = new_event(kind, camera, camera_id, when) | {"camera_position": position}
-        if kind in ("alert", "track_end"):
+        if kind in ("alert", "alert_update", "track_end"):
             made |= {"track": 1, "label": "drone", "score": 0.9, "sensor": "thermal"}
             made |= {"box": {"x": 10, "y": 20, "w": 4, "h": 4}, "picture_wh": [160, 128]}
             made |= {"azimuth": 123.4, "elevation": 5.6}

@@ -9,8 +9,10 @@ import pytest
 from live_rig import wait_for
 
 from skyspeck.datasets.data_set import open_data_set
+from skyspeck.live.cameras import alerts
+from skyspeck.live.cameras.camera import Camera
+from skyspeck.live.cameras.recorder import Recorder
 from skyspeck.live.storage.alert_folder import AlertFolder
-from skyspeck.live.storage.archive import Archive
 from skyspeck.sources import read_frames, read_image
 
 FOOTAGE = {
@@ -165,14 +167,98 @@ def test_an_alert_goes_out_when_none_of_its_files_can_be_written(
     assert played(supervisor) == ["camera_online", "alert", "track_end", "camera_offline"]
 
 
-def test_the_quota_takes_the_oldest_unmarked_alerts_and_nothing_else(store, event, tmp_path):
-    names = [event(when=1.8e9 + n)["id"] for n in range(5)]
-    for name in [*names, "my notes"]:
-        AlertFolder.of(tmp_path, name).path.mkdir(parents=True)
-        AlertFolder.of(tmp_path, name).clip.write_bytes(bytes(1000))
-    store.judge(names[0], "drone")
-    archive = Archive(tmp_path, 3500, store)
-    archive.start()
-    assert wait_for(lambda: archive.used_bytes) == 3000
-    kept = {path.name for path in (tmp_path / "alerts").iterdir()}
-    assert kept == {names[0], *names[3:], "my notes"}
+CHANGE_OF_MIND = {
+    0: ("drone", "possible", "small and flying"),
+    25: ("drone", "identified", "hovers"),
+    35: ("bird", "", "wing beat"),
+}
+
+
+def test_an_alert_is_upgraded_and_withdrawn(supervisor_of, spot_clip, verdicts):
+    verdicts(CHANGE_OF_MIND)
+    supervisor = supervisor_of({"source": spot_clip()})
+    played(supervisor)
+    alert, upgrade, withdrawal, end = told = supervisor.events()[1:-1]
+    assert [(x["event"], x["label"], x["certainty"], x["reason"], x["box"]["x"]) for x in told] == [
+        ("alert", "drone", "possible", "small and flying", 26),
+        ("alert_update", "drone", "identified", "hovers", 31),
+        ("alert_update", "bird", None, "wing beat", 41),
+        ("track_end", "bird", None, "lost from view", 50),
+    ]
+    assert {upgrade["alert"], withdrawal["alert"], end["alert"]} == {alert["id"]}
+    assert {x["incident"] for x in told} == {alert["incident"]}
+    assert [x["identified_at"] for x in told] == [None, *[upgrade["time"]] * 3]
+    assert end["duration"] == 1
+
+
+@pytest.mark.parametrize(("armed_at", "told"), [(30, [("identified", 36)]), (38, [])])
+def test_a_camera_that_is_armed_in_mid_track_tells_what_holds_then(
+    supervisor_of, spot_clip, verdicts, monkeypatch, armed_at, told
+):
+    verdicts(CHANGE_OF_MIND)
+    monkeypatch.setattr(Camera, "is_armed", property(lambda x: x.statistics.examined >= armed_at))
+    supervisor = supervisor_of({"source": spot_clip()})
+    assert ("track_end" in played(supervisor)) == bool(told)
+    assert [(x["certainty"], x["box"]["x"]) for x in supervisor.events("alert")] == told
+
+
+def test_a_camera_that_a_person_has_disarmed_is_quiet(supervisor_of, spot_clip):
+    clip = spot_clip()
+    supervisor = supervisor_of({"source": clip}, {"source": clip, "name": "South"}, running=False)
+    supervisor.controls.disarm("north")
+    supervisor.start()
+    played(supervisor)
+    assert [alert["camera"] for alert in supervisor.events("alert")] == ["South"]
+    supervisor.stop()
+
+
+def test_a_storm_is_one_notice_and_a_track_that_lasts_still_alerts(
+    supervisor_of, spot_clip, verdicts, monkeypatch
+):
+    verdicts({0: ("drone", "possible", "")})
+    monkeypatch.setitem(alerts.STORM_PROOF_S, "possible", 0.39)
+    supervisor = supervisor_of({"source": spot_clip(shown=[*range(0, 44, 2), *range(44, 58)])})
+    played(supervisor)
+    assert [x["reason"] for x in supervisor.events("camera_degraded")] == ["storm"]
+    places = [alert["box"]["x"] - 6 for alert in supervisor.events("alert")]
+    assert places == [*range(0, 28, 2), 54]
+
+
+def test_a_storm_ends_when_alerts_are_rare_again():
+    gauge = alerts.StormGauge()
+    states = []
+    for new, now in ((14, 0), (14, 61), (1, 62), (5, 100), (0, 159), (0, 161)):
+        gauge.update(new, now)
+        states.append(gauge.is_storm)
+    assert states == [False, False, True, True, True, False]
+
+
+def test_the_rows_of_a_clip_with_b_frames_fit_its_pictures(supervisor_of, spot_clip):
+    source = spot_clip()
+    with av.open(source) as video:
+        assert video.streams.video[0].codec_context.has_b_frames
+    folder = recorded(supervisor_of({"source": source}))
+    with av.open(folder.clip) as clip:  # By the times that a browser goes by.
+        pictures = {round(x.time, 3): x.to_ndarray(format="gray") for x in clip.decode()}
+    rows = folder.read_tracks()["rows"]
+    assert len(rows) == 25
+    for seconds, _, _, x, _, w, _ in rows:
+        spot = np.argwhere(pictures[round(seconds, 3)] > 130)[:, 1].mean() + 0.5
+        assert 80 * (x + w / 2) == pytest.approx(spot, abs=0.4)
+
+
+@pytest.mark.parametrize(("kind", "least"), [("mjpeg", 44), ("h264", 24)])
+def test_what_a_kill_leaves_of_a_clip_is_kept(
+    kind, least, supervisor_of, spot_clip, monkeypatch, tmp_path
+):
+    """The folder is copied as the track ends, so it lacks all that closing the clip would add."""
+    left = AlertFolder(tmp_path / "left")
+
+    def copy(_recorder, alert_id, _time):
+        shutil.copytree(AlertFolder.of(tmp_path / "state", alert_id).path, left.path)
+
+    monkeypatch.setattr(Recorder, "wind_down", copy)
+    played(supervisor_of({"source": spot_clip(**FOOTAGE[kind])}))
+    left.make_clip()
+    with av.open(left.clip) as clip:
+        assert len(list(clip.decode())) >= least

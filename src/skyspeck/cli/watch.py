@@ -1,18 +1,23 @@
 """`skyspeck watch`."""
 
+import io
 import os
 import signal
 import sys
+import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Annotated, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeAlias
 
 import typer
 from typer import Argument, Option
 
 from skyspeck.cli.messages import counted, say, say_error
 from skyspeck.cli.options import DeviceOption
+from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Sensor
 
 if TYPE_CHECKING:
@@ -50,6 +55,9 @@ def watch(
     ] = None,
     device: DeviceOption = None,
     check: Annotated[bool, Option("--check", help="Only read the site file.")] = False,
+    test: Annotated[
+        bool, Option("--test", help="Try every camera, send a test to every outlet, and end.")
+    ] = False,
 ) -> None:
     """Watch live cameras, raise alerts and serve the console."""
     is_site_file = source.lower().endswith(".toml") and "://" not in source
@@ -59,15 +67,31 @@ def watch(
 
     from skyspeck.live.config.site_file import read_site, site_of_one_camera
 
-    site = read_site(Path(source)) if is_site_file else site_of_one_camera(source, sensor)
-    if check:
-        say(f"No fault found in the settings of {counted(len(site.camera), 'camera')}.")
-        return
-    site = site.model_copy(
-        update={"events": events or site.events, "device": device or site.device}
-    )
-    usual_state = Path(f"{source[:-5]}-state" if is_site_file else "skyspeck-state")
-    run_site(site, state or usual_state, port, stop)
+    def read() -> "Site":
+        site = read_site(Path(source)) if is_site_file else site_of_one_camera(source, sensor)
+        return site.model_copy(
+            update={"events": events or site.events, "device": device or site.device}
+        )
+
+    if test:
+        _try_site(read())
+    elif check:
+        say(f"No fault found in the settings of {counted(len(read().camera), 'camera')}.")
+    else:
+        usual_state = Path(f"{source[:-5]}-state" if is_site_file else "skyspeck-state")
+        run_site(read(), state or usual_state, port, stop, read if is_site_file else None)
+
+
+def _try_site(site: "Site") -> None:
+    from skyspeck.live.commissioning import try_site
+
+    outcomes = []
+    for subject, worked, finding in try_site(site):
+        say(f"{'ok' if worked else 'FAILED':6}  {subject}: {finding}", None if worked else "red")
+        outcomes.append(worked)
+    say(f"{sum(outcomes)} of {len(outcomes)} worked.", "bold")
+    if not all(outcomes):
+        raise typer.Exit(1)
 
 
 class StopRequest:
@@ -84,26 +108,60 @@ class StopRequest:
             os._exit(0)
 
 
-def run_site(site: "Site", state: Path, port: int | None, stop: StopRequest) -> NoReturn:
+class ForgivingFile(io.FileIO):
+    """For the log. A full disk or a closed terminal must not break the thread that writes it."""
+
+    def write(self, data: Any) -> int:
+        with suppress(OSError):
+            return super().write(data)
+        return len(data)
+
+
+def run_site(
+    site: "Site",
+    state: Path,
+    port: int | None,
+    stop: StopRequest,
+    reread: "Callable[[], Site] | None" = None,
+) -> NoReturn:
     from skyspeck.live.console.server import Console
     from skyspeck.live.supervisor import Supervisor
+    from skyspeck.live.systemd import notify
 
-    if port is not None:
-        site = site.model_copy(update={"console": site.console.model_copy(update={"port": port})})
-    supervisor = Supervisor(site, state)
+    def on_port(site: "Site") -> "Site":
+        console = site.console.model_copy(update={} if port is None else {"port": port})
+        return site.model_copy(update={"console": console})
+
+    def reload() -> None:
+        with suppress(InputError):  # The supervisor has logged it, and shows it as a problem.
+            supervisor.reload()
+
+    supervisor = Supervisor(on_port(site), state, (lambda: on_port(reread())) if reread else None)
     console = Console(supervisor)
+    log = ForgivingFile(sys.stderr.fileno(), "w", closefd=False)
+    sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)
+    hang_ups: list[int] = []
+    if reread and hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda number, _frame: hang_ups.append(number))
     stop.is_awaited = True
     console.start()
     say(f"Watching {counted(len(site.camera), 'camera')}. Console: {console.url}", "bold")
     say(f"Events and clips are kept in {state}. Ctrl-C stops.", "dim")
     supervisor.start()
-    stuck = []
-    while not (stop.is_made or (stuck := supervisor.check())):
+    notify("READY=1")
+    lost: list[threading.Thread] = []
+    while not (stop.is_made or lost):
+        notify("WATCHDOG=1")
+        if hang_ups:  # Loading a new camera's models must not hold up the checks.
+            hang_ups.clear()
+            threading.Thread(target=reload, daemon=True).start()
         time.sleep(supervisor.CHECK_EVERY_S)
-    for camera in stuck:
-        say_error(f"{camera.name}: its thread is stuck; stopping, so as to be started afresh")
+        lost = [*supervisor.check(), *([] if console.is_alive() else [console])]
+    for thread in lost:
+        say_error(f"{thread.name}: its thread is lost; stopping, so as to be started afresh")
+    notify("STOPPING=1")
     supervisor.stop()
     console.stop()
     sys.stderr.flush()
     # Threads may be waiting inside FFmpeg or a kernel, where Python's own exit would crash them.
-    os._exit(1 if stuck else 0)
+    os._exit(1 if lost else 0)

@@ -1,24 +1,15 @@
-"""Brings every stored event to each publisher of a site, in order and at least once."""
+"""Brings every stored event to one outlet, in order and at least once."""
 
 import logging
 import sqlite3
-import ssl
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
 from contextlib import suppress
 
-from skyspeck.core.errors import InputError
-from skyspeck.live.backoff import pauses
-from skyspeck.live.config.publishers import Connection
-from skyspeck.live.config.site import Site
+from skyspeck.live.outlets import Outlet
 from skyspeck.live.storage.store import Store
-from skyspeck.outputs.publishers.events import Event, Publisher, RefusalError
-from skyspeck.outputs.publishers.json_lines import JsonLinesFile, StandardOutput
-from skyspeck.outputs.publishers.mqtt import Mqtt
-from skyspeck.outputs.publishers.tak import Tak
-from skyspeck.outputs.publishers.webhook import Webhook
-from skyspeck.sources.urls import Endpoint
+from skyspeck.live.worker import Worker, cause_of
+from skyspeck.outputs.publishers.events import Event, RefusalError
 
 IDLE_S = 0.5
 BATCH = 20
@@ -27,99 +18,87 @@ NEWS_CHECKED_EVERY_S = 0.05
 log = logging.getLogger(__name__)
 
 
-def publishers_of(
-    site: Site, snapshot_of: Callable[[str], bytes | None]
-) -> Iterator[tuple[str, Publisher]]:
-    """Each with its name, which stays the same when a mistyped address is corrected."""
-    if site.events:
-        yield f"file {site.events.absolute()}", JsonLinesFile(site.events)
-    else:
-        yield "standard output", StandardOutput()
-    if mqtt := site.mqtt:
-        names = {camera.id: camera.name for camera in site.camera}
-        prefix = mqtt.discovery_prefix if mqtt.home_assistant else None
-        broker = Endpoint.of(mqtt.url)
-        yield "MQTT", Mqtt(broker, _tls(mqtt), mqtt.topic, names, prefix, snapshot_of)
-    for hook in site.webhook:
-        name = hook.name if hook.name == "webhook" else f"webhook {hook.name}"
-        yield name, Webhook(hook.url, hook.headers, hook.events, _tls(hook))
-    if tak := site.tak:
-        yield "TAK", Tak(Endpoint.of(tak.url), _tls(tak), tak.wedge_length)
-
-
-def _tls(connection: Connection) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=connection.ca)
-    except ssl.SSLError as error:
-        raise InputError(f"{connection.ca}: not a certificate in PEM form") from error
-    if connection.certificate:
-        try:
-            context.load_cert_chain(connection.certificate, connection.key, connection.key_password)
-        except ssl.SSLError as error:
-            raise InputError(
-                f"{connection.certificate}: not a PEM certificate that fits key and key_password"
-            ) from error
-    return context
-
-
-class Dispatcher(threading.Thread):
+class Dispatcher(Worker):
     """Its place in the store is kept under its name. A new name starts from the present.
 
     A wrong token gets every event refused, and those must wait. So a refused event is given up
     only when the receiver has taken a later one, and then still refuses it.
     """
 
-    def __init__(self, name: str, publisher: Publisher, store: Store) -> None:
-        super().__init__(name=name, daemon=True)
-        self.problem: str | None = None
+    def __init__(self, outlet: Outlet, store: Store) -> None:
+        super().__init__(outlet.name)
         self.given_up = 0
         self._offered = self._taken_early = 0
-        self._publisher, self._store = publisher, store
-        self._stopping = threading.Event()
-        self._note = f"delivered/{name}"
+        self._outlet = self._latest = outlet
+        self._store = store
+        self._replacements: deque[tuple[Outlet, list[Event]]] = deque(maxlen=1)
+        self._note = f"delivered/{outlet.name}"
         # A note may be ahead of the events if those were lost to a full disk.
         self._delivered: int = min(store.recall(self._note, store.last_number), store.last_number)
         self._noted: int | None = None
         self._note_place()
 
     @property
+    def problem(self) -> str | None:
+        return self.fault or self._outlet.publisher.warning
+
+    @property
     def waiting(self) -> int:
         return self._store.last_number - self._delivered
 
-    def stop(self) -> None:
-        """Ends the thread once it has delivered all that it can."""
-        self._stopping.set()
+    def serves(self, outlet: Outlet) -> bool:
+        """Whether it works as it is, with that outlet's settings."""
+        ours = self._latest
+        is_same = (ours.certainty, ours.settings) == (outlet.certainty, outlet.settings)
+        return is_same and not self.problem
+
+    def change_to(self, outlet: Outlet, standing: list[Event]) -> None:
+        """Goes on from the same place, with a publisher that knows what is `standing`."""
+        self._latest = outlet
+        self._replacements.append((outlet, standing))
 
     def run(self) -> None:
-        waits = pauses()
-        while not (self._stopping.is_set() and (self.problem or not self.waiting)):
-            try:
-                self._deliver_next()
-            except Exception as error:  # Whatever it is, later events must not be given up.
-                self._report(getattr(error, "strerror", None) or str(error) or repr(error))
-                with suppress(Exception):
-                    self._publisher.close()
-                self._pause(next(waits), until_news=isinstance(error, RefusalError))
-            else:
-                self._report(None)
-                waits = pauses()
+        """After `stop`, it ends once it has delivered all that it can."""
+        super().run()
         self._note_place()
-        self._publisher.close()
+        self._outlet.publisher.close()
 
-    def _deliver_next(self) -> None:
-        self._publisher.keep_up()
+    def step(self) -> None:
+        if self._replacements:
+            self._outlet.publisher.close()
+            self._outlet, standing = self._replacements.pop()
+            self._outlet.publisher.resume(list(filter(None, map(self._outlet.form_of, standing))))
+        self._outlet.publisher.keep_up()
         events = self._store.events_after(self._delivered, BATCH, IDLE_S)
-        for number, event in events:
-            if number != self._taken_early and self._publisher.wants(event):
+        for number, stored in events:
+            if self._replacements:
+                break
+            if number != self._taken_early and (event := self._outlet.form_of(stored)):
                 self._deliver(number, event)
             self._delivered = number
+            self.answer()
         # Not after each event: that write would hold up the other outlets' reading of it.
         if len(events) in (0, BATCH):
             self._note_place()
 
+    def _has_work(self) -> bool:
+        return super()._has_work() or bool(self.waiting and not self.fault)
+
+    def _recover(self, error: Exception, pause_s: float) -> None:
+        self._report(cause_of(error))
+        with suppress(Exception):
+            self._outlet.publisher.close()
+        end = time.monotonic() + max(pause_s, getattr(error, "retry_after_s", 0))
+        while time.monotonic() < end and not self._stopping.wait(NEWS_CHECKED_EVERY_S):
+            self.answer()
+            # A new alert must not sit out the pause of an event that was refused.
+            has_news = isinstance(error, RefusalError) and self._store.last_number > self._offered
+            if has_news or self._replacements:
+                return
+
     def _deliver(self, number: int, event: Event) -> None:
         try:
-            self._publisher.send(event)
+            self._outlet.publisher.send(event)
         except RefusalError as refusal:
             if number < self._taken_early:
                 self.given_up += 1
@@ -133,31 +112,18 @@ class Dispatcher(threading.Thread):
         """Each later event is offered out of turn only once."""
         self._offered = max(self._offered, refused)
         while later := self._store.events_after(self._offered, 1):
-            ((number, event),) = later
+            ((number, stored),) = later
             with suppress(RefusalError):
-                if self._publisher.wants(event):
-                    self._publisher.send(event)
+                if event := self._outlet.form_of(stored):
+                    self._outlet.publisher.send(event)
                     self._offered = self._taken_early = number
                     return True
             self._offered = number
+            self.answer()
         return False
-
-    def _pause(self, seconds: float, *, until_news: bool) -> None:
-        """A new alert must not sit out the pause of an event that was refused."""
-        end = time.monotonic() + seconds
-        while not self._stopping.wait(NEWS_CHECKED_EVERY_S if until_news else seconds):
-            if not until_news or time.monotonic() > end or self._store.last_number > self._offered:
-                return
 
     def _note_place(self) -> None:
         if self._noted != self._delivered:
             with suppress(sqlite3.Error):  # At worst, events are repeated after a restart.
                 self._store.remember(self._note, self._delivered)
                 self._noted = self._delivered
-
-    def _report(self, problem: str | None) -> None:
-        if problem and problem != self.problem:
-            log.warning("%s: %s; events wait until it works", self.name, problem)
-        elif self.problem and not problem:
-            log.info("%s: works again", self.name)
-        self.problem = problem

@@ -1,84 +1,238 @@
 """A whole site at work: its cameras, its store and its outlets."""
 
+import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
+from skyspeck.core.errors import InputError
 from skyspeck.live.cameras.alerts import track_end
 from skyspeck.live.cameras.camera import Camera
 from skyspeck.live.config.site import Site
-from skyspeck.live.dispatcher import Dispatcher, publishers_of
+from skyspeck.live.controls import Controls
+from skyspeck.live.dispatcher import Dispatcher
+from skyspeck.live.outlets import Outlet, outlets_of
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.database import lock_folder
 from skyspeck.live.storage.store import Store
+from skyspeck.live.worker import Worker, cause_of
+from skyspeck.outputs.publishers.events import Event, degradation, new_event, unix_time
+from skyspeck.outputs.publishers.standing import Standing
 
-STUCK_AFTER_S = 120
+NO_PICTURE_AFTER_S, HUNG_AFTER_S, STUCK_AFTER_S = 12, 60, 120
 UPKEEP_EVERY_S = 5
-MOST_DROPPED_SHARE = 0.5
 CAMERAS_STOP_S, DISPATCHERS_STOP_S = 1.5, 1.5
+STANDING_NOTE = "standing"
+CONSOLE_SOCKET = {"listen", "port", "certificate", "key"}
+
+log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """Each part has its own thread, so none waits for another."""
+    """Each part has its own thread, so none waits for another.
+
+    `reread` gives the site as its file describes it now. `site`, `cameras` and `dispatchers` are
+    replaced whole by a reload, so any thread may read them.
+    """
 
     CHECK_EVERY_S = 0.25
 
-    def __init__(self, site: Site, state: Path) -> None:
+    def __init__(self, site: Site, state: Path, reread: Callable[[], Site] | None = None) -> None:
         state.mkdir(0o700, parents=True, exist_ok=True)
-        self._lock, self._upkeep_due = lock_folder(state), 0.0
+        self._folder_lock, self._upkeep_due = lock_folder(state), 0.0
+        self._reread, self._changing = reread, threading.RLock()
+        self._upkeep_fault: str | None = None
+        self._refusal: str | None = None
+        self._is_running = False
         self.site, self.store = site, Store(state)
-        self.archive = Archive(state, site.clips.quota_gb * 1e9, self.store)
-        self.cameras = {
-            config.id: Camera(config, site, self.store, self.archive) for config in site.camera
-        }
-        self.dispatchers = [
-            Dispatcher(name, publisher, self.store)
-            for name, publisher in publishers_of(site, self.archive.snapshot_of)
-        ]
+        self.controls = Controls(self.store)
+        self.archive = Archive(state, site.clips, self.store)
+        self.cameras: dict[str, Camera] = {}
+        self.cameras = self._cameras_of(site)
+        self.dispatchers = [Dispatcher(outlet, self.store) for outlet in self._outlets_of(site)]
+        self._ledger = Ledger(self.store)
 
     def start(self) -> None:
-        self.store.keep_up()
-        for alert in self.store.open_alerts():
-            self.store.append(track_end(alert, {}, "watch restarted", time.time()))
-        for thread in (self.archive, *self.dispatchers, *self.cameras.values()):
-            thread.start()
+        with self._changing:
+            self.store.keep_up()
+            standing, now = self._ledger.read(), time.time()
+            for alert_id, told in standing.alerts.items():
+                alert = self.store.alert(alert_id)
+                duration_s = now - unix_time((alert.event if alert else told)["time"])
+                self.store.append(track_end(told, {}, "watch restarted", now, duration_s))
+            self._start_cameras(self.cameras.values())
+            for worker in (self.archive, *self.dispatchers):
+                worker.start()
+            self._is_running = True
 
-    def check(self) -> list[Camera]:
-        """Call every `CHECK_EVERY_S`. Returns the cameras whose threads are stuck for good."""
+    def check(self) -> list[Worker]:
+        """Call every `CHECK_EVERY_S`. Returns the threads that only a new process brings back."""
         if time.monotonic() > self._upkeep_due:
             self._upkeep_due = time.monotonic() + UPKEEP_EVERY_S
-            self.store.keep_up()
-        online = [camera for camera in self.cameras.values() if camera.state == "online"]
-        for camera in online:
-            camera.unanswered_s += self.CHECK_EVERY_S
-        return [camera for camera in online if camera.unanswered_s > STUCK_AFTER_S]
+            self._keep_up()
+        # Counted and not timed, so that a machine which has slept does not seem to hang.
+        for worker in (workers := self._workers()):
+            worker.unanswered_s += self.CHECK_EVERY_S
+        lost = [worker for worker in workers if worker.has_died]
+        for camera in self.cameras.values():
+            if camera.state != "offline" and camera.unanswered_s > NO_PICTURE_AFTER_S:
+                camera.health.note("no_picture", True)
+            if camera.state == "online" and camera.unanswered_s > STUCK_AFTER_S:
+                lost.append(camera)
+        return lost
 
     def problems(self) -> list[str]:
         """All but cameras that are offline, which their own state shows."""
-        problems = [self.store.problem, self.archive.problem]
+        problems = [self.store.problem, self.archive.problem, self._upkeep_fault, self._refusal]
+        if self.archive.fault:
+            problems.append(f"Clips are not being finished: {self.archive.fault}")
         for dispatcher in self.dispatchers:
-            if dispatcher.problem:
-                problems.append(
-                    f"{dispatcher.name}: {dispatcher.problem}; {dispatcher.waiting} waiting"
-                )
+            if problem := dispatcher.problem:
+                problems.append(f"{dispatcher.name}: {problem}; {dispatcher.waiting} waiting")
         for camera in self.cameras.values():
-            if camera.statistics.dropped_share > MOST_DROPPED_SHARE:
-                problems.append(f"{camera.name}: most frames are dropped, so drones may be missed")
+            reasons = (reason for reason in camera.degraded if reason != "disk_full")
+            problems += [f"{camera.name}: {degradation(reason)}" for reason in reasons]
+        for worker in self._workers():
+            if worker.unanswered_s > HUNG_AFTER_S:
+                problems.append(f"{worker.name}: its thread does not answer")
         return [problem for problem in problems if problem]
+
+    def reload(self) -> None:
+        """Reads the site file again. If it is faulty, raises `InputError` and changes nothing."""
+        if self._reread is None:
+            raise InputError("there is no site file to read again")
+        with self._changing:
+            if not self._is_running:
+                raise InputError("the site is not running")
+            try:
+                site = self._reread()
+                cameras, outlets = self._cameras_of(site), self._outlets_of(site)
+            except (InputError, OSError) as error:
+                cause = str(error)
+                self._refusal = (
+                    f"The site file was refused, and the old one stays in force: {cause}"
+                )
+                log.warning("%s", self._refusal)
+                raise InputError(cause) from None
+            self._refusal = None
+            sockets = (x.console.model_dump(include=CONSOLE_SOCKET) for x in (site, self.site))
+            if next(sockets) != next(sockets):
+                log.warning("The console's address and certificate change at the next start.")
+            self.site, self.archive.config = site, site.clips
+            self._change_outlets(outlets)
+            self._change_cameras(cameras)
+            self.store.note_change()
+            log.info("The site file was read again.")
 
     def stop(self) -> None:
         """Ends open alerts and sends what can be sent. Threads that hang are left behind."""
-        for camera in self.cameras.values():
-            camera.stop()
-        _join((camera for camera in self.cameras.values() if camera.is_connected), CAMERAS_STOP_S)
-        for dispatcher in self.dispatchers:
-            dispatcher.stop()
+        self._is_running = False
+        _stop_cameras(self.cameras.values())
+        for worker in (self.archive, *self.dispatchers):
+            worker.stop()
         _join(self.dispatchers, DISPATCHERS_STOP_S)
-        self._lock.close()
+        self._folder_lock.close()
+
+    def _workers(self) -> list[Worker]:
+        workers = self.archive, *self.dispatchers, *self.cameras.values()
+        return [worker for worker in workers if worker.ident and not worker.is_finished]
+
+    def _keep_up(self) -> None:
+        try:
+            is_disk_full = self.archive.is_disk_full
+            for camera in self.cameras.values():
+                camera.health.note("disk_full", is_disk_full)
+            self.store.keep_up()
+            self.store.heartbeat()
+            self._ledger.read()
+            self._upkeep_fault = None
+        except Exception as error:  # The cameras can do without it, and must go on.
+            self._upkeep_fault = f"The store's upkeep failed: {cause_of(error)}"
+
+    def _cameras_of(self, site: Site) -> dict[str, Camera]:
+        """Those that run already with the same settings, and new ones for the rest."""
+        cameras = {}
+        for config in site.camera:
+            camera = self.cameras.get(config.id)
+            if not (camera and camera.config == config and site.device == self.site.device):
+                camera = Camera(config, site, self.store, self.archive, self.controls)
+            cameras[config.id] = camera
+        return cameras
+
+    def _outlets_of(self, site: Site) -> list[Outlet]:
+        return list(outlets_of(site, self.archive.snapshot_of))
+
+    def _change_outlets(self, outlets: list[Outlet]) -> None:
+        running = {dispatcher.name: dispatcher for dispatcher in self.dispatchers}
+        dispatchers = [running.get(x.name) or Dispatcher(x, self.store) for x in outlets]
+        for dispatcher in set(self.dispatchers) - set(dispatchers):
+            dispatcher.stop()
+        standing = self._ledger.read().events()
+        for dispatcher, outlet in zip(dispatchers, outlets, strict=True):
+            if not (dispatcher.ident and dispatcher.serves(outlet)):
+                dispatcher.change_to(outlet, standing)
+            if not dispatcher.ident:
+                dispatcher.start()
+        self.dispatchers = dispatchers
+
+    def _change_cameras(self, cameras: dict[str, Camera]) -> None:
+        before, self.cameras = self.cameras, cameras
+        _stop_cameras(
+            [camera for name, camera in before.items() if camera is not cameras.get(name)]
+        )
+        for camera in cameras.values():
+            camera.timezone = self.site.timezone
+        self._start_cameras([camera for camera in cameras.values() if not camera.ident])
+
+    def _start_cameras(self, cameras: Iterable[Camera]) -> None:
+        standing = self._ledger.read()
+        for camera_id in standing.cameras:
+            if camera_id not in self.cameras and (last := standing.worst_of(camera_id)):
+                self.store.append(_removal(last))
+        for camera in cameras:
+            camera.health.resume(standing.degradations(camera.config.id))
+            camera.start()
+
+
+class Ledger:
+    """Which of the stored events still hold. A note in the store spares reading them all again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._lock = store, threading.Lock()
+        number, events = store.recall(STANDING_NOTE, (0, []))
+        # The note may be ahead of the events if those were lost to a full disk.
+        self._number, self._standing = min(number, store.last_number), Standing(events)
+
+    def read(self) -> Standing:
+        with self._lock:
+            noted = self._number
+            while batch := self._store.events_after(self._number, 1000):
+                for _, event in batch:
+                    self._standing.follow(event)
+                self._number = batch[-1].number
+            events = self._standing.events()
+            if self._number != noted:
+                self._store.remember(STANDING_NOTE, (self._number, events))
+        return Standing(events)
+
+
+def _removal(last: Event) -> Event:
+    event = new_event("camera_removed", last["camera"], last["camera_id"], time.time())
+    if "camera_position" in last:
+        event["camera_position"] = last["camera_position"]
+    return event
+
+
+def _stop_cameras(cameras: Collection[Camera]) -> None:
+    connected = [camera for camera in cameras if camera.is_connected]
+    for camera in cameras:
+        camera.stop()
+    _join(connected, CAMERAS_STOP_S)
 
 
 def _join(threads: Iterable[threading.Thread], timeout_s: float) -> None:
     deadline = time.monotonic() + timeout_s
     for thread in threads:
-        thread.join(max(deadline - time.monotonic(), 0))
+        if thread.is_alive():
+            thread.join(max(deadline - time.monotonic(), 0))

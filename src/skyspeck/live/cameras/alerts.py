@@ -1,25 +1,58 @@
-"""From one camera's tracks to `alert` and `track_end` events."""
+"""From one camera's alerts to `alert`, `alert_update` and `track_end` events."""
 
 import logging
 import shutil
 import time
-from collections.abc import Collection
+from collections import deque
+from dataclasses import dataclass
 
-from skyspeck.core.detections import Detections, Result
+from skyspeck.core.detections import NO_TRACK, Detections, Result
 from skyspeck.core.frames import Frame
 from skyspeck.core.geometry import Pose
 from skyspeck.core.settings import Sensor
+from skyspeck.core.tracks import Alert
 from skyspeck.live.cameras.recorder import Recorder
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.files.annotation import Annotator
 from skyspeck.outputs.files.views import close_up, jpeg
-from skyspeck.outputs.publishers.events import Box, Event, Kind, Sighted, new_event, unix_time
+from skyspeck.outputs.publishers.events import Box, Event, Kind, Sighted, alert_id_of, new_event
+from skyspeck.pipeline.camera import FrameResult
 
 CLOSE_UP_PX = 192
+STORM_WINDOW_S = 60.0
+STORM_STARTS_AT, STORM_ENDS_BELOW = 15, 5
+"""Tracks that are called a drone within the window."""
+STORM_PROOF_S = {"possible": 5.0, "identified": 1.0}
+"""How long a track must last to raise an alert in a storm. A snowflake is soon gone."""
 
 log = logging.getLogger(__name__)
+
+
+class StormGauge:
+    """Tells when one camera takes too many things for drones, as in snow or among insects."""
+
+    def __init__(self) -> None:
+        self.is_storm = False
+        self._times: deque[float] = deque(maxlen=STORM_STARTS_AT)
+
+    def update(self, new_alerts: int, now: float) -> None:
+        self._times.extend([now] * new_alerts)
+        while self._times and self._times[0] < now - STORM_WINDOW_S:
+            self._times.popleft()
+        self.is_storm = len(self._times) >= (STORM_ENDS_BELOW if self.is_storm else STORM_STARTS_AT)
+
+
+@dataclass(slots=True)
+class _Call:
+    """A living track that the pipeline has called a drone. Times are the frames' own."""
+
+    since: float
+    verdict: Alert
+    told: Event | None = None
+    """Its `alert` or latest `alert_update`. None while the camera is disarmed, or in a storm."""
+    raised: float = 0.0
 
 
 class AlertKeeper:
@@ -32,48 +65,85 @@ class AlertKeeper:
         store: Store,
         archive: Archive,
         recorder: Recorder,
+        storm: StormGauge,
     ) -> None:
         self.tracks: dict[int, Sighted] = {}
         """Where each living track was last seen. Replaced whole, so other threads may read it."""
-        self._camera, self._sensor = camera, sensor
+        self._camera, self._sensor, self._storm = camera, sensor, storm
         self._store, self._archive, self._recorder = store, archive, recorder
-        self._open: dict[int, Event] = {}
+        self._calls: dict[int, _Call] = {}
+        self._time = 0.0
 
-    def update(
-        self, result: Result, alive: Collection[int], aim: Pose | None, armed: bool, when: float
-    ) -> int:
-        """Takes a frame's confirmed tracks and its Unix time. Returns how many alerts it raised."""
-        frame, found = result
-        self._recorder.add_tracks(result)
-        seen = self.tracks | {
-            track: _sighted(frame, found, place, aim)
-            for place, track in enumerate(found.track.tolist())
+    def update(self, result: FrameResult, aim: Pose | None, armed: bool, when: float) -> int:
+        """Takes a frame's result and its Unix time. Returns how many alerts it raised."""
+        frame, found = result.frame, result.detections[result.detections.track != NO_TRACK]
+        self._time = frame.time
+        self._recorder.add_tracks(Result(frame, found))
+        self._storm.update(len(result.alerts) if armed else 0, time.monotonic())
+        places = {track: place for place, track in enumerate(found.track.tolist())}
+        self.tracks = self.tracks | {
+            track: _sighted(frame, found, place, aim) for track, place in places.items()
         }
-        raised = 0
-        for place, track in enumerate(found.track.tolist()):
-            if armed and found.label[place] == "drone" and track not in self._open:
-                self._raise(result, place, seen[track], when)
-                raised += 1
-        for track in [track for track in self._open if track not in alive]:
-            alert = self._open.pop(track)
-            self._store.append(track_end(alert, seen[track], "lost from view", when))
-            self._recorder.wind_down(alert["id"], frame.time)
-        self.tracks = {track: sighted for track, sighted in seen.items() if track in alive}
-        return raised
+        for verdict in (*result.alerts, *result.updates):
+            call = self._calls.setdefault(verdict.track, _Call(frame.time, verdict))
+            call.verdict = verdict
+            if call.told:
+                call.told = self._event(call, "alert_update", when)
+                self._store.append(call.told)
+        due = [
+            call for track, call in self._calls.items() if track in places and self._is_due(call)
+        ]
+        for call in due if armed else ():
+            self._raise(call, Result(frame, found), places[call.verdict.track], when)
+        alive = set(result.tracks.id.tolist())
+        for track in sorted(self._calls.keys() - alive):
+            self._end(track, "lost from view", when)
+        self.tracks = {track: sighted for track, sighted in self.tracks.items() if track in alive}
+        return len(due) if armed else 0
 
     def end_all(self, reason: str) -> None:
-        for track, alert in self._open.items():
-            self._store.append(track_end(alert, self.tracks.get(track, {}), reason, time.time()))
-        self._open, self.tracks = {}, {}
+        for track in list(self._calls):
+            self._end(track, reason, time.time())
+        self.tracks = {}
 
-    def _raise(self, result: Result, place: int, sighted: Sighted, when: float) -> None:
-        alert: Event = {**camera_event("alert", self._camera, when), **sighted}
-        alert["sensor"] = self._sensor
+    def _is_due(self, call: _Call) -> bool:
+        if call.told or call.verdict.label != "drone":
+            return False
+        proof_s = STORM_PROOF_S.get(call.verdict.certainty, 0.0) if self._storm.is_storm else 0.0
+        return self._time - call.since >= proof_s
+
+    def _raise(self, call: _Call, result: Result, place: int, when: float) -> None:
+        alert = self._event(call, "alert", when)
         # Pictures first, so that whoever gets the event can fetch them.
         self._take_pictures(alert["id"], result, place)
         self._store.append(alert)
-        self._open[sighted["track"]] = alert
-        self._recorder.start(alert["id"], sighted["track"], result.frame.time)
+        call.told, call.raised = alert, self._time
+        self._recorder.start(alert["id"], call.verdict.track, self._time)
+
+    def _event(self, call: _Call, kind: Kind, when: float) -> Event:
+        verdict, told = call.verdict, call.told
+        event: Event = {
+            **camera_event(kind, self._camera, when),
+            **self.tracks.get(verdict.track, Sighted()),
+            "label": verdict.label,
+            "certainty": verdict.certainty or None,
+            "reason": verdict.reason,
+            "sensor": self._sensor,
+        }
+        identified_at = event["time"] if verdict.certainty == "identified" else None
+        event["identified_at"] = (told["identified_at"] if told else None) or identified_at
+        event["incident"] = told["incident"] if told else event["id"]
+        if told:
+            event["alert"] = alert_id_of(told)
+        return event
+
+    def _end(self, track: int, reason: str, when: float) -> None:
+        call = self._calls.pop(track)
+        if call.told:
+            last_seen = self.tracks.get(track, Sighted())
+            duration_s = self._time - call.raised
+            self._store.append(track_end(call.told, last_seen, reason, when, duration_s))
+            self._recorder.wind_down(alert_id_of(call.told), self._time)
 
     def _take_pictures(self, alert_id: str, result: Result, place: int) -> None:
         folder = self._archive.folder(alert_id)
@@ -94,16 +164,16 @@ def camera_event(kind: Kind, camera: CameraConfig, when: float) -> Event:
     return event
 
 
-def track_end(alert: Event, last_seen: Sighted, reason: str, when: float) -> Event:
-    """Says all that the alert said, with the track's last place where that is known."""
-    end = new_event("track_end", alert["camera"], alert["camera_id"], when)
-    duration = round(max(when - unix_time(alert["time"]), 0), 2)
+def track_end(
+    told: Event, last_seen: Sighted, reason: str, when: float, duration_s: float
+) -> Event:
+    """Says all that was last `told` of the alert, with the track's last place if that is known."""
     return {
-        **alert,
+        **told,
         **last_seen,
-        **end,
-        "alert": alert["id"],
-        "duration": duration,
+        **new_event("track_end", told["camera"], told["camera_id"], when),
+        "alert": alert_id_of(told),
+        "duration": round(max(duration_s, 0), 2),
         "reason": reason,
     }
 
@@ -116,6 +186,7 @@ def _sighted(frame: Frame, found: Detections, place: int, aim: Pose | None) -> S
     return Sighted(
         track=int(found.track[place]),
         label=str(found.label[place]),
+        certainty=str(found.certainty[place]) or None,
         score=round(float(found.score[place]), 4),
         box=Box(x=x, y=y, w=w, h=h),
         picture_wh=frame.size_wh,

@@ -9,7 +9,6 @@ import av
 from av.video.stream import VideoStream
 
 from skyspeck.core.detections import Result
-from skyspeck.live.config.site import ClipsConfig
 from skyspeck.live.storage.alert_folder import TRACKS_VERSION, AlertFolder, ClipTracks, Row
 from skyspeck.live.storage.archive import Archive
 from skyspeck.sources.streams.packets import TICK, Packet
@@ -17,8 +16,13 @@ from skyspeck.sources.streams.packets import TICK, Packet
 MOST_HELD_BYTES = 128_000_000
 LONGEST_KEY_FRAME_GAP_S = 30.0
 AFTER_TRACK_S = 2.0
-# Fragments make the file readable after a crash; closing it turns it into a plain MP4.
-MP4_OPTIONS = {"movflags": "hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
+# Fragments make the file readable after a crash; closing it turns it into a plain MP4. The edit
+# list starts it at its first picture, which B-frames would otherwise delay against the rows.
+MP4_OPTIONS = {
+    "movflags": "hybrid_fragmented+delay_moov",
+    "use_editlist": "1",
+    "frag_duration": "1000000",
+}
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +30,8 @@ log = logging.getLogger(__name__)
 class Recorder:
     """Serves one connection. Nothing that goes wrong with a clip reaches the caller."""
 
-    def __init__(self, stream: VideoStream, archive: Archive, config: ClipsConfig) -> None:
-        self._stream, self._archive, self._config = stream, archive, config
+    def __init__(self, stream: VideoStream, archive: Archive) -> None:
+        self._stream, self._archive = stream, archive
         self._runs: deque[list[Packet]] = deque()
         """Each starts with a key frame."""
         self._held_bytes = 0
@@ -54,7 +58,7 @@ class Recorder:
             strict=True,
         ):
             self._rows.append((frame.time, track, label, corner[0], corner[1], size[0], size[1]))
-        longest = LONGEST_KEY_FRAME_GAP_S + self._config.before + self._config.after
+        longest = LONGEST_KEY_FRAME_GAP_S + self._archive.config.before + self._archive.config.after
         while self._rows and self._rows[0][0] < frame.time - longest:
             self._rows.popleft()
 
@@ -72,7 +76,7 @@ class Recorder:
             clip = self._clips[alert_id] = _Clip(
                 folder, self._stream, self._runs[0][0], track, time
             )
-            clip.end = time + self._config.after
+            clip.end = time + self._archive.config.after
             clip.write(coded for run in self._runs for coded in run)
             clip.write_tracks(self._rows, self._alerts)
 
@@ -92,7 +96,7 @@ class Recorder:
         if runs:
             runs[-1].append(coded)
             self._held_bytes += coded.data.size
-        wanted_from = coded.time - self._config.before
+        wanted_from = coded.time - self._archive.config.before
         while self._held_bytes > MOST_HELD_BYTES or (
             len(runs) > 1 and runs[1][0].time <= wanted_from
         ):
@@ -124,6 +128,7 @@ class _Clip:
         suffix, options = (
             (".mp4", MP4_OPTIONS) if decoder.name in ("h264", "hevc") else (".nut", {})
         )
+        options = options | {"flush_packets": "1"}  # Or a kill would lose what waits in a buffer.
         self._container = av.open(f"file:{folder.original(suffix)}", "w", options=options)
         if decoder.name == "rawvideo":  # A copy of the stream would not name its pixel format.
             stream = self._container.add_stream("rawvideo")

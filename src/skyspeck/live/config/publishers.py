@@ -10,10 +10,12 @@ from pydantic import (
 
 from skyspeck.live.config import values
 from skyspeck.live.config.values import Section
-from skyspeck.outputs.publishers.events import CameraKind, Kind
+from skyspeck.outputs.publishers.events import CameraKind, Certainty, Kind
 
 
 class Connection(Section):
+    certainty: Certainty | None = None
+    """None takes the site's."""
     ca: values.SiteFile | None = None
     certificate: values.SiteFile | None = None
     key: values.SiteFile | None = None

@@ -16,6 +16,7 @@ from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.console import ConsoleConfig
 from skyspeck.live.config.publishers import MqttConfig, TakConfig, WebhookConfig
 from skyspeck.live.config.values import Section
+from skyspeck.outputs.publishers.events import Certainty
 
 SITE_VERSION = 1
 MOST_CAMERAS = 64
@@ -25,6 +26,7 @@ class ClipsConfig(Section):
     before: float = Field(default=5.0, ge=0, le=60)
     after: float = Field(default=10.0, ge=1, le=120)
     quota_gb: float = Field(default=5.0, gt=0)
+    keep_days: float | None = Field(default=None, gt=0)
 
 
 class Site(Section):
@@ -32,6 +34,8 @@ class Site(Section):
     name: values.Name | None = None
     timezone: ZoneInfo | None = None
     events: values.SitePath | None = None
+    certainty: Certainty = "possible"
+    """The least that is sent to `events`, and to each outlet that names none."""
     device: Device | None = None
     """What runs the networks. A camera's own `device` table is for its capture device."""
     camera: Annotated[list[CameraConfig], BeforeValidator(values.as_list)] = Field(

@@ -1,9 +1,11 @@
 """The files that are kept of one alert, among them a clip that browsers play."""
 
 import json
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias, TypedDict
 
@@ -70,6 +72,22 @@ class AlertFolder:
     def originals(self) -> list[Path]:
         return list(self.path.glob("original.*"))
 
+    def unconverted(self) -> list[Path]:
+        """An original of which no clip could be made, or only a part. FFmpeg may still play it."""
+        return list(self.path.glob("unconverted.*"))
+
+    def make_clip(self, on_frame: Callable[[], None] = lambda: None) -> None:
+        """An original is deleted only when the clip holds all of it. Otherwise this raises."""
+        for original in self.originals() or ([] if self.clip.exists() else self.unconverted()):
+            try:
+                _convert(original, self, on_frame)
+            except Exception:
+                original.replace(original.with_stem("unconverted"))
+                for unfinished in self.path.glob("*.part"):
+                    unfinished.unlink()
+                raise
+            original.unlink(missing_ok=True)
+
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.path.glob("*"))
 
@@ -85,7 +103,7 @@ class AlertFolder:
         return tracks
 
 
-def make_clip(original: Path, folder: AlertFolder) -> None:
+def _convert(original: Path, folder: AlertFolder, on_frame: Callable[[], None]) -> None:
     """H.264 is kept untouched, at no cost. The clip appears under its name only when whole."""
     with open_video(original) as (_, stream):
         layout = stream.format
@@ -94,15 +112,21 @@ def make_clip(original: Path, folder: AlertFolder) -> None:
     if is_playable:
         original.replace(folder.clip)
         return
-    exposure = Exposure()
-    # An original that a crash cut short is good up to there.
-    with appearing_whole(folder.clip) as unfinished, ExitStack() as files, suppress(InputError):
+    exposure, frames = Exposure(), read_video(original, colour=not is_deep, fps=25)
+    first, damage = next(frames), None
+    with appearing_whole(folder.clip) as unfinished, ExitStack() as files:
         clip = files.enter_context(closing(VideoFile(unfinished, quality=QUALITY)))
         deep = files.enter_context(closing(DeepFile(folder.full_depth_clip))) if is_deep else None
-        for frame in read_video(original, colour=not is_deep, fps=25):
-            clip.write(exposure.show(frame.pixels), frame.time)
-            if deep:
-                deep.write(frame)
+        try:
+            for frame in chain([first], frames):
+                clip.write(exposure.show(frame.pixels), frame.time)
+                if deep:
+                    deep.write(frame)
+                on_frame()
+        except InputError as error:  # An original that a crash cut short is good up to there.
+            damage = error
+    if damage:
+        raise damage
 
 
 class DeepFile:

@@ -1,37 +1,72 @@
-"""Keeps the alerts' folders within the quota, and off a disk that is nearly full."""
+"""Finishes the alerts' clips, and keeps their folders within the quota and the age allowed."""
 
 import logging
 import queue
 import re
 import shutil
-import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
-from skyspeck.live.storage.alert_folder import AlertFolder, make_clip
-from skyspeck.live.storage.store import Store
+from skyspeck.live.config.site import ClipsConfig
+from skyspeck.live.storage.alert_folder import AlertFolder
+from skyspeck.live.storage.store import AlertWorth, Store
+from skyspeck.live.worker import Worker, cause_of
 from skyspeck.outputs.publishers.events import ID_PATTERN
 
 LEAST_FREE_BYTES = 200_000_000
-MOST_MARKED_SHARE = 0.9
+MOST_PINNED_SHARE = 0.9
+NEWEST_SHARE = 0.2
+"""Of the quota. Whatever they are worth, the newest alerts stay until someone has had a look."""
+BURST_FROM = 10
+"""Alerts in one minute, which are then seldom drones."""
+CERTAINTIES = None, "possible", "identified"
 IDLE_S = 10.0
+CLOCK_STEP_S, CLOCK_DOUBT_S = 3600.0, 24 * 3600.0
+"""After the wall clock leaps ahead, deleting by age waits, so that the clock can be put right."""
 
 log = logging.getLogger(__name__)
 
 
-class Archive(threading.Thread):
-    """The oldest folders go first. Those of marked alerts are training examples, and stay."""
+class Archive(Worker):
+    """Held and marked alerts are pinned: the quota never takes them."""
 
-    def __init__(self, state: Path, quota_bytes: float, store: Store) -> None:
-        super().__init__(name="archive", daemon=True)
-        self.quota_bytes, self.used_bytes = quota_bytes, 0
+    def __init__(self, state: Path, config: ClipsConfig, store: Store) -> None:
+        super().__init__("archive")
+        self.config, self.used_bytes = config, 0
         self._state, self._store = state, store
-        self._marked_bytes = 0
+        self._pinned_bytes = 0
         self._sizes: dict[str, int] = {}
-        self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._alerts_in_minute: Counter[str] = Counter()
+        self._finished: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._earlier = [
             path.name for path in state.glob("alerts/*") if re.fullmatch(ID_PATTERN, path.name)
         ]
+        self._clock_offset, self._clock_doubted_until = time.time() - time.monotonic(), 0.0
+
+    @property
+    def quota_bytes(self) -> float:
+        return self.config.quota_gb * 1e9
+
+    @property
+    def is_disk_full(self) -> bool:
+        with suppress(OSError):
+            return shutil.disk_usage(self._state).free < LEAST_FREE_BYTES
+        return False
+
+    @property
+    def problem(self) -> str | None:
+        """Why no clips are recorded now."""
+        if not self._state.is_dir():
+            return "No clips are recorded: the state folder is gone"
+        if self.is_disk_full:
+            return "No clips are recorded: the disk is full"
+        if self._pinned_bytes > MOST_PINNED_SHARE * self.quota_bytes:
+            return "No clips are recorded: marked and held alerts fill the quota (clips.quota_gb)"
+        return None
 
     def folder(self, alert_id: str) -> AlertFolder:
         return AlertFolder.of(self._state, alert_id)
@@ -41,53 +76,78 @@ class Archive(threading.Thread):
             return self.folder(alert_id).snapshot.read_bytes()
         return None
 
-    @property
-    def problem(self) -> str | None:
-        """Why no clips are recorded now."""
-        try:
-            if shutil.disk_usage(self._state).free < LEAST_FREE_BYTES:
-                return "No clips are recorded: the disk is full"
-        except OSError as error:
-            return f"No clips are recorded: the state folder: {error.strerror}"
-        if self._marked_bytes > MOST_MARKED_SHARE * self.quota_bytes:
-            return "No clips are recorded: marked alerts fill the quota (clips.quota_gb)"
-        return None
-
     def take_over(self, alert_id: str) -> None:
         """The camera has finished with this folder."""
         self._finished.put(alert_id)
 
-    def run(self) -> None:
-        for alert_id in self._earlier:
-            self._complete(alert_id)
-        self._earlier.clear()
-        while True:
-            self._keep_quota()
-            with suppress(queue.Empty):
-                self._complete(self._finished.get(timeout=IDLE_S))
+    def stop(self) -> None:
+        super().stop()
+        self._finished.put(None)
+
+    def step(self) -> None:
+        while self._earlier:
+            self._complete(self._earlier.pop())
+        self._tidy()
+        self._report(None)
+        with suppress(queue.Empty):
+            if alert_id := self._finished.get(timeout=IDLE_S):
+                self._complete(alert_id)
                 self._store.note_change()
 
     def _complete(self, alert_id: str) -> None:
         folder = self.folder(alert_id)
         try:
-            for original in folder.originals():
-                try:
-                    make_clip(original, folder)
-                finally:
-                    original.unlink(missing_ok=True)
+            folder.make_clip(self.answer)
         except Exception as error:  # Whatever it is, the quota must still be kept.
-            log.warning("alert %s has no clip: %s", alert_id, error)
+            log.warning("alert %s: its recording is kept as it is: %s", alert_id, cause_of(error))
+        self._alerts_in_minute[_minute(alert_id)] += alert_id not in self._sizes
         with suppress(OSError):
             self._sizes[alert_id] = folder.size()
+        self.answer()
 
-    def _keep_quota(self) -> None:
-        marked = self._store.verdicts()
-        self._marked_bytes = sum(self._sizes.get(alert_id, 0) for alert_id in marked)
+    def _tidy(self) -> None:
+        worths = self._store.alert_worths(self._sizes)
+        for alert_id in self._too_old() - {worth.id for worth in worths if worth.held}:
+            self._evict(alert_id)
+        worths = [worth for worth in worths if worth.id in self._sizes]
+        self._pinned_bytes = sum(self._sizes[x.id] for x in worths if x.held or x.mark)
         used = sum(self._sizes.values())
-        for alert_id in sorted(self._sizes.keys() - marked) if used > self.quota_bytes else ():
-            shutil.rmtree(self.folder(alert_id).path, ignore_errors=True)
-            used -= self._sizes.pop(alert_id)
-            self._store.note_change()
+        for alert_id in self._least_valuable_first(worths):
             if used <= self.quota_bytes:
                 break
+            used -= self._evict(alert_id)
         self.used_bytes = used
+        minutes = set(map(_minute, self._sizes))
+        self._alerts_in_minute = Counter({x: self._alerts_in_minute[x] for x in minutes})
+
+    def _too_old(self) -> set[str]:
+        now, steady = time.time(), time.monotonic()
+        if now - steady > self._clock_offset + CLOCK_STEP_S:
+            self._clock_doubted_until = steady + CLOCK_DOUBT_S
+        self._clock_offset = now - steady
+        if self.config.keep_days is None or steady < self._clock_doubted_until:
+            return set()
+        oldest = now - self.config.keep_days * 24 * 3600
+        return {x for x in self._sizes if datetime.fromisoformat(x[:16]).timestamp() < oldest}
+
+    def _least_valuable_first(self, worths: list[AlertWorth]) -> Iterator[str]:
+        """`worths` are in the order of storing, which holds when the wall clock steps back."""
+        yield from sorted(self._sizes.keys() - {worth.id for worth in worths})  # Never stored.
+        values, newer_bytes = {}, 0
+        for age, worth in enumerate(x for x in reversed(worths) if not (x.held or x.mark)):
+            newer_bytes += self._sizes[worth.id]
+            is_new = age == 0 or newer_bytes <= NEWEST_SHARE * self.quota_bytes
+            is_alone = self._alerts_in_minute[_minute(worth.id)] < BURST_FROM
+            values[worth.id] = is_new, CERTAINTIES.index(worth.certainty), is_alone, -age
+        yield from sorted(values, key=values.__getitem__)
+
+    def _evict(self, alert_id: str) -> int:
+        """Returns the bytes that it frees."""
+        shutil.rmtree(self.folder(alert_id).path, ignore_errors=True)
+        self._store.note_change()
+        self.answer()
+        return self._sizes.pop(alert_id)
+
+
+def _minute(alert_id: str) -> str:
+    return alert_id[:13]

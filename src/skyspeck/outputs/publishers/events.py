@@ -15,19 +15,21 @@ CameraKind: TypeAlias = Literal[
     "camera_offline",
     "camera_degraded",
     "camera_recovered",
+    "camera_removed",
 ]
 Kind: TypeAlias = Literal[CameraKind, "incident_start", "incident_update", "incident_end", "test"]
+Certainty: TypeAlias = Literal["possible", "identified"]
 DEGRADATIONS = {
     "frozen": "the picture is frozen",
     "black": "the picture is black",
     "white": "the picture is white",
     "covered": "the lens is covered",
     "blurred": "the picture is out of focus",
-    "no_picture": "it is connected, but gives no picture",
+    "no_picture": "no picture is being examined",
     "overload": "most frames are dropped, so drones may be missed",
     "disk_full": "the disk is full, so no clips are recorded",
     "moved": "it has moved, so it gives no bearings",
-    "storm": "a storm of alerts, so brief possible drones are not reported one by one",
+    "storm": "a storm of alerts, so brief ones are not reported one by one",
 }
 """Each `reason` of `camera_degraded`, in words."""
 
@@ -105,6 +107,10 @@ class Event(Sighted):
 class DeliveryError(Exception):
     """The receiver does not have the event. The message holds no secret."""
 
+    def __init__(self, message: str, retry_after_s: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
 
 class RefusalError(DeliveryError):
     """The receiver is there and says no: to this event, or perhaps to every one."""
@@ -113,6 +119,9 @@ class RefusalError(DeliveryError):
 class Publisher:
     """One receiver of events, used by one thread. Failure is `DeliveryError` or `OSError`."""
 
+    warning: str | None = None
+    """Something that is amiss, though events get through."""
+
     def wants(self, event: Event) -> bool:
         return True
 
@@ -120,11 +129,18 @@ class Publisher:
         """Returns once the receiver has the event, as far as the protocol can tell."""
         raise NotImplementedError
 
+    def send_test(self, event: Event) -> None:
+        """Must not disturb a `watch` that is using the same receiver."""
+        self.send(event)
+
+    def resume(self, standing: list[Event]) -> None:
+        """Before it joins a running site, takes the earlier events that still hold."""
+
     def keep_up(self) -> None:
         """Called about once a second between events, to hold a connection open."""
 
     def close(self) -> None:
-        """Called after each failure, too. The outlet connects again when next used."""
+        """Called after each failure, too. The publisher connects again when next used."""
 
 
 def new_event(kind: Kind, camera: str, camera_id: str, when: float) -> Event:
@@ -153,6 +169,26 @@ def as_json(event: Event) -> bytes:
     return json.dumps(event).encode()
 
 
+def alert_id_of(event: Event) -> str:
+    """Of an `alert`, `alert_update` or `track_end`."""
+    return event.get("alert", event["id"])
+
+
+def once_identified(event: Event) -> Event | None:
+    """The event for a receiver that wants to hear only of identified drones, if it gets one.
+
+    To that receiver an alert begins when it is identified, so that update is given as the alert.
+    """
+    if "certainty" not in event:
+        return event
+    identified_at, is_identified = event.get("identified_at"), event["certainty"] == "identified"
+    if event["event"] == "alert_update" and is_identified and identified_at == event["time"]:
+        alert = event.copy()
+        alert["event"], alert["id"] = "alert", alert.pop("alert")
+        return alert
+    return event if identified_at or is_identified else None
+
+
 def verdict(event: Event) -> str:
     """What the event takes its track for. Alerts of release 0.1.0 have no certainty."""
     certainty = event.get("certainty")
@@ -178,6 +214,7 @@ def summary(event: Event) -> str:
         "camera_offline": f"offline: {reason}",
         "camera_degraded": f"degraded: {degradation(reason)}",
         "camera_recovered": f"recovered from: {reason.replace('_', ' ')}",
+        "camera_removed": "removed from the site",
         "incident_start": f"incident: {verdict(event)}",
         "incident_update": f"incident goes on: {verdict(event)}",
         "incident_end": "incident ended",

@@ -3,24 +3,28 @@
 import json
 import queue
 import re
+import secrets
 import socket
 import ssl
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from paho.mqtt.client import Client, MQTTMessageInfo
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from skyspeck.outputs.publishers.events import DeliveryError, Event, Publisher, as_json
+from skyspeck.outputs.publishers.standing import Standing
 from skyspeck.sources.urls import Endpoint
 
 TIMEOUT_S = 5.0
 KEEP_ALIVE_S = 15
+UNSUPPORTED_PROTOCOL = 0x84
+CAMERA_LEAVES = "status", "degraded", "drone", "certainty", "alert", "snapshot"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +46,7 @@ class Topics:
 def discovery_messages(
     prefix: str, topics: Topics, camera_id: str, camera_name: str
 ) -> Iterator[tuple[str, str]]:
-    """Topics and payloads that make a camera a device with three entities."""
+    """Topics and payloads that make a camera a device with five entities."""
     node = re.sub(r"[^a-zA-Z0-9_-]", "_", f"{topics.root}_{camera_id}")
     status, release = topics.of_camera(camera_id, "status"), version("skyspeck")
     shared = {
@@ -60,6 +64,21 @@ def discovery_messages(
         "availability": [{"topic": topics.status}, {"topic": status}],
         "availability_mode": "all",
     }
+    certainty = {
+        "name": "Certainty",
+        "device_class": "enum",
+        "options": ["clear", "possible", "identified"],
+        "state_topic": topics.of_camera(camera_id, "certainty"),
+        "availability": drone["availability"],
+        "availability_mode": "all",
+    }
+    degraded = {
+        "name": "Degraded",
+        "device_class": "problem",
+        "state_topic": topics.of_camera(camera_id, "degraded"),
+        "value_template": "{{ 'ON' if value_json else 'OFF' }}",
+        "json_attributes_topic": topics.of_camera(camera_id, "degraded"),
+    }
     connection = {
         "name": "Camera",
         "device_class": "connectivity",
@@ -75,6 +94,8 @@ def discovery_messages(
     }
     for component, key, entity in (
         ("binary_sensor", "drone", drone),
+        ("sensor", "certainty", certainty),
+        ("binary_sensor", "degraded", degraded),
         ("binary_sensor", "camera", connection),
         ("image", "snapshot", snapshot),
     ):
@@ -82,8 +103,93 @@ def discovery_messages(
         yield f"{prefix}/{component}/{node}/{key}/config", json.dumps(config)
 
 
+class Session:
+    """One connection: MQTT 5, whose brokers say when they refuse a message, or else 3.1.1."""
+
+    def __init__(
+        self, broker: Endpoint, tls: ssl.SSLContext, client_id: str, will_topic: str | None
+    ) -> None:
+        self.refusals: dict[str, str] = {}
+        """The reason for each topic whose latest message was refused."""
+        self._unanswered: dict[int, str] = {}
+        self._answers: queue.SimpleQueue[tuple[int, ReasonCode]] = queue.SimpleQueue()
+        for protocol in (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311):
+            client = self._client = Client(
+                CallbackAPIVersion.VERSION2,
+                client_id,
+                protocol=protocol,
+                reconnect_on_failure=False,
+            )
+            if will_topic:
+                client.will_set(will_topic, "offline", qos=1, retain=True)
+            verdict = self._connect(broker, tls)
+            if verdict is not None and not verdict.is_failure:
+                return
+            self.close()
+            # An older broker says that it does not know the protocol, or only hangs up.
+            if verdict is not None and verdict.value != UNSUPPORTED_PROTOCOL:
+                raise DeliveryError(f"the broker refused the connection: {verdict}")
+        raise DeliveryError("the broker did not accept the connection")
+
+    @property
+    def is_connected(self) -> bool:
+        return self._client.is_connected()
+
+    def publish(
+        self, topic: str, payload: bytes | str, qos: int = 1, *, retain: bool = True
+    ) -> int:
+        """Does not wait. Returns the message's number."""
+        number = self._client.publish(topic, payload, qos, retain).mid
+        if qos:
+            self._unanswered[number] = topic
+        return number
+
+    def deliver(
+        self, topic: str, payload: bytes | str, timeout_s: float = TIMEOUT_S, *, retain: bool
+    ) -> None:
+        """Returns once the broker has accepted the message."""
+        number, deadline = self.publish(topic, payload, retain=retain), time.monotonic() + timeout_s
+        while number in self._unanswered:
+            if not self.is_connected or time.monotonic() > deadline:
+                raise DeliveryError("the broker did not acknowledge a message")
+            self.read_answers(0.2)
+        if topic in self.refusals:
+            raise DeliveryError(self.refusals[topic])
+
+    def read_answers(self, wait_s: float = 0.0) -> None:
+        with suppress(queue.Empty):
+            while True:
+                (number, answer), wait_s = self._answers.get(timeout=wait_s), 0.0
+                if topic := self._unanswered.pop(number, None):
+                    self.refusals.pop(topic, None)
+                    if answer.is_failure:
+                        self.refusals[topic] = f"the broker refused {topic}: {answer}"
+
+    def close(self) -> None:
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _connect(self, broker: Endpoint, tls: ssl.SSLContext) -> ReasonCode | None:
+        client, answers = self._client, self._answers
+        verdicts: queue.SimpleQueue[ReasonCode | None] = queue.SimpleQueue()
+        client.on_connect = lambda _client, _data, _flags, verdict, _more: verdicts.put(verdict)
+        client.on_disconnect = lambda *_: verdicts.put(None)
+        client.on_publish = lambda _client, _data, number, code, _more: answers.put((number, code))
+        if broker.user is not None:
+            client.username_pw_set(broker.user, broker.password)
+        if is_secure := broker.scheme == "mqtts":
+            client.tls_set_context(tls)
+        client.connect(broker.host, broker.port or (8883 if is_secure else 1883), KEEP_ALIVE_S)
+        client.loop_start()
+        with suppress(queue.Empty):
+            return verdicts.get(timeout=TIMEOUT_S)
+        # Silence is no reason to do without reason codes: the broker may only be busy.
+        self.close()
+        raise DeliveryError("the broker did not answer")
+
+
 class Mqtt(Publisher):
-    """An event counts as sent when the broker has acknowledged it (QoS 1)."""
+    """An event counts as sent when the broker has accepted it (QoS 1)."""
 
     def __init__(
         self,
@@ -97,101 +203,82 @@ class Mqtt(Publisher):
         self._broker, self._tls, self._topics = broker, tls, Topics(root_topic)
         self._camera_names, self._discovery_prefix = camera_names, discovery_prefix
         self._snapshot_of = snapshot_of
-        self._client: Client | None = None
-        self._online: set[str] = set()
-        self._camera_of_open_alert: dict[str, str] = {}
+        self._session: Session | None = None
+        self._standing = Standing()
 
     def send(self, event: Event) -> None:
-        client, camera = self._connected(), event["camera_id"]
-        receipt = client.publish(self._topics.events, as_json(event), qos=1)
-        match event["event"]:
-            case "alert":
-                self._camera_of_open_alert[event["id"]] = camera
-                self._retain(client, self._topics.of_camera(camera, "alert"), as_json(event))
-            case "track_end":
-                self._camera_of_open_alert.pop(event["alert"], None)
-            case "camera_online":
-                self._online.add(camera)
-            case "camera_offline":
-                self._online.discard(camera)
-        self._publish_state(client, camera)
-        _await(client, receipt)
-        if self._discovery_prefix and (snapshot := self._snapshot_of(event["id"])):
+        session, camera, kind = self._connected(), event["camera_id"], event["event"]
+        self._standing.follow(event)
+        if camera in self._camera_names:
+            if kind in ("alert", "alert_update"):
+                session.publish(self._topics.of_camera(camera, "alert"), as_json(event))
+            self._publish_state(session, camera)
+        elif kind == "camera_removed":
+            self._forget(session, camera)
+        session.deliver(self._topics.events, as_json(event), retain=False)
+        is_shown = kind == "alert" and self._discovery_prefix and camera in self._camera_names
+        if is_shown and (snapshot := self._snapshot_of(event["id"])):
             # Not awaited: a broker's limit on size must not hold up the events behind it.
-            client.publish(self._topics.of_camera(camera, "snapshot"), snapshot)
+            session.publish(self._topics.of_camera(camera, "snapshot"), snapshot, qos=0)
+
+    def send_test(self, event: Event) -> None:
+        session = Session(self._broker, self._tls, f"skyspeck{secrets.token_hex(4)}", None)
+        with closing(session):
+            session.deliver(self._topics.events, as_json(event), retain=False)
+
+    def resume(self, standing: list[Event]) -> None:
+        self._standing = Standing(standing)
 
     def keep_up(self) -> None:
-        self._connected()
+        session = self._connected()
+        session.read_answers()
+        self.warning = next(iter(session.refusals.values()), None)
 
     def close(self) -> None:
-        client, self._client = self._client, None
-        if client is None:
-            return
-        with suppress(DeliveryError):  # A broker sends the last will only after a broken line.
-            _await(client, self._retain(client, self._topics.status, "offline"), 1)
-        client.disconnect()
-        client.loop_stop()
+        session, self._session = self._session, None
+        if session:
+            with suppress(DeliveryError):  # A broker sends the last will only after a broken line.
+                session.deliver(self._topics.status, "offline", 1, retain=True)
+            session.close()
 
-    def _connected(self) -> Client:
-        if self._client and not self._client.is_connected():
+    def _connected(self) -> Session:
+        if self._session and not self._session.is_connected:
             self.close()
-        if self._client is None:
-            self._client = self._new_client()
-            self._connect(self._client)
-            self._introduce(self._client)
-        return self._client
+        if self._session is None:
+            # The same id after a restart makes the broker end the old session, and its will, first.
+            identity = zlib.crc32(f"{socket.gethostname()}/{self._topics.root}".encode())
+            self._session = Session(
+                self._broker, self._tls, f"skyspeck{identity:08x}", self._topics.status
+            )
+            self._introduce(self._session)
+        return self._session
 
-    def _new_client(self) -> Client:
-        # The same id after a restart makes the broker end the old session, with its will, first.
-        identity = zlib.crc32(f"{socket.gethostname()}/{self._topics.root}".encode())
-        client = Client(
-            CallbackAPIVersion.VERSION2, f"skyspeck{identity:08x}", reconnect_on_failure=False
-        )
-        client.will_set(self._topics.status, "offline", qos=1, retain=True)
-        if self._broker.user is not None:
-            client.username_pw_set(self._broker.user, self._broker.password)
-        if self._broker.scheme == "mqtts":
-            client.tls_set_context(self._tls)
-        return client
-
-    def _connect(self, client: Client) -> None:
-        verdicts: queue.SimpleQueue[ReasonCode] = queue.SimpleQueue()
-        client.on_connect = lambda _client, _data, _flags, verdict, _more: verdicts.put(verdict)
-        port = self._broker.port or (8883 if self._broker.scheme == "mqtts" else 1883)
-        client.connect(self._broker.host, port, KEEP_ALIVE_S)
-        client.loop_start()
-        try:
-            verdict = verdicts.get(timeout=TIMEOUT_S)
-        except queue.Empty:
-            raise DeliveryError("the broker did not accept the connection") from None
-        if verdict.is_failure:
-            raise DeliveryError(f"the broker refused the connection: {verdict}")
-
-    def _introduce(self, client: Client) -> None:
+    def _introduce(self, session: Session) -> None:
         """On every connection, since a restarted broker may have forgotten what it retained."""
         for camera, name in self._camera_names.items():
-            if self._discovery_prefix:
-                for message in discovery_messages(
-                    self._discovery_prefix, self._topics, camera, name
-                ):
-                    self._retain(client, *message)
-            self._publish_state(client, camera)
-        self._retain(client, self._topics.status, "online")
+            for topic, config in self._discovery(camera, name):
+                session.publish(topic, config)
+            self._publish_state(session, camera)
+        session.publish(self._topics.status, "online")
 
-    def _publish_state(self, client: Client, camera: str) -> None:
-        status = "online" if camera in self._online else "offline"
-        drone = "ON" if camera in self._camera_of_open_alert.values() else "OFF"
-        self._retain(client, self._topics.of_camera(camera, "status"), status)
-        self._retain(client, self._topics.of_camera(camera, "drone"), drone)
+    def _discovery(self, camera: str, name: str) -> Iterator[tuple[str, str]]:
+        if self._discovery_prefix:
+            yield from discovery_messages(self._discovery_prefix, self._topics, camera, name)
 
-    def _retain(self, client: Client, topic: str, payload: bytes | str) -> MQTTMessageInfo:
-        return client.publish(topic, payload, qos=1, retain=True)
+    def _publish_state(self, session: Session, camera: str) -> None:
+        standing = self._standing
+        drones = {x.get("certainty") or "identified" for x in standing.drones_of(camera)}
+        for leaf, state in (
+            ("status", "online" if standing.is_online(camera) else "offline"),
+            ("degraded", json.dumps(standing.degradations(camera))),
+            ("certainty", "identified" if "identified" in drones else next(iter(drones), "clear")),
+            ("drone", "ON" if drones else "OFF"),
+        ):
+            session.publish(self._topics.of_camera(camera, leaf), state)
 
-
-def _await(client: Client, receipt: MQTTMessageInfo, timeout_s: float = TIMEOUT_S) -> None:
-    deadline = time.monotonic() + timeout_s
-    while not receipt.rc and client.is_connected() and time.monotonic() < deadline:
-        receipt.wait_for_publish(0.2)
-        if receipt.is_published():
-            return
-    raise DeliveryError("the broker did not acknowledge a message")
+    def _forget(self, session: Session, camera: str) -> None:
+        """An empty message ends a retained one, and makes Home Assistant drop an entity."""
+        for topic, _ in self._discovery(camera, ""):
+            session.publish(topic, "")
+        for leaf in CAMERA_LEAVES:
+            session.publish(self._topics.of_camera(camera, leaf), "")

@@ -6,28 +6,46 @@ import time
 from contextlib import suppress
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from skyspeck.outputs.publishers.events import DeliveryError, Event, Publisher, summary, utc_text
+from skyspeck.outputs.publishers.events import (
+    DeliveryError,
+    Event,
+    Publisher,
+    alert_id_of,
+    summary,
+    unix_time,
+    utc_text,
+    verdict,
+)
+from skyspeck.outputs.publishers.standing import Standing
 from skyspeck.sources.urls import Endpoint
 
 SENSOR_POINT = "b-m-p-s-p-loc"
 UNKNOWN = "9999999"
 STALE_AFTER_S = 120.0
 WEDGE_DEGREES = "3"
+RED, AMBER, GREY = ("1", "0", "0"), ("1", "0.7", "0"), ("0.6", "0.6", "0.6")
 TIMEOUT_S = 5.0
 REFRESH_S = STALE_AFTER_S / 4
 DEFAULT_PORTS = {"udp": 6969, "tcp": 8087, "tls": 8089}
+FRESH_S = 10.0
+"""An older bearing is not drawn, since the drone has moved on."""
 CALLSIGNS = {
-    "alert": "DRONE seen from {}",
-    "track_end": "Drone lost from {}",
-    "camera_online": "{}",
-    "camera_offline": "{} (offline)",
+    "alert": "{thing} seen from {camera}",
+    "alert_update": "{thing} seen from {camera}",
+    "track_end": "{thing} lost from {camera}",
+    "camera_online": "{camera}",
+    "camera_offline": "{camera} (offline)",
+    "camera_degraded": "{camera} (degraded)",
+    "camera_recovered": "{camera}",
+    "camera_removed": "{camera} (removed)",
+    "test": "TEST of Skyspeck",
 }
 
 
 def marker_uid(event: Event) -> str:
     """A later event with the same uid replaces the marker."""
-    if event["event"] in ("alert", "track_end"):
-        return f"skyspeck-{event.get('alert', event['id'])}"
+    if not event["event"].startswith("camera_"):
+        return f"skyspeck-{alert_id_of(event)}"
     position = event["camera_position"]  # Two sites on one server may share camera names.
     return f"skyspeck-{event['camera_id']}-{position['latitude']}-{position['longitude']}"
 
@@ -60,13 +78,15 @@ def marker_xml(event: Event, now: float, wedge_length: float | None = None) -> b
     if "track" in event:
         remarks += " The marker is at the camera; the drone's range is unknown."
     SubElement(detail, "remarks").text = f"{remarks} Event {event['id']}."
-    if event.get("azimuth") is not None:
+    if event.get("azimuth") is not None and now - unix_time(event["time"]) < FRESH_S:
         _add_direction(detail, event, wedge_length)
     return bytes(tostring(root, "utf-8", xml_declaration=True))
 
 
 def _callsign(event: Event) -> str:
-    return CALLSIGNS[event["event"]].format(event["camera"])
+    is_sure = event["event"] != "track_end" and event.get("certainty", "identified") == "identified"
+    thing = "DRONE" if is_sure else verdict(event).capitalize()
+    return CALLSIGNS[event["event"]].format(thing=thing, camera=event["camera"])
 
 
 def _add_direction(detail: Element, event: Event, wedge_length: float | None) -> None:
@@ -78,11 +98,10 @@ def _add_direction(detail: Element, event: Event, wedge_length: float | None) ->
         fov=WEDGE_DEGREES,
     )
     if wedge_length:
-        is_open = event["event"] == "alert"
-        red, others = ("1", "0") if is_open else ("0.6", "0.6")
-        sensor.attrib.update(
-            range=f"{wedge_length:.0f}", fovRed=red, fovGreen=others, fovBlue=others
-        )
+        is_open = event["event"] != "track_end" and event["label"] == "drone"
+        colour = AMBER if event.get("certainty") == "possible" else RED
+        red, green, blue = colour if is_open else GREY
+        sensor.attrib.update(range=f"{wedge_length:.0f}", fovRed=red, fovGreen=green, fovBlue=blue)
 
 
 class Tak(Publisher):
@@ -92,7 +111,7 @@ class Tak(Publisher):
         self._server, self._tls, self._wedge_length = server, tls, wedge_length
         self._address = server.host, server.port or DEFAULT_PORTS[server.scheme]
         self._socket: socket.socket | None = None
-        self._standing: dict[str, Event] = {}
+        self._standing = Standing()
         self._refresh_at = 0.0
 
     def wants(self, event: Event) -> bool:
@@ -101,10 +120,12 @@ class Tak(Publisher):
 
     def send(self, event: Event) -> None:
         self.keep_up()
-        self._write(event)
-        self._standing[marker_uid(event)] = event
-        if event["event"] == "track_end":
-            del self._standing[marker_uid(event)]
+        self._standing.follow(event)
+        is_of_camera = event["event"].startswith("camera_")
+        self._write((is_of_camera and self._standing.worst_of(event["camera_id"])) or event)
+
+    def resume(self, standing: list[Event]) -> None:
+        self._standing = Standing(filter(self.wants, standing))
 
     def keep_up(self) -> None:
         if self._socket is None:
@@ -113,7 +134,8 @@ class Tak(Publisher):
             _drain(self._socket)
         if time.monotonic() >= self._refresh_at:
             self._refresh_at = time.monotonic() + REFRESH_S
-            for event in self._standing.values():
+            cameras = filter(None, map(self._standing.worst_of, self._standing.cameras))
+            for event in (*cameras, *self._standing.alerts.values()):
                 self._write(event)
 
     def close(self) -> None:

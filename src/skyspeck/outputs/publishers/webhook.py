@@ -1,7 +1,10 @@
 """Events as HTTP POSTs."""
 
+import logging
 import ssl
+import time
 from collections.abc import Collection, Mapping
+from email.utils import mktime_tz, parsedate_tz
 
 import httpx
 
@@ -17,6 +20,9 @@ from skyspeck.sources.urls import with_escaped_login
 
 TIMEOUT_S = 10.0
 TRY_LATER = httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_EARLY, httpx.codes.TOO_MANY_REQUESTS
+LONGEST_RETRY_AFTER_S = 600.0
+
+logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each URL, whose path may be a token.
 
 
 class Webhook(Publisher):
@@ -38,10 +44,25 @@ class Webhook(Publisher):
             with self._client.stream(
                 "POST", self._url, content=as_json(event), headers=headers
             ) as reply:
-                answer = f"it answered {reply.status_code} {reply.reason_phrase}"
-                if reply.is_client_error and reply.status_code not in TRY_LATER:
+                # The server's own words are never shown, since they may repeat the URL.
+                status = reply.status_code
+                answer = f"it answered {status} {httpx.codes.get_reason_phrase(status)}"
+                if reply.is_client_error and status not in TRY_LATER:
                     raise RefusalError(answer)
                 if not reply.is_success:
-                    raise DeliveryError(answer)
+                    raise DeliveryError(answer, _retry_after_s(reply.headers))
+        except httpx.RemoteProtocolError:
+            raise DeliveryError("it gave no HTTP answer") from None
         except httpx.HTTPError as error:
             raise DeliveryError(str(error) or type(error).__name__) from None
+
+
+def _retry_after_s(headers: httpx.Headers) -> float:
+    """The header holds seconds or a date, which is by the server's clock and not by ours."""
+    text = headers.get("Retry-After", "")
+    if date := parsedate_tz(text):
+        now = parsedate_tz(headers.get("Date", ""))
+        seconds = mktime_tz(date) - (mktime_tz(now) if now else time.time())
+    else:
+        seconds = float(text) if text.replace(".", "", 1).isdecimal() else 0.0
+    return min(seconds, LONGEST_RETRY_AFTER_S)

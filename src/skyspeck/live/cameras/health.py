@@ -1,0 +1,67 @@
+"""What keeps a camera from doing its job, told as `camera_degraded` and `camera_recovered`."""
+
+import threading
+import time
+from collections.abc import Mapping
+
+from skyspeck.live.cameras.alerts import camera_event
+from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.storage.store import Store
+from skyspeck.outputs.publishers.events import utc_text
+
+WAITS_S = {"overload": (6.0, 15.0), "disk_full": (0.0, 10.0)}
+"""How long a state that can flicker must hold before its start is told, and before its end is."""
+NOT_OF_THE_PICTURE = {"no_picture", "overload", "disk_full", "moved", "storm"}
+SETTLING_S = 20.0
+"""A new connection's picture must be watched this long before it is known not to be frozen."""
+
+
+class CameraHealth:
+    """Outlasts connections, so that each `camera_degraded` gets one `camera_recovered`."""
+
+    def __init__(self, camera: CameraConfig, store: Store) -> None:
+        self.degraded: dict[str, str] = {}
+        """Each reason, and the UTC time since when. Replaced whole, for other threads to read."""
+        self._camera, self._store = camera, store
+        self._changing_since: dict[str, float] = {}
+        self._lock = threading.Lock()
+        self._is_settled = False
+
+    def resume(self, degraded: Mapping[str, str]) -> None:
+        """Takes over what was told before a restart."""
+        self.degraded = dict(degraded)
+
+    def note(self, reason: str, is_so: bool, for_s: float = 0.0) -> None:
+        """`for_s` is how long it has been so already."""
+        with self._lock:
+            if is_so == (reason in self.degraded):
+                self._changing_since.pop(reason, None)
+                return
+            now = time.monotonic()
+            held_s = now - self._changing_since.setdefault(reason, now)
+            to_start_s, to_end_s = WAITS_S.get(reason, (0.0, 0.0))
+            if held_s >= (to_start_s if is_so else to_end_s):
+                del self._changing_since[reason]
+                self._tell(reason, is_so, held_s + for_s)
+
+    def note_connection(self) -> None:
+        self._is_settled = False
+
+    def note_picture(self, blind: str, connected_s: float) -> None:
+        """Takes the pipeline's verdict on a frame, and that frame's time."""
+        self._is_settled |= bool(blind) or connected_s >= SETTLING_S
+        if blind:
+            self.note(str(blind), True, connected_s - getattr(blind, "since", connected_s))
+        if self._is_settled:
+            for reason in self.degraded.keys() - NOT_OF_THE_PICTURE - {blind}:
+                self.note(reason, False)
+
+    def _tell(self, reason: str, is_so: bool, held_s: float) -> None:
+        now, degraded = time.time(), dict(self.degraded)
+        event = camera_event("camera_degraded" if is_so else "camera_recovered", self._camera, now)
+        if is_so:
+            since = degraded[reason] = utc_text(now - held_s)
+        else:
+            since = degraded.pop(reason)
+        self.degraded = degraded
+        self._store.append({**event, "reason": reason, "since": since})

@@ -1,0 +1,59 @@
+"""Tries a site's cameras and outlets, without touching its state or a `watch` that is running."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from skyspeck.live.cameras.alerts import camera_event
+from skyspeck.live.cameras.camera import cause_of_outage, pipeline_of
+from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.config.site import Site
+from skyspeck.live.outlets import Outlet, outlets_of
+from skyspeck.live.worker import cause_of
+from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
+from skyspeck.sources.streams.receiver import FrameCounts, Receiver
+
+AT_ONCE = 8
+
+
+class Trial(NamedTuple):
+    subject: str
+    worked: bool
+    finding: str
+
+
+def try_site(site: Site) -> Iterator[Trial]:
+    trials: list[Callable[[], Trial]] = [partial(_try_camera, x, site) for x in site.camera]
+    trials += [partial(_try_outlet, x, site) for x in outlets_of(site, lambda _: None)]
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        yield from pool.map(lambda trial: trial(), trials)
+
+
+def _try_camera(camera: CameraConfig, site: Site) -> Trial:
+    subject, counts = f"camera {camera.name}", FrameCounts()
+    try:
+        sensor = camera.sensor or choose_live_sensor(camera.stream_settings)[0]
+        pipeline = pipeline_of(camera, sensor, site)
+        with closing(Receiver(camera.stream_settings, counts)) as receiver:
+            frame = next(live_frames(receiver, counts, colour=sensor == "visible"))
+            coding = receiver.stream.codec_context.name
+        pipeline.update(frame)
+    except Exception as error:  # The other trials must go on.
+        return Trial(subject, False, cause_of_outage(error, camera))
+    width, height = frame.size_wh
+    return Trial(
+        subject, True, f"gave a {width}×{height} picture in {coding}, searched as {sensor}"
+    )
+
+
+def _try_outlet(outlet: Outlet, site: Site) -> Trial:
+    event = camera_event("test", site.camera[0], time.time())
+    try:
+        with closing(outlet.publisher) as publisher:
+            publisher.send_test(event)
+    except Exception as error:  # The other trials must go on.
+        return Trial(outlet.name, False, cause_of(error))
+    return Trial(outlet.name, True, f"was sent the test event {event['id']}")

@@ -1,0 +1,135 @@
+import sqlite3
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from live_rig import wait_for
+
+from skyspeck.live.config.site import ClipsConfig
+from skyspeck.live.storage import alert_folder
+from skyspeck.live.storage.alert_folder import AlertFolder
+from skyspeck.live.storage.archive import Archive
+
+DAY = 24 * 3600
+
+
+@pytest.fixture
+def alert(store, event, tmp_path):
+    """Stores an alert with a clip of 1,000 bytes, and gives its id."""
+
+    def make(when=1.8e9, certainty="identified"):
+        store.append(made := event(when=when, certainty=certainty))
+        folder = AlertFolder.of(tmp_path, made["id"])
+        folder.path.mkdir(parents=True)
+        folder.clip.write_bytes(bytes(1000))
+        return made["id"]
+
+    return make
+
+
+@pytest.fixture
+def archive_of(store, tmp_path):
+    with ExitStack() as running:
+
+        def start(**settings):
+            archive = Archive(tmp_path, ClipsConfig(**settings), store)
+            archive.start()
+            running.callback(archive.join)
+            running.callback(archive.stop)
+            return archive
+
+        yield start
+
+
+@pytest.fixture
+def kept(archive_of, tmp_path):
+    """What is left under a quota of so many clips."""
+
+    def tidy(clips=100, **settings):
+        archive = archive_of(quota_gb=(clips + 0.5) * 1e-6, **settings)
+        wait_for(lambda: archive.used_bytes)
+        return {path.name for path in (tmp_path / "alerts").iterdir()}
+
+    return tidy
+
+
+def test_the_quota_spares_what_is_marked_held_or_not_ours(alert, store, kept, tmp_path):
+    marked, held, *others = (alert(1.8e9 + 60 * n) for n in range(6))
+    (tmp_path / "alerts/my notes").mkdir()
+    store.judge(marked, "drone")
+    store.hold(held, True)
+    assert kept(4) == {marked, held, *others[2:], "my notes"}
+
+
+def test_a_clock_that_steps_back_does_not_make_the_newest_clips_the_oldest(alert, kept):
+    names = [alert(when) for when in (1.8e9, 1.8e9 + 60, 1e9, 1e9 + 60)]
+    assert kept(3) == set(names[1:])
+
+
+def test_the_least_valuable_go_first_but_the_newest_stays(alert, store, event, kept):
+    identified, possible, other, withdrawn, newest = (
+        alert(1.8e9 + 60 * n, "possible" if n else "identified") for n in range(5)
+    )
+    for name in (withdrawn, newest):
+        store.append(event("alert_update", alert=name, label="bird", certainty=None))
+    assert kept(4) == {identified, possible, other, newest}
+    assert kept(2) == {identified, newest}
+
+
+@pytest.mark.parametrize("certainty", ["possible", "identified"])
+def test_a_burst_of_alerts_does_not_push_out_earlier_evidence(alert, kept, certainty):
+    evidence = {alert(1.8e9 + 600 * n, certainty) for n in range(4)}
+    burst = [alert(1.8e9 + DAY + n, certainty) for n in range(30)]
+    assert kept(10) == evidence | set(burst[-6:])
+
+
+def test_age_deletes_only_when_asked_and_spares_what_is_held(alert, store, kept):
+    old, marked, held, new = (alert(time.time() - days * DAY) for days in (31, 31, 31, 29))
+    store.judge(marked, "drone")
+    store.hold(held, True)
+    assert kept() == {old, marked, held, new}
+    assert kept(keep_days=30) == {held, new}
+
+
+def test_a_clock_that_leaps_ahead_deletes_nothing(alert, store, monkeypatch, tmp_path):
+    name, later = alert(time.time()), time.time() + 400 * DAY
+    archive = Archive(tmp_path, ClipsConfig(keep_days=30), store)
+    monkeypatch.setattr(time, "time", lambda: later)
+    archive.stop()
+    archive.step()
+    assert archive.folder(name).clip.exists()
+
+
+def test_a_recording_outlasts_a_conversion_that_fails(
+    alert, archive_of, write_video, monkeypatch, tmp_path
+):
+    folder = AlertFolder.of(tmp_path, alert())
+    folder.clip.unlink()
+    pictures = np.zeros((5, 64, 80), np.uint8)
+    recording = write_video(folder.original(".nut"), pictures, "mjpeg", "yuvj420p").read_bytes()
+
+    def no_room(*_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(alert_folder.VideoFile, "write", no_room)
+        archive = archive_of()
+        wait_for(lambda: archive.used_bytes)
+    assert [(x.name, x.read_bytes()) for x in folder.path.iterdir()] == [
+        ("unconverted.nut", recording)
+    ]
+    archive_of()
+    wait_for(lambda: list(folder.path.iterdir()) == [folder.clip])
+
+
+def test_the_archive_outlasts_a_locked_database(alert, store, archive_of, monkeypatch):
+    def locked(*_):
+        raise sqlite3.OperationalError("database is locked")
+
+    alert()
+    with monkeypatch.context() as lock:
+        lock.setattr(store, "alert_worths", locked)
+        archive = archive_of()
+        assert wait_for(lambda: archive.fault) == "database is locked"
+    wait_for(lambda: archive.used_bytes and not archive.fault)

@@ -1,0 +1,190 @@
+"""A site that cannot see says so, and one that runs can be changed."""
+
+import json
+import shutil
+import threading
+import time
+from types import SimpleNamespace
+
+import pytest
+from live_rig import Subscriber, wait_for
+
+from skyspeck.core.errors import InputError
+from skyspeck.live import supervisor as supervising
+from skyspeck.live.cameras import health
+from skyspeck.live.cameras.coverage import Steadiness
+from skyspeck.prepare.health import PictureMonitor
+
+
+@pytest.fixture
+def quiet(spot_clip):
+    return {"source": spot_clip(shown=(), length=10), "loop": True}
+
+
+@pytest.fixture
+def blind(monkeypatch):
+    """Its `verdict` is what the pipeline says of every picture."""
+    picture = SimpleNamespace(verdict="")
+    monkeypatch.setattr(PictureMonitor, "update", lambda *_: picture.verdict)
+    return picture
+
+
+def told(supervisor):
+    return [(x["event"], x["reason"]) for x in supervisor.events() if "since" in x]
+
+
+def is_well(supervisor):
+    return supervisor.web.get("healthz").json()["status"] == "ok"
+
+
+def test_a_blind_spell_is_told_once_at_each_end(supervisor_of, quiet, blind):
+    supervisor = supervisor_of(quiet)
+    wait_for(lambda: is_well(supervisor))
+    blind.verdict = "covered"
+    (event,) = wait_for(lambda: supervisor.events("camera_degraded"))
+    assert supervisor.cameras["north"].degraded == {"covered": event["since"]}
+    assert supervisor.problems() == ["North: the lens is covered"]
+    assert not is_well(supervisor)
+    blind.verdict = ""
+    wait_for(lambda: supervisor.events("camera_recovered"))
+    assert told(supervisor) == [("camera_degraded", "covered"), ("camera_recovered", "covered")]
+    assert is_well(supervisor)
+
+
+def test_a_restart_is_no_recovery_until_the_picture_has_been_watched(
+    supervisor_of, quiet, blind, monkeypatch
+):
+    blind.verdict = "frozen"
+    before = supervisor_of(quiet)
+    wait_for(lambda: told(before))
+    before.check()
+    before.stop()
+    blind.verdict = ""  # As it is while a new connection has not yet shown the freeze.
+    monkeypatch.setattr(health, "SETTLING_S", 1e9)
+    after = supervisor_of(quiet)
+    wait_for(lambda: after.cameras["north"].statistics.examined > 2)
+    assert after.problems() == ["North: the picture is frozen"]
+    monkeypatch.setattr(health, "SETTLING_S", 0)
+    wait_for(lambda: after.events("camera_recovered"))
+    assert told(after) == [("camera_degraded", "frozen"), ("camera_recovered", "frozen")]
+
+
+@pytest.mark.parametrize("reason", ["overload", "disk_full", "moved", "no_picture"])
+def test_each_kind_of_trouble_is_an_event_and_so_is_its_end(
+    reason, supervisor_of, quiet, monkeypatch
+):
+    monkeypatch.setattr(health, "WAITS_S", {})
+    monkeypatch.setattr(supervising, "UPKEEP_EVERY_S", 0)
+    monkeypatch.setattr("skyspeck.live.cameras.statistics.WINDOW_S", 1)
+    supervisor = supervisor_of(quiet | {"heading": 0, "field_of_view": 40}, running=False)
+    camera, over = supervisor.cameras["north"], threading.Event()
+
+    def shows(kind):
+        supervisor.check()
+        return (kind, reason) in told(supervisor)
+
+    with monkeypatch.context() as trouble:
+        if reason == "overload":
+            trouble.setattr("skyspeck.sources.streams.feed.MOST_LAG_S", 0.1)
+            trouble.setattr(camera.coverage, "follow", lambda *_: time.sleep(0.3))
+        elif reason == "disk_full":
+            trouble.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+        elif reason == "moved":
+            trouble.setattr(Steadiness, "update", lambda x, *_: setattr(x, "has_moved", True))
+        else:
+            trouble.setattr("skyspeck.sources.streams.feed.pixels_of", held_by(over))
+        supervisor.start()
+        wait_for(lambda: shows("camera_degraded"))
+        assert supervisor.problems()
+    over.set()
+
+    def recovers():
+        camera.coverage.confirm_aim()
+        return shows("camera_recovered")
+
+    wait_for(recovers)
+    supervisor.stop()
+
+
+def held_by(event):
+    from skyspeck.sources.streams.feed import pixels_of
+
+    return lambda *arguments: event.wait() and pixels_of(*arguments)
+
+
+def test_a_moment_of_overload_is_no_event(supervisor_of, quiet, monkeypatch):
+    supervisor, clock = supervisor_of(quiet, running=False), SimpleNamespace(time=time.time)
+    monkeypatch.setattr(health, "time", clock)
+    counts = []
+    for now, is_so in ((0, 1), (5, 0), (10, 1), (17, 1), (20, 0), (30, 1), (40, 0), (56, 0)):
+        clock.monotonic = lambda now=now: now
+        supervisor.cameras["north"].health.note("overload", bool(is_so))
+        counts.append(len(told(supervisor)))
+    assert counts == [0, 0, 0, 1, 1, 1, 1, 2]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_threads_that_fail_hang_or_die_are_noticed(supervisor_of, quiet, monkeypatch):
+    supervisor, over = supervisor_of(quiet, running=False), threading.Event()
+    (dispatcher,), archive = supervisor.dispatchers, supervisor.archive
+    monkeypatch.setattr(dispatcher, "step", lambda: over.wait() and exit())
+    monkeypatch.setattr(archive, "step", lambda: 1 / 0)
+    supervisor.start()
+    wait_for(lambda: "Clips are not being finished: division by zero" in supervisor.problems())
+    for _ in range(250):
+        assert supervisor.check() == []
+    assert "standard output: its thread does not answer" in supervisor.problems()
+    over.set()
+    assert wait_for(supervisor.check) == [dispatcher]
+    supervisor.stop()
+
+
+def test_a_reload_leaves_unchanged_cameras_running_and_tells_the_broker(
+    supervisor_of, site_file, quiet, broker, cleanup, tmp_path
+):
+    cameras = [quiet | {"name": name} for name in ("Same", "Changed", "Gone", "New")]
+    mqtt = f"[mqtt]\nurl = '{broker.url}'\nhome_assistant = true"
+    subscriber, supervisor = cleanup(Subscriber(broker)), supervisor_of(*cameras[:3], more=mqtt)
+    wait_for(lambda: len(subscriber.events("camera_online")) == 3)
+    before = supervisor.cameras
+
+    cameras[1]["sensitivity"] = 0.9
+    site_file(*cameras[:2], cameras[3], more=f"events = 'log'\n[clips]\nquota_gb = 1\n{mqtt}")
+    supervisor.reload()
+    wait_for(lambda: len(subscriber.events("camera_online")) == 5)
+    assert [x is before.get(name) for name, x in supervisor.cameras.items()] == [True, False, False]
+    wait_for(lambda: not (before["changed"].is_alive() or before["gone"].is_alive()))
+    assert [x["camera"] for x in supervisor.events("camera_online")].count("Same") == 1
+    assert supervisor.archive.quota_bytes == 1e9
+
+    first_line = wait_for((tmp_path / "log").read_text).splitlines()[0]
+    assert (json.loads(first_line)["event"], json.loads(first_line)["camera"]) == (
+        "camera_removed",
+        "Gone",
+    )
+    retained = {topic: payload for topic, payload in subscriber.latest.items() if payload}
+    assert not [topic for topic in retained if "gone" in topic]
+    assert retained["skyspeck/cameras/same/status"] == retained["skyspeck/status"] == b"online"
+    assert "homeassistant/image/skyspeck_new/snapshot/config" in retained
+
+
+def test_a_camera_that_was_removed_while_the_site_was_down_is_told_of_once(supervisor_of, quiet):
+    for name in ("Old", "New", "New"):
+        supervisor = supervisor_of(quiet | {"name": name})
+        wait_for(lambda supervisor=supervisor: is_well(supervisor))
+        supervisor.stop()
+    assert [x["camera"] for x in supervisor.events("camera_removed")] == ["Old"]
+
+
+@pytest.mark.parametrize("fault", [{"sensitivty": 1}, {"source": "site.toml"}])
+def test_a_faulty_file_is_refused_and_the_old_one_stays(supervisor_of, site_file, quiet, fault):
+    supervisor = supervisor_of(quiet)
+    site, camera = supervisor.site, supervisor.cameras["north"]
+    site_file(quiet | fault)
+    with pytest.raises(InputError, match=r"site\.toml"):
+        supervisor.reload()
+    assert supervisor.site is site and supervisor.cameras == {"north": camera} and camera.is_alive()
+    assert "The site file was refused" in supervisor.problems()[0]
+    site_file(quiet)
+    supervisor.reload()
+    assert not supervisor.problems()
