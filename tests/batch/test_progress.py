@@ -15,7 +15,7 @@ import pytest
 from skyspeck import Detector
 from skyspeck.batch import progress as fingerprints
 from skyspeck.batch import worker
-from skyspeck.batch.worker import Ended
+from skyspeck.batch.tasks import Ended
 from skyspeck.cli import archive_run
 from skyspeck.core.detections import Detections
 from skyspeck.core.settings import Settings

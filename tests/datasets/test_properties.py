@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.datasets.faults import Repairs
+from skyspeck.datasets.labels import Repairs
 from skyspeck.live.config.site_file import read_site
 from skyspeck.pipeline.masks import IgnoredArea
 

@@ -8,8 +8,7 @@ import pytest
 
 from skyspeck.core.detections import Detections, Result
 from skyspeck.core.errors import InputError
-from skyspeck.datasets.data_set import open_data_set
-from skyspeck.datasets.size_cut import PAPER_SIZES
+from skyspeck.datasets.data_set import PAPER_SIZES, open_data_set
 from skyspeck.outputs.files.mot import mot_lines
 
 TRUTH = [[(1, [11, 12, 19, 20])], [], [(1, [12, 9, 20, 17])]]

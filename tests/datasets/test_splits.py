@@ -5,7 +5,7 @@ import pytest
 
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.datasets.splits import split_named
+from skyspeck.datasets.folders import split_named
 from skyspeck.training.inputs import labelled_data_sets
 
 

@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.datasets.near_copies import LENGTH, near_copies
-from skyspeck.datasets.scenes import scene_names
+from skyspeck.datasets.scenes import LENGTH, near_copies, scene_names
 from skyspeck.datasets.summary import summarise
 
 HEADER = "frame,x,y,w,h,class\n"

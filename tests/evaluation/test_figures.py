@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from skyspeck.evaluation import Clip, score
-from skyspeck.evaluation.differences import differences
 from skyspeck.evaluation.notes import notes_on
+from skyspeck.evaluation.resampling import differences
 
 DRONE, FAR = (20, 20, 8, 8), (90, 90, 8, 8)
 

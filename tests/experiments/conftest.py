@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from skyspeck.experiments import measured
+from skyspeck.experiments import results
 
 
 @pytest.fixture(autouse=True)
 def few_resamples(monkeypatch):
-    monkeypatch.setattr(measured, "RESAMPLES", 5)
+    monkeypatch.setattr(results, "RESAMPLES", 5)
 
 
 @pytest.fixture

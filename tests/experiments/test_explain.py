@@ -3,11 +3,10 @@ import pytest
 from PIL import Image
 
 from skyspeck.core.errors import InputError
-from skyspeck.experiments.explaining.explanation import explain
-from skyspeck.experiments.explaining.thermal import thermal_figure
+from skyspeck.experiments.explanation import explain, thermal_figure
 from skyspeck.simulation import Target, colour_scene, straight, thermal_scene
 from skyspeck.thermal.paper.network import named
-from skyspeck.training.thermal.paper.stored_filters import stored_filters
+from skyspeck.training.thermal.paper.tcrnet import stored_filters
 from skyspeck.training.visible import storage
 from skyspeck.training.visible.grad_cam import grad_cam
 

@@ -8,10 +8,9 @@ import pytest
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.experiments.thermal import reproduction
-from skyspeck.experiments.thermal.blocks import Block, measure_on_blocks
-from skyspeck.experiments.thermal.cost import cost_table
-from skyspeck.experiments.thermal.pipeline import VariantPipeline
+from skyspeck.experiments.thermal.blocks import Block, VariantPipeline, measure_on_blocks
 from skyspeck.experiments.thermal.reproduction import reproduce_thermal
+from skyspeck.experiments.thermal.variants import cost_table
 from skyspeck.simulation import Target, straight, thermal_scene
 from skyspeck.thermal.paper import PaperDetector
 from skyspeck.thermal.paper.network import Network, named

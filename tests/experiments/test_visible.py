@@ -7,11 +7,11 @@ from PIL import Image
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.evaluation.footage import labelled_footage
-from skyspeck.experiments.visible import budget, reproduction, variants
-from skyspeck.experiments.visible.pictures import measure_on_pictures, pictures, thinned
+from skyspeck.experiments.visible import measuring, reproduction, variants
+from skyspeck.experiments.visible.measuring import measure_on_pictures, pictures, thinned
 from skyspeck.experiments.visible.reproduction import reproduce_visible
 from skyspeck.simulation import Target, colour_scene, straight
-from skyspeck.training.visible import patchwork
+from skyspeck.training.visible import crop_mosaic
 from skyspeck.training.visible.options import Architecture
 from skyspeck.training.visible.trainer import CHECKPOINT, MODEL
 from skyspeck.visible.network import Network
@@ -117,9 +117,9 @@ def test_each_transfer_set_gets_its_own_rows(stills, tmp_path, trainings, write_
 
 
 def test_boxes_found_in_a_shrunk_picture_are_scored_at_full_size(stills, monkeypatch):
-    monkeypatch.setattr(budget, "SHORT_SIDE", 128)
+    monkeypatch.setattr(measuring, "SHORT_SIDE", 128)
     footage = labelled_footage(open_data_set(stills, "test"))
-    measured = measure_on_pictures(Network(None, 1, "cpu"), budget.Budget(1), footage)
+    measured = measure_on_pictures(Network(None, 1, "cpu"), measuring.Budget(1), footage)
     assert measured.figures["ap50"] == 100
 
 
@@ -136,7 +136,7 @@ def test_thinning_spreads_over_clips_and_keeps_each_label_with_its_frame(
 
 
 def test_a_row_is_trained_scored_and_timed(stills, tmp_path, monkeypatch):
-    monkeypatch.setattr(patchwork, "SIDE_PX", 128)
+    monkeypatch.setattr(crop_mosaic, "SIDE_PX", 128)
     monkeypatch.setattr(variants, "SPEED", {"Baseline": variants.SPEED["Baseline"]})
     one_row = variants.ABLATIONS["losses"]._replace(rows={"CIoU": variants.LOSSES["CIoU"]})
     monkeypatch.setitem(variants.ABLATIONS, "losses", one_row)

@@ -30,7 +30,7 @@ def test_the_loop_follows_the_schedule_and_reports_each_step(weight):
 
 def test_a_time_limit_squeezes_the_schedule(weight, monkeypatch):
     loop = TrainingLoop([torch.optim.SGD([weight])], steps=1000, seconds=40, started=0)
-    monkeypatch.setattr("skyspeck.training.loop.monotonic", lambda: 10 * loop.step)
+    monkeypatch.setattr("time.monotonic", lambda: 10 * loop.step)
     shares = []
     for done in loop:
         shares.append(done)

@@ -6,10 +6,8 @@ from typing import get_args
 import pytest
 import torch
 
-from skyspeck.training.visible.assigner import assign
-from skyspeck.training.visible.box_losses import BoxLoss
 from skyspeck.training.visible.head import BINS, Head, Targets
-from skyspeck.training.visible.loss import DetectionLoss, distribution_loss
+from skyspeck.training.visible.loss import BoxLoss, DetectionLoss, assign, distribution_loss
 from skyspeck.training.visible.options import BoxLossName
 
 # 4×2 and 3×4, which share 2×1. The box round both is 5×5; the centres are (1.5, 2) apart.

@@ -17,7 +17,8 @@ import torch
 
 from skyspeck import cli
 from skyspeck.simulation import Target, colour_scene, straight
-from skyspeck.training.visible import patchwork, ranks, storage, trainer
+from skyspeck.training import loop
+from skyspeck.training.visible import crop_mosaic, ranks, storage, trainer
 from skyspeck.training.visible.options import Options
 
 RUNS = "killed", "resumed"
@@ -45,16 +46,17 @@ def digest(*arrays):
 def watched(options, on_step):
     """What this rank saw and learnt in a run."""
     run, steps = trainer.Trainer(options), []
-    learn = run.learner.learn
+    draw = run.sampler.batch
 
-    def note_and_learn(batch, step, progress):
-        steps.append({"step": step, "progress": progress, "batch": digest(batch.images)})
-        return learn(batch, step, progress)
+    def draw_and_note(size, progress):
+        batch = draw(size, progress)
+        steps.append({"step": run.loop.step, "progress": progress, "batch": digest(batch.images)})
+        return batch
 
     def weights():
         return digest(*(weight.detach().numpy() for weight in run.learner.network.parameters()))
 
-    run.learner.learn, first_weights = note_and_learn, weights()
+    run.sampler.batch, first_weights = draw_and_note, weights()
     with suppress(Killed):
         run.run(on_step)
     missed = run.sampler.miner.missed.tolist()
@@ -62,10 +64,10 @@ def watched(options, on_step):
 
 
 def one_rank(folder):
-    def kill(_progress):
+    def kill(*_):
         raise Killed
 
-    def tick(_progress):
+    def tick(*_):
         clock[0] += 30 if ranks.rank() else 1
 
     def save_and_note(path, *contents, save=storage.save):
@@ -73,8 +75,8 @@ def one_rank(folder):
         save(path, *contents)
 
     notes, clock = {"wrote": []}, [0]
-    patchwork.SIDE_PX, storage.save = 128, save_and_note
-    trainer.time = SimpleNamespace(monotonic=lambda: clock[0])
+    crop_mosaic.SIDE_PX, storage.save = 128, save_and_note
+    trainer.time = loop.time = SimpleNamespace(monotonic=lambda: clock[0])
     trainer.export_onnx = lambda _, path: path.touch()
     trainer.write_curves = lambda *_: None
     options = Options((folder / "data",), folder / "run", hours=70 / 3600, batch=2, device="cpu")
@@ -119,7 +121,7 @@ def test_two_ranks_learn_one_model_from_different_batches(two_ranks):
         assert notes["resumed"]["first"] == first["killed"]["last"]
         assert column(notes["resumed"], "step") == [1, 2]
         # Both follow the second rank's clock, which is ahead.
-        assert column(notes["resumed"], "progress") == pytest.approx([15 / 70, 45 / 70])
+        assert column(notes["resumed"], "progress") == pytest.approx([0, 30 / 55])
 
     assert trainer.WEIGHTS in first["wrote"] and not second["wrote"]
     assert ended.stdout.split() == [str(Path("command", trainer.MODEL))]

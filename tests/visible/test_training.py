@@ -14,12 +14,11 @@ from skyspeck.core.errors import InputError
 from skyspeck.runtime.models import load_model
 from skyspeck.simulation import Target, colour_scene, straight
 from skyspeck.simulation.weather import WEATHERS
-from skyspeck.training.visible import mosaic, patchwork, storage, trainer
-from skyspeck.training.visible.batches import Batch
+from skyspeck.training.visible import crop_mosaic, mosaic, storage, trainer
 from skyspeck.training.visible.learner import Learner
 from skyspeck.training.visible.network import Network
 from skyspeck.training.visible.options import Architecture, Options
-from skyspeck.training.visible.pictures import Picture, read_pictures
+from skyspeck.training.visible.pictures import Batch, Picture, read_pictures
 from skyspeck.training.visible.recipes import RECIPES
 from skyspeck.training.visible.trainer import CHECKPOINT, WEIGHTS, train
 
@@ -45,7 +44,7 @@ def write_yolo_set(root, names):
 
 @pytest.fixture(autouse=True)
 def small_images(monkeypatch):
-    monkeypatch.setattr(patchwork, "SIDE_PX", SIDE_PX)
+    monkeypatch.setattr(crop_mosaic, "SIDE_PX", SIDE_PX)
     monkeypatch.setattr(mosaic, "SIDE_PX", SIDE_PX)
 
 
@@ -73,7 +72,7 @@ def test_the_command_turns_several_classes_into_a_model(skyspeck_command, tmp_pa
 
 
 def test_a_killed_run_goes_on_as_if_it_had_not_been(options, tmp_path, monkeypatch):
-    def kill_halfway(progress):
+    def kill_halfway(_stage, progress):
         if progress == 0.5:
             raise Killed
 
@@ -108,7 +107,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_with_the_cause(options, monkeyp
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     run = trainer.Trainer(options)
 
-    def diverge(_progress):
+    def diverge(*_):
         torch.nn.init.constant_(run.learner.network.p3[0].conv.weight, torch.inf)
 
     with pytest.raises(InputError, match=r"step 1: the loss is not finite.* p3\.0\.conv\.weight"):
@@ -123,7 +122,7 @@ def test_hours_end_the_run_in_time_to_export(options, monkeypatch):
     clock = [0]
     monkeypatch.setattr(trainer.time, "monotonic", lambda: clock[0])
 
-    def take_30_seconds(_progress):
+    def take_30_seconds(*_):
         clock[0] += 30
 
     train(replace(options, steps=None, hours=100 / 3600), take_30_seconds)
@@ -159,7 +158,7 @@ def test_the_paper_recipe_warms_up_and_decays_linearly(epoch, rate, momentum):
 
 @pytest.mark.parametrize(("recipe", "progress"), [("default", 0), ("paper", 0), ("paper", 0.96)])
 def test_boxes_stay_on_their_targets_through_augmentation(recipe, progress, monkeypatch):
-    monkeypatch.setattr(patchwork, "WEATHER_SHARE", 0)
+    monkeypatch.setattr(crop_mosaic, "WEATHER_SHARE", 0)
     pixels = np.full((*SIZE_WH[::-1], 3), 200, np.uint8)
     pixels[20:50, 30:70] = 0
     picture = Picture(lambda: pixels, Detections.of([30, 20, 70, 50], [1]))
@@ -191,9 +190,9 @@ def test_a_batch_of_backgrounds_is_learnt_from(options, noise, recipe):
     bias = learner.network.head.levels[0].classes.bias
     before = bias.item()
 
-    lesson = learner.learn(Batch(noise(2, 64, 64, 3), [Detections.of()] * 2), 100, 0.1)
+    learner.learn(Batch(noise(2, 64, 64, 3), [Detections.of()] * 2))
 
-    assert np.isfinite(list(lesson.losses.values())).all() and bias.item() < before
+    assert bias.item() < before
     assert all(parameter.isfinite().all() for parameter in learner.network.parameters())
 
 
@@ -203,7 +202,7 @@ def test_the_default_recipe_learns_one_batch(options):
     batch = Batch(np.stack([frame.pixels] * 2), [truth] * 2)
     learner = Learner(Network(Architecture(), ("drone",)), options, False)
 
-    first, *_, last = (learner.learn(batch, 100 + step, 0) for step in range(12))
+    first, *_, last = (learner.learn(batch) for _ in range(12))
 
     row, column = np.unravel_index(last.heat[0].argmax(), last.heat[0].shape)
     assert last.found[0] > 5 * first.found[0]

@@ -12,7 +12,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
-from skyspeck.batch.worker import Ended, Task
+from skyspeck.batch.tasks import Ended, Task
 from skyspeck.core.errors import InputError
 
 THREAD_LIMITS = "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"

@@ -7,8 +7,11 @@ import shutil
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field, PlainSerializer, PlainValidator
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
@@ -28,37 +31,34 @@ MARK = "skyspeck-progress-format-"
 ABANDONED_AFTER_S = 7 * 24 * 3600
 
 
-@dataclass(slots=True)
-class Outcome:
+class Outcome(BaseModel, extra="forbid"):
     sensor: str = ""
     reason: str = ""
     """Why that sensor was chosen; empty if the user named it."""
-    tally: Tally = field(default_factory=Tally)
-    problems: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    reviewed: Reviewed | None = None
+    tally: Tally = Field(default_factory=Tally)
+    problems: list[str] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    reviewed: (
+        Annotated[Reviewed, PlainValidator(Reviewed.from_json), PlainSerializer(Reviewed.to_json)]
+        | None
+    ) = None
     is_moved: bool = False
     """The annotated copies have gone from here to the `--out` folder."""
+    stamps: list[list[int]] = Field(default_factory=list)
+    """The size and time of each of its files, by which `load` knows them."""
 
     def save(self, folder: Path, out: Path | None = None) -> None:
-        """With the size and time of each of its files, by which `load` knows them."""
-        stored = asdict(self) | {
-            "reviewed": self.reviewed and self.reviewed.to_json(),
-            "stamps": self._stamps(folder, out),
-        }
-        write_whole(folder / OUTCOME, json.dumps(stored, default=sorted).encode("ascii"))
+        self.stamps = self._stamps(folder, out)
+        # Pydantic's own JSON refuses a file's name that is no valid Unicode.
+        write_whole(folder / OUTCOME, json.dumps(self.model_dump(), default=sorted).encode("ascii"))
 
     @classmethod
     def load(cls, folder: Path, out: Path | None) -> "Outcome | None":
         """None if anything is missing or altered, as after a power cut or a tidy-up."""
         try:
-            stored = json.loads((folder / OUTCOME).read_bytes())
-            stamps, tally, reviewed = map(stored.pop, ("stamps", "tally", "reviewed"))
-            tally |= {"tracks": set(tally["tracks"]), "alerts": set(tally["alerts"])}
-            reviewed = reviewed and Reviewed.from_json(reviewed)
-            outcome = cls(**stored, tally=Tally(**tally), reviewed=reviewed)
-            return outcome if outcome._stamps(folder, out) == stamps else None
-        except (OSError, KeyError, ValueError):
+            outcome = cls.model_validate(json.loads((folder / OUTCOME).read_bytes()))
+            return outcome if outcome._stamps(folder, out) == outcome.stamps else None
+        except (OSError, KeyError, TypeError, ValueError):
             return None
 
     def _stamps(self, folder: Path, out: Path | None) -> list[list[int]]:

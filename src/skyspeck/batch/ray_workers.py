@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from skyspeck.batch.worker import Ended, Task
+from skyspeck.batch.tasks import Ended, Task
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Device
 from skyspeck.sources.urls import masked

@@ -14,7 +14,8 @@ from skyspeck.batch.progress import (
     method_fingerprint,
     source_fingerprint,
 )
-from skyspeck.batch.worker import STALL_LIMIT_S, STALLED, WARM, Ended, Task, Workers
+from skyspeck.batch.tasks import Ended, Task, Workers
+from skyspeck.batch.worker import STALL_LIMIT_S, STALLED, WARM
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.outputs.reports.review_folder import move_copies

@@ -6,23 +6,20 @@ import platform
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TextIO
+from typing import TextIO
 
 import cv2
 
 from skyspeck.batch.progress import ROWS, Outcome, method_fingerprint
+from skyspeck.batch.tasks import Task
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.outputs.files.table import Table, create_table_file
 from skyspeck.outputs.reports.review_folder import write_copies
 from skyspeck.outputs.reports.sightings import Tally
 from skyspeck.pipeline.recordings import Runner
-
-if TYPE_CHECKING:
-    from skyspeck.sources import Source
 
 WARM = "warm"
 """A file in the workspace, once the first frames are through and the kernels thus compiled."""
@@ -33,39 +30,6 @@ STALL_LIMIT_S = 30 * 60
 WARM_AFTER_FRAMES = 30
 
 log = logging.getLogger("skyspeck")
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
-    source: "Source"
-    settings: Settings
-    method: str
-    """The fingerprint that the worker's own code and weights must have."""
-    writes_copies: bool
-    workspace: Path
-    """An empty folder for the results."""
-    working_folder: Path
-    """Where relative paths start."""
-
-
-class Ended(NamedTuple):
-    workspace: Path
-    has_died: bool
-
-
-class Workers(Protocol):
-    def capacity(self) -> int:
-        """How many tasks to have under way."""
-
-    def threads_each(self) -> int: ...
-
-    def start(self, task: Task) -> None: ...
-
-    def wait(self, timeout_s: float) -> list[Ended]:
-        """Raises what would end a single run too, such as unusable weights or a full disk."""
-
-    def close(self) -> None:
-        """Ends all work at once."""
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 from skyspeck.batch.local_workers import LocalWorkers
 from skyspeck.batch.progress import ProgressFolder
 from skyspeck.batch.scheduler import Scheduler, Searched
-from skyspeck.batch.worker import Workers
+from skyspeck.batch.tasks import Workers
 from skyspeck.cli.messages import counted, progress_bar, say
 from skyspeck.cli.run import Run
 from skyspeck.core.errors import InputError

@@ -38,7 +38,7 @@ def explain(
     ] = None,
 ) -> None:
     """Draw why: a frame's TRX, TCRNet and fused maps and the eigenfilters, or Grad-CAM."""
-    from skyspeck.experiments.explaining import explanation
+    from skyspeck.experiments import explanation
 
     path = explanation.explain(
         source, out, frame=frame, sensor=sensor, weights=weights, window=window, side=side

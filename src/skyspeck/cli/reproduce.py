@@ -12,7 +12,7 @@ from skyspeck.core.settings import Device
 from skyspeck.experiments.choices import ThermalExperiment, VisibleExperiment
 
 if TYPE_CHECKING:
-    from skyspeck.experiments.table import Table
+    from skyspeck.experiments.results import Table
 
 reproduce = typer.Typer(
     no_args_is_help=True, help="Run a paper's experiments, and print ours beside its figures."

@@ -11,6 +11,10 @@ from skyspeck.training.visible.options import Architecture, BoxLossName, Options
 
 NETWORK = "Network"
 
+Validate = Annotated[
+    bool, typer.Option(help="End with a score on the val split, or on footage that is held back.")
+]
+
 
 def thermal(
     data: Annotated[list[Path], typer.Argument(help="Data sets of labelled footage.")],
@@ -25,16 +29,19 @@ def thermal(
         tuple[float, float] | None,
         typer.Option(metavar="MIN MAX", help="Keep only frames with drones of so many pixels."),
     ] = None,
+    validate: Validate = True,
 ) -> None:
     """Train the thermal detector on labelled video or frame folders."""
     from skyspeck.runtime.models import named_file
-    from skyspeck.training.inputs import labelled_data_sets, new_model_folder
+    from skyspeck.training.inputs import footage_of, new_model_folder
     from skyspeck.training.thermal.paper import train_paper
     from skyspeck.training.thermal.recipe import train_thermal
+    from skyspeck.training.validation import open_for_training, report_scores
 
     if recipe == "paper" and weights is not None:
         raise typer.BadParameter("the paper's recipe starts from its own filters, not --weights")
-    data_sets = labelled_data_sets(data, target_sizes)
+    opened = [open_for_training(root, target_sizes, validate=validate) for root in data]
+    data_sets = [footage_of(one.train) for one in opened]
     new_model_folder(out)
     start = named_file(weights, "thermal.onnx") if weights else None
     with stage_bar() as show:
@@ -45,6 +52,7 @@ def thermal(
             model = train_thermal(
                 data_sets, out, hours=hours, weights=start, seed=seed, on_progress=show
             )
+    report_scores(opened, model, "thermal", recipe)
     print(model)
 
 
@@ -74,6 +82,7 @@ def visible(
         Literal["cpu", "cuda"] | None, typer.Option(show_default="CUDA if there is one")
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    validate: Validate = True,
     box_loss: Annotated[BoxLossName, typer.Option(rich_help_panel=NETWORK)] = "wiou",
     scsa_blocks: Annotated[bool, typer.Option(rich_help_panel=NETWORK)] = True,
     scsa_head: Annotated[bool, typer.Option(rich_help_panel=NETWORK)] = True,
@@ -101,13 +110,14 @@ def visible(
         batch=batch,
         device=device,
         seed=seed,
+        validate=validate,
     )
     if ranks.rank() > 0:  # Under torchrun, the first process speaks for all.
         logging.disable(logging.WARNING)
         train(options)
         return
     with stage_bar() as show:
-        model = train(options, lambda done: show("Training", done))
+        model = train(options, show)
     typer.echo(model)
 
 

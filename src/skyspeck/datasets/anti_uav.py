@@ -13,10 +13,9 @@ from skyspeck.core.text import (
     parse_json,
     read_text,
 )
-from skyspeck.datasets.folders import Folders, above, footage_name
+from skyspeck.datasets.folders import Folders, above, footage_name, split_named
 from skyspeck.datasets.labelled_image import TrueBox
 from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
-from skyspeck.datasets.splits import split_named
 
 JSON_NAME = "IR_label.json"
 TEXT_FOLDER = "annos"

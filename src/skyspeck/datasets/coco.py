@@ -8,17 +8,21 @@ from typing import Any, TypeAlias
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.text import coordinate, corners, expecting, parse_json, whole_number
-from skyspeck.datasets.class_names import normalise_class
 from skyspeck.datasets.contents import Contents
-from skyspeck.datasets.faults import Kind
-from skyspeck.datasets.image_index import ImageIndex
+from skyspeck.datasets.folders import ImageIndex, split_named
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
-from skyspeck.datasets.splits import split_named
+from skyspeck.datasets.labels import Kind, normalise_class
 
 BoxesByImage: TypeAlias = dict[int | str, list[TrueBox]]
 
 LAYOUT = "COCO"
 BOX_FORM = "an image_id, a category_id and a bbox of x, y, width and height"
+OWN_KEYS = '"from_name"', '"lead_time"'
+FOR_STILLS = "Label Studio's JSON is not read; export the project as COCO or YOLO, with its images"
+FOR_VIDEO = (
+    "Label Studio's JSON for video is not read, and no other export of it is; "
+    "convert it to a NAME.csv beside each video, with the columns frame,x,y,w,h,class"
+)
 
 
 def read_coco(path: Path, text: str, split: str, images: ImageIndex, found: Contents) -> None:
@@ -91,3 +95,10 @@ def _identifier(value: object) -> int | str:
         return whole_number(str(value))
     except ValueError:
         return str(value)
+
+
+def note_label_studio(path: Path, text: str, split: str, found: Contents) -> None:
+    """Both JSON and JSON-MIN."""
+    if text.lstrip().startswith("[") and any(key in text for key in OWN_KEYS):
+        advice = FOR_VIDEO if '"sequence"' in text else FOR_STILLS
+        found.note(Kind.OTHER_FORMAT, split, f"{path}: {advice}")

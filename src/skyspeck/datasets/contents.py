@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from skyspeck.core.errors import InputError
-from skyspeck.datasets.faults import Fault, Kind
 from skyspeck.datasets.labelled_image import LabelledImage
+from skyspeck.datasets.labels import Fault, Kind
 from skyspeck.datasets.sequences import LabelledSequence
 
 

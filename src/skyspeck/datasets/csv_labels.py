@@ -5,12 +5,11 @@ from typing import Self
 
 from skyspeck.core.detections import NO_TRACK
 from skyspeck.core.errors import InputError
-from skyspeck.core.text import corners, expecting, whole_number
+from skyspeck.core.text import corners, expecting, read_table, whole_number
 from skyspeck.datasets.folders import Folders, footage_name
 from skyspeck.datasets.labelled_image import TrueBox
 from skyspeck.datasets.scenes import SCENE_TABLE
 from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
-from skyspeck.datasets.tables import read_table
 
 COLUMNS = ("frame", "x", "y", "w", "h", "class")
 FORM = "a whole frame number, x, y, w and h in pixels and a class, as in 0,101.5,85,8,8,drone"

@@ -1,21 +1,23 @@
 """The one door to labelled data, for training and for scoring."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
+from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.contents import Contents
-from skyspeck.datasets.faults import Kind
+from skyspeck.datasets.folders import HELD_OUT, SPLITS, UNLISTED, split_named
 from skyspeck.datasets.labelled_image import LabelledImage
+from skyspeck.datasets.labels import Kind
 from skyspeck.datasets.search import search
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.datasets.size_cut import cut_sequences, cut_stills
-from skyspeck.datasets.splits import HELD_OUT, SPLITS, UNLISTED, split_named
 
-Split: TypeAlias = Literal["train", "test"]
+PAPER_SIZES = (1.0, 10.0)
+"""The thermal paper's cut of Anti-UAV410. It names no measure; ours is the box's longer side."""
+Split: TypeAlias = Literal["train", "val", "test"]
 
 NO_LABELS = (
     "holds no labelled pictures or footage: expected the layout of DAUB, Anti-UAV410, MOT, "
@@ -23,6 +25,26 @@ NO_LABELS = (
 )
 
 log = logging.getLogger(__name__)
+
+
+def cut_sequences(
+    sequences: Iterable[LabelledSequence], sizes: tuple[float, float]
+) -> list[LabelledSequence]:
+    cut = []
+    for sequence in sequences:
+        labels = sequence.labels().items()
+        if kept := frozenset(number for number, truth in labels if _fits(truth, sizes)):
+            cut.append(replace(sequence, kept=kept))
+    return cut
+
+
+def cut_stills(stills: Iterable[LabelledImage], sizes: tuple[float, float]) -> list[LabelledImage]:
+    return [still for still in stills if _fits(still.truth(), sizes)]
+
+
+def _fits(truth: Detections, sizes: tuple[float, float]) -> bool:
+    sides = truth[truth.label == "drone"].size_wh.max(axis=1).round(2)
+    return bool(len(sides) and sizes[0] <= sides.min() and sides.max() <= sizes[1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +60,8 @@ class DataSet:
     """The class of each category id, where the labels are COCO's."""
     cautions: list[str] = field(default_factory=list)
     """The warnings that opening it logged, to be kept with a result."""
+    has_held_out: bool = False
+    """`path` holds a validation or a test split."""
 
 
 def open_data_set(
@@ -45,14 +69,15 @@ def open_data_set(
 ) -> DataSet:
     """Given a data set's root, one of its splits. A path that is one split is taken as it is.
 
-    `test` takes the test split or, failing one, the validation split; `train` takes neither.
+    `test` takes the test split or, failing one, the validation split; `val` prefers them the
+    other way round, and `train` takes neither.
     `target_sizes` keeps the frames and stills whose drones' longer sides lie in that range.
     """
     if split not in get_args(Split):
-        raise ValueError(f"split must be train or test, not {split!r}")
+        raise ValueError(f"split must be train, val or test, not {split!r}")
     path = Path(path)
     everything = search(path)
-    taken = scored_splits(everything) if split == "test" else trained_splits(everything)
+    taken = trained_splits(everything) if split == "train" else scored_splits(everything, split)
     found = everything.of(*taken)
     for fault in found.faults:
         if fault.is_fatal:
@@ -74,13 +99,14 @@ def open_data_set(
     categories = {
         key: name for names in found.coco_categories.values() for key, name in names.items()
     }
-    return DataSet(path, found.layout, name, sequences, stills, categories, cautions)
+    has_held_out = not everything.splits.isdisjoint(HELD_OUT)
+    return DataSet(path, found.layout, name, sequences, stills, categories, cautions, has_held_out)
 
 
-def scored_splits(contents: Contents) -> tuple[str, ...]:
+def scored_splits(contents: Contents, preferred: str = "test") -> tuple[str, ...]:
     """A split whose labels cannot be read is not passed over for the next."""
     there = contents.splits | {fault.split for fault in contents.faults if fault.is_fatal}
-    return next(((split,) for split in HELD_OUT if split in there), SPLITS)
+    return next(((split,) for split in (preferred, *HELD_OUT) if split in there), SPLITS)
 
 
 def trained_splits(contents: Contents) -> tuple[str, ...]:
@@ -108,7 +134,7 @@ def _cautions(path: Path, split: Split, found: Contents) -> Iterator[str]:
     for kind in Kind:
         if messages := [fault.message for fault in found.faults if fault.kind == kind]:
             yield f"{path}: {kind}: {len(messages)}, such as {messages[0]}"
-    if split == "test" and "train" in found.splits:
+    if split != "train" and "train" in found.splits:
         yield f"{path}: has no held-out split, so its training data is scored"
     if split == "train" and split_named(path.stem) in HELD_OUT:
         yield f"{path}: is named like a held-out split, and is trained on"

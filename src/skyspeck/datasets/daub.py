@@ -6,10 +6,9 @@ from typing import Self
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.text import coordinate, expecting, filled_lines, whole_number
-from skyspeck.datasets.folders import Folders, above, footage_name
+from skyspeck.datasets.folders import UNLISTED, Folders, above, footage_name
 from skyspeck.datasets.labelled_image import TrueBox
 from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
-from skyspeck.datasets.splits import UNLISTED
 
 LABELS_FOLDER = "data_label"
 PUBLISHED_SPLIT = {

@@ -15,9 +15,9 @@ from skyspeck.core.text import (
     read_text,
     whole_number,
 )
-from skyspeck.datasets.class_names import declared_class, read_class_list
 from skyspeck.datasets.folders import Folders, absolute
 from skyspeck.datasets.labelled_image import TrueBox
+from skyspeck.datasets.labels import declared_class, read_class_list
 from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
 
 FRAMES_FOLDER = "img1"

@@ -9,13 +9,12 @@ from skyspeck.datasets.anti_uav import AntiUavSequence
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.csv_labels import CsvSequence
 from skyspeck.datasets.daub import DaubSequence
-from skyspeck.datasets.faults import Kind
-from skyspeck.datasets.folders import Folders, absolute, footage_name
+from skyspeck.datasets.folders import Folders, absolute, footage_name, split_named, split_of
+from skyspeck.datasets.labels import Kind
 from skyspeck.datasets.mot import MotSequence
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.datasets.splits import split_named, split_of
 from skyspeck.datasets.stills import find_stills
-from skyspeck.datasets.yolo_description import YAML_SUFFIXES, described_splits
+from skyspeck.datasets.yolo import YAML_SUFFIXES, described_splits
 from skyspeck.sources.names import IMAGE_SUFFIXES, is_image, is_video, list_folder
 
 SEQUENCE_LAYOUTS: tuple[type[LabelledSequence], ...] = (

@@ -11,9 +11,9 @@ from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
 from skyspeck.core.settings import DEFAULT_FPS
-from skyspeck.datasets.faults import Repairs
 from skyspeck.datasets.folders import Folders
 from skyspeck.datasets.labelled_image import TrueBox, true_boxes
+from skyspeck.datasets.labels import Repairs
 from skyspeck.sources import read_frames
 from skyspeck.sources.names import frame_number, list_images
 

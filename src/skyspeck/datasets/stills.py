@@ -5,21 +5,64 @@ from functools import cache, partial
 from pathlib import Path
 
 from skyspeck.core.detections import Detections
-from skyspeck.core.text import read_text, read_xml
-from skyspeck.datasets import coco, cvat, voc, yolo
+from skyspeck.core.text import filled_lines, read_text, read_xml
+from skyspeck.datasets import coco, xml_labels, yolo
+from skyspeck.datasets.coco import note_label_studio
 from skyspeck.datasets.contents import Contents
-from skyspeck.datasets.faults import Kind
-from skyspeck.datasets.folders import Folders
-from skyspeck.datasets.image_index import ImageIndex
-from skyspeck.datasets.label_studio import note_label_studio
+from skyspeck.datasets.folders import (
+    SPLITS,
+    Folders,
+    ImageIndex,
+    absolute,
+    split_named,
+    split_of,
+    strictest,
+)
 from skyspeck.datasets.labelled_image import LabelledImage
-from skyspeck.datasets.picture_splits import PictureSplits
+from skyspeck.datasets.labels import Kind
 from skyspeck.datasets.scenes import stated_scenes
-from skyspeck.datasets.splits import SPLITS, split_named, split_of, strictest
-from skyspeck.datasets.yolo_description import YAML_SUFFIXES, find_class_names, read_class_names
+from skyspeck.datasets.yolo import (
+    YAML_SUFFIXES,
+    described_splits,
+    find_class_names,
+    read_class_names,
+)
 from skyspeck.sources.names import IMAGE_SUFFIXES
 
-XML_READERS = {"annotation": voc.read_voc, "annotations": cvat.read_cvat}
+XML_READERS = {"annotation": xml_labels.read_voc, "annotations": xml_labels.read_cvat}
+
+
+class PictureSplits:
+    def __init__(self, root: Path, files: list[Path], index: ImageIndex, found: Contents) -> None:
+        self._root, self._found = root, found
+        self._listed: dict[Path, str] = {}
+        for path in files:
+            if path.suffix.lower() in YAML_SUFFIXES:
+                with found.reading(""):
+                    for place, split in described_splits(path):
+                        self._add(place, split)
+            elif path.suffix.lower() == ".txt" and (split := split_named(path.stem)):
+                with found.reading(""):
+                    self._add_list(path, split, index)
+
+    def of(self, picture: Path) -> str:
+        picture = absolute(picture)
+        # Only the nearest entry counts: `val: images/held` may lie inside `train: images`.
+        listed = next(filter(None, map(self._listed.get, (picture, *picture.parents))), "")
+        return strictest([listed, split_of(picture, self._root)])
+
+    def _add_list(self, path: Path, split: str, index: ImageIndex) -> None:
+        for _, line in filled_lines(path):
+            name = line.replace("\\", "/")
+            suffix = "" if Path(name).suffix.lower() in IMAGE_SUFFIXES else ".jpg"
+            if picture := index.find(path.parent / (name + suffix), split):
+                self._add(absolute(picture), split)
+
+    def _add(self, place: Path, split: str) -> None:
+        both = {split, self._listed.get(place, split)}
+        if len(both) > 1 and "train" in both:
+            self._found.note(Kind.IN_TWO_SPLITS, "", place)
+        self._listed[place] = strictest(both)
 
 
 def find_stills(root: Path, files: list[Path], folders: Folders, found: Contents) -> None:
@@ -64,7 +107,10 @@ def _one_a_picture(found: Contents) -> dict[Path, LabelledImage]:
     for still in ranked:
         if other := stills.get(still.path):
             both = f"{still.path}: is labelled in {other.labels_path} and in {still.labels_path}"
-            if other.labels_path == still.labels_path or still.layout == other.layout == voc.LAYOUT:
+            if (
+                other.labels_path == still.labels_path
+                or still.layout == other.layout == xml_labels.VOC
+            ):
                 found.note(Kind.UNREADABLE, still.split, f"{both}; keep one")
             elif other.split == "train" != still.split:
                 found.note(Kind.IN_TWO_SPLITS, "", both)

@@ -14,13 +14,12 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.data_set import scored_splits, why_empty
-from skyspeck.datasets.faults import Kind, faulty_boxes
-from skyspeck.datasets.labelled_image import LabelledImage
-from skyspeck.datasets.near_copies import fingerprint, near_copies
-from skyspeck.datasets.previews import rough_grey, upright_size
+from skyspeck.datasets.folders import HELD_OUT, SPLITS
+from skyspeck.datasets.labelled_image import LabelledImage, rough_grey, upright_size
+from skyspeck.datasets.labels import Kind, faulty_boxes
+from skyspeck.datasets.scenes import fingerprint, near_copies
 from skyspeck.datasets.search import search
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.datasets.splits import HELD_OUT, SPLITS
 from skyspeck.sources import Source
 from skyspeck.sources.names import list_images
 

@@ -1,6 +1,6 @@
 """Judges any detector against labelled footage."""
 
-from skyspeck.evaluation.clips import Clip
+from skyspeck.evaluation.boxes import Clip
 from skyspeck.evaluation.comparing import Comparison, compare
 from skyspeck.evaluation.evaluating import evaluate
 from skyspeck.evaluation.record import Evaluation

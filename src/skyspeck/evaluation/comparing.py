@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from skyspeck.core.errors import InputError
-from skyspeck.evaluation.differences import differences
 from skyspeck.evaluation.record import FORMAT, Evaluation, json_lines
+from skyspeck.evaluation.resampling import differences
 from skyspeck.sources.names import list_folder
 
 

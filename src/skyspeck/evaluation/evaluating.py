@@ -14,15 +14,14 @@ import numpy as np
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
-from skyspeck.datasets.data_set import open_data_set
+from skyspeck.datasets.data_set import DataSet, open_data_set
 from skyspeck.evaluation.boxes import Boxes
-from skyspeck.evaluation.differences import differences
-from skyspeck.evaluation.files import read_detections
+from skyspeck.evaluation.detection_files import read_detections
 from skyspeck.evaluation.footage import Footage, labelled_footage
 from skyspeck.evaluation.notes import ON_BLOCKS, notes_on
 from skyspeck.evaluation.protocols import HEADLINES
 from skyspeck.evaluation.record import Evaluation
-from skyspeck.evaluation.resampling import CONFIDENCE, RESAMPLES
+from skyspeck.evaluation.resampling import CONFIDENCE, RESAMPLES, differences
 from skyspeck.evaluation.running import ModelRun
 from skyspeck.evaluation.scoring import Scores, score
 from skyspeck.pipeline.recordings import Runner
@@ -36,7 +35,7 @@ class UsageError(InputError):
 
 
 def evaluate(
-    data: Path | str,
+    data: Path | str | DataSet,
     detections: Path | str | None = None,
     *,
     out: Path | str | None = None,
@@ -68,7 +67,11 @@ def evaluate(
         raise UsageError(f"{unused[0]} needs a model to run, but detections are given")
     if fov and not all(0 < side <= 360 for side in fov):
         raise UsageError(f"a field of view is above 0 and at most 360 degrees, not {fov}")
-    data_set = open_data_set(data, "test", target_sizes=target_sizes)
+    data_set = (
+        data
+        if isinstance(data, DataSet)
+        else open_data_set(data, "test", target_sizes=target_sizes)
+    )
     drone_classes = [drone_class] if isinstance(drone_class, str) else list(drone_class)
     footage = labelled_footage(data_set, settings.get("fps"), drone_classes)
     if out:
@@ -107,7 +110,7 @@ def evaluate(
         name=name or _name(detections, chosen),
         figures=scores.figures,
         data={
-            "path": str(data),
+            "path": str(data_set.path),
             "layout": data_set.layout,
             "split": data_set.split,
             "sequences": len(data_set.sequences),

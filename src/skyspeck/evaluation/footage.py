@@ -11,11 +11,11 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
-from skyspeck.datasets.class_names import SYNONYMS, normalise_class
 from skyspeck.datasets.data_set import DataSet
+from skyspeck.datasets.labels import SYNONYMS, normalise_class
 from skyspeck.datasets.scenes import scene_names
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.evaluation.clips import Clip
+from skyspeck.evaluation.boxes import Clip
 from skyspeck.sources.names import list_images
 from skyspeck.sources.series import missing_before
 from skyspeck.sources.video import open_video
@@ -39,7 +39,7 @@ def labelled_footage(
     data_set: DataSet, fps: float | None = None, drone_classes: Collection[str] = ()
 ) -> list[Footage]:
     """Labels are taken unclipped, as other scorers take them. `fps` overrides the data set's."""
-    footage = [_sequence(sequence, fps or sequence.fps) for sequence in data_set.sequences]
+    footage = [sequence_footage(sequence, fps) for sequence in data_set.sequences]
     for still, scene in zip(data_set.stills, scene_names(data_set.stills), strict=True):
         clip = Clip(still.path.stem, {0: still.truth()}, scene=scene, crowds={0: still.crowds})
         footage.append(Footage(clip, still.path, images=(still.path,), coco_id=still.coco_id))
@@ -66,7 +66,8 @@ def as_drones(boxes: Detections, drone_classes: Collection[str]) -> Detections:
     return replace(boxes, label=np.where(is_drone, "drone", boxes.label))
 
 
-def _sequence(sequence: LabelledSequence, fps: float) -> Footage:
+def sequence_footage(sequence: LabelledSequence, fps: float | None = None) -> Footage:
+    fps = fps or sequence.fps
     images = tuple(list_images(sequence.path)) if sequence.path.is_dir() else ()
     if images:
         played: Sequence[int] = sequence.numbers()

@@ -8,8 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from skyspeck.core.frames import Array
-from skyspeck.evaluation.boxes import LABEL_DECIMALS, Boxes
-from skyspeck.evaluation.clips import Clip
+from skyspeck.evaluation.boxes import LABEL_DECIMALS, Boxes, Clip
 
 HIT_RADIUS_PX = 5.0
 OVERLAPS = np.linspace(0.5, 0.95, 10)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from skyspeck.core.detections import NO_TRACK
-from skyspeck.datasets.class_names import SYNONYMS
+from skyspeck.datasets.labels import SYNONYMS
 from skyspeck.evaluation.scoring import Scores
 
 FEWEST_GROUPS = 10

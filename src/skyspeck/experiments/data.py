@@ -6,10 +6,10 @@ from pathlib import Path
 
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import DataSet, open_data_set
+from skyspeck.datasets.folders import split_named
 from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.datasets.splits import split_named
-from skyspeck.experiments.measured import Measured
+from skyspeck.experiments.results import Measured
 from skyspeck.sources.names import list_images
 
 FINGERPRINT_DIGITS = 16
@@ -26,7 +26,7 @@ def training_split(path: Path, test: DataSet) -> DataSet:
 
 
 def fingerprint(data_set: DataSet) -> str:
-    """MotionProposer with any label, picture or cut by size, but not when the folder is moved."""
+    """Changes with any label, picture or cut by size, but not when the folder is moved."""
     files: list[Path] = []
     for item in _items(data_set):
         files += [

@@ -1,10 +1,10 @@
 """The one training loop: a limit in steps or seconds, a schedule, the descent and its log."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from time import monotonic
 from typing import TypeAlias
 
 import torch
@@ -48,7 +48,7 @@ class TrainingLoop:
     agree: Callable[[float], float] = float
     """Makes the share done the same in every process of a run: else one would wait for ever."""
     step: int = 0
-    started: float = field(default_factory=monotonic)
+    started: float = field(default_factory=lambda: time.monotonic())
     history: list[dict[str, float]] = field(default_factory=list)
     _recent: list[dict[str, float]] = field(default_factory=list)
 
@@ -75,7 +75,7 @@ class TrainingLoop:
             )
         for optimiser in self.optimisers:
             optimiser.zero_grad()
-        self.scaler.scale(total).backward()  # type: ignore[no-untyped-call]
+        self.scaler.scale(total).backward()
         if self.largest_gradient:
             for optimiser in self.optimisers:
                 self.scaler.unscale_(optimiser)
@@ -92,7 +92,7 @@ class TrainingLoop:
 
     @property
     def elapsed(self) -> float:
-        return monotonic() - self.started
+        return time.monotonic() - self.started
 
     def close_row(self) -> None:
         """Adds the losses since the last row of `history`, if there are any, as a new one."""

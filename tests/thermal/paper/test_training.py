@@ -10,7 +10,7 @@ from skyspeck.datasets.data_set import open_data_set
 from skyspeck.thermal.paper import PaperDetector
 from skyspeck.thermal.paper.blocks import to_volume
 from skyspeck.thermal.paper.network import Network
-from skyspeck.training.thermal.paper import schedule, train_paper
+from skyspeck.training.thermal.paper import recipe, train_paper
 from skyspeck.training.thermal.paper.chips import (
     SYMMETRIES,
     Chips,
@@ -19,9 +19,7 @@ from skyspeck.training.thermal.paper.chips import (
     sliding_blocks,
     transform,
 )
-from skyspeck.training.thermal.paper.eigenfilters import eigenfilters, second_moment
-from skyspeck.training.thermal.paper.loss import tcr_loss
-from skyspeck.training.thermal.paper.tcrnet import TCRNet
+from skyspeck.training.thermal.paper.tcrnet import TCRNet, eigenfilters, second_moment, tcr_loss
 
 
 @pytest.fixture
@@ -77,17 +75,20 @@ def test_the_network_has_the_listed_layers_and_its_chip_path_agrees(tcrnet):
 
 @pytest.mark.parametrize(("epoch", "decays"), [(0, 0), (49.9, 0), (50, 1), (499, 9)])
 def test_the_learning_rate_is_the_published_one(epoch, decays):
-    assert schedule.learning_rate(epoch) == pytest.approx(1e-5 * 0.65**decays)
+    assert recipe.LEARNING_RATE * recipe.step_decay(0, epoch / 500)["lr"] == pytest.approx(
+        1e-5 * 0.65**decays
+    )
 
 
 def test_a_time_limit_compresses_the_schedule_and_the_filters_stay(tcrnet, random, monkeypatch):
-    monkeypatch.setattr(schedule, "monotonic", iter(range(100)).__next__)
+    shares = []
+    monkeypatch.setattr("time.monotonic", lambda: len(shares))
     chips = Chips(*random.normal(size=(2, 40, 9, 13, 13)).astype(np.float32))
     filters, hidden = tcrnet[0].weight.clone(), tcrnet[2].weight.clone()
 
-    epochs = [epoch for epoch, _ in schedule.fit(tcrnet, chips, 4, random)]
+    recipe.fit(tcrnet, chips, 4, random, lambda _, share: shares.append(share))
 
-    assert epochs == [125, 250, 375, 500]
+    assert shares[1:] == [0.25, 0.5, 0.75, 1]
     assert tcrnet[0].weight.equal(filters)
     assert not tcrnet[2].weight.equal(hidden)
 
@@ -118,7 +119,7 @@ def test_the_drone_is_a_target_chip_and_never_clutter(flight, random):
 
 
 def test_a_trained_model_finds_a_drone_in_a_new_scene(flight, tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule, "EPOCHS", 60)
+    monkeypatch.setattr(recipe, "EPOCHS", 60)
     sequences = write_sequence(tmp_path, *flight(36))
 
     model = train_paper(sequences, tmp_path / "out", hours=None, seed=0)

@@ -9,8 +9,7 @@ from typing import get_args
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Device
-from skyspeck.datasets.data_set import DataSet, open_data_set
-from skyspeck.datasets.size_cut import PAPER_SIZES
+from skyspeck.datasets.data_set import PAPER_SIZES, DataSet, open_data_set
 from skyspeck.experiments.choices import ThermalExperiment, chosen
 from skyspeck.experiments.data import (
     fingerprint,
@@ -19,14 +18,10 @@ from skyspeck.experiments.data import (
     short_name,
     training_split,
 )
-from skyspeck.experiments.measured import Measured
-from skyspeck.experiments.store import Store
-from skyspeck.experiments.table import Column, Row, Table, change_from
+from skyspeck.experiments.results import Column, Measured, Row, Store, Table, change_from
 from skyspeck.experiments.thermal import variants
-from skyspeck.experiments.thermal.blocks import measure_on_blocks
-from skyspeck.experiments.thermal.cost import cost_table
-from skyspeck.experiments.thermal.pipeline import VariantPipeline
-from skyspeck.experiments.thermal.variants import WHOLE, Ablation
+from skyspeck.experiments.thermal.blocks import VariantPipeline, measure_on_blocks
+from skyspeck.experiments.thermal.variants import WHOLE, Ablation, cost_table
 from skyspeck.thermal.paper.network import Network
 from skyspeck.thermal.paper.variant import Variant
 from skyspeck.training.thermal.paper import train_paper

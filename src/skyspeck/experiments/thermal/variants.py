@@ -1,8 +1,16 @@
-"""The thermal paper's ablations, with what it reports of each."""
+"""The thermal paper's ablations and costs, with what it reports of each."""
 
 from typing import NamedTuple
 
+from skyspeck.experiments.results import Column, Row, Table
+from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
+from skyspeck.thermal.paper.network import REACH
 from skyspeck.thermal.paper.variant import Variant
+from skyspeck.thermal.trx import global_trx_flops
+from skyspeck.training.sizes import tcrnet_size
+
+SIDE_PX = 256
+COST_COLUMNS = {"parameters": Column("parameters, M", ".3f"), "gflops": Column("GFLOPs", ".4g")}
 
 
 class Ablation(NamedTuple):
@@ -45,3 +53,38 @@ ABLATIONS = {
 TRANSFER_CLAIM = (
     "on Anti-UAV410's targets of 1–10 px the curves are comparable to DAUB's (figure 12)"
 )
+
+
+def cost_table() -> Table:
+    padded, unpadded, point = map(tcrnet_size, (SIDE_PX, SIDE_PX - 2 * REACH, 1))
+
+    def row(name: str, parameters: int, flops: int, /, **published: str) -> Row:
+        return Row(name, {"parameters": parameters / 1e6, "gflops": flops / 1e9}, published)
+
+    rows = [
+        row(
+            "TCRNet, padded as published",
+            *padded,
+            parameters=PUBLISHED_PARAMETERS,
+            gflops=PUBLISHED_GFLOPS,
+        ),
+        row("TCRNet, unpadded as run here", *unpadded),
+        row(
+            f"TCRNet at {CANDIDATES} candidates",
+            point.parameters,
+            CANDIDATES * point.flops,
+        ),
+        row(
+            "global TRX",
+            0,
+            global_trx_flops(BLOCK_LENGTH, SIDE_PX**2),
+            gflops=PUBLISHED_TRX_GFLOPS,
+        ),
+    ]
+    note = (
+        "TCRNet's are counted on its convolutions, a multiply-add as two. TRX's are those "
+        "of its two passes over the pixels. Registration is left out."
+    )
+    return Table(
+        f"The cost of a {SIDE_PX}×{SIDE_PX}×{BLOCK_LENGTH} block", COST_COLUMNS, rows, [note]
+    )

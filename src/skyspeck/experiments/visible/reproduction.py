@@ -10,13 +10,15 @@ from skyspeck.datasets.data_set import DataSet, open_data_set
 from skyspeck.evaluation.footage import Footage, labelled_footage
 from skyspeck.experiments.choices import VisibleExperiment, chosen
 from skyspeck.experiments.data import fingerprint, scored_on, short_name, training_split
-from skyspeck.experiments.measured import Measured
-from skyspeck.experiments.store import Store
-from skyspeck.experiments.table import Column, Row, Table, change_from
+from skyspeck.experiments.results import Column, Measured, Row, Store, Table, change_from
 from skyspeck.experiments.visible import variants
-from skyspeck.experiments.visible.budget import Budget
-from skyspeck.experiments.visible.pictures import CONFIDENCE, measure_on_pictures, thinned
-from skyspeck.experiments.visible.speed import measure_speed
+from skyspeck.experiments.visible.measuring import (
+    CONFIDENCE,
+    Budget,
+    measure_on_pictures,
+    measure_speed,
+    thinned,
+)
 from skyspeck.experiments.visible.variants import BASELINE, FULL, Ablation, Entry, Variant
 from skyspeck.runtime.devices import usable_cores
 from skyspeck.training.sizes import visible_size

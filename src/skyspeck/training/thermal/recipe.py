@@ -1,6 +1,5 @@
 """The default recipe: rounds of gathering the chips that the network gets wrong, then learning."""
 
-import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,10 +14,10 @@ from skyspeck.core.frames import Array
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.thermal.chips import CHANNELS, SIDE
 from skyspeck.training.chip_models import export_chip_model, load_chip_weights
+from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.progress import OnProgress, reported, unwatched
-from skyspeck.training.thermal.episodes import episode
+from skyspeck.training.thermal.augmenter import MIN_FRAMES, Excerpt, episode, load_excerpts
 from skyspeck.training.thermal.examples import Examples, gather
-from skyspeck.training.thermal.excerpts import MIN_FRAMES, Excerpt, load_excerpts
 from skyspeck.training.thermal.network import CandidateNet
 
 ROUNDS = 110
@@ -30,9 +29,6 @@ POOL_SIZE = 250_000
 FOOTAGE_BYTES = 2 * 2**30
 EASY_SHARE = 0.12
 """Of the chips that the network already gets right, so many are kept all the same."""
-ROUNDS_A_LOG_LINE = 10
-
-log = logging.getLogger(__name__)
 
 
 def train_thermal(
@@ -55,23 +51,22 @@ def train_thermal(
     network = CandidateNet()
     if weights is not None:
         load_chip_weights(network, weights, "thermal")
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True
+    )
     pool = _Pool(rng)
     excerpts, chances = _load(data_sets, on_progress, rng)
-    done, finished_rounds, loaded = 0.0, 0, time.monotonic()
-    while done < 1:
-        for index in rng.choice(len(excerpts), EPISODES_A_ROUND, p=chances):
-            pool.add(_hardest(gather(episode(excerpts[index], rng), rng), network, rng))
-        rate = LEARNING_RATE * min(1, 0.2 + 20 * done, 1.6 * (1 - done) + 0.01)
-        loss = _learn(network, optimiser, pool, rate)
-        finished_rounds += 1
-        done = finished_rounds / rounds
-        if hours is not None:
-            spent = (time.monotonic() - loaded) * (1 + 1 / finished_rounds)
-            done = max(done, spent / max(0.95 * hours * 3600 - (loaded - started), 1e-9))
-        on_progress("Training", done)
-        if finished_rounds % ROUNDS_A_LOG_LINE == 0:
-            log.info("round %d, loss %.3f", finished_rounds, loss)
+    seconds = None if hours is None else max(0.95 * hours * 3600 + started - time.monotonic(), 1)
+    loop = TrainingLoop(
+        [optimiser], steps=rounds * STEPS_A_ROUND, seconds=seconds, on_progress=on_progress
+    )
+    for _ in loop:
+        if loop.step % STEPS_A_ROUND == 0:
+            for index in rng.choice(len(excerpts), EPISODES_A_ROUND, p=chances):
+                pool.add(_hardest(gather(episode(excerpts[index], rng), rng), network, rng))
+            network.train()
+        chips, wanted = pool.draw()
+        loop.descend(**_losses(network(chips), wanted))
     path = out / "model.onnx"
     export_chip_model(network, torch.zeros(2, CHANNELS, SIDE, SIDE), path, "thermal", {})
     return path
@@ -134,22 +129,10 @@ def _hardest(examples: Examples, network: CandidateNet, rng: np.random.Generator
     return Examples(examples.chips[kept], examples.wanted[kept])
 
 
-def _learn(
-    network: CandidateNet, optimiser: torch.optim.Optimizer, pool: _Pool, rate: float
-) -> float:
-    network.train()
-    optimiser.param_groups[0]["lr"] = rate
-    total = 0.0
-    for _ in range(STEPS_A_ROUND):
-        chips, wanted = pool.draw()
-        said, is_target = network(chips), wanted[:, 0]
-        box_error = functional.smooth_l1_loss(
-            said[:, 1:], wanted[:, 1:], reduction="none", beta=0.3
-        )
-        loss = functional.binary_cross_entropy_with_logits(said[:, 0], is_target)
-        loss = loss + 0.25 * (box_error.sum(1) * is_target).mean()
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        total += loss.item()
-    return total / STEPS_A_ROUND
+def _losses(said: Tensor, wanted: Tensor) -> dict[str, Tensor]:
+    is_target = wanted[:, 0]
+    box_error = functional.smooth_l1_loss(said[:, 1:], wanted[:, 1:], reduction="none", beta=0.3)
+    return {
+        "class": functional.binary_cross_entropy_with_logits(said[:, 0], is_target),
+        "box": 0.25 * (box_error.sum(1) * is_target).mean(),
+    }

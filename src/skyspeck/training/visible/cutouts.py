@@ -1,19 +1,107 @@
-"""Targets cut from plain sky and pasted onto clutter, where real examples are scarce."""
+"""Lifts targets off a plain sky, to tighten their boxes and to paste them onto clutter."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
 from skyspeck.training.visible.pictures import Picture
-from skyspeck.training.visible.silhouettes import find_silhouette
+
+PLAIN_SKY_LEVELS = 8.0
+"""How far, in grey levels, the surroundings may stray from an even slope."""
+FAINTEST_LEVELS = 14.0
+LOOSE_RATIO = 1.7
+"""A set whose boxes are typically this much longer than their targets is loose."""
+FEWEST_MEASURED = 20
 
 LEAST_CONTRAST_LEVELS = 40.0
 LEAST_VISIBLE_LEVELS = 27.0
 """A pasted target that changes the picture by less would teach the network to guess."""
 MOST_CUTOUTS = 4000
+
+log = logging.getLogger(__name__)
+
+
+class Silhouette(NamedTuple):
+    layer: Array
+    """RGB already multiplied by the opacity, then the opacity from 0 to 1."""
+    corner_xy: Array
+    """Where the layer lies in its picture."""
+    extent_xyxy: Array
+    """What the target really covers, in the picture."""
+    contrast: float
+
+
+def find_silhouette(pixels: Array, xyxy: Array) -> Silhouette | None:
+    """None unless the box stands clear against a plain background."""
+    margin = 3 + int(0.06 * max(xyxy[2:] - xyxy[:2]))
+    left, top = np.floor(xyxy[:2]).astype(int) - margin
+    right, bottom = np.ceil(xyxy[2:]).astype(int) + margin
+    if min(left, top) < 0 or right > pixels.shape[1] or bottom > pixels.shape[0]:
+        return None
+    patch = pixels[top:bottom, left:right].astype(np.float32)
+    rim = np.ones(patch.shape[:2], bool)
+    rim[2:-2, 2:-2] = False
+    rows, columns = np.indices(rim.shape, np.float32)
+    slope = np.stack([rows, columns, np.ones_like(rows)], -1)
+    sky = slope @ np.linalg.lstsq(slope[rim], patch[rim])[0]
+    difference = np.abs(patch - sky).max(-1)
+    noise, contrast = float(np.percentile(difference[rim], 98)), float(difference.max())
+    if noise > PLAIN_SKY_LEVELS or contrast < max(FAINTEST_LEVELS, 4 * noise):
+        return None
+
+    x, y, width, height = cv2.boundingRect((difference > noise + 0.2 * contrast).astype(np.uint8))
+    opacity = np.clip((difference - noise - 1) / (0.4 * contrast), 0, 1)[..., None]
+    colour = np.clip(patch - (1 - opacity) * sky, 0, 255 * opacity)
+    corner = np.array([left, top])
+    extent = np.array([x, y, x + width, y + height], np.float32) + np.tile(corner, 2)
+    return Silhouette(np.dstack([colour, opacity]).astype(np.float32), corner, extent, contrast)
+
+
+def tighten_loose_sets(pictures: Sequence[Picture]) -> tuple[list[Picture], set[str]]:
+    """The same pictures with each loose set's boxes drawn in, and the names of those sets."""
+    extents = {picture: _extents(picture) for picture in pictures}
+    margins = {}
+    for source in dict.fromkeys(picture.source for picture in pictures):
+        members = [picture for picture in pictures if picture.source == source]
+        drawn = np.concatenate([picture.boxes.size_wh for picture in members])
+        extent = np.concatenate([extents[picture] for picture in members])
+        measured = np.isfinite(extent[:, 0])
+        drawn, real = drawn[measured], (extent[:, 2:] - extent[:, :2])[measured]
+        if len(real) < FEWEST_MEASURED:
+            continue
+        if (ratio := np.median(drawn.max(1) / real.max(1))) > LOOSE_RATIO:
+            log.info("%s: boxes are %.1f times their targets' size; tightened", source, ratio)
+            margins[source] = np.median(drawn - real, 0) / 2
+    tightened = [
+        _tightened(picture, extents[picture], margins[picture.source])
+        if picture.source in margins
+        else picture
+        for picture in pictures
+    ]
+    return tightened, set(margins)
+
+
+def _extents(picture: Picture) -> Array:
+    """Not a number where a target has no plain background to be measured against."""
+    pixels, extents = picture.pixels(), np.full((len(picture.boxes), 4), np.nan)
+    for row, xyxy in enumerate(picture.boxes.xyxy):
+        if silhouette := find_silhouette(pixels, xyxy):
+            extents[row] = silhouette.extent_xyxy
+    return extents
+
+
+def _tightened(picture: Picture, extents: Array, usual_margin_xy: Array) -> Picture:
+    boxes = picture.boxes
+    margin = np.minimum(usual_margin_xy, boxes.size_wh / 4)
+    guessed = boxes.xyxy + np.hstack([margin, -margin])
+    xyxy = np.where(np.isfinite(extents), extents + np.array([-1.5, -1.5, 1.5, 1.5]), guessed)
+    return replace(picture, boxes=Detections.of(xyxy, boxes.score, boxes.label))
 
 
 class Cutout(NamedTuple):

@@ -12,10 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from skyspeck.training.model_file import OPSET, write_model
-from skyspeck.training.visible.dysample import DySample
+from skyspeck.training.visible.dysample import DySample, PortableDySample
 from skyspeck.training.visible.head import Level
 from skyspeck.training.visible.network import Merge, Network
-from skyspeck.training.visible.portable_dysample import PortableDySample
 from skyspeck.training.visible.storage import KIND, describe
 
 BOXES_A_LEVEL = 100

@@ -10,23 +10,24 @@ from torch.nn import functional
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
+from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.visible import ranks
-from skyspeck.training.visible.batches import Batch
 from skyspeck.training.visible.loss import DetectionLoss
 from skyspeck.training.visible.network import Network
 from skyspeck.training.visible.options import Options
+from skyspeck.training.visible.pictures import Batch
 from skyspeck.training.visible.recipes import RECIPES
 from skyspeck.training.visible.storage import AVERAGE
 
 AVERAGE_STEPS = 500
 LARGEST_GRADIENT = 10.0
 FINE_TUNING_RATE = 0.3
+STEPS_A_ROW = 50
 
 
 class StepResult(NamedTuple):
     """How one step went."""
 
-    losses: dict[str, float]
     heat: Array
     """Images × rows × columns: the highest score at each place."""
     found: Array
@@ -41,39 +42,38 @@ class Learner:
         self.forward = ranks.shared(self.network)
         self.average = copy.deepcopy(network).eval()
         self.loss = DetectionLoss(options.box_loss, self.recipe.class_gain).to(self.device)
-        self.optimisers = self.recipe.optimisers(network)
-        self.rate = FINE_TUNING_RATE if fine_tuning else 1.0
         self.precision = _precision(self.device)
-        self.scaler = torch.GradScaler(self.device.type, enabled=self.precision == torch.float16)
+        self.loop = TrainingLoop(
+            self.recipe.optimisers(network),
+            self.recipe.schedule,
+            steps_a_row=STEPS_A_ROW,
+            largest_gradient=LARGEST_GRADIENT,
+            scaler=torch.GradScaler(self.device.type, enabled=self.precision == torch.float16),
+            agree=ranks.largest,
+        )
+        for optimiser in self.loop.optimisers if fine_tuning else ():
+            optimiser.defaults["lr"] *= FINE_TUNING_RATE
 
-    def learn(self, batch: Batch, step: int, progress: float) -> StepResult:
-        self._follow_schedule(step, progress)
+    def learn(self, batch: Batch) -> StepResult:
         images, targets = batch.tensors(self.network.classes, self.device)
         near = targets if self.recipe.boxes_near_targets and len(targets.image) else None
         with torch.autocast(self.device.type, self.precision, self.precision != torch.float32):
             predictions = self.forward(images, near)
         parts, found = self.loss(predictions, targets)
-        losses = {name: part.item() for name, part in parts.items()}
-        total = torch.stack(list(parts.values())).sum()
-        if not total.isfinite():
-            raise InputError(f"training stopped at step {step}: {self._diagnosis(losses)}")
-
-        self.network.zero_grad()
-        self.scaler.scale(total).backward()
-        for optimiser in self.optimisers:
-            self.scaler.unscale_(optimiser)
-        nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT)
-        for optimiser in self.optimisers:
-            self.scaler.step(optimiser)
-        self.scaler.update()
-        self._update_average(step)
+        try:
+            self.loop.descend(**parts)
+        except InputError as error:
+            raise InputError(
+                f"{error}: {self._cause()}. The last checkpoint is untouched"
+            ) from None
+        self._update_average()
         strides = [level.stride for level in self.network.head.levels]
         heat = _heat(predictions.class_logits.detach(), images.shape[-1], strides)
-        return StepResult(losses, heat.cpu().numpy(), found.cpu().numpy())
+        return StepResult(heat.cpu().numpy(), found.cpu().numpy())
 
     def state(self) -> dict[str, dict[str, Tensor]]:
         parts = {name: module.state_dict() for name, module in self._modules().items()}
-        for number, optimiser in enumerate(self.optimisers):
+        for number, optimiser in enumerate(self.loop.optimisers):
             parts[f"optimiser{number}"] = {
                 f"{parameter}.{name}": tensor
                 for parameter, named in optimiser.state_dict()["state"].items()
@@ -84,7 +84,7 @@ class Learner:
     def restore(self, parts: dict[str, dict[str, Tensor]]) -> None:
         for name, module in self._modules().items():
             module.load_state_dict(parts[name])
-        for number, optimiser in enumerate(self.optimisers):
+        for number, optimiser in enumerate(self.loop.optimisers):
             state: dict[int, dict[str, Tensor]] = {}
             for key, tensor in parts.get(f"optimiser{number}", {}).items():
                 parameter, name = key.split(".")
@@ -96,25 +96,17 @@ class Learner:
     def _modules(self) -> dict[str, nn.Module]:
         return {"network": self.network, AVERAGE: self.average, "loss": self.loss}
 
-    def _follow_schedule(self, step: int, progress: float) -> None:
-        settings = self.recipe.schedule(step, progress)
-        for optimiser in self.optimisers:
-            for group in optimiser.param_groups:
-                group.update(settings, lr=optimiser.defaults["lr"] * settings["lr"] * self.rate)
-
     @torch.no_grad()
-    def _update_average(self, step: int) -> None:
-        share = max(9 / (step + 9), 1 / AVERAGE_STEPS)
+    def _update_average(self) -> None:
+        share = max(9 / (self.loop.step + 8), 1 / AVERAGE_STEPS)
         mean, now = [[*net.parameters(), *net.buffers()] for net in (self.average, self.network)]
         for averaged, current in zip(mean, now, strict=True):
             if averaged.is_floating_point():
                 averaged.lerp_(current, share)
 
-    def _diagnosis(self, losses: dict[str, float]) -> str:
-        parts = ", ".join(f"{name} {value:.3g}" for name, value in losses.items())
+    def _cause(self) -> str:
         broken = [name for name, p in self.network.named_parameters() if not p.isfinite().all()]
-        cause = f"nor is {broken[0]}" if broken else f"an activation overflowed {self.precision}"
-        return f"the loss is not finite ({parts}): {cause}. The last checkpoint is untouched"
+        return f"nor is {broken[0]}" if broken else f"an activation overflowed {self.precision}"
 
 
 def _device(name: str | None) -> torch.device:

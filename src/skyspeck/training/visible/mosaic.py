@@ -7,9 +7,8 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
-from skyspeck.training.visible.batches import Batch, clipped, joined, moved
-from skyspeck.training.visible.colours import jitter_hsv
-from skyspeck.training.visible.pictures import Picture
+from skyspeck.training.augmentation import jitter_hsv
+from skyspeck.training.visible.pictures import Batch, Picture, clipped, moved
 
 SIDE_PX = 640
 GREY = 114
@@ -59,7 +58,7 @@ class MosaicSampler:
             anchors = (1, 1), (0, 1), (1, 0), (0, 0)
             numbers = self.random.permutation([next(self.order), *others])
             parts = zip(numbers, anchors, strict=True)
-            boxes = joined([self._lay(canvas, n, meeting, anchor) for n, anchor in parts])
+            boxes = sum((self._lay(canvas, n, meeting, at) for n, at in parts), Detections.of())
         else:
             boxes = self._lay(canvas, next(self.order), np.full(2, SIDE_PX), (0.5, 0.5))
 

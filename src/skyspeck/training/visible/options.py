@@ -43,6 +43,8 @@ class Options:
     batch: int | None = None
     device: Literal["cpu", "cuda"] | None = None
     seed: int = 0
+    validate: bool = False
+    """End with a score on held-out data. A resumed run keeps its own choice."""
 
     def __post_init__(self) -> None:
         for name in ("hours", "steps", "batch"):

@@ -8,13 +8,12 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from skyspeck.training.visible.batches import Sampler
+from skyspeck.training.visible.crop_mosaic import CropMosaicSampler
 from skyspeck.training.visible.layers import Conv
 from skyspeck.training.visible.mosaic import MosaicSampler
 from skyspeck.training.visible.muon import Muon
 from skyspeck.training.visible.options import RecipeName
-from skyspeck.training.visible.patchwork import PatchworkSampler
-from skyspeck.training.visible.pictures import Picture
+from skyspeck.training.visible.pictures import Picture, Sampler
 
 
 class Recipe(Protocol):
@@ -37,7 +36,7 @@ class DefaultRecipe(Recipe):
     epochs = None
     class_gain = 1.5
     boxes_near_targets = True
-    sampler = PatchworkSampler
+    sampler = CropMosaicSampler
 
     WARM_UP_STEPS = 50
     DECAY_FROM = 0.25

@@ -1,4 +1,4 @@
-"""From labelled sequences to a model file, by the published recipe."""
+"""From labelled sequences to a model file, by the published recipe and schedule (section 4)."""
 
 import logging
 import time
@@ -12,6 +12,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
+from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.progress import OnProgress, unwatched
 from skyspeck.training.thermal.paper.chips import (
     SYMMETRIES,
@@ -20,19 +21,57 @@ from skyspeck.training.thermal.paper.chips import (
     sliding_blocks,
     transform,
 )
-from skyspeck.training.thermal.paper.eigenfilters import eigenfilters, second_moment
-from skyspeck.training.thermal.paper.schedule import EPOCHS, fit
-from skyspeck.training.thermal.paper.tcrnet import FILTER_COUNT, TCRNet, export
+from skyspeck.training.thermal.paper.tcrnet import (
+    FILTER_COUNT,
+    TCRNet,
+    eigenfilters,
+    export,
+    second_moment,
+    tcr_loss,
+)
 
+EPOCHS = 500
+BATCH = 64
+"""Half targets and half clutter. An epoch draws as many targets as there are."""
+LEARNING_RATE = 1e-5
+WEIGHT_DECAY = 0.01
+DECAY = 0.65
+EPOCHS_BETWEEN_DECAYS = 50
 DEFAULT_HOURS = 0.45
 MOST_BLOCKS = 2000
 """Longer footage is thinned evenly to this many blocks, whose chips take 250 MB."""
 MINING_SHARE = 1 / 3
 EXPORT_SECONDS = 20
 LEAST_FITTING_SECONDS = 1
-EPOCHS_A_LOG_LINE = 50
 
 log = logging.getLogger(__name__)
+
+
+def step_decay(step: int, done: float) -> dict[str, float]:
+    return {"lr": DECAY ** int(EPOCHS * done // EPOCHS_BETWEEN_DECAYS)}
+
+
+def fit(
+    network: TCRNet,
+    chips: Chips,
+    seconds: float,
+    random: np.random.Generator,
+    on_progress: OnProgress = unwatched,
+) -> None:
+    """Trains the layers after the fixed filters."""
+    learnable = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.RMSprop(learnable, LEARNING_RATE, weight_decay=WEIGHT_DECAY)
+    steps = EPOCHS * -(-len(chips.targets) // (BATCH // 2))
+    loop = TrainingLoop([optimiser], step_decay, steps, seconds, on_progress)
+    network.train()
+    for _ in loop:
+        batch = np.concatenate([_draw(chips.targets, random), _draw(chips.clutter, random)])
+        loop.descend(loss=tcr_loss(*network.on_chips(torch.from_numpy(batch)).chunk(2)))
+
+
+def _draw(chips: Array, random: np.random.Generator) -> Array:
+    drawn = chips[random.integers(len(chips), size=BATCH // 2), None]
+    return np.concatenate([transform(chip, int(random.integers(SYMMETRIES))) for chip in drawn])
 
 
 def train_paper(
@@ -53,13 +92,7 @@ def train_paper(
     network = TCRNet(eigenfilters(targets, clutter, FILTER_COUNT))
     seconds_left = max(deadline - time.monotonic(), LEAST_FITTING_SECONDS)
     log.info("%d target chips and %d of clutter", len(chips.targets), len(chips.clutter))
-    logged_epoch, losses = 0.0, []
-    for epoch, loss in fit(network, chips, seconds_left, random):
-        on_progress("Training", epoch / EPOCHS)
-        losses.append(loss)
-        if epoch >= logged_epoch + EPOCHS_A_LOG_LINE:
-            log.info("epoch %d, loss %.2f", epoch, np.mean(losses))
-            logged_epoch, losses = epoch, []
+    fit(network, chips, seconds_left, random, on_progress)
     path = out / "model.onnx"
     export(network, path, {"seed": seed, "sequences": [sequence.name for sequence in sequences]})
     return path

@@ -1,8 +1,11 @@
-"""TCRNet, layer for layer as section 4 lists it, without padding."""
+"""TCRNet, layer for layer as section 4 lists it but without padding, its filters and its loss."""
 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import onnx
+import scipy.linalg
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
@@ -15,6 +18,10 @@ from skyspeck.training.model_file import as_graph, write_model
 FILTER_COUNT = 300
 FILTER_SIDE = 11
 HIDDEN_WIDTH = 128
+SHRINKAGE = 0.01
+"""The share of the clutter's mean variance that is added in every direction."""
+LEAST_ENERGY = 1e-12
+"""Keeps the logarithm finite."""
 
 
 class TCRNet(nn.Sequential):
@@ -60,3 +67,43 @@ def export(network: TCRNet, path: Path, settings: dict[str, Any]) -> None:
         dynamic_shapes=({0: "count", 2: "height", 3: "width"},),
     )
     write_model(graph, path, KIND, settings)
+
+
+def second_moment(chips: Array) -> Array:
+    """The matrix C for which wᵀCw is a filter's mean squared response to these chips."""
+    vectors = chips.reshape(len(chips), -1).astype(np.float64)
+    return vectors.T @ vectors / len(chips)
+
+
+def eigenfilters(targets: Array, clutter: Array, count: int) -> Array:
+    """From two second moments, one filter a row: best first, each with unit clutter energy.
+
+    They maximise the target to clutter ratio (equation 2). Erratum: they are the leading
+    eigenvectors of Cy⁻¹Cx, not of Cx⁻¹Cy as printed. Departure: Cy is shrunk towards the identity,
+    or the best ratios would belong to directions in which the clutter merely happens to be quiet.
+    """
+    size = len(clutter)
+    shrunk = clutter + SHRINKAGE * np.trace(clutter) / size * np.eye(size)
+    vectors: Array = scipy.linalg.eigh(targets, shrunk, subset_by_index=(size - count, size - 1))[1]
+    return vectors.T[::-1].astype(np.float32)
+
+
+def tcr_loss(targets: Tensor, clutter: Tensor) -> Tensor:
+    """The log of the clutter's arithmetic mean energy over the targets' geometric mean energy.
+
+    Each argument holds one response a sample, of any shape. Erratum: equation 3 prints a square
+    root over N, but its text and the gradients in equations 4 and 5 mean the Nth root.
+    """
+    return _energies(clutter).mean().log() - _energies(targets).log().mean()
+
+
+def _energies(responses: Tensor) -> Tensor:
+    return responses.flatten(1).square().sum(dim=1) + LEAST_ENERGY
+
+
+def stored_filters(model: Path) -> Array:
+    """Filters × frames × height × width, best first: the weights of the first convolution."""
+    graph = onnx.load_from_string(model.read_bytes()).graph
+    first = next(node for node in graph.node if node.op_type == "Conv")
+    weights = next(tensor for tensor in graph.initializer if tensor.name == first.input[1])
+    return onnx.numpy_helper.to_array(weights)

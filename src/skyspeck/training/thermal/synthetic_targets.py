@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.core.frames import Array
+from skyspeck.core.frames import Array, CameraMotion
 from skyspeck.datasets.spots import Spot
 from skyspeck.training.sprites import draw_glow, draw_sprite, log_uniform, with_halo
 
 
-class Flyer:
+class SyntheticTarget:
     """A hot or cold shape of 1 to 60 px that flies, drifts, hovers or is followed by the camera."""
 
     def __init__(self, rng: Generator, first_frame: Array, noise: float) -> None:
@@ -33,13 +33,15 @@ class Flyer:
         self._contrast = faintest * log_uniform(rng, 1, 20)
         self._path: list[Array] = []
 
-    def fly(self, frame: Array, scene_step_xy: Array) -> Spot | None:
+    def fly(self, frame: Array, motion: CameraMotion) -> Spot | None:
         """Move on and paint itself into the frame. None where it is just a part of the scene."""
         self._velocity += self._rng.normal(0, 0.06 * np.hypot(*self._velocity), 2)
         step = self._velocity
         if self._followed:
-            step = self._rng.normal(0, self._wander, 2) - scene_step_xy
-        self._xy = self._xy + step + scene_step_xy * (1 if self._followed else self._slip)
+            step = motion.undo(self._rng.normal(0, self._wander, 2))
+        else:
+            motion = motion.scaled(self._slip, self._slip)
+        self._xy = motion.apply(self._xy + step)
         self._path = [place - step for place in self._path[-24:]] + [np.zeros(2)]
         if not ((self._xy > -0.5).all() and (self._xy < np.array(frame.shape[::-1]) - 0.5).all()):
             self._paint(frame)

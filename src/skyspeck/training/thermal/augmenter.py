@@ -1,27 +1,64 @@
-"""An excerpt as another camera might have filmed it, with simulated targets added.
+"""Excerpts of labelled footage as another camera might have filmed them, with synthetic targets.
 
 There is little labelled thermal footage, and a network learns its scenes unless each showing
 differs in scale, pace, camera movement, sharpness, noise, compression and weather.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.core.frames import Array
-from skyspeck.datasets.spots import Spot
+from skyspeck.core.frames import Array, CameraMotion
+from skyspeck.datasets.sequences import LabelledSequence
+from skyspeck.datasets.spots import Spot, measure_spot, vote_sign
 from skyspeck.motion import Pyramid, register
 from skyspeck.simulation.weather import through_jpeg
-from skyspeck.training.bad_weather import any_weather
+from skyspeck.training.augmentation import any_weather
 from skyspeck.training.sprites import log_uniform
-from skyspeck.training.thermal.excerpts import Excerpt
-from skyspeck.training.thermal.implants import Flyer, SensorFaults
+from skyspeck.training.thermal.synthetic_targets import SensorFaults, SyntheticTarget
 
+EXCERPT_FRAMES = 75
+MIN_FRAMES = 9
 EPISODE_FRAMES = 36
 VIEW_SIDE = 224
 WEATHER_SHARE, WORST_WEATHER = 0.3, 0.7
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Excerpt:
+    frames: list[Array]
+    spots: list[list[Spot]]
+    """Everything that flies, whatever its class: telling them apart is the tracker's job."""
+
+
+def load_excerpts(
+    sequences: Iterable[LabelledSequence], byte_budget: int, rng: np.random.Generator
+) -> list[Excerpt]:
+    """As many as fit the budget, drawn evenly from all of the footage."""
+    kept: list[Excerpt] = []
+    held = 0
+    every = (excerpt for sequence in sequences for excerpt in _cut(sequence))
+    for seen, excerpt in enumerate(every, 1):
+        if held < byte_budget:
+            kept.append(excerpt)
+            held += sum(frame.nbytes for frame in excerpt.frames)
+        elif (slot := rng.integers(seen)) < len(kept):
+            kept[slot] = excerpt
+    return kept
+
+
+def _cut(sequence: LabelledSequence) -> Iterator[Excerpt]:
+    labelled = sequence.frames(colour=False)
+    while len(run := list(islice(labelled, EXCERPT_FRAMES))) >= MIN_FRAMES:
+        pairs = [(frame.pixels.copy(), truth.xyxy) for frame, truth in run]
+        if len({pixels.shape for pixels, _ in pairs}) == 1:
+            sign = vote_sign(pairs)
+            spots = [[measure_spot(pixels, box, sign) for box in boxes] for pixels, boxes in pairs]
+            yield Excerpt([pixels for pixels, _ in pairs], spots)
 
 
 def episode(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot]]]:
@@ -31,7 +68,7 @@ def episode(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot
     camera = _Camera(rng, excerpt.frames[0].shape, excerpt.spots[order[len(order) // 2]])
     sensor = _Sensor(rng, camera.shape)
     weather = any_weather(rng, WEATHER_SHARE, WORST_WEATHER)
-    flyers: list[Flyer] = []
+    targets: list[SyntheticTarget] = []
     before = None
     for index in order:
         scene = (excerpt.frames[index] - np.float32(darkest)) * (255 / (brightest - darkest))
@@ -39,12 +76,12 @@ def episode(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot
         now = Pyramid.of(frame)
         if before is None:
             noise = max(0.7, now.noise, sensor.noise)
-            flyers = [Flyer(rng, frame, noise) for _ in range(rng.integers(0, 7))]
+            targets = [SyntheticTarget(rng, frame, noise) for _ in range(rng.integers(0, 7))]
             faults = SensorFaults(rng, camera.shape, noise)
-        # The footage has camera movement of its own, which a hovering flyer must share.
-        step_xy = np.array(register(before, now)[:2]) if before else np.zeros(2)
+        # The footage has camera movement of its own, which a hovering target must share.
+        motion = register(before, now) if before else CameraMotion()
         before = now
-        spots += [spot for flyer in flyers if (spot := flyer.fly(frame, step_xy))]
+        spots += [spot for target in targets if (spot := target.fly(frame, motion))]
         faults.spoil(frame)
         yield weather(sensor.record(frame)), spots
 

@@ -1,4 +1,4 @@
-"""CVAT for images: one XML file for a whole task or project."""
+"""Pascal VOC, with an XML file for each picture, and CVAT for images, with one for a task."""
 
 import math
 from pathlib import Path
@@ -7,13 +7,48 @@ from xml.etree.ElementTree import Element
 from skyspeck.core.errors import InputError
 from skyspeck.core.text import coordinate, expecting
 from skyspeck.datasets.contents import Contents
-from skyspeck.datasets.faults import Kind
-from skyspeck.datasets.image_index import ImageIndex
+from skyspeck.datasets.folders import ImageIndex, split_named, strictest
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
-from skyspeck.datasets.splits import split_named, strictest
+from skyspeck.datasets.labels import Kind
 
-LAYOUT = "CVAT"
+VOC = "Pascal VOC"
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+CVAT = "CVAT"
 FOR_VIDEO = "CVAT for video is not read; export the task as MOT 1.1, with its images"
+
+
+def read_voc(
+    path: Path, annotation: Element, split: str, images: ImageIndex, found: Contents
+) -> None:
+    # The stated name goes stale when files are renamed, but tells a picture from its mask.
+    stated = path.parent / annotation.findtext("filename", "").strip().replace("\\", "/")
+    own_name = path.with_name(path.stem + (stated.suffix or path.suffix))
+    if not (image := images.find(own_name) or images.find(stated)):
+        message = f"{path}: there is no picture named {path.stem} for these labels"
+        found.note(Kind.MISSING_PICTURE, split, message)
+        return
+    objects = annotation.findall("object")
+    if len(objects) < len(annotation.findall(".//object")):
+        raise InputError(f"{path}: expected each <object> directly inside <annotation>")
+    boxes = [_voc_box(element, f"{path}: object {nth}") for nth, element in enumerate(objects, 1)]
+    size_wh = None
+    if annotation.findtext("size/width", "").strip():
+        width, height = (_number(annotation, f"size/{side}", path) for side in ("width", "height"))
+        size_wh = width, height
+    still = LabelledImage(image, path, true_boxes(boxes), size_wh, layout=VOC, split=split)
+    found.stills.append(still)
+
+
+def _voc_box(element: Element, place: str) -> TrueBox:
+    if not (name := element.findtext("name", "").strip()):
+        raise InputError(f"{place} has no <name>")
+    return TrueBox([_number(element, f"bndbox/{corner}", place) for corner in CORNERS], name)
+
+
+def _number(element: Element, name: str, place: Path | str) -> float:
+    text = element.findtext(name, "")
+    with expecting(f"a number of pixels in <{name}>", str(place), text):
+        return coordinate(text)
 
 
 def read_cvat(path: Path, root: Element, split: str, images: ImageIndex, found: Contents) -> None:
@@ -22,18 +57,18 @@ def read_cvat(path: Path, root: Element, split: str, images: ImageIndex, found: 
     for entry in root.findall("image"):
         name, subset = entry.get("name", ""), entry.get("subset", "")
         place, own_split = f"{path}: {name}", strictest([split, split_named(subset)])
-        boxes = true_boxes([_box(shape, place) for shape in entry if shape.tag != "tag"])
+        boxes = true_boxes([_cvat_box(shape, place) for shape in entry if shape.tag != "tag"])
         with expecting("a width and a height", place, entry.attrib):
             size_wh = coordinate(entry.get("width", 0)), coordinate(entry.get("height", 0))
         if image := images.find(path.parent / "images" / subset / name):
-            still = LabelledImage(image, path, boxes, size_wh, layout=LAYOUT, split=own_split)
+            still = LabelledImage(image, path, boxes, size_wh, layout=CVAT, split=own_split)
             found.stills.append(still)
         else:
             message = f"{path}: lists the picture {name}, which is not there; export with images"
             found.note(Kind.MISSING_PICTURE, own_split, message)
 
 
-def _box(shape: Element, place: str) -> TrueBox:
+def _cvat_box(shape: Element, place: str) -> TrueBox:
     """The upright box around a polygon or a turned box."""
     if shape.tag not in ("box", "polygon"):
         raise InputError(f"{place}: <{shape.tag}> is not read; draw boxes, or export as COCO 1.0")

@@ -1,14 +1,27 @@
-"""MotionProposer of colour and sharpness that leave the boxes where they are."""
+"""Changes of weather, colour and sharpness that leave the boxes where they are."""
+
+from collections.abc import Callable
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from skyspeck.core.frames import Array
-from skyspeck.simulation.weather import through_jpeg
+from skyspeck.simulation.weather import WEATHERS, through_jpeg
 
+MILDEST = 0.1
 LEVELS = np.arange(256, dtype=np.float32)
 LUMA = np.array([0.299, 0.587, 0.114])
 HSV_GAINS = np.array([0.015, 0.7, 0.4])
+
+
+def any_weather(random: Generator, share: float, worst: float) -> Callable[[Array], Array]:
+    """One weather for `share` of the draws, up to the severity `worst`; else a clear day."""
+    if random.random() >= share:
+        return lambda pixels: pixels
+    effect = list(WEATHERS.values())[random.integers(len(WEATHERS))]
+    wind, severity = random.choice([1, -1]), random.uniform(MILDEST, worst)
+    return lambda pixels: effect(pixels[:, ::wind], severity, random)[:, ::wind].copy()
 
 
 def jitter_hsv(pixels: Array, random: np.random.Generator) -> Array:

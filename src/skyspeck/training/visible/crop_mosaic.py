@@ -1,4 +1,4 @@
-"""The default recipe's images: patchworks of small crops near native scale.
+"""The default recipe's images: mosaics of small crops near native scale.
 
 Small crops put many targets and hard backgrounds into few pixels. Sewn together, they also teach
 the layers that see the whole input not to count on what lies far away, so that the network acts on
@@ -14,14 +14,11 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
-from skyspeck.training.bad_weather import any_weather
+from skyspeck.training.augmentation import any_weather, vary_camera
 from skyspeck.training.sprites import log_uniform
-from skyspeck.training.visible.batches import Batch, clipped, joined, moved
-from skyspeck.training.visible.colours import vary_camera
-from skyspeck.training.visible.cutouts import cut_out, paste
-from skyspeck.training.visible.loose_boxes import tighten_loose_sets
+from skyspeck.training.visible.cutouts import cut_out, paste, tighten_loose_sets
 from skyspeck.training.visible.mining import CELL_PX, Miner, Place
-from skyspeck.training.visible.pictures import Picture
+from skyspeck.training.visible.pictures import Batch, Picture, clipped, moved
 
 SIDE_PX = 256
 TILES_A_SIDE = {1: 0.1, 2: 0.4, 3: 0.5}
@@ -57,7 +54,7 @@ class Tile(NamedTuple):
     """Which of the picture's boxes each one is, or `NOT_REAL` for a pasted one."""
 
 
-class PatchworkSampler:
+class CropMosaicSampler:
     def __init__(self, pictures: Sequence[Picture], random: np.random.Generator) -> None:
         self.random = random
         self.pictures, loose_sets = tighten_loose_sets(pictures)
@@ -67,16 +64,16 @@ class PatchworkSampler:
 
     def batch(self, size: int, progress: float) -> Batch:
         images = np.empty((size, SIDE_PX, SIDE_PX, 3), np.uint8)
-        boxes: list[list[Detections]] = [[] for _ in images]
+        boxes = [Detections.of()] * size
         self.tiles = []
         for image in range(size):
             for window in self._windows():
                 left, top, right, bottom = window
                 images[image, top:bottom, left:right], tile = self._tile(image, window)
-                boxes[image].append(moved(tile.boxes, np.ones(2), window[:2]))
+                boxes[image] += moved(tile.boxes, np.ones(2), window[:2])
                 self.tiles.append(tile)
             images[image] = any_weather(self.random, WEATHER_SHARE, WORST_WEATHER)(images[image])
-        return Batch(images, [joined(parts) for parts in boxes])
+        return Batch(images, boxes)
 
     def learn(self, heat: Array, found: Array) -> None:
         scores = iter(found)
@@ -126,7 +123,7 @@ class PatchworkSampler:
         pastes = PASTES_A_TILE * size_wh.prod() ** 0.5 / 100 * (0.3 if at_target else 1)
         for _ in range(int(pastes + self.random.random()) if self.cutouts else 0):
             pasted = self._paste(pixels, np.concatenate([every_box.xyxy, boxes.xyxy]))
-            boxes, numbers = joined([boxes, pasted]), numbers + [NOT_REAL] * len(pasted)
+            boxes, numbers = boxes + pasted, numbers + [NOT_REAL] * len(pasted)
         return vary_camera(pixels, self.random), Tile(image, window, view, boxes, numbers)
 
     def _scale(self, length: float, room: float) -> float:

@@ -1,0 +1,239 @@
+"""Anyone's detections: our CSV, COCO JSON, MOTChallenge text or YOLO text."""
+
+import math
+import re
+from array import array
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import (
+    filled_lines,
+    numbers_in,
+    opened_text,
+    parse_json,
+    read_table,
+    read_text,
+    whole_number,
+)
+from skyspeck.datasets.labels import normalise_class
+from skyspeck.evaluation.boxes import Boxes
+from skyspeck.evaluation.catalogue import Catalogue, RowError
+from skyspeck.evaluation.footage import Footage
+from skyspeck.sources.names import list_folder
+
+LARGEST_PX = 1e7
+NO_TRACK_MARKS = {"", "-", "-1", "#n/a", "n/a", "na", "nan", "none", "null"}
+MAY_BE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")
+NEEDED = "source", "x", "y", "w", "h", "score"
+OPTIONAL = "frame", "label", "track"
+COCO_FORM = '{"image_id": 1, "bbox": [x, y, w, h], "score": 0.9}'
+MOT_FORM = "frame,track,x,y,w,h,score"
+
+
+class RowList:
+    def __init__(self, drone_classes: Collection[str]) -> None:
+        drones = {"drone", *map(normalise_class, drone_classes)}
+        self._is_drone = cache(lambda label: normalise_class(label.removeprefix("'")) in drones)
+        self._tracks: dict[str, int] = {}
+        self._whole, self._real = array("q"), array("d")
+
+    def add(
+        self, place: tuple[int, int], xywh: Sequence[float], score: float, label: str, track: str
+    ) -> None:
+        if not all(abs(number) < LARGEST_PX for number in xywh):
+            raise RowError(f"x, y, w and h must be pixels, but are {list(xywh)}")
+        if min(xywh[2:]) < 0:
+            raise RowError(f"a box's width and height cannot be negative, as in {list(xywh)}")
+        if not math.isfinite(score):
+            raise RowError(f"the score must be a finite number, not {score}")
+        self._whole.extend((*place, self._is_drone(label), self._track_number(track)))
+        self._real.extend((*xywh, score))
+
+    def boxes(self) -> Boxes:
+        clip, frame, is_drone, track = np.array(self._whole, np.int64).reshape(-1, 4).T
+        real = np.array(self._real).reshape(-1, 5)
+        is_shown = np.ones(len(real), bool)
+        return Boxes(clip, frame, real[:, :4], real[:, 4], is_drone > 0, track, is_shown)
+
+    def _track_number(self, track: str) -> int:
+        """Any name will do. A column with gaps often comes back from a spreadsheet as `3.0`."""
+        if track not in self._tracks:
+            whole, _, fraction = track.replace(",", ".").partition(".")
+            name = track if fraction.strip("0") else whole
+            number = NO_TRACK if name.casefold() in NO_TRACK_MARKS else len(self._tracks)
+            self._tracks[track] = self._tracks.setdefault(name, number)
+        return self._tracks[track]
+
+
+def real(name: str, cell: str) -> float:
+    try:
+        return float(cell.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        raise RowError(f"{name} must be a plain number, not {cell!r}") from None
+
+
+def whole(name: str, cell: str) -> int:
+    if not MAY_BE_THOUSANDS.fullmatch(cell):
+        with suppress(ValueError):
+            return whole_number(cell)
+    raise RowError(f"{name} must be a whole number without separators, not {cell!r}")
+
+
+def read_csv(path: Path, catalogue: Catalogue, rows: RowList) -> None:
+    for line, row in read_table(path, NEEDED, OPTIONAL):
+        try:
+            xywh = [real(name, row[name]) for name in "xywh"]
+            score = real("score", row["score"])
+            frame = whole("frame", row["frame"]) if row["frame"] else None
+            if place := catalogue.place(row["source"], frame):
+                rows.add(place, xywh, score, row["label"], row["track"])
+        except RowError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+
+
+def read_coco(
+    path: Path, catalogue: Catalogue, rows: RowList, categories: Mapping[Any, str]
+) -> None:
+    """A name beats an id, since every tool numbers the pictures in its own way."""
+    entries, file_names, own_categories = _coco_parts(path)
+    labels = {str(key): name for key, name in (own_categories or categories).items()}
+    ids = {
+        str(one.coco_id): i for i, one in enumerate(catalogue.footage) if one.coco_id is not None
+    }
+    for number, entry in enumerate(entries, 1):
+        try:
+            image, xywh, score = _coco_fields(entry)
+            if name := entry.get("file_name") or file_names.get(image):
+                place = catalogue.place(str(name), None)
+            elif image in ids and not file_names:
+                place = ids[image], 0
+            elif file_names or (ids and image.isdigit()):
+                raise RowError(f"no image has the id {image}")
+            else:
+                place = catalogue.place(image, None)
+            label = labels.get(str(entry.get("category_id")), "drone")
+            if place:
+                rows.add(place, xywh, score, label, str(entry.get("track_id", "")))
+        except RowError as error:
+            raise InputError(f"{path}, box {number}: {error}") from None
+
+
+def _coco_parts(path: Path) -> tuple[list[Any], dict[str, str], dict[Any, str]]:
+    document = parse_json(path, read_text(path))
+    if isinstance(document, list):
+        return document, {}, {}
+    try:
+        images = {str(one["id"]): str(one["file_name"]) for one in document.get("images", [])}
+        categories = {one["id"]: str(one["name"]) for one in document.get("categories", [])}
+        return list(document["annotations"]), images, categories
+    except (KeyError, TypeError):
+        raise InputError(
+            f"{path}: expected a list of boxes such as {COCO_FORM}, or a COCO document with "
+            "annotations, and images that have an id and a file_name"
+        ) from None
+
+
+def _coco_fields(entry: Any) -> tuple[str, list[float], float]:
+    if not isinstance(entry, dict):
+        raise RowError(f"expected {COCO_FORM}")
+    if missing := [key for key in ("image_id", "bbox", "score") if entry.get(key) is None]:
+        raise RowError(f"{missing[0]} is missing; expected {COCO_FORM}")
+    image, box, score = entry["image_id"], entry["bbox"], entry["score"]
+    try:
+        x, y, w, h = map(float, box if isinstance(box, list) else ())
+        is_whole = isinstance(image, float) and image.is_integer()
+        return str(int(image) if is_whole else image), [x, y, w, h], float(score)
+    except (TypeError, ValueError, OverflowError):
+        raise RowError(f"bbox must be four numbers and score one, as in {COCO_FORM}") from None
+
+
+def is_mot(first_line: str) -> bool:
+    """It has no header, so it starts with two numbers."""
+    return bool(re.match(r'"?[0-9][0-9.eE+]*"?[\s,;]+"?-?[0-9]', first_line))
+
+
+def read_mot_folder(folder: Path, catalogue: Catalogue, rows: RowList) -> None:
+    """`NAME.txt` or `NAME.mot.txt`, as trackers write them, or the benchmark's `NAME/det/`."""
+    paths = [path / "det/det.txt" if path.is_dir() else path for path in list_folder(folder)]
+    paths = [path for path in paths if path.suffix.lower() == ".txt" and path.is_file()]
+    if not paths:
+        raise InputError(f"{folder}: holds no MOTChallenge files, which are named NAME.txt")
+    file_of: dict[int, Path] = {}
+    for path in paths:
+        clip = read_mot(path, catalogue, rows, is_alone=False)
+        if file_of.setdefault(clip, path) != path:
+            raise InputError(f"{path}: is for the same sequence as {file_of[clip]}; remove one")
+
+
+def read_mot(path: Path, catalogue: Catalogue, rows: RowList, *, is_alone: bool) -> int:
+    """Gives the sequence's index. One file and one sequence go together under any name."""
+    clip = _sequence(path, catalogue, is_alone)
+    played = catalogue.footage[clip].played
+    for line_number, line in filled_lines(path):
+        cells = numbers_in(line)
+        try:
+            if len(cells) < 6:
+                raise RowError(f"expected {MOT_FORM}, but found {len(cells)} values")
+            frame = whole("the frame", cells[0])
+            if not 1 <= frame <= len(played):
+                raise RowError(f"frames count from 1 to {len(played)}, but this one is {frame}")
+            named = zip(MOT_FORM.split(",")[1:], [*cells[1:7], "1"], strict=False)
+            track, x, y, w, h, score = (real(name, cell) for name, cell in named)
+            # Rounding gives back the very number that counting from 0 would have written.
+            xywh = round(x - 1, 9), round(y - 1, 9), w, h
+            rows.add((clip, played[frame - 1]), xywh, score, "drone", str(track))
+        except RowError as error:
+            raise InputError(f"{path}, line {line_number}: {error}") from None
+    return clip
+
+
+def _sequence(path: Path, catalogue: Catalogue, is_alone: bool) -> int:
+    if not catalogue.sequences:
+        raise InputError(f"{path}: MOTChallenge text is for sequences, but the data are stills")
+    is_nested = path.stem.lower() == path.absolute().parent.name.lower() in ("det", "gt")
+    name = path.absolute().parent.parent.name if is_nested else path.stem.removesuffix(".mot")
+    try:
+        if (clip := catalogue.sequence_named(name)) is not None:
+            return clip
+        if is_alone and len(catalogue.sequences) == 1:
+            return catalogue.sequences[0]
+        raise catalogue.unknown(name)
+    except RowError as error:
+        raise InputError(f"{path}: a MOT file is named after its sequence, but {error}") from None
+
+
+def read_detections(
+    path: Path,
+    footage: Sequence[Footage],
+    categories: Mapping[int, str] | None = None,
+    drone_classes: Collection[str] = (),
+) -> tuple[Boxes, list[str]]:
+    """The rows, and notes on them. A row that fits no frame of the footage is an error."""
+    catalogue, rows = Catalogue(footage), RowList(drone_classes)
+    if path.is_dir():
+        read_mot_folder(path, catalogue, rows)
+    elif not (start := _start(path)):
+        raise InputError(f"{path}: the file is empty; a run that found nothing leaves a header")
+    elif start[0] in "[{":
+        read_coco(path, catalogue, rows, categories or {})
+    elif is_mot(start):
+        read_mot(path, catalogue, rows, is_alone=True)
+    else:
+        read_csv(path, catalogue, rows)
+    boxes = rows.boxes()
+    if len(boxes) and abs(boxes.xywh).max() <= 1:
+        raise InputError(f"{path}: every box lies between 0 and 1, but boxes are in pixels")
+    return boxes, list(catalogue.namesakes.notes(path))
+
+
+def _start(path: Path) -> str:
+    """The first line that holds anything."""
+    with opened_text(path) as file:
+        return next(filter(None, (line.strip(",; \t\n") for line in file)), "")

@@ -1,1 +1,0 @@
-"""Pictures of why a detector answered as it did on one frame."""
