@@ -245,7 +245,7 @@ MISTAKES = {
     r"holds no labelled pictures": {"cvat.xml": "<annotations/>"},
     r"c\.xml: lists the picture z\.jpg": {"c.xml": CVAT.replace("b.jpg", "z.jpg")},
     r"c\.xml: a\.jpg: expected .*'xtl': '8,5'": {"c.xml": CVAT.replace("8.00", "8,5", 1)},
-    r"c\.xml: a\.jpg: <mask> is not read.*COCO": {"c.xml": CVAT.replace("<tag", "<mask")},
+    r"c\.xml: a\.jpg: expected a label, and corners": {"c.xml": CVAT.replace("<tag", "<mask")},
     r"c\.xml: labels a picture of 128×32": {"c.xml": CVAT.replace('"64"', '"128"')},
     r"a\.jpg: could be for .*rename": {"x/a.jpg": PICTURE, "y/a.xml": VOC},
     r"c\.json, line \d+: not valid JSON": {"c.json": COCO[:-9]},

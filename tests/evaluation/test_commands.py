@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from skyspeck import CameraPipeline
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.datasets.data_set import open_data_set
@@ -14,7 +15,6 @@ from skyspeck.evaluation.protocols import PROTOCOLS
 from skyspeck.evaluation.running import ModelRun
 from skyspeck.pipeline.recordings import Runner
 from skyspeck.simulation import Target, straight, thermal_scene
-from skyspeck.thermal import ThermalDetector
 
 FEW = "--resamples", 20
 
@@ -69,9 +69,9 @@ def test_the_library_takes_one_weather_by_its_name(flight):
 
 
 def test_a_folder_is_played_at_the_data_sets_rate(small_set, monkeypatch):
-    times = []
+    times, begin = [], CameraPipeline.begin
     monkeypatch.setattr(
-        ThermalDetector, "scan", lambda _, frames: times.extend(f.time for f in frames) or ()
+        CameraPipeline, "begin", lambda self, frame: times.append(frame.time) or begin(self, frame)
     )
     footage = labelled_footage(open_data_set(small_set / "hill", "test"), fps=10)
     ModelRun(Runner(Settings(sensor="thermal")), footage).rows()

@@ -8,6 +8,7 @@ import unicodedata
 import numpy as np
 import pytest
 
+from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.evaluation import evaluate
@@ -205,3 +206,44 @@ def test_coco_ids_are_the_labels_own_or_else_the_pictures_names(tmp_path, write_
     np.savetxt(root / "0001.txt", [[0, 0.375, 0.375, 0.25, 0.25]], "%g")
     (root / "0002.txt").touch()
     assert (hits(1), hits("0001"), hits(2)) == (1, 1, 0)
+
+
+def test_verdicts_go_by_certainty_and_an_older_table_counts_as_identified(small_set, small_rows):
+    keys = "drone_clips_identified", "drone_time_alerted", "false_alerts", "false_identified"
+    older = small_rows.read_text("utf-8").replace("drone,\n", "drone,2\n").splitlines()
+    certainties = "certainty", "possible", "identified", "Possible", "possible", "possible"
+    newer = map(",".join, zip(older, certainties, strict=True))
+    for lines, expected in (older, [2, 66.67, 1, 1]), (newer, [1, 66.67, 1, 0]):
+        small_rows.write_text("\n".join(lines), "utf-8")
+        found = evaluate(small_set, small_rows, resamples=0).figures
+        assert [found[key] for key in keys] == expected
+
+
+def test_yolo_text_scores_as_the_same_boxes_in_a_table(small_set, small_rows, tmp_path):
+    names = "café_1", "café_2", "café_4", "hill/11", "hill/13"
+    folder = tmp_path / "predicted"
+    (folder / "labels/hill").mkdir(parents=True)
+    for name, line in zip(names, small_rows.read_text("utf-8").splitlines()[1:], strict=True):
+        x, y, w, h, score, _, track = line.split(",")[3:]
+        box = Detections.of([float(x), float(y), float(x) + int(w), float(y) + int(h)], [1])
+        text = f"{box.to_yolo((64, 48)).strip()} {score} {track}\r\n"
+        (folder / f"labels/{name}.txt").write_text(text)
+    (folder / "labels/hill/10.txt").touch()
+    as_yolo, as_csv = (evaluate(small_set, path, resamples=0) for path in (folder, small_rows))
+    assert as_yolo.figures == as_csv.figures
+
+    (folder / "labels/café_3.txt").write_text("0 24 14 8 8 0.9")
+    with pytest.raises(InputError, match=r"café_3\.txt, line 1: expected class, centre x"):
+        evaluate(small_set, folder)
+    (folder / "labels/café_0.txt").touch()
+    with pytest.raises(InputError, match=r"café_0\.txt: frames count from 1 to 4"):
+        evaluate(small_set, folder)
+
+
+def test_yolo_labels_of_stills_score_full_marks_against_themselves(tmp_path, write_images, noise):
+    root = write_images(tmp_path / "set", noise(2, 48, 64, 3), ["a.b.png", "c_1.png"])
+    (root / "classes.txt").write_text("drone")
+    (root / "a.b.txt").write_text("0 .5 0.5 5e-02 0.25\n")
+    (root / "c_1.txt").write_text("0 0.5 0.5 1 1\n")
+    assert evaluate(root, root).figures["ap50_95"] == 100
+    assert evaluate(root, root / "c_1.txt").figures["recall"] == 50

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import subprocess
+import sys
 
 import motmetrics
 import numpy as np
@@ -115,7 +117,8 @@ def erring_rows(data_set, random):
                 label = random.choice(["drone", "bird", "unknown"])
                 track = random.choice(["", copy + 2 * (frame // 30)])
                 box = (f"{number:.2f}" for number in (*xy, *wh))
-                yield source, frame, *box, random.integers(1, 6) / 5, label, track
+                certainty = random.choice(["possible", "identified", ""], p=[0.8, 0.1, 0.1])
+                yield source, frame, *box, random.integers(1, 6) / 5, label, track, certainty
 
 
 @pytest.mark.parametrize("split", ["daub/val", "halmstad-thermal/val", "dut/val"])
@@ -125,7 +128,7 @@ def test_real_labels_and_tied_scores_give_the_independent_figures(
     random, path = np.random.default_rng(0), tmp_path / "rows.csv"
     rows = list(erring_rows(open_data_set(data / split, "test"), random))
     with path.open("w", newline="") as file:
-        header = "source", "frame", "x", "y", "w", "h", "score", "label", "track"
+        header = "source", "frame", "x", "y", "w", "h", "score", "label", "track", "certainty"
         csv.writer(file).writerows([header, *(rows[i] for i in random.permutation(len(rows)))])
     outcome = skyspeck_command(
         "eval", data / split, "--detections", path, "--json", "--resamples", 0
@@ -133,3 +136,9 @@ def test_real_labels_and_tied_scores_give_the_independent_figures(
     ours, independent = json.loads(outcome.stdout), score_file(data / split, path)
     assert {key: ours.get(key) for key in independent} == independent
     assert 1 < ours["ap_centre"] < 99
+    if "false_alerts" in ours:
+        command = sys.executable, data.parent / "score.py", data / split, path, "--verdicts"
+        verdicts = json.loads(subprocess.check_output(command))
+        verdicts["drone_clips_truly_alerted"] = verdicts.pop("drone_clips_alerted")
+        assert {key: ours[key] for key in verdicts} == verdicts
+        assert 0 < verdicts["drone_time_alerted"] < 100

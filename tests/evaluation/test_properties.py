@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from skyspeck.core.errors import InputError
 from skyspeck.evaluation import Clip, score
-from skyspeck.evaluation.files import read_detections
+from skyspeck.evaluation.detection_files import read_detections
 from skyspeck.evaluation.footage import Footage
 
 seeded = settings(max_examples=40, derandomize=True, database=None, deadline=None)

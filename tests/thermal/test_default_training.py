@@ -40,9 +40,14 @@ def best_boxes(model):
 
 
 @pytest.mark.usefixtures("short_rounds")
-def test_the_command_leaves_a_model_that_detects(labelled, tmp_path, skyspeck_command):
+def test_the_command_leaves_a_model_that_detects(
+    labelled, tmp_path, skyspeck_command, write_labelled_video
+):
+    unseen = thermal_scene([TARGET], frames=16, size_wh=(128, 96), seed=5)
+    write_labelled_video(labelled / "val/other", unseen)
     outcome = skyspeck_command("train", "thermal", labelled, "--out", tmp_path / "one")
-    assert outcome.status == 0, outcome.stderr
+    assert outcome[:2] == (0, f"{tmp_path / 'one/model.onnx'}\n"), outcome.stderr
+    assert "held-out split (16 frames, 16 drone labels): AP" in outcome.stderr.splitlines()[-1]
     assert np.abs(best_boxes(tmp_path / "one/model.onnx")).max() < 3
 
     again = skyspeck_command("train", "thermal", labelled, "--out", tmp_path / "one")

@@ -43,13 +43,14 @@ def digest(*arrays):
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
-def watched(options, on_step):
+def watched(options, on_batch=lambda: None, on_step=lambda *_: None):
     """What this rank saw and learnt in a run."""
     run, steps = trainer.Trainer(options), []
     draw = run.sampler.batch
 
     def draw_and_note(size, progress):
         batch = draw(size, progress)
+        on_batch()
         steps.append({"step": run.loop.step, "progress": progress, "batch": digest(batch.images)})
         return batch
 
@@ -67,7 +68,7 @@ def one_rank(folder):
     def kill(*_):
         raise Killed
 
-    def tick(*_):
+    def tick():
         clock[0] += 30 if ranks.rank() else 1
 
     def save_and_note(path, *contents, save=storage.save):
@@ -82,7 +83,7 @@ def one_rank(folder):
     options = Options((folder / "data",), folder / "run", hours=70 / 3600, batch=2, device="cpu")
 
     trainer.CHECKPOINT_SECONDS = 0
-    notes["killed"] = watched(options, kill)
+    notes["killed"] = watched(options, on_step=kill)
     trainer.CHECKPOINT_SECONDS = 1000
     notes["resumed"] = watched(replace(options, resume=True), tick)
 

@@ -59,11 +59,13 @@ def options(tmp_path, monkeypatch):
 
 def test_the_command_turns_several_classes_into_a_model(skyspeck_command, tmp_path):
     data, out = write_yolo_set(tmp_path / "data", ["Kite", "UAV"]), tmp_path / "run"
+    write_yolo_set(data / "val", ["Kite", "UAV"])
 
     outcome = skyspeck_command("train", "visible", data, "--out", out, "--steps", 2, "--batch", 2)
 
     assert outcome[:2] == (0, f"{out / 'model.onnx'}\n")
     assert "4 pictures; 4 kite, 4 drone" in outcome.stderr
+    assert "held-out split (4 frames, 4 drone labels): AP" in outcome.stderr.splitlines()[-1]
     model = load_model("visible", out / "model.onnx")
     _, scores = model.session.run(None, {"picture": np.zeros((64, 64, 3), np.uint8)})
     assert model.settings["classes"] == ["drone", "kite"] and scores.shape[1] == 2
@@ -119,14 +121,10 @@ def test_a_loss_that_is_not_finite_stops_the_run_with_the_cause(options, monkeyp
 
 
 def test_hours_end_the_run_in_time_to_export(options, monkeypatch):
-    clock = [0]
-    monkeypatch.setattr(trainer.time, "monotonic", lambda: clock[0])
-
-    def take_30_seconds(*_):
-        clock[0] += 30
-
-    train(replace(options, steps=None, hours=100 / 3600), take_30_seconds)
-    assert clock == [90]
+    run = trainer.Trainer(replace(options, steps=None, hours=100 / 3600))
+    monkeypatch.setattr("time.monotonic", lambda: run.loop.started + 30 * run.loop.step)
+    run.run(lambda *_: None)
+    assert run.loop.step == 3
 
 
 def test_fine_tuning_starts_from_the_weights_and_adds_the_new_class(options, tmp_path):

@@ -1,6 +1,7 @@
-"""Anti-UAV410: a box a frame, in `NAME/IR_label.json` or in `annos/SPLIT/NAME.txt`."""
+"""Anti-UAV: a box a frame, in a JSON file in the sequence's folder or in `annos/SPLIT/NAME.txt`."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -13,11 +14,12 @@ from skyspeck.core.text import (
     parse_json,
     read_text,
 )
-from skyspeck.datasets.folders import Folders, above, footage_name, split_named
+from skyspeck.datasets.folders import Folders, above, absolute, footage_name, split_named
 from skyspeck.datasets.labelled_image import TrueBox
 from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
 
-JSON_NAME = "IR_label.json"
+JSON_NAMES = {"ir": "ir_label.json", "infrared": "infrared.json"}
+"""By the name of the thermal video, in the releases that have a colour one beside it."""
 TEXT_FOLDER = "annos"
 FPS = 25.0
 THE_TARGET = 1
@@ -32,14 +34,19 @@ class AntiUavSequence(LabelledSequence):
     @classmethod
     def at(cls, path: Path, folders: Folders) -> Self | None:
         name = footage_name(path)
-        texts = (folders.find(folder, f"{name}.txt") for folder in _text_folders(path, folders))
-        labels = folders.find(path, JSON_NAME) or next(filter(None, texts), None)
+        own = JSON_NAMES.get(name.casefold())
+        if own and (labels := folders.find(path.parent, own)):
+            name = absolute(path).parent.name
+        else:
+            inside = (folders.find(path, one) for one in JSON_NAMES.values())
+            texts = (folders.find(folder, f"{name}.txt") for folder in _text_folders(path, folders))
+            labels = next(filter(None, chain(inside, texts)), None)
         return cls(path, labels, name, FPS) if labels and folders.is_footage(path) else None
 
     @classmethod
     def without_footage(cls, labels_path: Path) -> Self | None:
         folder = labels_path.parent
-        if labels_path.name.casefold() == JSON_NAME.casefold():
+        if labels_path.name.casefold() in JSON_NAMES.values():
             return cls(folder, labels_path, folder.name, FPS)
         if folder.parent.name.casefold() == TEXT_FOLDER and labels_path.suffix.lower() == ".txt":
             path = folder.parent.parent / folder.name / labels_path.stem

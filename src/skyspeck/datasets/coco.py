@@ -11,13 +11,15 @@ from skyspeck.core.text import coordinate, corners, expecting, parse_json, whole
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.folders import ImageIndex, split_named
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
-from skyspeck.datasets.labels import Kind, normalise_class
+from skyspeck.datasets.labels import Fault, Kind, box_around, normalise_class
 
 BoxesByImage: TypeAlias = dict[int | str, list[TrueBox]]
 
 LAYOUT = "COCO"
 BOX_FORM = "an image_id, a category_id and a bbox of x, y, width and height"
-OWN_KEYS = '"from_name"', '"lead_time"'
+OTHER_TASKS = {"caption", "keypoints", "segments_info"}
+"""An annotation with one of these may have no box."""
+LABEL_STUDIO_KEYS = '"from_name"', '"lead_time"'
 FOR_STILLS = "Label Studio's JSON is not read; export the project as COCO or YOLO, with its images"
 FOR_VIDEO = (
     "Label Studio's JSON for video is not read, and no other export of it is; "
@@ -28,7 +30,14 @@ FOR_VIDEO = (
 def read_coco(path: Path, text: str, split: str, images: ImageIndex, found: Contents) -> None:
     """A JSON file that is not COCO's adds nothing."""
     document = parse_json(path, text) if '"images"' in text else None
-    if not (isinstance(document, dict) and {"images", "categories"} <= document.keys()):
+    if not (isinstance(document, dict) and "images" in document):
+        return
+    if isinstance(entries := document.get("annotations"), list):
+        boxless = sum(map(_is_no_box, entries))
+        found.faults += [Fault(Kind.NO_BOX, split, f"{path}: an annotation")] * boxless
+        if boxless and boxless == len(entries):  # Such a file does not say that there is no drone.
+            return
+    if "categories" not in document or path.name.casefold().startswith("image_info"):
         return
     names = _categories(path, document)
     boxes, crowds = _boxes(path, document, names)
@@ -71,14 +80,23 @@ def _boxes(
     boxes: BoxesByImage = defaultdict(list)
     crowds: BoxesByImage = defaultdict(list)
     for place, entry in _entries(path, document, "annotations"):
+        if _is_no_box(entry):
+            continue
         with expecting(BOX_FORM, place, entry):
             key, category = _identifier(entry["image_id"]), _identifier(entry["category_id"])
-            xyxy = corners(*entry["bbox"])
+            if "segmentation" in entry and not entry.get("bbox"):
+                xyxy = box_around([coordinate(n) for part in entry["segmentation"] for n in part])
+            else:
+                xyxy = corners(*entry["bbox"])
             is_crowd = bool(float(entry.get("iscrowd") or 0))
         if not names.get(category):
             raise InputError(f"{place}: category {category} is used, but has no name")
         (crowds if is_crowd else boxes)[key].append(TrueBox(xyxy, names[category]))
     return boxes, crowds
+
+
+def _is_no_box(entry: object) -> bool:
+    return isinstance(entry, dict) and not entry.get("bbox") and bool(OTHER_TASKS & entry.keys())
 
 
 def _entries(path: Path, document: dict[str, Any], key: str) -> Iterator[tuple[str, Any]]:
@@ -99,6 +117,6 @@ def _identifier(value: object) -> int | str:
 
 def note_label_studio(path: Path, text: str, split: str, found: Contents) -> None:
     """Both JSON and JSON-MIN."""
-    if text.lstrip().startswith("[") and any(key in text for key in OWN_KEYS):
+    if text.lstrip().startswith("[") and any(key in text for key in LABEL_STUDIO_KEYS):
         advice = FOR_VIDEO if '"sequence"' in text else FOR_STILLS
         found.note(Kind.OTHER_FORMAT, split, f"{path}: {advice}")

@@ -61,6 +61,7 @@ class Kind(StrEnum):
     UNLABELLED = "left out for want of labels"
     BACKGROUND = "without labels, taken to hold nothing"
     IN_TWO_SPLITS = "in two splits, and so not trained on"
+    NO_BOX = "labels that are no boxes, passed over"
     NO_AREA = "boxes with no area"
     OVER_THE_BORDER = "boxes over the border"
     DOUBLE = "doubled boxes"
@@ -74,6 +75,12 @@ class Fault(NamedTuple):
     @property
     def is_fatal(self) -> bool:
         return self.kind in (Kind.UNREADABLE, Kind.MISSING_PICTURE)
+
+
+def box_around(outline: list[float]) -> list[float]:
+    """From x, y, x, y and so on."""
+    across, down = zip(*zip(outline[::2], outline[1::2], strict=True), strict=True)
+    return [min(across), min(down), max(across), max(down)]
 
 
 def faulty_boxes(boxes: Detections, size_wh: tuple[int, int]) -> dict[Kind, Array]:

@@ -103,8 +103,12 @@ def find_stills(root: Path, files: list[Path], folders: Folders, found: Contents
 def _one_a_picture(found: Contents) -> dict[Path, LabelledImage]:
     """Exports often hold the same labels in several layouts. COCO's come with ids."""
     stills: dict[Path, LabelledImage] = {}
-    ranked = sorted(found.stills, key=lambda s: (SPLITS.index(s.split), s.layout == coco.LAYOUT))
-    for still in ranked:
+
+    def rank(still: LabelledImage) -> tuple[int, bool, bool]:
+        is_main = still.labels_path.name.casefold().startswith("instances")  # Not its keypoints.
+        return SPLITS.index(still.split), still.layout == coco.LAYOUT, is_main
+
+    for still in sorted(found.stills, key=rank):
         if other := stills.get(still.path):
             both = f"{still.path}: is labelled in {other.labels_path} and in {still.labels_path}"
             if (

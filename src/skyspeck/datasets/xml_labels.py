@@ -1,19 +1,21 @@
 """Pascal VOC, with an XML file for each picture, and CVAT for images, with one for a task."""
 
 import math
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from skyspeck.core.errors import InputError
-from skyspeck.core.text import coordinate, expecting
+from skyspeck.core.text import coordinate, corners, expecting
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.folders import ImageIndex, split_named, strictest
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
-from skyspeck.datasets.labels import Kind
+from skyspeck.datasets.labels import Kind, box_around
 
 VOC = "Pascal VOC"
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 CVAT = "CVAT"
+OUTLINES = "box", "polygon", "ellipse", "mask"
 FOR_VIDEO = "CVAT for video is not read; export the task as MOT 1.1, with its images"
 
 
@@ -57,7 +59,10 @@ def read_cvat(path: Path, root: Element, split: str, images: ImageIndex, found: 
     for entry in root.findall("image"):
         name, subset = entry.get("name", ""), entry.get("subset", "")
         place, own_split = f"{path}: {name}", strictest([split, split_named(subset)])
-        boxes = true_boxes([_cvat_box(shape, place) for shape in entry if shape.tag != "tag"])
+        boxes = true_boxes([_cvat_box(shape, place) for shape in entry if shape.tag in OUTLINES])
+        for shape in entry:
+            if shape.tag not in (*OUTLINES, "tag"):
+                found.note(Kind.NO_BOX, own_split, f"{place}: <{shape.tag}>")
         with expecting("a width and a height", place, entry.attrib):
             size_wh = coordinate(entry.get("width", 0)), coordinate(entry.get("height", 0))
         if image := images.find(path.parent / "images" / subset / name):
@@ -69,16 +74,20 @@ def read_cvat(path: Path, root: Element, split: str, images: ImageIndex, found: 
 
 
 def _cvat_box(shape: Element, place: str) -> TrueBox:
-    """The upright box around a polygon or a turned box."""
-    if shape.tag not in ("box", "polygon"):
-        raise InputError(f"{place}: <{shape.tag}> is not read; draw boxes, or export as COCO 1.0")
+    """The upright box around an outline or a turned box."""
     given = shape.attrib
     with expecting("a label, and corners in pixels", place, given):
         if shape.tag == "polygon":
-            points = (map(coordinate, point.split(",")) for point in given["points"].split(";"))
-            xs, ys = zip(*points, strict=True)
-            return TrueBox([min(xs), min(ys), max(xs), max(ys)], given["label"])
-        left, top, right, bottom = (coordinate(given[key]) for key in ("xtl", "ytl", "xbr", "ybr"))
+            points = re.split("[,;]", given["points"])
+            return TrueBox(box_around(list(map(coordinate, points))), given["label"])
+        if shape.tag == "mask":
+            xywh = (given[key] for key in ("left", "top", "width", "height"))
+            return TrueBox(corners(*xywh), given["label"])
+        if shape.tag == "ellipse":
+            x, y, across, down = (coordinate(given[key]) for key in ("cx", "cy", "rx", "ry"))
+            left, top, right, bottom = x - across, y - down, x + across, y + down
+        else:
+            left, top, right, bottom = (coordinate(given[k]) for k in ("xtl", "ytl", "xbr", "ybr"))
         turn = math.radians(coordinate(given.get("rotation", 0)))
         cos, sin = abs(math.cos(turn)), abs(math.sin(turn))
         half_width, half_height = (right - left) / 2, (bottom - top) / 2

@@ -12,7 +12,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.text import coordinate, expecting, filled_lines, read_text, whole_number
 from skyspeck.datasets.folders import Folders, ImageIndex, above, absolute, split_named
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
-from skyspeck.datasets.labels import declared_class, read_class_list
+from skyspeck.datasets.labels import box_around, declared_class, read_class_list
 
 LAYOUT = "YOLO"
 LARGEST_FRACTION = 1.5
@@ -63,8 +63,7 @@ def stray_labels(labels: set[Path], pictures: ImageIndex, folders: Folders) -> I
 def _box(values: list[float]) -> list[float]:
     """Exports mix boxes with the outlines of whatever was drawn as a polygon."""
     if len(values) >= FEWEST_POLYGON_VALUES and len(values) % 2 == 0:
-        across, down = values[::2], values[1::2]
-        return [min(across), min(down), max(across), max(down)]
+        return box_around(values)
     x, y, width, height = values
     return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
 

@@ -68,6 +68,8 @@ class Boxes:
     score: Array
     is_drone: Array
     """It is labelled `drone`."""
+    is_possible: Array
+    """Its certainty is `possible`. A row that states none counts as identified."""
     track: Array
     is_shown: Array
     """The detector reports it. The others are weak candidates, which only rankings count."""
@@ -94,6 +96,7 @@ class Boxes:
             xywh.round(decimals),
             np.concatenate([part.score for part in parts]),
             np.concatenate([part.label for part in parts]) == "drone",
+            np.concatenate([part.certainty for part in parts]) == "possible",
             np.concatenate([part.track for part in parts]),
             np.concatenate(masks),
         )
@@ -103,6 +106,10 @@ class Boxes:
 
     def __getitem__(self, chosen: Array) -> "Boxes":
         return Boxes(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    @property
+    def xyxy(self) -> Array:
+        return np.hstack([self.xywh[:, :2], self.xywh[:, :2] + self.xywh[:, 2:]])
 
     @property
     def centre_xy(self) -> Array:

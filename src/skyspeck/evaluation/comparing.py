@@ -1,28 +1,13 @@
 """`compare`: several runs side by side."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from skyspeck.core.errors import InputError
-from skyspeck.evaluation.record import FORMAT, Evaluation, json_lines
+from skyspeck.evaluation.record import Comparison, Evaluation
 from skyspeck.evaluation.resampling import differences
 from skyspeck.sources.names import list_folder
-
-
-@dataclass(frozen=True, slots=True)
-class Comparison:
-    runs: list[Evaluation]
-    changes: dict[str, dict[str, dict[str, Any]]]
-    """From the first run to each later one, by that run's name and then by figure."""
-    notes: list[str]
-
-    def to_json(self) -> str:
-        runs = {run.name: run.figures for run in self.runs}
-        return json_lines(
-            {"format": FORMAT, "runs": runs, "changes": self.changes, "notes": self.notes}
-        )
 
 
 def compare(*runs: Evaluation | Path | str, out: Path | str | None = None) -> Comparison:

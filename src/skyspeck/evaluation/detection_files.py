@@ -3,8 +3,8 @@
 import math
 import re
 from array import array
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,19 +22,57 @@ from skyspeck.core.text import (
     read_text,
     whole_number,
 )
+from skyspeck.datasets import yolo
+from skyspeck.datasets.folders import Folders
+from skyspeck.datasets.labelled_image import upright_size
 from skyspeck.datasets.labels import normalise_class
-from skyspeck.evaluation.boxes import Boxes
+from skyspeck.evaluation.boxes import ROW_DECIMALS, Boxes
 from skyspeck.evaluation.catalogue import Catalogue, RowError
 from skyspeck.evaluation.footage import Footage
-from skyspeck.sources.names import list_folder
+from skyspeck.sources import Source
+from skyspeck.sources.names import is_image, list_folder
 
 LARGEST_PX = 1e7
 NO_TRACK_MARKS = {"", "-", "-1", "#n/a", "n/a", "na", "nan", "none", "null"}
 MAY_BE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")
 NEEDED = "source", "x", "y", "w", "h", "score"
-OPTIONAL = "frame", "label", "track"
+OPTIONAL = "frame", "label", "track", "certainty"
 COCO_FORM = '{"image_id": 1, "bbox": [x, y, w, h], "score": 0.9}'
 MOT_FORM = "frame,track,x,y,w,h,score"
+YOLO_FORM = "class, centre x, centre y, width and height from 0 to 1, then score and track"
+YOLO_LINE = re.compile(r"\d+(\.0*)?(\s+(-?[01]?(\.\d+|\b)|\S+e-\d+)){4}(\s+\S+){0,2}")
+
+
+def read_detections(
+    path: Path,
+    footage: Sequence[Footage],
+    categories: Mapping[int, str] | None = None,
+    drone_classes: Collection[str] = (),
+) -> tuple[Boxes, list[str]]:
+    """The rows, and notes on them. A row that fits no frame of the footage is an error."""
+    catalogue, rows = Catalogue(footage), RowList(drone_classes)
+    if texts := _yolo_files(path):
+        read_yolo(texts, path if path.is_dir() else path.parent, catalogue, rows)
+    elif path.is_dir():
+        read_mot_folder(path, catalogue, rows)
+    elif not (start := _start(path)):
+        raise InputError(f"{path}: the file is empty; a run that found nothing leaves a header")
+    elif start[0] in "[{":
+        read_coco(path, catalogue, rows, categories or {})
+    elif is_mot(start):
+        read_mot(path, catalogue, rows, is_alone=True)
+    else:
+        read_csv(path, catalogue, rows)
+    boxes = rows.boxes()
+    if len(boxes) and abs(boxes.xywh).max() <= 1:
+        raise InputError(f"{path}: every box lies between 0 and 1, but boxes are in pixels")
+    return boxes, list(catalogue.namesakes.notes(path))
+
+
+def _start(path: Path) -> str:
+    """The first line that holds anything."""
+    with opened_text(path) as file:
+        return next(filter(None, (line.strip(",; \t\n") for line in file)), "")
 
 
 class RowList:
@@ -45,7 +83,13 @@ class RowList:
         self._whole, self._real = array("q"), array("d")
 
     def add(
-        self, place: tuple[int, int], xywh: Sequence[float], score: float, label: str, track: str
+        self,
+        place: tuple[int, int],
+        xywh: Sequence[float],
+        score: float,
+        label: str,
+        track: str,
+        certainty: str = "",
     ) -> None:
         if not all(abs(number) < LARGEST_PX for number in xywh):
             raise RowError(f"x, y, w and h must be pixels, but are {list(xywh)}")
@@ -53,14 +97,15 @@ class RowList:
             raise RowError(f"a box's width and height cannot be negative, as in {list(xywh)}")
         if not math.isfinite(score):
             raise RowError(f"the score must be a finite number, not {score}")
-        self._whole.extend((*place, self._is_drone(label), self._track_number(track)))
+        is_possible = certainty.casefold() == "possible"
+        self._whole.extend((*place, self._is_drone(label), is_possible, self._track_number(track)))
         self._real.extend((*xywh, score))
 
     def boxes(self) -> Boxes:
-        clip, frame, is_drone, track = np.array(self._whole, np.int64).reshape(-1, 4).T
+        clip, frame, drone, possible, track = np.array(self._whole, np.int64).reshape(-1, 5).T
         real = np.array(self._real).reshape(-1, 5)
         is_shown = np.ones(len(real), bool)
-        return Boxes(clip, frame, real[:, :4], real[:, 4], is_drone > 0, track, is_shown)
+        return Boxes(clip, frame, real[:, :4], real[:, 4], drone > 0, possible > 0, track, is_shown)
 
     def _track_number(self, track: str) -> int:
         """Any name will do. A column with gaps often comes back from a spreadsheet as `3.0`."""
@@ -70,6 +115,14 @@ class RowList:
             number = NO_TRACK if name.casefold() in NO_TRACK_MARKS else len(self._tracks)
             self._tracks[track] = self._tracks.setdefault(name, number)
         return self._tracks[track]
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except RowError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def real(name: str, cell: str) -> float:
@@ -88,14 +141,12 @@ def whole(name: str, cell: str) -> int:
 
 def read_csv(path: Path, catalogue: Catalogue, rows: RowList) -> None:
     for line, row in read_table(path, NEEDED, OPTIONAL):
-        try:
+        with _at(f"{path}, line {line}"):
             xywh = [real(name, row[name]) for name in "xywh"]
             score = real("score", row["score"])
             frame = whole("frame", row["frame"]) if row["frame"] else None
             if place := catalogue.place(row["source"], frame):
-                rows.add(place, xywh, score, row["label"], row["track"])
-        except RowError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
+                rows.add(place, xywh, score, row["label"], row["track"], row["certainty"])
 
 
 def read_coco(
@@ -108,7 +159,7 @@ def read_coco(
         str(one.coco_id): i for i, one in enumerate(catalogue.footage) if one.coco_id is not None
     }
     for number, entry in enumerate(entries, 1):
-        try:
+        with _at(f"{path}, box {number}"):
             image, xywh, score = _coco_fields(entry)
             if name := entry.get("file_name") or file_names.get(image):
                 place = catalogue.place(str(name), None)
@@ -120,9 +171,13 @@ def read_coco(
                 place = catalogue.place(image, None)
             label = labels.get(str(entry.get("category_id")), "drone")
             if place:
-                rows.add(place, xywh, score, label, str(entry.get("track_id", "")))
-        except RowError as error:
-            raise InputError(f"{path}, box {number}: {error}") from None
+                rows.add(
+                    place,
+                    xywh,
+                    score,
+                    label,
+                    *(str(entry.get(key, "")) for key in ("track_id", "certainty")),
+                )
 
 
 def _coco_parts(path: Path) -> tuple[list[Any], dict[str, str], dict[Any, str]]:
@@ -164,7 +219,7 @@ def read_mot_folder(folder: Path, catalogue: Catalogue, rows: RowList) -> None:
     paths = [path / "det/det.txt" if path.is_dir() else path for path in list_folder(folder)]
     paths = [path for path in paths if path.suffix.lower() == ".txt" and path.is_file()]
     if not paths:
-        raise InputError(f"{folder}: holds no MOTChallenge files, which are named NAME.txt")
+        raise InputError(f"{folder}: holds no MOTChallenge or YOLO files, which are named NAME.txt")
     file_of: dict[int, Path] = {}
     for path in paths:
         clip = read_mot(path, catalogue, rows, is_alone=False)
@@ -175,22 +230,17 @@ def read_mot_folder(folder: Path, catalogue: Catalogue, rows: RowList) -> None:
 def read_mot(path: Path, catalogue: Catalogue, rows: RowList, *, is_alone: bool) -> int:
     """Gives the sequence's index. One file and one sequence go together under any name."""
     clip = _sequence(path, catalogue, is_alone)
-    played = catalogue.footage[clip].played
     for line_number, line in filled_lines(path):
         cells = numbers_in(line)
-        try:
+        with _at(f"{path}, line {line_number}"):
             if len(cells) < 6:
                 raise RowError(f"expected {MOT_FORM}, but found {len(cells)} values")
-            frame = whole("the frame", cells[0])
-            if not 1 <= frame <= len(played):
-                raise RowError(f"frames count from 1 to {len(played)}, but this one is {frame}")
+            place = _nth_frame(catalogue, clip, whole("the frame", cells[0]))
             named = zip(MOT_FORM.split(",")[1:], [*cells[1:7], "1"], strict=False)
             track, x, y, w, h, score = (real(name, cell) for name, cell in named)
             # Rounding gives back the very number that counting from 0 would have written.
             xywh = round(x - 1, 9), round(y - 1, 9), w, h
-            rows.add((clip, played[frame - 1]), xywh, score, "drone", str(track))
-        except RowError as error:
-            raise InputError(f"{path}, line {line_number}: {error}") from None
+            rows.add(place, xywh, score, "drone", str(track))
     return clip
 
 
@@ -209,31 +259,54 @@ def _sequence(path: Path, catalogue: Catalogue, is_alone: bool) -> int:
         raise InputError(f"{path}: a MOT file is named after its sequence, but {error}") from None
 
 
-def read_detections(
-    path: Path,
-    footage: Sequence[Footage],
-    categories: Mapping[int, str] | None = None,
-    drone_classes: Collection[str] = (),
-) -> tuple[Boxes, list[str]]:
-    """The rows, and notes on them. A row that fits no frame of the footage is an error."""
-    catalogue, rows = Catalogue(footage), RowList(drone_classes)
-    if path.is_dir():
-        read_mot_folder(path, catalogue, rows)
-    elif not (start := _start(path)):
-        raise InputError(f"{path}: the file is empty; a run that found nothing leaves a header")
-    elif start[0] in "[{":
-        read_coco(path, catalogue, rows, categories or {})
-    elif is_mot(start):
-        read_mot(path, catalogue, rows, is_alone=True)
-    else:
-        read_csv(path, catalogue, rows)
-    boxes = rows.boxes()
-    if len(boxes) and abs(boxes.xywh).max() <= 1:
-        raise InputError(f"{path}: every box lies between 0 and 1, but boxes are in pixels")
-    return boxes, list(catalogue.namesakes.notes(path))
+def _yolo_files(path: Path) -> list[Path]:
+    """In the folder, at any depth. MOTChallenge text has pixels where these have fractions."""
+    texts = sorted(path.rglob("*.[tT][xX][tT]")) if path.is_dir() else [path]
+    texts = [t for t in texts if t.name.casefold() not in yolo.NAME_LISTS and t.name[0] != "."]
+    first_line = next(filter(None, map(_start, texts)), "")
+    return texts if YOLO_LINE.fullmatch(first_line) else []
 
 
-def _start(path: Path) -> str:
-    """The first line that holds anything."""
-    with opened_text(path) as file:
-        return next(filter(None, (line.strip(",; \t\n") for line in file)), "")
+def read_yolo(texts: list[Path], root: Path, catalogue: Catalogue, rows: RowList) -> None:
+    """A file for each picture. Without a list of names near them, class 0 is `drone`."""
+    names = yolo.find_class_names(texts[0].parent, Folders()) or {0: "drone"}
+    size_of = cache(_picture_size)
+    for path in texts:
+        with _at(str(path)):
+            if not (place := _yolo_place(path.relative_to(root).with_suffix(""), catalogue)):
+                continue
+        footage = catalogue.footage[place[0]]
+        for line_number, line in filled_lines(path):
+            with _at(f"{path}, line {line_number}"):
+                first, *cells = line.split()
+                numbers = [real("a value", cell) for cell in cells]
+                if not 4 <= len(numbers) <= 6 or max(numbers[:4]) > yolo.LARGEST_FRACTION:
+                    raise RowError(f"expected {YOLO_FORM}, but found {line[:100]!r}")
+                size_wh = size_of(footage.images[0] if footage.images else footage.path)
+                x, y, w, h = np.multiply(numbers[:4], size_wh * 2).tolist()
+                xywh = [round(side, ROW_DECIMALS) for side in (x - w / 2, y - h / 2, w, h)]
+                label = names.get(whole("the class", first.partition(".")[0]), "")
+                rows.add(place, xywh, [*numbers, 1][4], label, "".join(cells[5:]))
+
+
+def _yolo_place(name: Path, catalogue: Catalogue) -> tuple[int, int] | None:
+    """A video's frames are `NAME_1`, `NAME_2`... Any other file has its picture's name."""
+    video, _, number = name.name.rpartition("_")
+    clip = catalogue.sequence_named(video) if video and number.isdecimal() else None
+    if clip is not None and not catalogue.footage[clip].images:
+        return _nth_frame(catalogue, clip, int(number))
+    return catalogue.place("/".join(part for part in name.parts if part != "labels") + ".png", None)
+
+
+def _nth_frame(catalogue: Catalogue, clip: int, nth: int) -> tuple[int, int]:
+    played = catalogue.footage[clip].played
+    if not 1 <= nth <= len(played):
+        raise RowError(f"frames count from 1 to {len(played)}, but this one is {nth}")
+    return clip, played[nth - 1]
+
+
+def _picture_size(path: Path) -> tuple[int, int]:
+    if is_image(path):
+        return upright_size(path)
+    with closing(Source(path).frames(colour=False)) as frames:
+        return next(frames).size_wh

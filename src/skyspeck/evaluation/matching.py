@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from skyspeck.core.boxes import intersection
 from skyspeck.core.frames import Array
 from skyspeck.evaluation.boxes import LABEL_DECIMALS, Boxes, Clip
 
@@ -48,9 +49,9 @@ class Matcher:
         self.is_on_other |= is_in_crowd
         self._row_places = row_places
 
-    def by_centre(self, *, shown_only: bool = False) -> Array:
-        """Each row's outcome."""
-        counted = self.rows.is_shown | (not shown_only)
+    def by_centre(self, counted: Array | None = None) -> Array:
+        """Each row's outcome, with only the `counted` rows or else with all."""
+        counted = np.ones(len(self.rows), bool) if counted is None else counted
         return self._assign(counted, self.drone_pairs.margin, 0, self.is_on_other)
 
     def by_overlap(
@@ -138,7 +139,9 @@ def _near_pairs(rows: Boxes, truth: Boxes, row_places: Array, true_places: Array
     row = np.fromiter(chain.from_iterable(near), np.int64)
     true = np.repeat(np.arange(len(truth)), [len(found) for found in near])
     margin = radius[true] - np.hypot(*(row_xy[row] - true_xy[true]).T)
-    return Pairs(row, true, margin, _iou(rows.xywh[row], truth.xywh[true]))
+    # Areas come from the stated sides, as in COCO: corners round otherwise right at a threshold.
+    shared = intersection(rows.xyxy[row], truth.xyxy[true])
+    return Pairs(row, true, margin, _ratio(shared, rows.area[row] + truth.area[true] - shared))
 
 
 def _in_crowds(rows: Boxes, clips: Sequence[Clip]) -> tuple[Array, Array]:
@@ -148,20 +151,9 @@ def _in_crowds(rows: Boxes, clips: Sequence[Clip]) -> tuple[Array, Array]:
         row, crowd, _, _ = _near_pairs(rows, crowds, *_number_places(rows, crowds))
         offsets = abs(rows.centre_xy[row] - crowds.centre_xy[crowd])
         is_inside[row[(offsets <= crowds.xywh[crowd, 2:] / 2).all(axis=1)]] = True
-        shared = _shared_area(rows.xywh[row], crowds.xywh[crowd])
+        shared = intersection(rows.xyxy[row], crowds.xyxy[crowd])
         np.maximum.at(cover, row, _ratio(shared, rows.area[row]))
     return is_inside, cover
-
-
-def _iou(first: Array, second: Array) -> Array:
-    shared = _shared_area(first, second)
-    return _ratio(shared, first[:, 2:].prod(axis=1) + second[:, 2:].prod(axis=1) - shared)
-
-
-def _shared_area(first: Array, second: Array) -> Array:
-    far = np.minimum(first[:, :2] + first[:, 2:], second[:, :2] + second[:, 2:])
-    areas: Array = (far - np.maximum(first[:, :2], second[:, :2])).clip(min=0).prod(axis=1)
-    return areas
 
 
 def _ratio(part: Array, whole: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The three ways of scoring, and what each figure is called."""
+"""The four ways of scoring, and what each figure is called."""
 
 from typing import NamedTuple
 
@@ -64,6 +64,19 @@ PROTOCOLS = {
             "median_frames_to_alert": "median frames to alert",
             "median_seconds_to_alert": "median seconds to alert",
             "idf1": "IDF1 %",
+        },
+    ),
+    "verdicts": Protocol(
+        "Verdicts",
+        "only tracked rows labelled drone count; an alert is true if most of them hit a drone, and "
+        "identified unless all are merely possible",
+        {
+            "drone_clips_truly_alerted": "clips with a true alert",
+            "drone_clips_identified": "clips with a true alert, identified",
+            "drone_time_alerted": "drone labels under an alert %",
+            "true_alerts": "true alerts",
+            "false_alerts": "false alerts",
+            "false_identified": "false alerts, identified",
         },
     ),
 }

@@ -2,77 +2,59 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Annotated, Any, NotRequired, TypeAlias
+
+from pydantic import AfterValidator, Field, StrictFloat, StrictInt, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.text import parse_json, read_text
 from skyspeck.evaluation.protocols import PROTOCOLS
 
-Check: TypeAlias = Callable[[Any], bool]
 FORMAT = 1
 FIGURE_KEYS = ("drones", "frames", "seconds", *(k for p in PROTOCOLS.values() for k in p.figures))
+ALWAYS = "drones", "precision", "recall", "precision50", "recall50", "false_alarms_per_frame"
+CURVE_COLUMNS = "score", "recall", "precision", "false_alarms_per_frame"
+
+Number: TypeAlias = Annotated[StrictInt | StrictFloat, Field(gt=-1e100, lt=1e100)]
+"""Not NaN, and not so large that an axis would overflow."""
 
 
-def is_number(value: Any) -> bool:
-    """Not NaN, and not so large that an axis would overflow."""
-    return isinstance(value, int | float) and abs(value) < 1e100
+class JudgedData(TypedDict):
+    path: str
+    layout: str
+    split: str
+    sequences: Number
+    stills: Number
+    target_sizes: tuple[Number, Annotated[float, Field(le=math.inf)]] | None
+    square_degrees: Annotated[Number, Field(gt=0)] | None
+    labels_sha256: str
 
 
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str)
+class Resampling(TypedDict):
+    confidence: Number
+    groups: Number
+    resamples: Number
+    seed: Number
 
 
-def _is_pair(value: Any) -> bool:
-    """The ends of a range, which may be open."""
-    return _list_of(lambda end: is_number(end) or end == math.inf)(value) and len(value) == 2
+class SizeRow(TypedDict):
+    drones: Number
+    recall: Number
+    best_recall: Number
+    recall50: Number
+    recall_interval: NotRequired[tuple[Number, Number]]
 
 
-def _is_curve(value: Any) -> bool:
-    columns = dict.fromkeys(("score", "recall", "precision", "false_alarms_per_frame"), _NUMBERS)
-    return _with(**columns)(value) and len({len(value[name]) for name in columns}) == 1
-
-
-def _list_of(check: Check) -> Check:
-    return lambda value: isinstance(value, list) and all(map(check, value))
-
-
-def _dict_of(check: Check) -> Check:
-    return lambda value: isinstance(value, dict) and all(map(check, value.values()))
-
-
-def _with(**checks: Check) -> Check:
-    return lambda value: (
-        isinstance(value, dict) and all(k in value and ok(value[k]) for k, ok in checks.items())
-    )
-
-
-_NUMBERS = _list_of(is_number)
-_ALWAYS = "drones", "precision", "recall", "precision50", "recall50", "false_alarms_per_frame"
-REQUIRED: dict[str, Check] = {
-    **dict.fromkeys(_ALWAYS, is_number),
-    "frames": lambda count: is_number(count) and count >= 1,
-    "name": _is_text,
-    "data": _with(
-        **dict.fromkeys(("path", "layout", "split", "labels_sha256"), _is_text),
-        sequences=is_number,
-        stills=is_number,
-        target_sizes=lambda sizes: sizes is None or _is_pair(sizes),
-        square_degrees=lambda view: view is None or (is_number(view) and view > 0),
-    ),
-    "run": _with(),
-    "resampling": _with(**dict.fromkeys(("confidence", "groups", "resamples", "seed"), is_number)),
-    "intervals": _dict_of(_is_pair),
-    "notes": _list_of(_is_text),
-    "by_clip": _dict_of(_dict_of(is_number)),
-    "by_size": _dict_of(_with(recall=is_number)),
-    "weather": _dict_of(_with()),
-    "curves": _with(centre=_is_curve, overlap=_is_curve),
-    "resampled": _dict_of(_NUMBERS),
-}
+def _whole_curves(curves: dict[str, dict[str, list[float]]]) -> dict[str, dict[str, list[float]]]:
+    for curve in (curves.get(protocol, {}) for protocol in ("centre", "overlap")):
+        if curve.keys() != set(CURVE_COLUMNS) or len(set(map(len, curve.values()))) > 1:
+            raise ValueError("a column is missing or cut short")
+    return curves
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -80,17 +62,17 @@ class Evaluation:
     """`docs/evaluating.md` describes each part."""
 
     name: str
-    figures: dict[str, float]
-    data: dict[str, Any]
+    figures: dict[str, Number]
+    data: JudgedData
     run: dict[str, Any]
-    resampling: dict[str, int]
-    intervals: dict[str, Any]
+    resampling: Resampling
+    intervals: dict[str, tuple[Number, Number]]
     notes: list[str]
-    by_clip: dict[str, dict[str, float]]
-    by_size: dict[str, dict[str, Any]]
+    by_clip: dict[str, dict[str, Number]]
+    by_size: dict[str, SizeRow]
     weather: dict[str, dict[str, Any]]
-    curves: dict[str, dict[str, list[float]]]
-    resampled: dict[str, list[float]]
+    curves: Annotated[dict[str, dict[str, list[Number]]], AfterValidator(_whole_curves)]
+    resampled: dict[str, list[Number]]
 
     def __repr__(self) -> str:
         return f"Evaluation({self.name!r}, {self.figures})"
@@ -104,10 +86,11 @@ class Evaluation:
         }
         figures = {key: self.figures[key] for key in FIGURE_KEYS if key in self.figures}
         head = {"format": FORMAT, "skyspeck": version("skyspeck"), "name": self.name}
-        return json_lines(head | figures | {"protocols": protocols} | parts)
+        return _json_lines(head | figures | {"protocols": protocols} | parts)
 
-    @classmethod
-    def read(cls, path: Path) -> "Evaluation":
+    @staticmethod
+    def read(path: Path) -> "Evaluation":
+        """Unknown keys are passed over, since a later release may add figures."""
         document = parse_json(path, read_text(path))
         if not (isinstance(document, dict) and {"format", "protocols"} <= document.keys()):
             raise InputError(f"{path}: not a result of `skyspeck eval --json` or `--out`")
@@ -115,14 +98,36 @@ class Evaluation:
             raise InputError(
                 f"{path}: has format {document['format']!r}, but this version reads {FORMAT}"
             )
-        document["figures"] = {key: document[key] for key in FIGURE_KEYS if key in document}
-        for key, check in (dict.fromkeys(document["figures"], is_number) | REQUIRED).items():
-            if not check(document.get(key)):
-                raise InputError(f"{path}: {key} is missing or damaged")
-        return cls(**{field.name: document[field.name] for field in fields(cls)})
+        figures = {key: document[key] for key in FIGURE_KEYS if key in document}
+        try:
+            run = _STORED.validate_python(document | {"figures": figures})
+            faulty = [key for key in ALWAYS if key not in figures]
+            faulty += ["frames"] * (figures.get("frames", 0) < 1)
+        except ValidationError as error:
+            faulty = [str(part) for part in error.errors()[0]["loc"] if part != "figures"]
+        if faulty:
+            raise InputError(f"{path}: {faulty[0]} is missing or damaged")
+        return run
 
 
-def json_lines(document: Mapping[str, Any]) -> str:
+_STORED = TypeAdapter(Evaluation)
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    runs: list[Evaluation]
+    changes: dict[str, dict[str, dict[str, Any]]]
+    """From the first run to each later one, by that run's name and then by figure."""
+    notes: list[str]
+
+    def to_json(self) -> str:
+        runs = {run.name: run.figures for run in self.runs}
+        return _json_lines(
+            {"format": FORMAT, "runs": runs, "changes": self.changes, "notes": self.notes}
+        )
+
+
+def _json_lines(document: Mapping[str, Any]) -> str:
     """One line a key: the figures can be read, and the curves do not fill the screen."""
-    lines: Sequence[str] = [f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in document.items()]
+    lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -12,11 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from skyspeck.evaluation import tables
-from skyspeck.evaluation.comparing import Comparison
 from skyspeck.evaluation.footage import Footage
 from skyspeck.evaluation.gallery import gallery
 from skyspeck.evaluation.protocols import HEADLINES
-from skyspeck.evaluation.record import Evaluation
+from skyspeck.evaluation.record import Comparison, Evaluation
 from skyspeck.evaluation.tally import Tally
 from skyspeck.outputs.files.new_files import claim
 from skyspeck.outputs.reports.page import write_page

@@ -14,14 +14,25 @@ from skyspeck.core.frames import Array
 from skyspeck.evaluation.boxes import Boxes, Clip, indices_by_value
 from skyspeck.evaluation.matching import Matcher, has_area
 from skyspeck.evaluation.ranking import curve_of
+from skyspeck.evaluation.record import SizeRow
 from skyspeck.evaluation.resampling import RESAMPLES, draws, interval
 from skyspeck.evaluation.tally import Tally, counted_figures, percent, significant
 
 SIZE_EDGES_PX = (0, 10, 20, 40, 80, math.inf)
 COCO_AREAS = {"ap_small": (0, 32**2), "ap_medium": (32**2, 96**2), "ap_large": (96**2, 1e10)}
-NEED_DRONES = "precision", "recall", "f1", "precision50", "recall50", "f1_50", "idf1"
+NEED_DRONES = (
+    "drone_time_alerted",
+    "precision",
+    "recall",
+    "f1",
+    "precision50",
+    "recall50",
+    "f1_50",
+    "idf1",
+)
 MOST_CURVE_POINTS = 300
 COUNT_PREFIXES = ("frames", "drones", "hits", "seconds", "drone_clips", "other_clips", "alerts_on")
+COUNTS = "false_alarms", "true_alerts", "false_alerts", "false_identified"
 
 
 def by_clip(tally: Tally) -> dict[str, dict[str, float]]:
@@ -43,7 +54,7 @@ def by_clip(tally: Tally) -> dict[str, dict[str, float]]:
     return table
 
 
-def by_size(tally: Tally, draws: Iterable[Array]) -> dict[str, dict[str, Any]]:
+def by_size(tally: Tally, draws: Iterable[Array]) -> dict[str, SizeRow]:
     """Recall by the label's longer side. A false alarm has no true size, so there is no AP."""
     truth, groups = tally.matcher.truth, len(tally.groups)
     size = np.searchsorted(SIZE_EDGES_PX[1:], truth.longer_side)
@@ -57,7 +68,7 @@ def by_size(tally: Tally, draws: Iterable[Array]) -> dict[str, dict[str, Any]]:
     drones = counted(truth.is_drone)
     hits = {name: counted(outcome[outcome >= 0]) for name, outcome in outcomes.items()}
     drawn = [(weights @ hits["recall"], weights @ drones) for weights in draws]
-    table: dict[str, dict[str, Any]] = {}
+    table: dict[str, Any] = {}
     for index, (low, high) in enumerate(pairwise(SIZE_EDGES_PX)):
         if total := int(drones[:, index].sum()):
             row = table[f"{low}-{high} px" if high < math.inf else f"over {low} px"] = {}
@@ -85,7 +96,7 @@ class Scores:
     """By the keys of `protocols.PROTOCOLS`. Shares are in percent."""
     intervals: dict[str, tuple[float, float]]
     by_clip: dict[str, dict[str, float]]
-    by_size: dict[str, dict[str, Any]]
+    by_size: dict[str, SizeRow]
     curves: dict[str, dict[str, list[float]]]
     """For `centre` and `overlap`: `score`, `recall`, `precision` and `false_alarms_per_frame`."""
     resampled: dict[str, list[float]]
@@ -121,7 +132,7 @@ def score(
     resampled: dict[str, list[float]] = defaultdict(list)
     for weights in draws(tally.counts["drones"], resamples, seed):
         for name, value in tally.figures(weights).items():
-            if name != "false_alarms" and not name.startswith(COUNT_PREFIXES):
+            if name not in COUNTS and not name.startswith(COUNT_PREFIXES):
                 resampled[name].append(value)
     if not figures.get("false_alerts_per_hour"):  # Drawing none again and again proves nothing.
         resampled.pop("false_alerts_per_hour", None)

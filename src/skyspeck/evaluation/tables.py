@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from skyspeck.evaluation.comparing import Comparison
 from skyspeck.evaluation.protocols import HEADLINES, PROTOCOLS
-from skyspeck.evaluation.record import Evaluation
+from skyspeck.evaluation.record import Comparison, Evaluation
 
 CLIP_COLUMNS = {
     "frames": "frames",
@@ -14,7 +13,7 @@ CLIP_COLUMNS = {
     "f1": "F1 (centre) %",
     "false_alarms": "false alarms (centre)",
     "ap50": "mAP50 (overlap) %",
-    "alerts_on_drones": "true alerts",
+    "true_alerts": "true alerts",
     "false_alerts": "false alerts",
     "median_seconds_to_alert": "seconds to alert",
 }
@@ -76,7 +75,7 @@ def size_table(run: Evaluation) -> Table:
             [
                 _cell(row["drones"]),
                 _cell(row["recall"], "%", row.get("recall_interval")),
-                *(_cell(row[key], "%") for key in ("best_recall", "recall50")),
+                *(_cell(share, "%") for share in (row["best_recall"], row["recall50"])),
             ],
         )
         for size, row in run.by_size.items()
@@ -91,7 +90,7 @@ def clip_table(run: Evaluation, most: int) -> Table:
     if len(names) > most:
         names.sort(key=lambda n: clips[n]["hits"] - clips[n]["drones"] - clips[n]["false_alarms"])
         names, caption = names[:most], f"the {most} of {len(clips):,} with the most errors"
-    shown = {name: _with_false_alerts(clips[name]) for name in names}
+    shown = {name: clips[name] for name in names}
     columns = {k: v for k, v in CLIP_COLUMNS.items() if any(k in row for row in shown.values())}
     rows = [
         (name, [_cell(row.get(k), v) for k, v in columns.items()]) for name, row in shown.items()
@@ -101,10 +100,10 @@ def clip_table(run: Evaluation, most: int) -> Table:
 
 def weather_table(run: Evaluation) -> Table:
     keys = [key for key in HEADLINES if key in run.figures]
-    counts = [k for k in ("false_alarms", "false_alerts") if k in _with_false_alerts(run.figures)]
+    counts = [k for k in ("false_alarms", "false_alerts") if k in run.figures]
 
     def cells(figures: Mapping[str, float]) -> list[Cell]:
-        return [_cell(_with_false_alerts(figures).get(key)) for key in counts]
+        return [_cell(figures.get(key)) for key in counts]
 
     rows = [("as filmed", [_cell(run.figures[key], "%") for key in keys] + cells(run.figures))]
     for kind, one in run.weather.items():
@@ -152,11 +151,6 @@ def as_text(table: Table) -> list[str]:
     padded = [[text.ljust(max(map(len, column))) for text in column] for column in columns]
     lines = [("  " + "  ".join(line)).rstrip() for line in zip(*padded, strict=True)]
     return [": ".join(filter(None, (table.title, table.caption))), *filter(None, lines)]
-
-
-def _with_false_alerts(figures: Mapping[str, float]) -> dict[str, float]:
-    false = [figures[key] for key in ("alerts_on_others", "alerts_on_nothing") if key in figures]
-    return {**figures, "false_alerts": sum(false)} if false else dict(figures)
 
 
 def _cell(value: float | None, name: str = "", interval: Sequence[float] | None = None) -> Cell:

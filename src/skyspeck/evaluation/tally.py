@@ -8,7 +8,7 @@ import numpy as np
 from skyspeck.core.frames import Array
 from skyspeck.evaluation.matching import FALSE_ALARM, OVERLAPS, Matcher
 from skyspeck.evaluation.ranking import Ranking, f1
-from skyspeck.evaluation.tracks import count_tracks
+from skyspeck.evaluation.tracks import ALERT_COUNTS, count_tracks
 
 FALSE_ALARM_BUDGETS = {"pd_at_0.01": 0.01, "pd_at_0.1": 0.1}
 
@@ -28,7 +28,7 @@ class Tally:
 
         by_overlap = matcher.by_overlap()
         self.ranked, self.ranked50 = matcher.by_centre(), by_overlap[0]
-        self.shown = matcher.by_centre(shown_only=True)
+        self.shown = matcher.by_centre(rows.is_shown)
         (self.shown50,) = matcher.by_overlap(OVERLAPS[:1], shown_only=True)
         self._by_centre = Ranking(self.ranked, self.group_of_row)
         self._by_overlap = [Ranking(outcome, self.group_of_row) for outcome in by_overlap]
@@ -102,8 +102,8 @@ def counted_figures(total: Mapping[str, float], with_tracks: bool) -> dict[str, 
         figures[f1_name] = percent(f1(precision, recall))
     if not with_tracks:
         return figures
-    prefixes = "drone_clips", "other_clips", "alerts_on"
-    figures |= {name: int(count) for name, count in total.items() if name.startswith(prefixes)}
+    figures |= {name: int(total[name]) for name in ALERT_COUNTS}
+    figures["drone_time_alerted"] = percent(total["labels_alerted"] / max(total["labels"], 1))
     figures["seconds"] = round(seconds, 2)
     if seconds:
         false_alerts = total["alerts_on_others"] + total["alerts_on_nothing"]

@@ -1,7 +1,8 @@
-"""What the tracks of each clip amount to: alerts, their delay, and identities kept."""
+"""What the tracks of each clip amount to: alerts, their delay and certainty, and identities."""
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -11,11 +12,19 @@ from skyspeck.core.frames import Array
 from skyspeck.evaluation.boxes import indices_by_value
 from skyspeck.evaluation.matching import Matcher
 
-COUNTS = (
+ALERT_COUNTS = (
     *("drone_clips", "drone_clips_alerted", "other_clips", "other_clips_alerted"),
     *("alerts_on_drones", "alerts_on_others", "alerts_on_nothing"),
-    *("identity_clips", "identity_hits", "identity_boxes"),
+    *("drone_clips_truly_alerted", "drone_clips_identified"),
+    *("true_alerts", "false_alerts", "false_identified"),
 )
+TERMS = "labels", "labels_alerted", "identity_clips", "identity_hits", "identity_boxes"
+
+
+class _Alert(NamedTuple):
+    frame: int
+    subject: str
+    is_identified: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +39,10 @@ class TrackCounts:
 
 def count_tracks(matcher: Matcher) -> TrackCounts:
     clips, rows, truth, pairs = matcher.clips, matcher.rows, matcher.truth, matcher.drone_pairs
-    counts = {name: np.zeros(len(clips), np.int64) for name in COUNTS}
+    counts = {name: np.zeros(len(clips), np.int64) for name in (*ALERT_COUNTS, *TERMS)}
     frames_to_alert, seconds_to_alert = np.full((2, len(clips)), np.nan)
     is_tracked = rows.is_shown & (rows.track != NO_TRACK)
+    is_alerted = matcher.by_centre(is_tracked & rows.is_drone) >= 0
     rows_of = _by_clip(is_tracked, rows.clip, len(clips))
     drones_of = _by_clip(truth.is_drone, truth.clip, len(clips))
     pairs_of = _by_clip(
@@ -42,8 +52,8 @@ def count_tracks(matcher: Matcher) -> TrackCounts:
         if clip.is_still:
             continue
         drones, alerts = drones_of[index], _alerts(matcher, rows_of[index])
-        here = Counter(subject for _, subject in alerts)
-        on_drones = [frame for frame, subject in alerts if subject == "alerts_on_drones"]
+        here = Counter(alert.subject for alert in alerts)
+        on_drones = [alert.frame for alert in alerts if alert.subject == "alerts_on_drones"]
         if len(drones):
             here.update(drone_clips=1, drone_clips_alerted=bool(on_drones))
         else:
@@ -52,6 +62,9 @@ def count_tracks(matcher: Matcher) -> TrackCounts:
             first_seen = int(truth.frame[drones].min())
             frames_to_alert[index] = min(on_drones) - first_seen
             seconds_to_alert[index] = clip.seconds_between(first_seen, min(on_drones))
+        called = rows_of[index][rows.is_drone[rows_of[index]]]
+        here.update(_verdicts(_alerts(matcher, called)))
+        here.update(labels=len(drones), labels_alerted=int(is_alerted[called].sum()))
         here.update(_identities(matcher, rows_of[index], drones, pairs_of[index]))
         for name, count in here.items():
             counts[name][index] = count
@@ -63,7 +76,7 @@ def _by_clip(chosen: Array, clip: Array, clips: int) -> list[Array]:
     return [indices[part] for part in indices_by_value(clip[indices], clips)]
 
 
-def _alerts(matcher: Matcher, tracked: Array) -> list[tuple[int, str]]:
+def _alerts(matcher: Matcher, tracked: Array) -> list[_Alert]:
     """For each track that was ever called a drone: when, and what most of its rows lay on."""
     if not len(tracked):
         return []
@@ -76,8 +89,20 @@ def _alerts(matcher: Matcher, tracked: Array) -> list[tuple[int, str]]:
             # A draw goes to the subject of the better row, which comes first.
             subject = subjects[np.bincount(subjects)[subjects].argmax()]
             name = ("alerts_on_drones", "alerts_on_others", "alerts_on_nothing")[subject]
-            alerts.append((int(rows.frame[own][rows.is_drone[own]].min()), name))
+            first = int(rows.frame[own][rows.is_drone[own]].min())
+            alerts.append(_Alert(first, name, not rows.is_possible[own].all()))
     return alerts
+
+
+def _verdicts(alerts: list[_Alert]) -> dict[str, int]:
+    true = [alert.is_identified for alert in alerts if alert.subject == "alerts_on_drones"]
+    return {
+        "drone_clips_truly_alerted": bool(true),
+        "drone_clips_identified": any(true),
+        "true_alerts": len(true),
+        "false_alerts": len(alerts) - len(true),
+        "false_identified": sum(alert.is_identified for alert in alerts) - sum(true),
+    }
 
 
 def _identities(matcher: Matcher, tracked: Array, drones: Array, near: Array) -> dict[str, int]:

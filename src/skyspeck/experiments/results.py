@@ -5,7 +5,9 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import TypeAdapter
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
@@ -17,12 +19,13 @@ COMPARED = "ap_centre", "ap50"
 NOTHING = "–"
 FORMAT_VERSION = 1
 CONDITIONS = "conditions.json"
+Record = TypeVar("Record")
 
 log = logging.getLogger(__name__)
 
 
 class Measured(NamedTuple):
-    figures: dict[str, float]
+    figures: dict[str, int | float]
     resampled: dict[str, list[float]]
     """For the interval of a change between two rows."""
     scenes: int
@@ -104,13 +107,17 @@ def _change(row: Row) -> str:
     )
 
 
+class _Conditions(NamedTuple):
+    conditions: dict[str, str]
+
+
 class Store:
     """A folder serves one set of `conditions`: the paper, the data and the budget."""
 
     def __init__(self, folder: Path, conditions: dict[str, str]) -> None:
         self.folder, self._conditions = folder, conditions
         if (folder / CONDITIONS).exists():
-            self._check(_read(folder / CONDITIONS, "conditions")["conditions"])
+            self._check(_read(folder / CONDITIONS, _Conditions).conditions)
         elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder}: is in use for something else; choose another --out")
         else:
@@ -122,7 +129,7 @@ class Store:
         if not path.exists():
             log.info("Measuring %s", name)
             _write(path, measure()._asdict())
-        return Measured(**_read(path, *Measured._fields))
+        return _read(path, Measured)
 
     def save(self, name: str, table: Table) -> None:
         _write(self.folder / f"{name}.json", {"conditions": self._conditions, **asdict(table)})
@@ -142,12 +149,12 @@ def _write(path: Path, record: dict[str, Any]) -> None:
     write_whole(path, f"{text}\n".encode())
 
 
-def _read(path: Path, *keys: str) -> dict[str, Any]:
+def _read(path: Path, form: type[Record]) -> Record:
     try:
         record = json.loads(path.read_bytes())
-        if (version := record["format"]) == FORMAT_VERSION:
-            return {key: record[key] for key in keys}
-    except (ValueError, KeyError, TypeError) as error:
+        if (version := record.pop("format")) == FORMAT_VERSION:
+            return TypeAdapter(form).validate_python(record)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: damaged, or not from `skyspeck reproduce`") from error
     raise InputError(
         f"{path}: has format {version}, but this release reads {FORMAT_VERSION}; "
