@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools.mask import iou as reference_iou
 
-from skyspeck.visible.merging import SAME_TARGET, merge, overlaps, suppress
+from skyspeck.core.boxes import containment, iou
+from skyspeck.visible.merging import SAME_TARGET, merge, suppress
 from skyspeck.visible.network import Boxes
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -32,8 +33,10 @@ boxes = st.lists(scored, min_size=1, max_size=12, unique_by=lambda pair: pair[1]
 @given(boxes)
 def test_overlap_agrees_with_pycocotools(found):
     every = xywh(found.xyxy)
-    iou, contained = overlaps(found.xyxy[0], found.xyxy)
-    np.testing.assert_allclose(iou, reference_iou(every[:1], every, [0] * len(every))[0], atol=1e-6)
+    overlap, contained = (share(found.xyxy[0], found.xyxy) for share in (iou, containment))
+    np.testing.assert_allclose(
+        overlap, reference_iou(every[:1], every, [0] * len(every))[0], atol=1e-6
+    )
     # For a crowd, the reference divides by the first box's area alone.
     shares = reference_iou(every, every, [1] * len(every))
     np.testing.assert_allclose(contained, np.maximum(shares[0], shares[:, 0]), atol=1e-6)
@@ -44,7 +47,7 @@ def test_overlap_agrees_with_pycocotools(found):
 def test_moving_boxes_keeps_their_overlap_and_can_be_undone(found, shift_xy, scale_xy):
     shift_xy, scale_xy = np.array(shift_xy), np.array(scale_xy)
     moved = found.moved(shift_xy, scale_xy)
-    before, after = (overlaps(each.xyxy[0], each.xyxy) for each in (found, moved))
+    before, after = (iou(each.xyxy[0], each.xyxy) for each in (found, moved))
     np.testing.assert_allclose(after, before, atol=1e-6)
     back = moved.moved(-shift_xy / scale_xy, 1 / scale_xy)
     np.testing.assert_allclose(back.xyxy, found.xyxy, atol=1e-6)
@@ -55,10 +58,10 @@ def test_moving_boxes_keeps_their_overlap_and_can_be_undone(found, shift_xy, sca
 def test_suppression_drops_just_what_a_better_box_covers(found):
     kept = suppress(found)
     for first, second in combinations(kept.xyxy, 2):
-        assert overlaps(first, second[None])[0] <= SAME_TARGET
+        assert iou(first, second) <= SAME_TARGET
     for xyxy, score in zip(*found, strict=True):
         no_worse = kept.xyxy[kept.scores[:, 0] >= score]
-        assert overlaps(xyxy, no_worse)[0].max() > SAME_TARGET
+        assert iou(xyxy, no_worse).max() > SAME_TARGET
 
 
 @seeded

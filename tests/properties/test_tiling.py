@@ -7,54 +7,47 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skyspeck.core.pixels import within_bars
-from skyspeck.thermal import tiles as thermal
-from skyspeck.visible import roi as glances
+from skyspeck.core.tiling import spans
+from skyspeck.visible import roi
 from skyspeck.visible.network import Boxes
-from skyspeck.visible.search import LONGEST_TARGET, TILE_SIDE, spans
+from skyspeck.visible.search import LONGEST_TARGET, TILE_SIDE
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 lengths = st.integers(1, 4000) | st.integers(1, 100_000)
 
 
 @seeded
-@given(lengths)
-def test_colour_tiles_are_small_and_reach_from_end_to_end(length):
-    tiles = spans(length)
-    assert tiles[0][0] == 0 and tiles[-1][1] == length
-    assert all(0 < end - start <= TILE_SIDE for start, end in tiles)
-
-
-@seeded
 @given(lengths, st.data())
 def test_some_colour_tile_keeps_a_target_wherever_it_lies(length, data):
     size = data.draw(st.integers(1, min(LONGEST_TARGET - 2, length)))
+    tiles = [(x.start, x.stop) for x, _ in spans(length, TILE_SIDE, LONGEST_TARGET // 2)]
     # Seams are where it can go wrong, and chance alone seldom finds them.
-    seam = data.draw(st.sampled_from([edge for span in spans(length) for edge in span]))
+    seam = data.draw(st.sampled_from([edge for span in tiles for edge in span]))
     left = np.clip(seam - data.draw(st.integers(0, size)), 0, length - size)
     target = Boxes(np.array([[left, 0, left + size, 9]]), np.ones((1, 1)))
-    kept = [target.uncut(np.array([a, 0, b, 9]), (length, 9)).xyxy for a, b in spans(length)]
+    kept = [target.uncut(np.array([a, 0, b, 9]), (length, 9)).xyxy for a, b in tiles]
     assert sum(map(len, kept)) >= 1
 
 
 @seeded
-@given(lengths, st.integers(0, 500))
-def test_thermal_tiles_own_each_pixel_once_and_see_round_it(length, first):
-    tiles = thermal.spans(length, first)
+@given(lengths, st.integers(200, 1280), st.integers(0, 48), st.integers(0, 500))
+def test_tiles_own_each_pixel_once_and_see_round_it(length, longest, margin, first):
+    tiles = spans(length, longest, margin, first)
     assert tiles[0].own[0] == first and tiles[-1].own[1] == first + length
     assert all(earlier.own[1] == later.own[0] for earlier, later in pairwise(tiles))
     for seen, (start, end) in tiles:
-        assert 0 < end - start <= thermal.LONGEST_SIDE
-        assert first <= seen.start <= max(start - thermal.MARGIN, first)
-        assert min(end + thermal.MARGIN, first + length) <= seen.stop <= first + length
+        assert 0 < end - start <= seen.stop - seen.start <= longest
+        assert first <= seen.start <= max(start - margin, first)
+        assert min(end + margin, first + length) <= seen.stop <= first + length
 
 
 @seeded
-@given(st.tuples(*[st.integers(glances.SIDE, 2000)] * 2), st.data())
-def test_every_place_worth_a_glance_lies_in_a_window(size_wh, data):
+@given(st.tuples(*[st.integers(roi.SIDE, 2000)] * 2), st.data())
+def test_every_place_of_interest_lies_in_a_window(size_wh, data):
     ends = [st.lists(st.integers(0, side), min_size=2, max_size=2).map(sorted) for side in size_wh]
     drawn = data.draw(st.lists(st.tuples(*ends), min_size=1, max_size=8))
     places = np.array(drawn, float).transpose(0, 2, 1).reshape(-1, 4)
-    windows = glances.windows_round(places, size_wh)
+    windows = roi.windows_round(places, size_wh)
     assert len(windows) <= len(places) and (windows >= 0).all()
     for place in places:
         assert ((windows[:, :2] <= place[:2]) & (windows[:, 2:] >= place[2:])).all(1).any()

@@ -50,7 +50,7 @@ def test_the_network_stays_within_its_budget_on_real_footage(data):
     counts = []
     for sequence in filter(lambda path: path.is_dir(), (data / "daub/val").iterdir()):
         proposer = Proposer()
-        looks = (proposer.look(frame.pixels) for frame in read_frames(sequence, colour=False))
-        counts += [len(look.propose().chips) * (not look.motion.repeated) for look in looks]
+        found = (proposer.update(frame.pixels) for frame in read_frames(sequence, colour=False))
+        counts += [len(one.chips().chips) * (not one.motion.repeated) for one in found]
     gflops = 9 * np.mean(counts) * counter.get_total_flops() / 1e9
     assert 0 < gflops <= 0.17

@@ -16,7 +16,7 @@ SIZE_WH = 640, 400
 
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
-    monkeypatch.setattr(tiles, "LONGEST_SIDE", 320)
+    monkeypatch.setattr(tiles, "LONGEST_SIDE", 320 + tiles.MARGIN)
 
 
 def shown(frames, **options):
@@ -70,7 +70,7 @@ def test_a_large_frame_keeps_a_history_that_fits_the_budget(monkeypatch):
     monkeypatch.setattr(tiles, "HISTORY_BYTES", 12_000_000)
     proposer = tiles.TiledProposer()
     for frame, _ in thermal_scene(frames=14, size_wh=SIZE_WH):
-        proposer.look(frame.pixels)
+        proposer.update(frame.pixels)
     layers = [layer for tile, _, _ in proposer._tiles for layer in tile._history.layers]
     assert 8e6 < sum(layer.bands.nbytes + layer.pyramid.levels.nbytes for layer in layers) <= 12e6
 

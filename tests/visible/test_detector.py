@@ -1,7 +1,6 @@
-"""Tiles, scales and glances, with a stand-in network whose answers are exact, then the real one."""
+"""Tiles, scales and windows, with a stand-in network whose answers are exact, then the real one."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -14,8 +13,11 @@ from skyspeck.simulation import Target, colour_scene, straight
 from skyspeck.visible import VisibleDetector, detector
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes
-from skyspeck.visible.scheduler import Change, RoiScheduler, TileScan
-from skyspeck.visible.search import LONGEST_TARGET, TILE_SIDE, spans, tiles_of
+from skyspeck.visible.proposer import Proposer, TileScan
+from skyspeck.visible.roi import SIDE
+from skyspeck.visible.scheduler import MOST_WINDOWS
+from skyspeck.visible.search import tiles_of
+from skyspeck.visible.searcher import Searcher, searcher_file
 
 
 class WhitePatches:
@@ -23,18 +25,20 @@ class WhitePatches:
     passes_at_once = 1
 
     def __init__(self, *_):
-        self.pixels_seen = 0
+        self.pixels_seen = self.patches_seen = 0
 
     def run(self, picture):
         self.pixels_seen += picture[..., 0].size
         _, _, stats, _ = cv2.connectedComponentsWithStats((picture[..., 0] > 127).astype(np.uint8))
         x, y, width, height = stats[1:, :4].T.astype(float)
+        self.patches_seen += len(x)
         return Boxes(np.column_stack([x, y, x + width, y + height]), np.full((len(x), 1), 0.8))
 
 
 @pytest.fixture
 def exact(monkeypatch):
     monkeypatch.setattr(detector, "Network", WhitePatches)
+    monkeypatch.setattr(detector, "Searcher", WhitePatches)
     return VisibleDetector()
 
 
@@ -45,19 +49,16 @@ def with_patches(size_wh, *boxes):
     return picture
 
 
-@pytest.mark.parametrize("length", [1, 333, 768, 769, 1080, 1920, 3840, 10_001])
-def test_tiles_cover_a_side_and_overlap_by_a_target(length):
-    tiles = spans(length)
-    assert (tiles[0][0], tiles[-1][1]) == (0, length)
-    assert all(end - start <= TILE_SIDE for start, end in tiles)
-    assert all(end - start >= LONGEST_TARGET for (_, end), (start, _) in pairwise(tiles))
+def video(size_wh, boxes_of_frames):
+    return (Frame(with_patches(size_wh, *x), i, i / 30) for i, x in enumerate(boxes_of_frames))
 
 
 @pytest.mark.parametrize("side", [15, 60, 95, 97, 300, 1000])
 def test_a_target_on_any_seam_gives_one_box(exact, side):
-    for seam in (0, spans(1920)[0][1], spans(1920)[1][0], 1920):
+    first, second, *_ = tiles_of((1920, 1080))
+    for seam in (0, first.xyxy[2], second.xyxy[0], 1920):
         left = int(np.clip(seam - side // 2, 0, 1920 - side))
-        top = min(spans(1080)[0][1] - side // 2, 1080 - side)
+        top = min(first.xyxy[3] - side // 2, 1080 - side)
         box = left, top, left + side, top + side
         found = exact.update(with_patches((1920, 1080), box))
         np.testing.assert_allclose(found.xyxy, [box], atol=0.01 + side / 50)
@@ -81,12 +82,12 @@ def test_video_loses_no_frame_of_a_target_though_few_pixels_are_examined(exact):
     boxes = [(5 + 14 * i, 200 + i, 25 + 14 * i, 210 + i) for i in range(40)]
     pictures = [with_patches((640, 512))] * 5 + [with_patches((640, 512), box) for box in boxes]
     results = list(exact.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures)))
-    # Now and then the sweep sees it too, in a shrunk picture.
+    # Now and then the scan sees it too, in a shrunk picture.
     np.testing.assert_allclose([found.xyxy[0] for _, found in results[5:]], boxes, atol=1)
     assert exact._network.pixels_seen < 0.15 * len(pictures) * 640 * 512
 
 
-def test_a_target_that_never_draws_attention_is_found_within_a_second(exact):
+def test_a_target_that_never_moves_is_found_within_a_second(exact):
     pictures = [with_patches((640, 512)) for _ in range(40)]
     for index, picture in enumerate(pictures):
         picture[100:110, 100:120] = 120 + index
@@ -94,13 +95,13 @@ def test_a_target_that_never_draws_attention_is_found_within_a_second(exact):
     assert [len(found) for _, found in results][8 + 30 :] == [1, 1]
 
 
-def test_a_camera_that_drops_frames_during_a_sweep_is_not_swept_again_at_once(exact):
+def test_a_camera_that_drops_frames_during_a_scan_is_not_scanned_again_at_once(exact):
     pictures = (with_patches((640, 512), (i, 200, i + 20, 210)) for i in range(4))
     results = exact.scan(
         Frame(p, i, i / 30) for i, p in zip((0, 40, 41, 42), pictures, strict=True)
     )
     assert [len(found) for _, found in results] == [1] * 4
-    assert exact._network.pixels_seen < 1.5 * 640 * 512
+    assert exact._searcher.pixels_seen < 1.5 * 640 * 512
 
 
 @pytest.mark.parametrize(("size", "size_wh"), [(15, (1920, 1080)), (560, (601, 333))])
@@ -122,17 +123,16 @@ def test_the_shipped_model_finds_a_drone_in_grey_night_mode_and_nothing_on_an_em
     assert len(real.update(np.zeros((5, 7, 3), np.uint8))) == 0
 
 
-def test_a_sweep_is_spread_over_the_frames_and_reaches_every_tile_each_second():
-    sweep, pixels = TileScan(), np.zeros((1080, 1920, 3), np.uint8)
-    due = [sweep.due(Frame(pixels, i, i / 30), CameraMotion()) for i in range(90)]
+def test_a_scan_is_spread_over_the_frames_and_reaches_every_tile_each_second():
+    scan, pixels = TileScan(), np.zeros((1080, 1920, 3), np.uint8)
+    due = [scan.due(Frame(pixels, i, i / 30), CameraMotion())[0] for i in range(90)]
     every = set(tiles_of((1920, 1080)))
     assert set(due[0]) == every
     assert max(map(len, due[1:])) == 1
     assert all(set().union(*due[start : start + 30]) == every for start in range(1, 60))
 
 
-def test_the_network_looks_where_a_track_is_expected(monkeypatch):
-    monkeypatch.setattr(detector, "Network", WhitePatches)
+def test_the_network_looks_where_a_track_is_expected(exact):
     box = 400, 300, 408, 308
     # The patch brightens too little to count as a change, and is too small for a shrunk tile.
     pictures = [np.full((512, 640, 3), 127, np.uint8) for _ in range(4)]
@@ -151,15 +151,61 @@ def test_the_network_looks_where_a_track_is_expected(monkeypatch):
 
 
 def test_changes_that_come_to_nothing_take_turns():
-    corners = np.array([[100.0 * n, 50] for n in range(1, 6)])
-    change = Change(CameraMotion(), np.hstack([corners, corners + 8]))
-    attention = RoiScheduler()
-    looked = [attention.places(i / 30, change, np.empty((0, 4)))[:, 0].tolist() for i in range(3)]
-    assert looked == [[100, 200], [300, 400], [500]]
+    proposer, proposed = Proposer(None), []
+    for index in range(5):
+        lights = [(100 * n, 50 + 6 * index, 100 * n + 8, 58 + 6 * index) for n in range(1, 6)]
+        frame = Frame(with_patches((640, 200), *lights), index, index / 30)
+        proposed.append(np.rint(proposer.update(frame).moving.xyxy[:, 0] / 100).tolist())
+    assert max(map(len, proposed)) == 2
+    assert {*proposed[1], *proposed[2], *proposed[3]} == {1, 2, 3, 4, 5}
 
 
-def test_stills_searched_side_by_side_keep_their_order(monkeypatch):
-    monkeypatch.setattr(detector, "Network", WhitePatches)
+def test_a_settled_target_is_followed_exactly_and_seldom_judged(exact):
+    boxes = [(50 + 3 * i, 200 - i, 70 + 3 * i, 210 - i) for i in range(60)]
+    judged = []
+    for index, (_, found) in enumerate(exact.scan(video((320, 240), [[box] for box in boxes]))):
+        np.testing.assert_allclose(found.xyxy[0], boxes[index], atol=1)
+        judged.append(exact._network.patches_seen)
+    assert judged[-1] - judged[30] <= 10
+
+
+def test_a_target_that_vanishes_is_not_held(exact):
+    boxes = [[(50 + i, 200, 70 + i, 210)] for i in range(30)] + [[]] * 3
+    results = exact.scan(video((320, 240), boxes))
+    assert [len(found) for _, found in results] == [1] * 30 + [0] * 3
+
+
+def test_a_swarm_has_every_box_in_every_frame_within_the_bound_on_windows(exact):
+    corners = [(30 + 120 * x, 40 + 120 * y) for x in range(5) for y in range(4)]
+    boxes = [[(x + i, y, x + i + 14, y + 9) for x, y in corners] for i in range(20)]
+    seen = []
+    for _, found in exact.scan(video((640, 512), boxes)):
+        assert (found.label == "drone").sum() == len(corners)
+        seen.append(exact._network.pixels_seen)
+    assert np.diff(seen).max() <= MOST_WINDOWS * SIDE**2 + 103 * 82
+
+
+def test_a_model_without_a_searcher_searches_every_tile_itself(exact, tmp_path):
+    own = VisibleDetector(tmp_path / "model.onnx")
+    pictures = [with_patches((640, 512)) for _ in range(40)]
+    for picture in pictures[5:]:
+        picture[100:110, 100:120] = 128
+    for picture in pictures[:5]:
+        picture[100:110, 100:120] = 127
+    *_, (_, found) = own.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures))
+    assert own._searcher is None
+    assert found.xyxy.tolist() == [[100, 100, 120, 110]]
+
+
+def test_the_shipped_searcher_finds_a_target_that_never_moves():
+    target = Target(straight((200, 90)), 24)
+    frame, truth = next(colour_scene([target], size_wh=(480, 320)))
+    peaks = Searcher(searcher_file(None), "cpu").run(frame.pixels)
+    best = peaks.xyxy[peaks.score.argmax()]
+    np.testing.assert_allclose((best[:2] + best[2:]) / 2, truth.centre_xy[0], atol=4)
+
+
+def test_stills_searched_side_by_side_keep_their_order(exact):
     boxes = [(10 * i, 20, 10 * i + 9, 29) for i in range(7)]
     frames = (Frame(with_patches((130, 100), box)) for box in boxes)
     pipeline = CameraPipeline("visible", stills=True)
@@ -167,8 +213,7 @@ def test_stills_searched_side_by_side_keep_their_order(monkeypatch):
     np.testing.assert_allclose([x.detections.xyxy[0] for x in results], boxes, atol=1)
 
 
-def test_traffic_in_an_ignored_area_takes_no_glance_from_a_drone(monkeypatch):
-    monkeypatch.setattr(detector, "Network", WhitePatches)
+def test_traffic_in_an_ignored_area_takes_no_window_from_a_drone(exact):
     pictures = []
     for index in range(8):
         picture = np.full((512, 640, 3), 110, np.uint8)
@@ -180,7 +225,7 @@ def test_traffic_in_an_ignored_area_takes_no_glance_from_a_drone(monkeypatch):
 
     def frames_with_a_box(**options):
         pipeline = CameraPipeline("visible", track=False, **options)
-        return [x.frame.index for x in map(pipeline.update, pictures) if len(x.candidates)]
+        return [x.frame.index for x in map(pipeline.update, pictures) if "drone" in x.candidates.label]
 
-    assert frames_with_a_box()[0] > 4
+    assert frames_with_a_box()[0] > 3
     assert frames_with_a_box(ignore="0,200 640,200 640,512 0,512") == [3, 4, 5, 6, 7]

@@ -66,7 +66,7 @@ class ThermalDetector(Detector[Proposals]):
         self._usual_seconds = abs(seconds)
         if is_gap:
             self._proposer = TiledProposer(self._threads)
-        proposals = self._proposer.look(frame.pixels, ignored)
+        proposals = self._proposer.update(frame.pixels, ignored)
         return proposals._replace(motion=CameraMotion(cut=True)) if is_gap else proposals
 
     def detect(self, frame: Frame, proposals: Proposals, expected_xyxy: Array) -> Detections:
@@ -74,7 +74,7 @@ class ThermalDetector(Detector[Proposals]):
         self._frames, self._source = self._frames + 1, frame.source
         self._cuts, self._repeats = self._cuts + motion.cut, self._repeats + motion.repeated
         if not motion.repeated:
-            chips = proposals.propose()
+            chips = proposals.chips()
             verdicts = [
                 self._session.run(None, {"chips": chips.chips[first : first + CHIPS_A_PASS]})[0]
                 for first in range(0, len(chips.chips), CHIPS_A_PASS)

@@ -25,11 +25,11 @@ class Chips(NamedTuple):
 
 class Proposals(NamedTuple):
     motion: CameraMotion
-    propose: Callable[[], Chips]
+    chips: Callable[[], Chips]
     """Half of the work, done when it is first asked for: perhaps in another thread."""
 
     def finished(self) -> "Proposals":
-        self.propose()
+        self.chips()
         return self
 
 
@@ -38,19 +38,19 @@ class Proposer:
 
     def __init__(self, past_frames: int = PAST_FRAMES) -> None:
         self._history, self._past_frames = History(), past_frames
-        self._propose: Callable[[], Chips] | None = None
+        self._chips: Callable[[], Chips] | None = None
 
-    def look(self, grey: Array, ignored: Array | None = None) -> Proposals:
+    def update(self, grey: Array, ignored: Array | None = None) -> Proposals:
         motion = self._push(grey)
-        self._propose = self._propose or _LazyChips(copy(self._history), ignored)
+        self._chips = self._chips or _LazyChips(copy(self._history), ignored)
         self._history.shorten(self._past_frames)
-        return Proposals(motion, self._propose)
+        return Proposals(motion, self._chips)
 
     def _push(self, grey: Array) -> CameraMotion:
         """Repeats are left out, since they would crowd the real past out of the history."""
         if self._repeats(grey):
             return CameraMotion(repeated=True)
-        self._propose = None
+        self._chips = None
         return self._history.push(grey)
 
     def _repeats(self, grey: Array) -> bool:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise, product
+from itertools import product
 from statistics import median
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, CameraMotion
 from skyspeck.core.pixels import within_bars
+from skyspeck.core.tiling import Span, spans
 from skyspeck.motion.history import PAST_FRAMES
 from skyspeck.runtime.threads import side_by_side
 from skyspeck.thermal.proposer import Chips, Proposals, Proposer
@@ -31,11 +32,6 @@ BARS_CHECKED_EVERY = 32
 """Frames. A recording may open on black, or switch to another camera."""
 
 
-class Span(NamedTuple):
-    seen: slice
-    own: tuple[int, int]
-
-
 class TiledProposer:
     """Acts as one `Proposer`.
 
@@ -50,23 +46,23 @@ class TiledProposer:
         self._bounds = np.zeros(4)
         self._tiles: list[tuple[Proposer, Span, Span]] = []
 
-    def look(self, grey: Array, ignored: Array | None = None) -> Proposals:
+    def update(self, grey: Array, ignored: Array | None = None) -> Proposals:
         masks = [] if ignored is None else [ignored]
-        looks, is_new = self._on_each(self._look_at_tile, grey, *masks)
-        motion = _common([look.motion for look in looks], is_new)
-        if len(looks) == 1 and not self._bounds[::2].any():
-            return Proposals(motion, looks[0].propose)
+        tiles, is_new = self._on_each(self._update_tile, grey, *masks)
+        motion = _common([tile.motion for tile in tiles], is_new)
+        if len(tiles) == 1 and not self._bounds[::2].any():
+            return Proposals(motion, tiles[0].chips)
         parts = [
-            _own_part(look.propose(), rows, columns)
-            for look, (_, rows, columns) in zip(looks, self._tiles, strict=True)
+            _own_part(tile.chips(), rows, columns)
+            for tile, (_, rows, columns) in zip(tiles, self._tiles, strict=True)
         ]
         joined = Chips(*map(np.concatenate, zip(*parts, strict=True)))
         return Proposals(motion, lambda: joined)
 
-    def _look_at_tile(self, proposer: Proposer, *images: Array) -> Proposals:
+    def _update_tile(self, proposer: Proposer, *images: Array) -> Proposals:
         """Several tiles are threads enough, and each frees its oldest layer as it goes."""
-        look = proposer.look(*images)
-        return look.finished() if len(self._tiles) > 1 else look
+        proposals = proposer.update(*images)
+        return proposals.finished() if len(self._tiles) > 1 else proposals
 
     def _on_each(
         self, work: Callable[..., Answer], grey: Array, *masks: Array
@@ -93,23 +89,13 @@ class TiledProposer:
         return True
 
 
-def spans(length: int, first: int = 0) -> list[Span]:
-    """Along one side: the own parts cover it once, and each is seen with a margin."""
-    count, last = math.ceil(length / LONGEST_SIDE), first + length
-    edges = [first + length * number // count for number in range(count)]
-    return [
-        Span(slice(max(start - MARGIN, first), min(end + MARGIN, last)), (start, end))
-        for start, end in pairwise([*edges, last])
-    ]
-
-
 def _tiles_within(rows: slice, columns: slice) -> list[tuple[Proposer, Span, Span]]:
     height, width = rows.stop - rows.start, columns.stop - columns.start
     if min(height, width) < MIN_SIDE:
         raise InputError(
             f"{width}×{height} px is too small; the thermal detector needs {MIN_SIDE} px a side"
         )
-    sides = spans(height, rows.start), spans(width, columns.start)
+    sides = [spans(x.stop - x.start, LONGEST_SIDE, MARGIN, x.start) for x in (rows, columns)]
     pixels = math.prod(sum(span.seen.stop - span.seen.start for span in side) for side in sides)
     past = min(max(HISTORY_BYTES // (BYTES_A_PIXEL * pixels), FEWEST_PAST_FRAMES), PAST_FRAMES)
     return [(Proposer(past), down, across) for down, across in product(*sides)]

@@ -1,28 +1,32 @@
-"""The colour detector. In video, motion and the tracker say where its network looks."""
+"""The colour detector. A small network, motion and the tracker say where the large one looks."""
 
 import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.pixels import as_rgb
 from skyspeck.core.settings import Device, Recipe
 from skyspeck.detector import Detector
+from skyspeck.visible.following import BoxFollower
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Network, joined, named
-from skyspeck.visible.roi import SIDE, run_on_rois, windows_round
+from skyspeck.visible.roi import run_on_rois, windows_round
 from skyspeck.visible.search import search, search_as_published, tiles_of
+from skyspeck.visible.searcher import Searcher, searcher_file
 from skyspeck.visible.tta import reconsider
 
 if TYPE_CHECKING:
-    from skyspeck.visible.scheduler import Change
+    from skyspeck.visible.proposer import Proposals
 
 log = logging.getLogger(__name__)
 
 
-class VisibleDetector(Detector["Change | Detections"]):
+class VisibleDetector(Detector["Proposals | Detections"]):
     """Finds targets in RGB or grey pictures of any size.
 
     In video the network looks where something moves or was seen, and at every part of the frame
@@ -42,24 +46,27 @@ class VisibleDetector(Detector["Change | Detections"]):
         stills: bool = False,
         side_by_side: bool = False,
     ) -> None:
+        self._as_published = recipe == "paper"
+        self._stills = stills or self._as_published
         self._network = Network(weights, threads, device, stills and side_by_side)
+        self._searcher = None
+        if (path := searcher_file(weights)).exists() and not self._as_published:
+            self._searcher = Searcher(path, device, self._network.passes_at_once)
         if "drone" not in self._network.classes:
             names = ", ".join(self._network.classes)
             log.warning(
                 "%s: has no class named drone, only %s, so it raises no alert", weights, names
             )
-        self._as_published = recipe == "paper"
-        self._stills = stills or self._as_published
         self.frames_at_once = self._network.passes_at_once if self._stills and side_by_side else 1
         self.min_score = 0.25 if self._as_published else 0.5
         self.reset()
 
     def reset(self) -> None:
         if not self._stills:
-            from skyspeck.visible import scheduler  # Stills do not wait for Numba.
+            from skyspeck.visible import proposer, scheduler  # Stills do not wait for Numba.
 
-            self._motion, self._rois = scheduler.MotionProposer(), scheduler.RoiScheduler()
-            self._tile_scan, self._last = scheduler.TileScan(), Detections.of()
+            self._proposer, self._rois = proposer.Proposer(self._searcher), scheduler.RoiScheduler()
+            self._follower, self._last = BoxFollower(), Detections.of()
 
     def update(self, pixels: Array) -> Detections:
         """What is worth attention in one picture, all of which is searched."""
@@ -75,29 +82,28 @@ class VisibleDetector(Detector["Change | Detections"]):
         boxes = merge(search(network, picture, tiles_of(size_wh)))
         return named(network, reconsider(network, picture, boxes), size_wh)
 
-    def propose(self, frame: Frame, ignored: Array | None) -> "Change | Detections":
+    def propose(self, frame: Frame, ignored: Array | None) -> "Proposals | Detections":
         if self._stills:
             return self.search(frame.pixels)
-        return self._motion.update(frame.pixels, ignored)
+        return self._proposer.update(frame, ignored)
 
     def detect(
-        self, frame: Frame, proposals: "Change | Detections", expected_xyxy: Array
+        self, frame: Frame, proposals: "Proposals | Detections", expected_xyxy: Array
     ) -> Detections:
         if isinstance(proposals, Detections):
             return proposals
+        from skyspeck.visible.scheduler import MOST_WINDOWS
         from skyspeck.visible.specks import with_specks
 
-        network, every_tile = self._network, tiles_of(frame.size_wh)
-        tiles = self._tile_scan.due(frame, proposals.motion)
-        if min(frame.size_wh) < SIDE:  # Smaller than one window.
-            tiles = every_tile
-        if tiles or not proposals.motion.repeated:
-            parts = [search(network, frame.pixels, tiles)]
-            if len(tiles) < len(every_tile):
-                places = self._rois.places(frame.time, proposals, expected_xyxy)
-                windows = windows_round(places, frame.size_wh)
-                parts.append(run_on_rois(network, frame.pixels, windows))
-            self._last = named(network, merge(joined(parts)), frame.size_wh)
-            self._rois.note(frame.time, self._last)
-            self._last = with_specks(self._last, proposals.specks)
-        return replace(self._last, motion=proposals.motion)
+        network, follower, motion = self._network, self._follower, proposals.motion
+        if not motion.repeated or proposals.tiles or len(proposals.scanned.xyxy):
+            expected_xyxy = motion.apply(expected_xyxy)
+            follower.advance(frame, motion)
+            new = self._rois.places(frame, proposals, follower.xyxy, expected_xyxy)
+            due = follower.due(max(MOST_WINDOWS - len(new), MOST_WINDOWS // 2))
+            windows = windows_round(np.vstack([due, new]), frame.size_wh)
+            parts = [search(network, frame.pixels, proposals.tiles)]
+            parts.append(run_on_rois(network, frame.pixels, windows))
+            boxes = follower.update(frame, merge(joined(parts)), expected_xyxy)
+            self._last = with_specks(named(network, boxes, frame.size_wh), proposals.specks)
+        return replace(self._last, motion=motion)

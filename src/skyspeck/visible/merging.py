@@ -1,7 +1,10 @@
 """From many boxes on one target, of several cells, tiles and scales, to one."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from skyspeck.core.boxes import containment, iou
 from skyspeck.core.frames import Array
 from skyspeck.visible.network import Boxes
 
@@ -14,13 +17,7 @@ VOTING = 0.6
 
 def suppress(boxes: Boxes) -> Boxes:
     """Plain non-maximum suppression, as published."""
-    kept = []
-    left = np.argsort(-boxes.scores.max(1), kind="stable")
-    while len(left):
-        kept.append(left[0])
-        iou, _ = overlaps(boxes.xyxy[left[0]], boxes.xyxy[left[1:]])
-        left = left[1:][iou <= SAME_TARGET]
-    return boxes.picked(np.array(kept, int))
+    return boxes.picked(np.array([best for best, _ in clusters(boxes, contained=np.inf)], int))
 
 
 def merge(boxes: Boxes) -> Boxes:
@@ -28,22 +25,19 @@ def merge(boxes: Boxes) -> Boxes:
 
     A rotor or a leg that is taken for a small drone of its own goes too.
     """
-    score = boxes.scores.max(1)
-    xyxy, kept = boxes.xyxy.copy(), []
-    left = np.argsort(-score, kind="stable")
-    while len(left):
-        best, left = left[0], left[1:]
-        iou, contained = overlaps(xyxy[best], xyxy[left])
-        voters = np.append(left[iou > VOTING], best)
-        xyxy[best] = np.average(xyxy[voters], 0, score[voters] ** 2)
+    xyxy, weight, kept = boxes.xyxy.copy(), boxes.score**2, []
+    for best, voters in clusters(boxes):
+        xyxy[best] = weight[voters] @ boxes.xyxy[voters] / weight[voters].sum()
         kept.append(best)
-        left = left[(iou <= SAME_TARGET) & (contained <= CONTAINED)]
     return Boxes(xyxy, boxes.scores).picked(np.array(kept, int))
 
 
-def overlaps(box: Array, others: Array) -> tuple[Array, Array]:
-    """The shared area over the union, and over the smaller box."""
-    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
-    shared = np.maximum(sides, 0).prod(1)
-    area, areas = (box[2:] - box[:2]).prod(), (others[:, 2:] - others[:, :2]).prod(1)
-    return shared / (area + areas - shared + 1e-9), shared / (np.minimum(area, areas) + 1e-9)
+def clusters(boxes: Boxes, contained: float = CONTAINED) -> Iterator[tuple[int, Array]]:
+    """Each target's best box, and the boxes that agree closely with it, itself included."""
+    left = np.argsort(-boxes.score, kind="stable")
+    while len(left):
+        best, left = left[0], left[1:]
+        own, others = boxes.xyxy[best], boxes.xyxy[left]
+        overlap = iou(own, others)
+        yield best, np.append(left[overlap > VOTING], best)
+        left = left[(overlap <= SAME_TARGET) & (containment(own, others) <= contained)]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from threading import Semaphore
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -24,12 +24,23 @@ class Boxes(NamedTuple):
     scores: Array
     """Boxes × classes."""
 
+    @property
+    def score(self) -> Array:
+        """That of each box's best class."""
+        best: Array = self.scores.max(1)
+        return best
+
     def picked(self, chosen: Array) -> "Boxes":
         return Boxes(self.xyxy[chosen], self.scores[chosen])
 
     def moved(self, shift_xy: Array, scale_xy: Array | float = 1.0) -> "Boxes":
         corners = self.xyxy.reshape(-1, 2, 2) * scale_xy + shift_xy
         return Boxes(corners.reshape(-1, 4), self.scores)
+
+    def centred_in(self, picture: Array) -> "Boxes":
+        """Without those on the padding."""
+        centre_xy = (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
+        return self.picked((centre_xy < picture.shape[1::-1]).all(1))
 
     def uncut(self, window_xyxy: Array, size_wh: tuple[int, int]) -> "Boxes":
         """Without those that reach a side of the window beyond which the picture goes on."""
@@ -40,6 +51,21 @@ class Boxes(NamedTuple):
 
 def joined(parts: list[Boxes]) -> Boxes:
     return Boxes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def padded(picture: Array, stride: int, border: int = 0) -> Array:
+    """With sides that are multiples of the stride, and then a border all round."""
+    below, right = (border + -side % stride for side in picture.shape[:2])
+    return cv2.copyMakeBorder(picture, border, below, border, right, cv2.BORDER_REPLICATE)
+
+
+class Finder(Protocol):
+    """The network, or the searcher that goes before it."""
+
+    classes: Array
+    passes_at_once: int
+
+    def run(self, picture: Array) -> Boxes: ...
 
 
 class Network:
@@ -63,20 +89,16 @@ class Network:
 
     def run(self, picture: Array) -> Boxes:
         """On an RGB picture of any size, at its own scale."""
-        below, right = (-side % STRIDE for side in picture.shape[:2])
-        padded = cv2.copyMakeBorder(picture, 0, below, 0, right, cv2.BORDER_REPLICATE)
         with self._turns:
-            found = Boxes(*self._session.run(None, {"picture": padded}))
-        centre_xy = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2
-        inside = (centre_xy < picture.shape[1::-1]).all(1)
-        return found.picked(inside & (found.scores.max(1) >= MIN_CANDIDATE))
+            found = Boxes(*self._session.run(None, {"picture": padded(picture, STRIDE)}))
+        return found.picked(found.score >= MIN_CANDIDATE).centred_in(picture)
 
 
-def nothing(network: Network) -> Boxes:
+def nothing(network: Finder) -> Boxes:
     return Boxes(np.empty((0, 4)), np.empty((0, len(network.classes))))
 
 
 def named(network: Network, boxes: Boxes, size_wh: tuple[int, int]) -> Detections:
     """Each with its best class, and kept inside a picture of this size."""
     labels = network.classes[boxes.scores.argmax(1)]
-    return Detections.of(np.clip(boxes.xyxy, 0, size_wh * 2), boxes.scores.max(1), labels)
+    return Detections.of(np.clip(boxes.xyxy, 0, size_wh * 2), boxes.score, labels)

@@ -1,52 +1,56 @@
-"""Looks at a few places of a frame in one pass, by sewing their surroundings together."""
+"""Runs a network on a few regions of interest in one pass, by sewing their windows together."""
 
 import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
-from skyspeck.visible.network import Boxes, Network, joined, nothing
+from skyspeck.visible.network import Boxes, Finder, joined, nothing
 
 SIDE = 96
-LONGEST_TARGET = 48
-"""The surroundings of a longer target are shrunk to fit."""
+"""Of a window, as the network sees it. A target of over half this is shrunk to fit."""
 MARGIN = 12
+LIKE_SCALE = 1.6
+"""A window that is shrunk so much more than a place needs does not show it well enough."""
 WINDOWS_A_PASS = 12
 
 
-def windows_round(places_xyxy: Array, size_wh: tuple[int, int]) -> Array:
-    """Squares in the frame, as few as hold every place with some room to spare."""
-    windows = np.empty((0, 4), int)
-    for place in places_xyxy:
-        spacious = np.clip(place + np.array([-1, -1, 1, 1]) * MARGIN, 0, size_wh * 2)
-        if ((windows[:, :2] <= spacious[:2]) & (windows[:, 2:] >= spacious[2:])).all(1).any():
-            continue
-        side = round(SIDE * max(1, (place[2:] - place[:2]).max() / LONGEST_TARGET))
-        corner = np.minimum((place[:2] + place[2:] - side) // 2, np.subtract(size_wh, side))
-        corner = np.maximum(corner, 0).astype(int)
-        windows = np.vstack([windows, [*corner, *(corner + side)]])
-    return windows
+def windows_round(
+    places_xyxy: Array, size_wh: tuple[int, int], most: int | None = None, side: int = SIDE
+) -> Array:
+    """Squares in the frame, as few as hold the places with room to spare. The first are served."""
+    spacious = np.clip(places_xyxy + np.array([-1, -1, 1, 1]) * MARGIN, 0, size_wh * 2)
+    sides = np.maximum(side, 2 * (places_xyxy[:, 2:] - places_xyxy[:, :2]).max(1)).round()[:, None]
+    corners = np.minimum((places_xyxy[:, :2] + places_xyxy[:, 2:] - sides) // 2, size_wh - sides)
+    windows = np.tile(np.maximum(corners, 0), 2) + sides * (0, 0, 1, 1)
+    kept: list[int] = []
+    left = np.arange(len(windows))
+    while len(left) and len(kept) != most:
+        first, left = left[0], left[1:]
+        kept.append(first)
+        is_held = ((spacious[left] - windows[first]) * (1, 1, -1, -1) >= 0).all(1)
+        left = left[~is_held | (sides[first] > LIKE_SCALE * sides[left, 0])]
+    return windows[kept].astype(int)
 
 
-def run_on_rois(network: Network, picture: Array, windows_xyxy: Array) -> Boxes:
+def run_on_rois(network: Finder, picture: Array, windows_xyxy: Array, side: int = SIDE) -> Boxes:
     """The boxes in these windows, in the picture's pixels and not yet merged."""
     found = [nothing(network)]
     for first in range(0, len(windows_xyxy), WINDOWS_A_PASS):
         windows = windows_xyxy[first : first + WINDOWS_A_PASS]
-        boxes = network.run(np.hstack([view(picture, window) for window in windows]))
-        place = (boxes.xyxy[:, 0] + boxes.xyxy[:, 2]) // (2 * SIDE)
-        for number, window in enumerate(windows):
-            scale = (window[2] - window[0]) / SIDE
-            corner_xy = window[:2] - (number * SIDE * scale, 0)
-            own = boxes.picked(place == number).moved(corner_xy, scale)
-            found.append(own.uncut(window, (picture.shape[1], picture.shape[0])))
+        boxes = network.run(np.hstack([view(picture, window, side) for window in windows]))
+        place = ((boxes.xyxy[:, 0] + boxes.xyxy[:, 2]) // (2 * side)).astype(int).clip(0)
+        own = windows[place]
+        scale = (own[:, 2:3] - own[:, :1]) / side
+        xyxy = (boxes.xyxy - side * place[:, None] * (1, 0, 1, 0)) * scale + np.tile(own[:, :2], 2)
+        found.append(Boxes(xyxy, boxes.scores).uncut(own, (picture.shape[1], picture.shape[0])))
     return joined(found)
 
 
-def view(picture: Array, window: Array) -> Array:
-    """A square window of the picture, at `SIDE` px."""
+def view(picture: Array, window: Array, side: int = SIDE) -> Array:
+    """A square window of the picture, at `side` px."""
     left, top, right, bottom = window.tolist()
     below, beside = max(bottom - picture.shape[0], 0), max(right - picture.shape[1], 0)
     crop = picture[top:bottom, left:right]
     square = cv2.copyMakeBorder(crop, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-    method = cv2.INTER_AREA if right - left > SIDE else cv2.INTER_LINEAR
-    return cv2.resize(square, (SIDE, SIDE), interpolation=method)
+    method = cv2.INTER_AREA if right - left > side else cv2.INTER_LINEAR
+    return cv2.resize(square, (side, side), interpolation=method)

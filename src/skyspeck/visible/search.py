@@ -1,6 +1,5 @@
 """Searches a whole picture: at its own scale for specks, and shrunk for what is large."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count, product
@@ -10,8 +9,9 @@ import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
+from skyspeck.core.tiling import spans
 from skyspeck.runtime.threads import side_by_side
-from skyspeck.visible.network import STRIDE, Boxes, Network, joined, nothing
+from skyspeck.visible.network import Boxes, Finder, Network, joined, nothing
 
 TILE_SIDE = 768
 """Bounds the memory that a pass needs, and the cost of attention."""
@@ -32,22 +32,23 @@ class Tile(NamedTuple):
 
 @lru_cache
 def tiles_of(size_wh: tuple[int, int]) -> tuple[Tile, ...]:
-    """Those of every scale, finest first."""
+    """Those of every scale, finest first. The last is the whole picture, as a thumbnail."""
     tiles: list[Tile] = []
     for shrinks in count():
-        for (top, bottom), (left, right) in product(spans(size_wh[1]), spans(size_wh[0])):
-            tiles.append(Tile(shrinks, (left, top, right, bottom)))
+        across, down = (spans(side, TILE_SIDE, LONGEST_TARGET // 2) for side in size_wh)
+        for (rows, _), (columns, _) in product(down, across):
+            tiles.append(Tile(shrinks, (columns.start, rows.start, columns.stop, rows.stop)))
         if max(size_wh) <= SMALLEST_SIDE:
             break
         size_wh = _scaled(size_wh, 1 / SHRINK)
     return tuple(tiles)
 
 
-def search(network: Network, picture: Array, tiles: Sequence[Tile]) -> Boxes:
+def search(network: Finder, picture: Array, tiles: Sequence[Tile]) -> Boxes:
     """The boxes in these tiles, in the picture's pixels and not yet merged."""
     scales = [picture]
     for _ in range(max((tile.shrinks for tile in tiles), default=0)):
-        scales.append(_resized(scales[-1], 1 / SHRINK, cv2.INTER_AREA))
+        scales.append(resized(scales[-1], _scaled(scales[-1].shape[1::-1], 1 / SHRINK)))
 
     def search_tile(tile: Tile) -> Boxes:
         left, top, right, bottom = tile.xyxy
@@ -68,25 +69,17 @@ def search(network: Network, picture: Array, tiles: Sequence[Tile]) -> Boxes:
 
 def search_as_published(network: Network, picture: Array) -> Boxes:
     """One pass, with the longer side at 640 px."""
-    resized = _resized(picture, PAPER_SIDE / max(picture.shape[:2]), cv2.INTER_LINEAR)
-    scale_xy = np.divide(picture.shape[1::-1], resized.shape[1::-1])
-    return network.run(resized).moved(np.zeros(2), scale_xy)
+    size_wh = _scaled(picture.shape[1::-1], PAPER_SIDE / max(picture.shape[:2]))
+    boxes = network.run(cv2.resize(picture, size_wh))
+    return boxes.moved(np.zeros(2), np.divide(picture.shape[1::-1], size_wh))
 
 
-def _resized(picture: Array, scale: float, method: int) -> Array:
-    size_wh = _scaled((picture.shape[1], picture.shape[0]), scale)
-    return cv2.resize(picture, size_wh, interpolation=method)
+def resized(picture: Array, size_wh: tuple[int, int]) -> Array:
+    """Halves and then interpolates: nearly as smooth as `INTER_AREA`, and far quicker."""
+    while picture.shape[1] >= 2 * size_wh[0] and picture.shape[0] >= 2 * size_wh[1]:
+        picture = cv2.resize(picture, (picture.shape[1] // 2, picture.shape[0] // 2))
+    return cv2.resize(picture, size_wh)
 
 
-def _scaled(size_wh: tuple[int, int], scale: float) -> tuple[int, int]:
+def _scaled(size_wh: Sequence[int], scale: float) -> tuple[int, int]:
     return max(1, round(size_wh[0] * scale)), max(1, round(size_wh[1] * scale))
-
-
-def spans(length: int) -> list[tuple[int, int]]:
-    """The fewest equal tiles along one side in which any target lies whole at least once."""
-    tiles = max(1, math.ceil((length - LONGEST_TARGET) / (TILE_SIDE - LONGEST_TARGET)))
-    if tiles == 1:
-        return [(0, length)]
-    side = STRIDE * math.ceil((length + (tiles - 1) * LONGEST_TARGET) / tiles / STRIDE)
-    starts = np.linspace(0, length - side, tiles).astype(int).tolist()
-    return [(start, start + side) for start in starts]

@@ -1,4 +1,4 @@
-"""Judges the best boxes of a still again, mirrored and at other scales.
+"""Test-time augmentation: judges the best boxes of a still again, mirrored and at other scales.
 
 A drone looks like one in every view. Leaves and window fittings seldom do.
 """
@@ -8,47 +8,47 @@ from functools import partial
 import cv2
 import numpy as np
 
+from skyspeck.core.boxes import iou
 from skyspeck.core.frames import Array
 from skyspeck.runtime.threads import side_by_side
-from skyspeck.visible.merging import overlaps
 from skyspeck.visible.network import Boxes, Network
-from skyspeck.visible.roi import LONGEST_TARGET, SIDE, WINDOWS_A_PASS, view
+from skyspeck.visible.roi import SIDE, WINDOWS_A_PASS, view
 
 VIEWS = (1.0, True), (0.7, False), (1.35, False)
 """Zoom, and whether it is mirrored."""
 SHORTEST_TARGET = 14
-WORTH_A_LOOK = 0.04
+WEAKEST = 0.04
 SURE = 0.3
 MOST_DOUBTFUL = 10
 PIXELS_A_DOUBT = 200_000
-"""A small picture gets fewer second looks, or they would cost more than the first."""
+"""A small picture gets fewer of them judged again, or they would cost more than the first."""
 SAME_TARGET = 0.4
 
 
 def reconsider(network: Network, picture: Array, boxes: Boxes) -> Boxes:
     """Each box's scores become their mean over the views. `boxes` come best first."""
-    score = boxes.scores.max(1)
+    score = boxes.score
     doubtful = np.clip(picture[..., 0].size // PIXELS_A_DOUBT, 1, MOST_DOUBTFUL)
-    count = np.clip(doubtful, (score >= SURE).sum(), (score >= WORTH_A_LOOK).sum())
+    count = np.clip(doubtful, (score >= SURE).sum(), (score >= WEAKEST).sum())
     # A box that is not looked at again counts as unseen in the other views.
     xyxy, scores = boxes.xyxy.copy(), boxes.scores / (1 + len(VIEWS))
     for first in range(0, count, WINDOWS_A_PASS):
         chosen = slice(first, min(first + WINDOWS_A_PASS, count))
         best = Boxes(boxes.xyxy[chosen], boxes.scores[chosen])
-        judge = partial(_look, network, picture, best.xyxy)
-        looks = [best, *side_by_side(judge, VIEWS, network.passes_at_once)]
-        weights = np.array([look.scores.max(1, keepdims=True) ** 2 for look in looks])
-        xyxy[chosen] = (weights * [look.xyxy for look in looks]).sum(0) / weights.sum(0)
-        scores[chosen] = np.mean([look.scores for look in looks], 0)
+        judge = partial(_judge_view, network, picture, best.xyxy)
+        views = [best, *side_by_side(judge, VIEWS, network.passes_at_once)]
+        weights = np.array([one.score[:, None] ** 2 for one in views])
+        xyxy[chosen] = (weights * [one.xyxy for one in views]).sum(0) / weights.sum(0)
+        scores[chosen] = np.mean([one.scores for one in views], 0)
     return Boxes(xyxy, scores).picked(np.argsort(-scores.max(1), kind="stable"))
 
 
-def _look(network: Network, picture: Array, xyxy: Array, way: tuple[float, bool]) -> Boxes:
+def _judge_view(network: Network, picture: Array, xyxy: Array, way: tuple[float, bool]) -> Boxes:
     """What one view makes of each box; its scores are 0 where the view finds nothing there."""
     zoom, mirrored = way
     length = np.maximum((xyxy[:, 2:] - xyxy[:, :2]).max(1), 1)
     least = np.minimum(SHORTEST_TARGET / length, 1.15)
-    sides = np.round(SIDE / np.maximum(zoom * np.minimum(1, LONGEST_TARGET / length), least))
+    sides = np.round(SIDE / np.maximum(zoom * np.minimum(1, SIDE / 2 / length), least))
     corners_xy = np.round((xyxy[:, :2] + xyxy[:, 2:] - sides[:, None]) / 2)
     # Beyond the border a view would show a smear of the target.
     corners_xy = np.maximum(np.minimum(corners_xy, picture.shape[1::-1] - sides[:, None]), 0)
@@ -61,8 +61,8 @@ def _look(network: Network, picture: Array, xyxy: Array, way: tuple[float, bool]
     again = Boxes(xyxy.copy(), np.zeros((len(xyxy), len(network.classes))))
     for number, (corner_xy, side) in enumerate(zip(corners_xy, sides, strict=True)):
         own = found.moved(corner_xy - (number * side, 0), side / SIDE)
-        own = own.picked(overlaps(xyxy[number], own.xyxy)[0] > SAME_TARGET)
-        if len(score := own.scores.max(1)):
+        own = own.picked(iou(xyxy[number], own.xyxy) > SAME_TARGET)
+        if len(score := own.score):
             again.xyxy[number] = np.average(own.xyxy, 0, score**4)
             again.scores[number] = own.scores[score.argmax()]
     return again

@@ -1,0 +1,1 @@
+"""Trains the searcher: the small network that tells the colour network where to look."""
