@@ -143,7 +143,7 @@ def test_the_network_looks_where_a_track_is_expected(exact):
         exact = VisibleDetector()
         for index, picture in enumerate(pictures):
             frame = Frame(picture, index, index / 30)
-            found = exact.detect(frame, exact.propose(frame, None), expected_xyxy)
+            found = exact.detect(frame, exact.propose(frame, None), expected_xyxy[:index])
         return found.xyxy.tolist()
 
     assert boxes_found(np.empty((0, 4))) == []
@@ -225,7 +225,9 @@ def test_traffic_in_an_ignored_area_takes_no_window_from_a_drone(exact):
 
     def frames_with_a_box(**options):
         pipeline = CameraPipeline("visible", track=False, **options)
-        return [x.frame.index for x in map(pipeline.update, pictures) if "drone" in x.candidates.label]
+        return [
+            x.frame.index for x in map(pipeline.update, pictures) if "drone" in x.candidates.label
+        ]
 
     assert frames_with_a_box()[0] > 3
     assert frames_with_a_box(ignore="0,200 640,200 640,512 0,512") == [3, 4, 5, 6, 7]

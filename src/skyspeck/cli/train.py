@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from skyspeck.cli.messages import stage_bar
+from skyspeck.cli.train_searcher import searcher
 from skyspeck.training.visible.options import Architecture, BoxLossName, Options, RecipeName
 
 NETWORK = "Network"
@@ -140,4 +141,5 @@ def tracks(
 train = typer.Typer(no_args_is_help=True, help="Train a model on labelled footage.")
 train.command()(thermal)
 train.command()(visible)
+train.command()(searcher)
 train.command()(tracks)

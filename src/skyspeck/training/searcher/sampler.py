@@ -12,12 +12,10 @@ import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
-from skyspeck.training.bad_weather import any_weather
+from skyspeck.training.augmentation import any_weather, vary_camera
 from skyspeck.training.searcher.network import STRIDE
 from skyspeck.training.sprites import log_uniform
-from skyspeck.training.visible.colours import vary_camera
-from skyspeck.training.visible.cutouts import cut_out, paste
-from skyspeck.training.visible.loose_boxes import tighten_loose_sets
+from skyspeck.training.visible.cutouts import cut_out, paste, tighten_loose_sets
 from skyspeck.training.visible.mining import Miner, Place
 from skyspeck.training.visible.pictures import Picture
 from skyspeck.visible.search import resized
