@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -27,6 +28,8 @@ from skyspeck.core.detections import Result
 
 LOOPBACK = "127.0.0.1"
 PATIENCE_S = 180.0
+NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+"""Spares each request the loading of every certificate authority."""
 T = TypeVar("T")
 
 
@@ -197,8 +200,14 @@ class RtspCamera(threading.Thread):
         self.sent: list[tuple[float, int]] = []
         """The Unix time at which each frame went out, and its place in the recording."""
         self._recording, self._url, self._stopping = recording, url, threading.Event()
+        self.play(recording)
         self.start()
         wait_for(lambda: self.sent)
+
+    def play(self, recording: Path) -> None:
+        """Changes to another recording of the same size and rate, on the same connection."""
+        with av.open(str(recording)) as source:
+            self._coded = [(bytes(x), x.is_keyframe) for x in source.demux() if x.size]
 
     def run(self) -> None:
         with (
@@ -208,16 +217,17 @@ class RtspCamera(threading.Thread):
         ):
             server.add_stream_from_template(source.streams.video[0])
             period = Fraction(1, round(source.streams.video[0].average_rate))
-            coded = [(bytes(x), x.is_keyframe) for x in source.demux() if x.size]
-            started, count = time.monotonic(), 0
+            started, count, coded = time.monotonic(), 0, None
             while not self._stopping.wait(max(started + count * period - time.monotonic(), 0)):
-                data, is_keyframe = coded[count % len(coded)]
+                if coded is not self._coded:
+                    coded, first = self._coded, count
+                data, is_keyframe = coded[place := (count - first) % len(coded)]
                 packet = av.Packet(data)
                 packet.pts = packet.dts = count
                 packet.time_base, packet.is_keyframe = period, is_keyframe
                 sending = time.time()
                 server.mux(packet)
-                self.sent.append((sending, count % len(coded)))
+                self.sent.append((sending, place))
                 count += 1
 
     def close(self) -> None:
@@ -228,12 +238,14 @@ class RtspCamera(threading.Thread):
 class Served(Program):
     """A `skyspeck` command that serves the console."""
 
+    LAUNCHER: tuple[object, ...] = "-m", "skyspeck"
+
     def __init__(self, folder: Path, *arguments: object) -> None:
-        command = sys.executable, "-m", "skyspeck", *arguments, "--port", 0
+        command = sys.executable, *self.LAUNCHER, *arguments, "--port", 0
         super().__init__(folder / "watch.log", *command)
 
     def get(self, path: str) -> httpx.Response:
-        return httpx.get(self.url + path, timeout=PATIENCE_S, trust_env=False)
+        return httpx.get(self.url + path, timeout=PATIENCE_S, trust_env=False, verify=NO_TLS)
 
     def _is_ready(self) -> bool:
         found = re.search(r"Console: (\S+)\n", self.log.read_text())

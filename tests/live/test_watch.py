@@ -1,14 +1,20 @@
 """The command itself, with the shipped models, against real servers."""
 
+import json
 import signal
 import socket
+from contextlib import ExitStack
 from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
-from live_rig import LOOPBACK, RtspCamera, Served, Subscriber, Watch, wait_for
+from live_rig import LOOPBACK, RtspCamera, Served, Subscriber, Watch, free_port, wait_for
+from live_soak import Soak
 
 from skyspeck.core.errors import InputError
 from skyspeck.live.config.site_file import read_site
+from skyspeck.live.storage.alert_folder import AlertFolder
+from skyspeck.live.storage.store import Store
 from skyspeck.live.supervisor import Supervisor
 from skyspeck.pipeline import camera as pipeline
 from skyspeck.runtime.models import SHIPPED
@@ -121,3 +127,79 @@ def test_the_device_reaches_the_detector(site_file, skyspeck_command, monkeypatc
     monkeypatch.setattr(pipeline, "load_detector", load_detector)
     site = site_file({"source": f"rtsp://{LOOPBACK}:1"}, more="device = 'cuda'")
     assert f"asked for {device}" in skyspeck_command("watch", site, *options).stderr
+
+
+def test_a_short_soak_loses_nothing_and_tells_of_a_freeze(program, tmp_path):
+    program("mediamtx")
+    program("mosquitto")
+    with ExitStack() as running:
+        soak = Soak(running, tmp_path, lasting_s=1.5)
+        soak.round()
+        soak.kill_watch()
+        assert [verdict.finding for verdict in soak.finish() if not verdict.holds] == []
+
+
+def test_a_service_stores_alerts_from_rtsp_feeds_its_watchdog_and_reloads(
+    rtsp_server, flyby, site_file, cleanup, monkeypatch, tmp_path, tmp_path_factory
+):
+    server = rtsp_server()
+    cleanup(RtspCamera(flyby(), server.url("t0ken")))
+    systemd = cleanup(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    systemd.bind(address := str(tmp_path_factory.mktemp("s") / "notify"))
+    systemd.settimeout(180)
+    monkeypatch.setenv("NOTIFY_SOCKET", address)
+    camera = {"source": server.url("t0ken"), "heading": 90, "field_of_view": 40}
+    watch = cleanup(Watch(tmp_path, site_file(camera)))
+    assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+
+    end = wait_for(lambda: watch.events("track_end"))[0]
+    folder = AlertFolder.of(watch.state, end["alert"])
+    wait_for(folder.clip.exists)
+    alert = Store(watch.state, read_only=True).alert(end["alert"]).event
+    assert alert["certainty"] in ("possible", "identified") and 70 < alert["azimuth"] < 110
+    tracks = folder.read_tracks()
+    pictures = {
+        round(frame.time, 2): frame.pixels for frame in read_frames(folder.clip, colour=False)
+    }
+    seconds, _, _, x, y, w, h = next(
+        row for row in tracks["rows"] if row[0] == tracks["alert_time"]
+    )
+    sky = pictures[round(seconds, 2)][20:52].astype(int)
+    assert sky[round(128 * (y + h / 2)) - 20, round(160 * (x + w / 2))] > np.median(sky) + 25
+
+    site_file(camera, {"name": "Added", "source": server.url("s3cret-t0ken-0123456789abcdef")})
+    watch.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "Added" in [event["camera"] for event in watch.events("camera_offline")])
+    assert stop(watch, signal.SIGTERM) == 0
+    assert "t0ken" not in watch.log.read_text() + str(watch.events())
+
+
+def test_a_trial_names_what_works_and_leaves_a_running_site_alone(
+    site_file, flyby, broker, hook, skyspeck_command, cleanup, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    subscriber, answers = cleanup(Subscriber(broker)), [204, 401]
+    requests = hook(port := free_port(), lambda _: answers.pop(0))
+    tak = cleanup(socket.socket(type=socket.SOCK_DGRAM))
+    tak.bind((LOOPBACK, 0))
+    outlets = f"""certainty = 'identified'
+        mqtt.url = '{broker.url}'
+        tak.url = 'udp://{LOOPBACK}:{tak.getsockname()[1]}'
+        webhook = {{url = 'http://{LOOPBACK}:{port}/s3cret', events = 'alert'}}"""
+    camera = {"source": flyby(), "latitude": 51.5, "longitude": 0}
+    outcome = skyspeck_command("watch", site_file(camera, more=outlets), "--test")
+    assert (outcome.status, "5 of 5 worked" in outcome.stderr) == (0, True)
+    assert "camera North: gave a 160×128 picture in h264" in outcome.stderr
+    sent = json.loads(outcome.stdout), requests[0][0], wait_for(subscriber.events)[0]
+    assert [event["event"] for event in sent] == ["test"] * 3
+    assert b"TEST of Skyspeck" in tak.recv(9000)
+    assert list(subscriber.latest) == ["skyspeck/events"]
+    assert not (tmp_path / "site-state").exists()
+
+    absent = camera | {"name": "Absent", "source": f"rtsp://{LOOPBACK}:{free_port()}/s3cret"}
+    outcome = skyspeck_command("watch", site_file(camera, absent, more=outlets), "--test")
+    assert (outcome.status, "s3cret" in outcome.stderr) == (1, False)
+    assert [line for line in outcome.stderr.splitlines() if "FAILED" in line] == [
+        "FAILED  camera Absent: Connection refused",
+        "FAILED  webhook: it answered 401 Unauthorized",
+    ]

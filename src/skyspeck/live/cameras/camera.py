@@ -4,6 +4,7 @@ import logging
 import time
 from contextlib import closing
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias, cast
 
@@ -100,7 +101,8 @@ class Camera(Worker):
             self.health.note_connection()
             self._receiver = receiver
             try:
-                for frame in frames:
+                # A stream's first picture can lack slices, and would pass for the usual scene.
+                for frame in islice(frames, 0 if self.config.stream_settings.is_file else 1, None):
                     if self._stopping.is_set():
                         break
                     self._pipeline.ignored = self.coverage.ignored  # Drawing a zone replaces it.
@@ -162,6 +164,7 @@ def pipeline_of(camera: CameraConfig, sensor: Sensor, site: Site) -> CameraPipel
         weights=camera.weights,
         classifier=camera.classifier,
         sensitivity=camera.sensitivity,
+        crop=camera.crop,
         device=site.device,
     )
 

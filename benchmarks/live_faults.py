@@ -1,0 +1,41 @@
+"""Runs `skyspeck` so that a soak can fill its disk and set its clock, and leave the machine's be.
+
+While the working folder has a file `disk-full`, the kernel refuses every write to a file and the
+disk is said to have no room. A file `clock` holds the seconds that are added to the wall clock.
+"""
+
+import resource
+import shutil
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from skyspeck.cli import main
+
+DISK_FULL, CLOCK = "disk-full", "clock"
+
+
+class Faults(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.is_full, self.clock_error_s = False, 0.0
+        true_time, true_usage = time.time, shutil.disk_usage
+        time.time = lambda: true_time() + self.clock_error_s
+        shutil.disk_usage = lambda x: (
+            true_usage(x)._replace(free=0) if self.is_full else true_usage(x)
+        )
+
+    def run(self) -> None:
+        usual, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+        while True:
+            self.is_full = Path(DISK_FULL).exists()
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0 if self.is_full else usual, most))
+            with suppress(OSError, ValueError):
+                self.clock_error_s = float(Path(CLOCK).read_text())
+            time.sleep(0.25)
+
+
+if __name__ == "__main__":
+    Faults().start()
+    main()
