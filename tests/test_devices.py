@@ -98,7 +98,7 @@ def test_bench_counts_cameras_from_what_it_measured(skyspeck_command, sensor):
     assert (found["sensor"], found["size_wh"], found["camera_fps"]) == (sensor, [160, 128], 10)
     assert found["cameras"] == int(found["total_fps"] * 0.75 / 10)
     assert 0 < found["frame_ms"]["median"] <= found["frame_ms"]["longest"]
-    assert (found["network_ms"] is None) == (sensor == "thermal")
+    assert (found["network_ms"] is None) == (found["swarm_ms"] is None) == (sensor == "thermal")
 
 
 def test_bench_refuses_a_still_whose_repeats_would_cost_nothing(

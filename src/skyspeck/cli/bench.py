@@ -67,7 +67,7 @@ def _size_wh(text: str) -> tuple[int, int]:
 
 
 def _as_json(capacity: "Capacity") -> str:
-    latencies = {"frame_ms": capacity.frame_ms, "network_ms": capacity.network_ms}
+    latencies = {name: getattr(capacity, name) for name in ("frame_ms", "network_ms", "swarm_ms")}
     named = {name: latency and latency._asdict() for name, latency in latencies.items()}
     return json.dumps({"cameras": capacity.cameras} | asdict(capacity) | named, indent=2)
 
@@ -80,6 +80,7 @@ def _as_lines(capacity: "Capacity") -> list[str]:
         f"{capacity.camera_fps:g} Hz, on {capacity.device} with {counted(capacity.cores, 'core')}",
         f"all cores:     {capacity.total_fps:.0f} frames a second",
         f"a frame:       {_spread(capacity.frame_ms)}",
+        *([f"busiest scene: {_spread(capacity.swarm_ms)}"] if capacity.swarm_ms else []),
         *([f"network alone: {_spread(capacity.network_ms)}"] if capacity.network_ms else []),
         f"memory:        {capacity.memory_mb} MB"
         + (f", and {more} MB for each further camera" if more is not None else ""),

@@ -1,5 +1,6 @@
 """How many cameras this machine carries, found by running them as `watch` would."""
 
+import math
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -28,6 +29,8 @@ SPARE_SHARE = 0.25
 """Of the machine, left for busier skies, the clips and the console."""
 WARM_UP_FRAMES = 25
 SIMULATED_SECONDS = 2
+SWARM_CELL_WH, SWARM_FRAMES, SWARM_TIMED = (160, 128), 45, 20
+"""Each cell of the frame holds a drone. The last frames are timed, once all are followed."""
 NETWORK_SIDE, NETWORK_PASSES = 640, 10
 
 
@@ -56,6 +59,8 @@ class Capacity:
     """From the compressed frame to its tracks, with one camera running."""
     network_ms: Latency | None
     """One pass of the colour network at 640×640."""
+    swarm_ms: Latency | None
+    """A colour frame so full of drones that the detector works at its bounds, without decoding."""
     total_fps: float
     """With a camera running for each core."""
     memory_mb: int
@@ -91,14 +96,16 @@ def measure(plan: Plan, settings: Settings, seconds: float) -> Capacity:
     more = max(0, max(megabytes for _, megabytes in runs) - memory)
     is_colour = plan.sensor == "visible"
     device, network_ms = _network(settings) if is_colour else (settings.device or "cpu", None)
+    camera_fps = float(f"{last.index / last.time:.4g}")
     return Capacity(
         sensor=plan.sensor,
         size_wh=first.size_wh,
-        camera_fps=float(f"{last.index / last.time:.4g}"),
+        camera_fps=camera_fps,
         device=device,
         cores=cores,
         frame_ms=Latency.of(durations),
         network_ms=network_ms,
+        swarm_ms=_swarm(settings, first.size_wh, camera_fps) if is_colour else None,
         total_fps=round(sum(len(own) / sum(own) for own, _ in runs), 1),
         memory_mb=memory,
         memory_mb_for_each_more=more // (cores - 1) if cores > 1 else None,
@@ -132,6 +139,21 @@ def _endless(plan: Plan, settings: Settings) -> Generator[Frame, None, None]:
         for frame in plan.source.frames(colour=plan.sensor == "visible", fps=settings.fps):
             yield replace(frame, index=next(indices), time=start + frame.time)
         start += frame.time + (frame.time / frame.index if frame.index else 1 / settings.fps)
+
+
+def _swarm(settings: Settings, size_wh: tuple[int, int], fps: float) -> Latency:
+    pipeline = CameraPipeline(**asdict(replace(settings, sensor="visible", track=True)))
+    drone = simulation.Target(lambda time: (80 + 40 * math.sin(2 * time), 45), size=28)
+    (width, height), (across, down) = size_wh, SWARM_CELL_WH
+    durations = []
+    for cell, _ in simulation.colour_scene(
+        [drone], frames=SWARM_FRAMES, size_wh=SWARM_CELL_WH, fps=fps
+    ):
+        pixels = np.tile(cell.pixels, (height // down + 1, width // across + 1, 1))
+        frame, start = replace(cell, pixels=pixels[:height, :width].copy()), perf_counter()
+        pipeline.update(frame)
+        durations.append(perf_counter() - start)
+    return Latency.of(durations[-SWARM_TIMED:])
 
 
 def _network(settings: Settings) -> tuple[str, Latency]:

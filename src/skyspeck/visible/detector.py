@@ -48,16 +48,19 @@ class VisibleDetector(Detector["Proposals | Detections"]):
     ) -> None:
         self._as_published = recipe == "paper"
         self._stills = stills or self._as_published
+        path = searcher_file(weights)
+        has_searcher = path.exists() and not self._as_published
+        if has_searcher and not self._stills:
+            threads = 1  # A few windows are too little work to share out.
         self._network = Network(weights, threads, device, stills and side_by_side)
-        self._searcher = None
-        if (path := searcher_file(weights)).exists() and not self._as_published:
-            self._searcher = Searcher(path, device, self._network.passes_at_once)
+        passes_at_once = self._network.passes_at_once
+        self._searcher = Searcher(path, device, passes_at_once) if has_searcher else None
         if "drone" not in self._network.classes:
             names = ", ".join(self._network.classes)
             log.warning(
                 "%s: has no class named drone, only %s, so it raises no alert", weights, names
             )
-        self.frames_at_once = self._network.passes_at_once if self._stills and side_by_side else 1
+        self.frames_at_once = passes_at_once if self._stills and side_by_side else 1
         self.min_score = 0.25 if self._as_published else 0.5
         self.reset()
 

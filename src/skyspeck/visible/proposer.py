@@ -9,14 +9,13 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array, CameraMotion, Frame
-from skyspeck.core.pixels import values_at
 from skyspeck.motion.history import History
 from skyspeck.motion.proposals import propose
 from skyspeck.visible.following import are_apart
 from skyspeck.visible.network import Boxes, joined
 from skyspeck.visible.roi import run_on_rois, windows_round
-from skyspeck.visible.search import Tile, search, tiles_of
-from skyspeck.visible.searcher import Searcher
+from skyspeck.visible.search import Tile, tiles_of
+from skyspeck.visible.searcher import NOWHERE, Searcher, search_tiles
 from skyspeck.visible.specks import SpeckFinder
 
 MIN_STRENGTH = 8.0
@@ -32,7 +31,6 @@ REST_SECONDS = 0.15
 SCAN_SECONDS = 0.95
 CUT_SCAN_SECONDS = 0.5
 """A new scene is searched at once, but during a fast pan every frame is one."""
-NOWHERE = Boxes(np.empty((0, 4)), np.empty((0, 1)))
 
 
 class Proposals(NamedTuple):
@@ -89,22 +87,6 @@ class Proposer:
         peaks = peaks.picked(~are_apart(peaks.xyxy, places_xyxy))
         moving = joined([peaks, Boxes(strongest, np.zeros((len(strongest), 1)))])
         return Boxes(moving.xyxy, moving.scores + MOVING_BONUS)
-
-
-def search_tiles(
-    searcher: Searcher | None, picture: Array, tiles: Sequence[Tile], ignored: Array | None
-) -> tuple[Sequence[Tile], Boxes]:
-    """The tiles that are left to the network, and the searcher's peaks in the others, best first.
-
-    The thumbnail is always left: what fills a picture is larger than the searcher was taught.
-    """
-    if searcher is None or not tiles:
-        return tiles, NOWHERE
-    thumbnail = tiles_of((picture.shape[1], picture.shape[0]))[-1]
-    peaks = search(searcher, picture, [tile for tile in tiles if tile != thumbnail])
-    if ignored is not None:
-        peaks = peaks.picked(~values_at(ignored, (peaks.xyxy[:, :2] + peaks.xyxy[:, 2:]) / 2))
-    return [thumbnail] * (thumbnail in tiles), peaks.picked(np.argsort(-peaks.score))
 
 
 def distinct(xyxy: Array, known_xyxy: Array, most: int) -> Array:

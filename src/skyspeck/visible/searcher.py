@@ -1,18 +1,22 @@
 """The small network that looks at every pixel, and tells the large one where to look."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
+from skyspeck.core.pixels import values_at
 from skyspeck.core.settings import Device
 from skyspeck.runtime.models import SHIPPED, load_model
 from skyspeck.visible.network import Boxes, padded
+from skyspeck.visible.search import Tile, search, tiles_of
 
 CELL = 8
 STRIDE = 16
 LEAST_LOGIT = -3.5
+NOWHERE = Boxes(np.empty((0, 4)), np.empty((0, 1)))
 
 
 def searcher_file(weights: Path | str | None) -> Path:
@@ -29,6 +33,8 @@ class Searcher:
     classes = np.array(["unknown"], object)
 
     def __init__(self, path: Path, device: Device | None, passes_at_once: int = 1) -> None:
+        if device == "tensorrt":  # It would build an engine for each size of tile.
+            device = "cuda"
         self._session = load_model("searcher", path, threads=1, device=device).session
         self.passes_at_once = passes_at_once
 
@@ -44,3 +50,19 @@ class Searcher:
         half_wh = CELL / 2 * np.exp(peaks[:, 3:].clip(-2, 3))
         xyxy = np.hstack([centre_xy - half_wh, centre_xy + half_wh])
         return Boxes(xyxy, 1 / (1 + np.exp(-peaks[:, :1]))).centred_in(picture)
+
+
+def search_tiles(
+    searcher: Searcher | None, picture: Array, tiles: Sequence[Tile], ignored: Array | None
+) -> tuple[Sequence[Tile], Boxes]:
+    """The tiles that are left to the network, and the searcher's peaks in the others, best first.
+
+    The thumbnail is always left: what fills a picture is larger than the searcher was taught.
+    """
+    if searcher is None or not tiles:
+        return tiles, NOWHERE
+    thumbnail = tiles_of((picture.shape[1], picture.shape[0]))[-1]
+    peaks = search(searcher, picture, [tile for tile in tiles if tile != thumbnail])
+    if ignored is not None:
+        peaks = peaks.picked(~values_at(ignored, (peaks.xyxy[:, :2] + peaks.xyxy[:, 2:]) / 2))
+    return [thumbnail] * (thumbnail in tiles), peaks.picked(np.argsort(-peaks.score))
