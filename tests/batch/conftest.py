@@ -13,15 +13,21 @@ from skyspeck.simulation import thermal_scene
 # Every Python process loads this. A file `mishaps/NAME` says what happens to a worker that opens
 # a frame in the folder NAME, and `opened/` records which did.
 MISHAPS = """
-import os, pathlib, signal, sys, time
+import fcntl, os, pathlib, signal, sys, threading, time
 
 HERE = pathlib.Path(__file__).parent
+
+def end_with_the_tests():  # They hold this lock until they end, in whatever way.
+    fcntl.flock(open(HERE / "lock"), fcntl.LOCK_SH)
+    os.killpg(0, signal.SIGKILL)
+
+threading.Thread(target=end_with_the_tests, daemon=True).start()
 
 def on_open(event, arguments):
     if event != "open" or not str(arguments[0]).endswith("/5.png"):
         return
     worker = sys.modules.get("skyspeck.batch.worker")
-    if not (worker and worker._pipeline.cache_info().currsize):
+    if not (worker and worker._runner.cache_info().currsize):
         return
     name = pathlib.Path(arguments[0]).parent.name
     (HERE / "opened" / f"{name} {os.getpid()} {os.environ.get('NODE')}").touch()
@@ -114,11 +120,12 @@ def _is_alive(process):
 
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
-    if sys.platform == "win32":
-        pytest.skip("sends POSIX signals")
+    fcntl = pytest.importorskip("fcntl", reason="sends POSIX signals")
     stage = Stage(tmp_path_factory.mktemp("stage"))
-    yield stage
-    stage.close()
+    with (stage.folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield stage
+        stage.close()
 
 
 @pytest.fixture(scope="session")

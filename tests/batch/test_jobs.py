@@ -3,6 +3,8 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,7 +64,7 @@ def test_a_read_that_hangs_is_given_up_and_the_rest_are_searched(stage, archive,
 def test_a_stopped_run_leaves_no_worker_and_is_taken_up_again(stage, archive, single_run, stop):
     stage.plan(b="hang", d="hang")
     run = stage.detect(archive, "--jobs", 2, "--csv", "rows.csv")
-    stage.wait_until(lambda: stage.opened("b") and stage.opened("d"))
+    stage.wait_until(lambda: (stage.opened("b") and stage.opened("d")) or run.poll() is not None)
     workers = run.children(recursive=True)
     if stop == "Ctrl-C":
         os.killpg(run.pid, signal.SIGINT)
@@ -84,3 +86,8 @@ def test_a_stopped_run_leaves_no_worker_and_is_taken_up_again(stage, archive, si
 @pytest.mark.parametrize("options", [["--jobs", 0], ["--jobs", 2, "--ray", "auto"]])
 def test_wrong_usage_is_status_2(skyspeck_command, options):
     assert skyspeck_command("detect", "archive", *options)[:2] == (2, "")
+
+
+def test_a_worker_sets_its_thread_limits_before_any_library_loads():
+    script = "import sys, skyspeck.batch.local_workers; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

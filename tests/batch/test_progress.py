@@ -55,7 +55,7 @@ def searched(monkeypatch):
     monkeypatch.setattr(worker, "log", logging.getLogger("worker under test"))
     monkeypatch.setattr(worker.cv2, "setNumThreads", lambda _: None)
     yield names
-    worker._pipeline.cache_clear()
+    worker._runner.cache_clear()
 
 
 @pytest.fixture
@@ -143,6 +143,12 @@ def test_progress_cut_short_by_a_power_cut_is_made_again(detect, searched, name)
     table = detect().stdout
     os.truncate(next(PROGRESS.glob(f"done/*/{name}")), 50)
     assert detect().stdout == table and len(searched) == 1
+
+
+def test_a_name_that_is_no_unicode_is_kept_in_a_record(tmp_path):
+    (tmp_path / fingerprints.ROWS).touch()
+    fingerprints.Outcome(warnings=["caf\udce9.mp4"]).save(tmp_path)
+    assert fingerprints.Outcome.load(tmp_path, None).warnings == ["caf\udce9.mp4"]
 
 
 def test_a_second_report_is_whole_and_only_a_deleted_copy_is_made_again(detect, searched):
