@@ -3,8 +3,10 @@ VENV ?= .venv
 JOBS ?= 2
 BIN = $(VENV)/bin
 TEST_EXTRAS = cluster,live,train,dev
+# The tests start many processes, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-live test-rest lint format
+.PHONY: demo test test-quick test-live test-rest lint format
 
 demo: $(VENV)/.for-running
 	$(BIN)/skyspeck demo
@@ -16,6 +18,12 @@ ifdef ARGS
 else
 	$(MAKE) --jobs 2 --keep-going --no-print-directory test-live test-rest
 endif
+
+# These start no server, and train no network.
+QUICK = tests/core tests/datasets tests/evaluation tests/outputs tests/pipeline tests/training/test_loop.py
+
+test-quick: $(VENV)/.for-testing
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -m "not footage" $(QUICK)
 
 # The live tests mostly wait, but cannot wait for a core: they run one at a time, and come first.
 test-live: $(VENV)/.for-testing

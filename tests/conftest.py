@@ -141,7 +141,15 @@ def offline():
         yield ["nsenter", f"--target={holder.pid}", "--net", "--uts", *as_user]
 
 
-def pytest_configure():
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data" in item.fixturenames:
+            item.add_marker("footage")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "footage: reads real footage, by the fixture `data`")
     # Only the first test to need a kernel would be told that it is being compiled.
     logging.getLogger("skyspeck.runtime.kernels").setLevel(logging.WARNING)
     # A shell starts a background job with Ctrl-C ignored, which our commands would inherit.

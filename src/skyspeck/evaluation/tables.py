@@ -125,7 +125,8 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     yield Table(f"Change from {runs[0].name}", caption, list(changes), rows)
     yield from protocol_tables(runs)
     sizes = dict.fromkeys(size for run in runs for size in run.by_size)
-    rows = [(s, [_cell(run.by_size.get(s, {}).get("recall"), "%") for run in runs]) for s in sizes]
+    recalls = [{size: row["recall"] for size, row in run.by_size.items()} for run in runs]
+    rows = [(size, [_cell(recall.get(size), "%") for recall in recalls]) for size in sizes]
     yield Table("By target size", "recall (centre) %", [run.name for run in runs], rows)
 
 
