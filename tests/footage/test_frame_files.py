@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skyspeck.simulation import Target, straight, thermal_scene
+from skyspeck.simulation import Target, colour_scene, straight, thermal_scene
 
 
 def save(folder, pictures, name="{}.png".format):
@@ -129,3 +129,15 @@ def test_snapshots_without_a_time_get_advice(detect, thermal_snapshots, tmp_path
     advice = "1 of its images showed something that made no track"
     assert advice in detect(save(tmp_path, thermal_snapshots)).messages
     assert advice not in detect(save(tmp_path, thermal_snapshots[:12] * 2)).messages
+
+
+def test_numbered_colour_stills_of_one_view_lose_no_drone(detect, tmp_path):
+    places = np.random.default_rng(0).uniform((30, 20), (220, 70), (9, 2))
+    scenes = (
+        colour_scene([Target(straight(tuple(xy)), size=14)], size_wh=(256, 192)) for xy in places
+    )
+    save(tmp_path, [next(scene).frame.pixels[..., ::-1] for scene in scenes])
+    guessed, told = detect(tmp_path), detect(tmp_path, "--no-track")
+    assert "taken for a video's frames" in guessed.messages
+    frames = [{row["frame"] for row in verdict.rows} for verdict in (guessed, told)]
+    assert frames[0] == frames[1] and len(frames[0]) > 6

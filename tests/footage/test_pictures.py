@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from skyspeck import CameraPipeline
-from skyspeck.sources import read_frames
+from skyspeck.sources import find_sources, read_frames
+from skyspeck.sources.probe import choose_sensor
 
 
 def ramp(*colours):
@@ -144,3 +145,26 @@ def test_an_enlarged_drone_is_labelled_as_soon_as_at_its_own_size(data):
     enlarged = (replace(x, pixels=cv2.resize(x.pixels, (1920, 1080))) for x in frames)
     *_, last = (x.detections for x in map(CameraPipeline("thermal").update, enlarged))
     assert last[last.track >= 0].label.tolist() == ["drone"]
+
+
+def test_a_thermal_picture_beside_a_colour_one_is_cropped_out(detect, excerpt, coded, caplog):
+    (thermal, truth), colour = excerpt("sky", 40), excerpt("colour", 1).pictures[0]
+    colour = cv2.resize(colour, thermal[0].shape[::-1])
+    clip = coded(np.hstack([colour, PALETTES["rainbow"][pixels]]) for pixels in thermal)
+    (source,) = find_sources([clip])
+    choose_sensor(source)
+    assert "--crop right" in caplog.text
+    verdict = detect(clip, "--crop", "right", "--ignore", "0,0 300,0 300,250 0,250")
+    assert "Sensor: thermal (false colour)" in verdict.messages
+    alone = detect(coded(PALETTES["rainbow"][pixels] for pixels in thermal)).found_share(truth)
+    assert verdict.found_share(truth + np.array([colour.shape[1], 0])) >= alone - 0.1 > 0.6
+
+
+@pytest.mark.parametrize("has_jobs", [False, True])
+def test_a_blind_stretch_is_named_with_its_times(detect, excerpt, write_video, tmp_path, has_jobs):
+    options = ["--jobs", "1", "--progress", tmp_path / "done"] * has_jobs
+    pictures = [pixels[-64:, :64] for pixels in excerpt("ground", 10).pictures]
+    shown = pictures[:5] + [pictures[0] * 0] * 12 + pictures[5:]
+    clip = write_video(tmp_path / "a.mkv", shown, times=range(0, 22_000, 1000))
+    verdict = detect(clip, "--sensor", "thermal", *options)
+    assert "blind from 0:04.0 to 0:16.0: black" in verdict.messages

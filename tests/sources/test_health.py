@@ -48,7 +48,7 @@ def test_a_blind_spell_is_named_with_its_start_and_ends(reason, form):
 
     told = verdicts(picture_at)
     assert set(told[:15] + told[37:]) == {""}
-    assert set(told[23:35]) == {reason}
+    assert set(told[23:35]) == {reason} and set(told) == {"", reason}
     assert told[30].since == 9
 
 

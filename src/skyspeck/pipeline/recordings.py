@@ -31,6 +31,10 @@ FEWEST_TRACKED = 9
 """In fewer frames no track is confirmed, so the detector's own answer is the best."""
 SIGHTING = 0.3
 """The score that the tracker leaves a candidate of which the detector is sure."""
+TAKEN_FOR_FRAMES = (
+    "taken for a video's frames, yet each is searched whole; "
+    "add --track if they are, which is far quicker, or --no-track if they are not"
+)
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +118,7 @@ class Runner:
         )
         with closing(frames), closing(self._begun(pipeline, alter(frames))) as begun:
             try:
-                yield from self._warned_of_snapshots(plan, map(pipeline.complete, begun))
+                yield from self._allowing_for_snapshots(plan, map(pipeline.complete, begun))
                 pipeline.detector.finish()
             except InputError as problem:
                 named = plan.source.name in str(problem)
@@ -133,13 +137,24 @@ class Runner:
         # A frame's pyramid waits with it.
         return read_ahead(begun, lambda one: 3 * one.frame.pixels.nbytes)
 
-    def _warned_of_snapshots(
+    def _allowing_for_snapshots(
         self, plan: Plan, results: Iterator[FrameResult]
     ) -> Iterator[FrameResult]:
-        """Numbered snapshots of a fixed camera cannot be told from the frames of a video."""
+        """Numbered snapshots of a fixed camera cannot be told from the frames of a video.
+
+        So what the colour detector is sure of in one image is kept, though it makes no track.
+        """
         is_guess = plan.is_tracked and self.settings.track is None and len(plan.source.images) > 1
+        keeps_lone = is_guess and plan.sensor == "visible" and self.settings.min_score is None
+        if is_guess and plan.sensor == "visible":
+            log.info("%s: %s", plan.source.name, TAKEN_FOR_FRAMES)
         sightings = tracks = 0
         for result in results:
+            if keeps_lone:
+                shown = result.shown | (
+                    result.candidates.score >= self._pipeline(plan).detector.min_score
+                )
+                result = result._replace(detections=result.candidates[shown], shown=shown)
             sightings += is_guess and bool((result.candidates.score >= SIGHTING).any())
             tracks += len(result.tracks)
             yield result
@@ -157,10 +172,12 @@ class Runner:
         return is_trackable and not are_snapshots(source.images)
 
     def _pipeline(self, plan: Plan) -> CameraPipeline:
-        use = plan.sensor, plan.is_sequence, plan.is_tracked
+        # Images may be stills that only look like a video's frames, so no part is passed over.
+        is_whole = not plan.is_sequence or (len(plan.source.images) > 1 and not self.settings.track)
+        use = plan.sensor, is_whole and plan.sensor == "visible", plan.is_tracked
         if use not in self._pipelines:
             detector = camera.load_detector(
-                plan.sensor, self.settings, stills=not plan.is_sequence, side_by_side=True
+                plan.sensor, self.settings, stills=is_whole, side_by_side=True
             )
             options = asdict(replace(self.settings, sensor=plan.sensor, track=plan.is_tracked))
             self._pipelines[use] = CameraPipeline(detector=detector, **options)

@@ -81,6 +81,7 @@ class PictureMonitor:
             self._learn(look)
             is_frozen = frozen_at is not None and shade != "black"  # A night sky codes to nothing.
             return Blindness("frozen", frozen_at or 0.0) if is_frozen else ""
+        self._stillness.excuse(time)
         if self._lost_at is None:
             self._lost_at = max(time - SAMPLE_EVERY_S, 0)
         if time - self._lost_at < BLIND_AFTER_S:
@@ -117,6 +118,10 @@ class _Stillness:
                 self._note_life(news, time)
         limit = FROZEN_AFTER_S if is_lively else CALM_FROZEN_AFTER_S
         return max(self._alive_at - SAMPLE_EVERY_S, 0) if time - self._alive_at >= limit else None
+
+    def excuse(self, time: float) -> None:
+        """The picture has another fault, which explains its stillness."""
+        self._alive_at = time
 
     def _is_first_after(self, time: float) -> bool:
         """A freeze starts anywhere between two key frames."""

@@ -12,11 +12,12 @@ COLOUR_OF_LABEL: dict[str, Colour] = {
     "aircraft": (110, 176, 255),
     "ground": (178, 170, 156),
 }
-POSSIBLE, IDENTIFIED = "possible drone", "identified drone"
+POSSIBLE, IDENTIFIED, WITHDRAWN = "possible drone", "identified drone", "withdrawn alert"
 COLOUR_OF_VERDICT = {
     IDENTIFIED: COLOUR_OF_LABEL["drone"],
     POSSIBLE: (255, 158, 66),
     **COLOUR_OF_LABEL,
+    WITHDRAWN: (150, 160, 178),
 }
 OTHER_COLOUR: Colour = (218, 150, 240)
 TIME_TO_ALERT_S = 2.5

@@ -7,7 +7,7 @@ import numpy as np
 
 from skyspeck.core.detections import NO_TRACK, Detections, Result
 from skyspeck.core.frames import Frame
-from skyspeck.outputs.files.style import verdict_of
+from skyspeck.outputs.files.style import WITHDRAWN, verdict_of
 from skyspeck.outputs.files.views import Exposure, close_up, jpeg, resized, scaled_size
 from skyspeck.pipeline.camera import FrameResult
 from skyspeck.prepare.health import Blindness
@@ -93,7 +93,8 @@ class Sighting:
 
     @property
     def verdict(self) -> str:
-        return verdict_of(self.label, self.certainty)
+        is_withdrawn = self.certainty == "possible" and self.last_label not in ("drone", "unknown")
+        return WITHDRAWN if is_withdrawn else verdict_of(self.label, self.certainty)
 
     @property
     def confidence(self) -> float:
