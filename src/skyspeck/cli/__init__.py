@@ -15,6 +15,8 @@ COMMANDS = {
     "demo": "demo.demo",
     "detect": "detect.detect",
     "watch": "watch.watch",
+    "locate": "locate.locate",
+    "calibrate": "calibrate.calibrate",
     "examples": "examples.examples",
     "data": "data.data",
     "eval": "evaluate.evaluate",

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, PositiveInt, model_validator
 
 from skyspeck.core.geometry import DISTORTION_TERMS, Lens, Pose
+from skyspeck.fusion.cameras import Camera
 from skyspeck.live.config.values import Section
 from skyspeck.outputs.publishers.events import Position
 
@@ -53,6 +54,10 @@ class Placement(Section):
             return None
         lens = Lens(**self.lens.model_dump()) if self.lens else None
         return Pose(self.heading, self.tilt, self.field_of_view, self.roll, lens)
+
+    def for_fusion(self, name: str) -> Camera:
+        place = self.latitude, self.longitude, self.altitude
+        return Camera(name, self.pose, *place, self.clock_offset)
 
     @property
     def position(self) -> Position | None:

@@ -1,0 +1,1 @@
+"""From several cameras' tracks to incidents with a position. `incidents.Fusion` is the way in."""

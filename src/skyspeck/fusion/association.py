@@ -1,0 +1,372 @@
+"""Which tracks of different cameras show one object, and where it is.
+
+Any two rays in one plane cross, so a crossing proves little. Each pair of tracks gathers evidence
+over time, from how nearly its rays meet and whether they turn together. A crossing then counts for
+as much as the rays that support it, a ray serves one object only, and a crossing that has a rival
+nearly as good is withheld.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from skyspeck.core.frames import Array
+from skyspeck.core.geometry import dot, length, unit
+from skyspeck.fusion.rays import Smoothed, across, sums, times, triangulate
+
+NEAREST_M, FARTHEST_M = 5.0, 20_000.0
+LEAST_PARALLAX = math.radians(2)
+LARGEST_ERROR_SHARE = 0.3
+"""Of the range. A position that is less sure than this is only a bearing."""
+
+ASSUMED_ERROR = math.radians(0.5)
+"""Of a camera's bearings, until its misses have shown how good it is."""
+LEAST_ERROR, MOST_ERROR = math.radians(0.015), math.radians(2)
+CALIBRATED_ERROR = math.radians(0.25)
+GATE_SLACK = math.radians(0.1)
+CLOCK_ERROR_S, CLOCK_SLACK_S = 0.01, 0.05
+RATE_SLACK, RATE_SLACK_SHARE = math.radians(0.15), 0.12
+GATE = 16.0
+"""Squared standard deviations."""
+
+CHANCE_MISS = math.radians(15)
+"""By how much the rays to two different objects typically miss each other."""
+EVIDENCE_A_STEP = 0.3
+"""Successive steps share their errors, so each counts for only a part of its log odds."""
+MOST_EVIDENCE, ENOUGH_EVIDENCE, CONTINUITY, RIVAL_MARGIN = 10.0, 4.0, 3.0, 2.5
+UNSEEN = 1.5
+"""The evidence against a crossing from each camera that should see it and does not."""
+NEWS_S = 0.2
+PARTNERS_TRIED = 3
+FIRST_LESSONS = 50
+
+
+class Fix(NamedTuple):
+    """In the site's frame."""
+
+    point: Array
+    velocity: Array
+    error: float
+    """The radius that holds the object 95 times in 100."""
+
+
+class Group(NamedTuple):
+    """Tracks of one object, one from each of two or more cameras."""
+
+    tracks: list[int]
+    fix: Fix | None
+    """None if the rays are too nearly parallel."""
+
+
+class Rays(NamedTuple):
+    camera: Array
+    origin: Array
+    direction: Array
+    rate: Array
+    variance: Array
+    gate_variance: Array
+    """Wider, for the faults that a calibration leaves in one corner of a picture."""
+    rate_variance: Array
+
+
+class Pairs(NamedTuple):
+    """Matrices, with an entry for each two rays."""
+
+    meet: Array
+    odds: Array
+    """The logarithm of the odds that they show one object."""
+    news: Array
+    """From 0 to 1: how far the plane of the two has turned since the last step."""
+    ranges: Array
+    """How far along the first ray they meet."""
+    parallax: Array
+    """The sine of the angle between them."""
+
+
+class Associator:
+    """Call `step` at an even pace."""
+
+    def __init__(self, places: Array, shows: Callable[[Array], Array]) -> None:
+        """`shows` tells, of each point and camera, whether the point lies in the picture."""
+        self._places, self._shows = places, shows
+        between = places[None] - places[:, None]
+        self._baseline = length(between)
+        self._axis = unit(between + np.array([0, 0, 1e-6]))
+        self._variance = np.full(len(places), ASSUMED_ERROR**2)
+        self._lessons = np.zeros(len(places))
+        self._evidence = np.zeros((0, 0))
+        self._last_group = np.zeros(0, int)
+
+    @property
+    def bearing_errors(self) -> dict[int, float]:
+        """In degrees, of each camera whose misses have shown its own."""
+        known = np.flatnonzero(self._lessons >= FIRST_LESSONS).tolist()
+        return {camera: math.degrees(math.sqrt(self._variance[camera])) for camera in known}
+
+    def renumber(self, kept: Array, count: int) -> None:
+        """The tracks at the places `kept` come first, and new ones follow, up to `count`."""
+        new = 0, count - len(kept)
+        self._evidence = np.pad(self._evidence[np.ix_(kept, kept)], new)
+        self._last_group = np.pad(self._last_group[kept], new, constant_values=-1)
+
+    def disagree(self, track: int, other: int) -> bool:
+        return bool(self._evidence[track, other] < -ENOUGH_EVIDENCE)
+
+    def step(
+        self, tracks: Array, camera: Array, is_drone: Array, seen: Smoothed, expected: Sequence[Fix]
+    ) -> list[Group]:
+        """Groups the `tracks`, which are places in the arrays. `expected` are known objects."""
+        last_group = self._last_group[tracks]
+        self._last_group[:] = -1
+        if len(set(camera[tracks].tolist())) < 2:
+            return []
+        rays = self._rays(camera[tracks], Smoothed(*(column[tracks] for column in seen)))
+        pairs, cells = self._compare(rays), np.ix_(tracks, tracks)
+        chance = _chance(self._evidence[cells], pairs, rays.camera, is_drone[tracks])
+        evidence = _weigh(self._evidence[cells], pairs, rays.camera, chance)
+        self._evidence[cells] = evidence
+        were_together = (last_group[:, None] == last_group) & (last_group >= 0)
+        favour = evidence + CONTINUITY * were_together
+        rank = np.where(pairs.meet & (favour > 0), favour + 2 * pairs.parallax, 0)
+        crossings = _crossings(rays, rank, pairs.ranges)
+        support = _support(rays, crossings, favour)
+        first, second = crossings.pair.T
+        prior = np.where(_is_expected(crossings, expected), CONTINUITY, -chance[first, second])
+        score = favour[first, second] + support.sum(axis=1) + prior
+        score -= np.minimum(UNSEEN * self._count_unseeing(rays, crossings, support), 2 * UNSEEN)
+        chosen = _choose(crossings, support, score)
+        groups = self._locate(rays, chosen, pairs.parallax, evidence)
+        for number, group in enumerate(groups):
+            self._last_group[tracks[group.tracks]] = number
+        return [Group(tracks[group.tracks].tolist(), group.fix) for group in groups]
+
+    def _rays(self, camera: Array, seen: Smoothed) -> Rays:
+        turning = dot(seen.rate, seen.rate)
+        variance = self._variance[camera] + seen.variance + turning * CLOCK_ERROR_S**2
+        return Rays(
+            camera,
+            self._places[camera],
+            seen.direction,
+            seen.rate,
+            variance,
+            variance + GATE_SLACK**2 + turning * CLOCK_SLACK_S**2,
+            seen.rate_variance + RATE_SLACK**2 + turning * RATE_SLACK_SHARE**2,
+        )
+
+    def _compare(self, rays: Rays) -> Pairs:
+        camera, direction = rays.camera, rays.direction
+        axis, baseline = self._axis[camera], self._baseline[np.ix_(camera, camera)]
+        # The normal of the plane through a ray and another camera.
+        normal = np.cross(axis, direction[:, None])[:, camera]
+        cosine = dot(axis, direction[:, None])[:, camera]
+        is_one_place = baseline < 1e-3  # Then both use the same axis, and not opposite ones.
+        other_cosine = np.where(is_one_place, cosine.T, -cosine.T)
+        sine = np.sqrt(np.maximum(1 - cosine**2, 1e-9))
+        lever = sine**2 + sine.T**2
+
+        def pooled(variance: Array) -> Array:
+            part = variance[:, None] * sine.T**2
+            return np.asarray((part + part.T) / lever)
+
+        miss = dot(normal, direction[None])
+        part = dot(normal, rays.rate[None])
+        drift = part + np.where(is_one_place, -part.T, part.T)
+        variance, rate_variance = pooled(rays.gate_variance), pooled(rays.rate_variance)
+
+        # Within their plane, the rays must meet ahead of both cameras and not too near.
+        between = direction @ direction.T
+        angle = np.arccos(np.clip(other_cosine, -1, 1)) - np.arccos(np.clip(cosine, -1, 1))
+        reach = baseline * np.minimum(sine, sine.T) / NEAREST_M
+        widest = np.where(baseline > NEAREST_M, np.pi, np.arcsin(np.minimum(reach, 1)))
+        excess = angle - np.clip(angle, 0, widest)
+        is_opposite = between < cosine * other_cosine
+        excess = np.where(is_opposite, np.hypot(excess, np.minimum(sine, sine.T)), excess)
+        squared = (miss**2 / lever + excess**2 / 2) / variance
+
+        rate = dot(rays.rate, rays.rate)
+        turn = np.abs(part) / sine - 2 * np.sqrt(rays.rate_variance)
+        news = np.clip(np.minimum(turn, turn.T) * NEWS_S / np.sqrt(variance), 0, 1)
+        odds = np.log(CHANCE_MISS**2 / variance * (1 + pooled(rate) / rate_variance))
+        odds = (odds - squared - drift**2 / lever / rate_variance) / 2
+        is_other = camera[:, None] != camera
+        ranges = baseline * sine.T / np.maximum(np.sin(np.maximum(angle, 0)), 1e-6)
+        ranges = np.where(is_one_place, FARTHEST_M, np.clip(ranges, NEAREST_M, FARTHEST_M))
+        parallax = np.sqrt(np.maximum(1 - between**2, 0)) * (baseline > 0.5)
+        return Pairs(is_other & (squared < GATE), odds * is_other, news, ranges, parallax)
+
+    def _count_unseeing(self, rays: Rays, crossings: "Crossings", support: Array) -> Array:
+        """The cameras that follow other things, and have nothing where a crossing should show."""
+        count, rows = len(self._places), np.arange(len(support))[:, None]
+        distance = length(crossings.point[:, None] - self._places)
+        seeds = rays.camera[crossings.pair]
+        is_near = distance < 1.5 * distance[rows, seeds].max(axis=1, keepdims=True)
+        owner = np.eye(count)[rays.camera]
+        is_silent = owner.any(axis=0) & (support @ owner == 0)
+        is_silent[rows, seeds] = False
+        return np.asarray((self._shows(crossings.point) & is_near & is_silent).sum(axis=1))
+
+    def _locate(
+        self, rays: Rays, chosen: list[Array], parallax: Array, evidence: Array
+    ) -> list[Group]:
+        is_wide = [parallax[np.ix_(x, x)].max() > math.sin(LEAST_PARALLAX) for x in chosen]
+        groups = [Group(x.tolist(), None) for x, w in zip(chosen, is_wide, strict=True) if not w]
+        wide = [members for members, w in zip(chosen, is_wide, strict=True) if w]
+        if not wide:
+            self._doubt(np.unique(rays.camera))
+            return groups
+        count, sizes = len(wide), np.array([len(members) for members in wide])
+        group, members = np.repeat(np.arange(count), sizes), np.concatenate(wide)
+        used = Rays(*(column[members] for column in rays))
+        point, covariance = triangulate(group, used.origin, used.direction, used.variance, count)
+        offset = point[group] - used.origin
+        distance = np.maximum(length(offset), 1.0)
+        miss = offset / distance[:, None] - used.direction
+        squared = dot(miss, miss) / used.variance
+        weight = 1 / (used.variance * distance**2)
+        velocity = times(covariance, sums(group, (weight * distance)[:, None] * used.rate, count))
+        leverage = np.einsum("nij,nji->n", across(used.direction), covariance[group]) * weight
+        # Learning from a ghost would widen the gate that should end it.
+        is_firm = np.array([evidence[np.ix_(x, x)].sum() > 1.8 * MOST_EVIDENCE for x in wide])
+        teaches = is_firm[group] | (self._lessons[used.camera] < FIRST_LESSONS)
+        if teaches.any():
+            redundancy = np.maximum(2 - leverage, 0.01)
+            self._learn(used.camera[teaches], squared[teaches], redundancy[teaches])
+        self._doubt(np.setdiff1d(rays.camera, used.camera))
+
+        freedom = 2 * sizes - 3
+        scale = np.maximum(1, (2 + np.bincount(group, squared)) / (2 + freedom))
+        spread = scale * np.einsum("nii->n", covariance)
+        is_sure = 3 * np.sqrt(spread) < LARGEST_ERROR_SHARE * np.bincount(group, distance) / sizes
+        # Large misses come from a wrong aim, which shows as the same few misses at every step. An
+        # error that is estimated from so few needs a wider radius, as in Student's t.
+        typical = np.bincount(group, self._variance[used.camera]) / sizes
+        spread *= 1 + (1 + 10 * typical / (typical + CALIBRATED_ERROR**2)) / freedom
+        error = 2 * np.sqrt(spread + dot(velocity, velocity) * CLOCK_ERROR_S**2)
+        return groups + [
+            Group(tracks.tolist(), Fix(point[n], velocity[n], error[n]) if is_sure[n] else None)
+            for n, tracks in enumerate(wide)
+        ]
+
+    def _learn(self, camera: Array, squared: Array, redundancy: Array) -> None:
+        """Variance component estimation: scales each camera's variance to fit its misses."""
+        count = len(self._variance)
+        freedom = np.bincount(camera, redundancy, count)
+        is_used = freedom > 0
+        ratio = np.bincount(camera, squared, count)[is_used] / freedom[is_used]
+        variance = self._variance[is_used]
+        shown = variance * np.minimum(ratio, GATE)
+        # Or one camera could take all the weight, and then seem to have no error at all.
+        shown = 0.8 * shown + 0.2 * np.exp(np.log(shown + LEAST_ERROR**2).mean())
+        self._lessons += is_used
+        variance += (shown - variance) * np.maximum(2 / (self._lessons[is_used] + 9), 0.02)
+        self._variance[is_used] = np.clip(variance, LEAST_ERROR**2, MOST_ERROR**2)
+
+    def _doubt(self, cameras: Array) -> None:
+        """A camera that agrees with no other may have slipped, so its gate opens slowly."""
+        variance = self._variance[cameras]
+        self._variance[cameras] = np.where(variance < ASSUMED_ERROR**2, variance * 1.005, variance)
+
+
+def _chance(evidence: Array, pairs: Pairs, camera: Array, is_drone: Array) -> Array:
+    """The logarithm of how many unmatched tracks could have met by chance, as each pair has."""
+    is_lone = ~(pairs.meet & (evidence > 0) & (pairs.odds > 0)).any(axis=1)
+    lone, lone_drones = (np.bincount(camera, x)[camera] for x in (is_lone, is_lone & is_drone))
+    others = np.log1p(np.where(is_drone, lone_drones, lone) - is_lone)
+    return np.asarray(others[:, None] + others)
+
+
+def _weigh(evidence: Array, pairs: Pairs, camera: Array, chance: Array) -> Array:
+    """The evidence after this step.
+
+    Two things that stand still meet for ever if they meet once, so only movement takes the evidence
+    past the odds of a single look.
+    """
+    crowd = np.log(np.bincount(camera)[camera]) / 2
+    odds = pairs.odds - np.maximum(crowd[:, None], crowd) * (camera[:, None] != camera)
+    single_look = odds + 1.5 - chance
+    change = np.maximum(EVIDENCE_A_STEP * odds, -2)
+    allowed = np.maximum(single_look - evidence, change * pairs.news)
+    weighed: Array = np.clip(evidence + np.minimum(change, allowed), -MOST_EVIDENCE, MOST_EVIDENCE)
+    return weighed
+
+
+class Crossings(NamedTuple):
+    pair: Array
+    point: Array
+    covariance: Array
+
+    @property
+    def blur(self) -> Array:
+        return np.asarray(np.sqrt(np.einsum("nii->n", self.covariance)))
+
+
+def _crossings(rays: Rays, rank: Array, ranges: Array) -> Crossings:
+    """Of each ray with its likeliest few partners."""
+    count = len(rank)
+    partners = np.argsort(-rank, axis=1)[:, :PARTNERS_TRIED]
+    is_tried = np.zeros((count, count), bool)
+    np.put_along_axis(is_tried, partners, True, axis=1)
+    pair = np.argwhere(np.triu((is_tried | is_tried.T) & (rank > 0)))
+    distance, direction = ranges[pair, pair[:, ::-1]], rays.direction[pair]
+    weight = 1 / (rays.gate_variance[pair] * distance**2)
+    along = np.eye(3) / distance[..., None, None] ** 2
+    information = across(direction) * weight[..., None, None] + along
+    covariance = np.linalg.inv(information.sum(axis=1))
+    ends = rays.origin[pair] + direction * distance[..., None]
+    return Crossings(pair, times(covariance, times(information, ends).sum(axis=1)), covariance)
+
+
+def _support(rays: Rays, crossings: Crossings, evidence: Array) -> Array:
+    """What each ray adds to each crossing. Of one camera's rays, only the best adds anything."""
+    (first, second), point, covariance = crossings.pair.T, crossings.point, crossings.covariance
+    direction, origin = rays.direction, rays.origin
+    ahead = point @ direction.T - dot(origin, direction)
+    distance2 = dot(point, point)[:, None] - 2 * point @ origin.T + dot(origin, origin)
+    blur = covariance.reshape(-1, 9) @ across(direction).reshape(-1, 9).T
+    squared = (distance2 - ahead**2) / (rays.gate_variance * distance2 + blur / 2)
+    agreement = np.minimum(evidence[first], evidence[second])
+    is_third = (rays.camera != rays.camera[first, None]) & (
+        rays.camera != rays.camera[second, None]
+    )
+    fits = is_third & (ahead > NEAREST_M) & (squared < GATE) & (agreement > 0)
+    gain = np.where(fits, agreement + 2 - squared / 2, 0)
+    support, rows = np.zeros_like(gain), np.arange(len(gain))
+    for camera in np.unique(rays.camera):
+        own = np.flatnonzero(rays.camera == camera)
+        best = own[gain[:, own].argmax(axis=1)]
+        support[rows, best] = np.maximum(gain[rows, best], 0)
+    return support
+
+
+def _is_expected(crossings: Crossings, expected: Sequence[Fix]) -> Array:
+    known = np.reshape([fix.point for fix in expected], (-1, 3))
+    reach = 2 * crossings.blur[:, None] + [fix.error for fix in expected]
+    return np.asarray((length(crossings.point[:, None] - known) < reach).any(axis=1))
+
+
+def _choose(crossings: Crossings, support: Array, score: Array) -> list[Array]:
+    """The best supported crossing takes its rays, then the best of the rest, and so on."""
+    pair, point, blur = crossings.pair, crossings.point, crossings.blur
+    is_member = support > 0
+    np.put_along_axis(is_member, pair, True, axis=1)
+    chosen = []
+    for _ in range(2):  # What was ambiguous may be settled by the rays that others have taken.
+        is_open = score >= ENOUGH_EVIDENCE
+        while is_open.any():
+            best = int(np.argmax(np.where(is_open, score, -np.inf)))
+            is_open[best] = False
+            members = np.flatnonzero(is_member[best])
+            is_inside = is_member[best][pair]
+            is_rival = is_member[:, members].any(axis=1) & ~is_inside.all(axis=1)
+            is_rival &= length(point - point[best]) > 2 * (blur + blur[best])
+            if (score[is_rival] > score[best] - RIVAL_MARGIN).any():
+                is_open &= ~is_inside.all(axis=1)
+                continue
+            chosen.append(members)
+            score -= support[:, members].sum(axis=1)
+            score[is_inside.any(axis=1)] = -np.inf
+            is_member[:, members] = False
+            is_open &= score >= ENOUGH_EVIDENCE
+    return chosen

@@ -1,0 +1,249 @@
+"""Which incident each track belongs to, as tracks start, end, meet and part."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from skyspeck.core.frames import Array
+from skyspeck.core.geometry import length, unit
+from skyspeck.fusion.association import Fix
+from skyspeck.fusion.tracks import CameraTrack
+
+LONGEST_LOSS_S = 10.0
+LONGEST_PREDICTION_S = 2.0
+IN_VIEW_S = 1.0
+JOIN_AFTER_S, LEAVE_AFTER_S = 0.5, 3.0
+DISTINCT_AFTER_S = 3.0
+"""Two incidents that each had a position of its own for so long are never merged."""
+WANDER_M_S = 6.0
+"""How fast a lost drone may leave the place where it is expected."""
+
+
+@dataclass(slots=True, eq=False)
+class Target:
+    """What is known of an incident's object."""
+
+    id: str
+    start: float
+    last_time: float
+    cameras: list[int] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+    tracks: dict[CameraTrack, float] = field(default_factory=dict)
+    """With the time at which each joined."""
+    fix: Fix | None = None
+    first_fix_time: float = math.inf
+    fix_time: float = -math.inf
+    merged_into: "Target | None" = None
+
+    @property
+    def survivor(self) -> "Target":
+        return self.merged_into.survivor if self.merged_into else self
+
+    def expected(self, time: float) -> Fix | None:
+        """Where it should be, if it had a position lately."""
+        if self.fix is None or (gap := abs(time - self.fix_time)) > LONGEST_LOSS_S:
+            return None
+        point, velocity, error = self.fix
+        ahead = min(max(time - self.fix_time, -LONGEST_PREDICTION_S), LONGEST_PREDICTION_S)
+        wander = max(WANDER_M_S, float(length(velocity)) / 2) * gap
+        return Fix(point + velocity * ahead, velocity, error + wander)
+
+    def locate(self, time: float, fix: Fix) -> None:
+        if self.fix and time - self.fix_time < IN_VIEW_S:  # One step's velocity is noisy.
+            fix = fix._replace(velocity=(fix.velocity + self.fix.velocity) / 2)
+        self.fix, self.fix_time, self.first_fix_time = fix, time, min(time, self.first_fix_time)
+
+
+Sighting = tuple[list[CameraTrack], Fix | None]
+"""The tracks of one object, and its position."""
+
+
+class Identities:
+    def __init__(self, places: Array, is_placed: Array, new_id: Callable[[float], str]) -> None:
+        self.targets: list[Target] = []
+        self.target_of: dict[CameraTrack, Target] = {}
+        self._places, self._is_placed, self._new_id = places, is_placed, new_id
+        self._astray_since: dict[CameraTrack, float] = {}
+        self._sighting_of: dict[CameraTrack, Sighting] = {}
+        self._time = -math.inf
+
+    def admit(self, track: CameraTrack, field_of_view: float) -> Target:
+        """The target that a track shows: one that is known, one that was lost, or a new one."""
+        if target := self.target_of.get(track):
+            return target
+        mates, fix = self._sighting_of.get(track, ([], None))
+        known = next((self.target_of[x] for x in mates if x in self.target_of), None)
+        target = known or self._reidentify(track, fix, field_of_view) or self._open(track.last_time)
+        for member in (track, *mates):
+            if member not in self.target_of:
+                self._join(member, target)
+        if fix and not known:
+            target.locate(self._time, fix)
+        return target
+
+    def step(
+        self,
+        time: float,
+        sightings: Sequence[Sighting],
+        seen: set[CameraTrack],
+        disagree: Callable[[CameraTrack, CameraTrack], bool],
+    ) -> None:
+        self._time = time
+        self._sighting_of = {track: sighting for sighting in sightings for track in sighting[0]}
+        owners = self._owners(sightings)
+        astray, since = {}, self._astray_since
+        for number, target in owners.items():
+            tracks, fix = sightings[number]
+            if fix:
+                target.locate(time, fix)
+            for track in tracks:
+                if (former := self.target_of.get(track)) is None:
+                    self._join(track, target.survivor)
+                elif former is not target.survivor:
+                    astray[track] = since.get(track, time)
+                    if time - astray[track] >= JOIN_AFTER_S:
+                        self._hand_over(track, former, target.survivor, seen.difference(tracks))
+        owned = {track for number in owners for track in sightings[number][0]}
+        for target in list(self.targets):
+            for track in self._strays(target, seen, owned, disagree):
+                astray[track] = since.get(track, time)
+                patience = LEAVE_AFTER_S / (3 if track in self._sighting_of else 1)
+                if time - astray[track] >= patience and self.target_of.get(track) is target:
+                    self._split_off(track)
+        self._astray_since = astray
+        for track, target in self.target_of.items():
+            if track.label == "drone" or track in owned:
+                target.last_time = max(target.last_time, track.last_time)
+
+    def close(self, time: float) -> list[Target]:
+        """Takes out the targets that are merged, or lost for too long."""
+        over = [x for x in self.targets if x.merged_into or time - x.last_time > LONGEST_LOSS_S]
+        for target in over:
+            self.targets.remove(target)
+            for track in list(target.tracks):
+                self.release(track)
+        return over
+
+    def release(self, track: CameraTrack) -> None:
+        if target := self.target_of.pop(track, None):
+            del target.tracks[track]
+
+    def _open(self, time: float) -> Target:
+        self.targets.append(Target(self._new_id(time), time, time))
+        return self.targets[-1]
+
+    def _join(self, track: CameraTrack, target: Target) -> None:
+        self.release(track)
+        self.target_of[track], target.tracks[track] = target, track.last_time
+        target.last_time = max(target.last_time, track.last_time)
+        if track.camera not in target.cameras:
+            target.cameras.append(track.camera)
+
+    def _owners(self, sightings: Sequence[Sighting]) -> dict[int, Target]:
+        """Each target takes the sighting that has most of its tracks and is where it should be."""
+        claims = []
+        for number, (tracks, fix) in enumerate(sightings):
+            votes: Counter[Target] = Counter()
+            for track in tracks:
+                if target := self.target_of.get(track):
+                    votes[target] += 1 + (self._time - target.tracks[track] > LEAVE_AFTER_S)
+            for target, count in votes.items():
+                known = target.expected(self._time)
+                is_near = bool(fix and known and _distance(fix, known) < 1)
+                claims.append((-count - 3 * is_near, target.start, number, target))
+        owners: dict[int, Target] = {}
+        served = set()
+        for _, _, number, target in sorted(claims, key=lambda claim: claim[:3]):
+            if number not in owners and target not in served:
+                owners[number] = target
+                served.add(target)
+        return owners
+
+    def _hand_over(
+        self, track: CameraTrack, former: Target, target: Target, elsewhere: set[CameraTrack]
+    ) -> None:
+        """The track has proved to show `target`. So may the whole of its former incident."""
+        located = max(x.first_fix_time for x in (former, target))
+        is_distinct = min(former.fix_time, target.fix_time) - located > DISTINCT_AFTER_S
+        if is_distinct or not elsewhere.isdisjoint(former.tracks):
+            self._join(track, target)
+            return
+        older, newer = sorted((former, target), key=self.targets.index)
+        newer.merged_into = older
+        older.alerts += newer.alerts
+        older.cameras += [camera for camera in newer.cameras if camera not in older.cameras]
+        if newer.fix and newer.fix_time > older.fix_time:
+            older.locate(newer.fix_time, newer.fix)
+        for member in list(newer.tracks):
+            self._join(member, older)
+
+    def _strays(
+        self,
+        target: Target,
+        seen: set[CameraTrack],
+        owned: set[CameraTrack],
+        disagree: Callable[[CameraTrack, CameraTrack], bool],
+    ) -> list[CameraTrack]:
+        """Its tracks that cannot show the object that its others do."""
+        in_view = [track for track in target.tracks if track in seen]
+        core, strays = [track for track in in_view if track in owned], []
+        for track in sorted(in_view, key=lambda track: track.label != "drone"):
+            if track in owned:
+                continue
+            is_apart = bool(core) and track in self._sighting_of
+            if is_apart or any(x.camera == track.camera or disagree(x, track) for x in core):
+                strays.append(track)
+            else:
+                core.append(track)
+        return strays
+
+    def _split_off(self, track: CameraTrack) -> None:
+        tracks = self._sighting_of.get(track, ([track], None))[0]
+        target = self._open(self._time) if any(x.label == "drone" for x in tracks) else None
+        for member in tracks:
+            if target:
+                self._join(member, target)
+            else:
+                self.release(member)
+
+    def _reidentify(self, track: CameraTrack, fix: Fix | None, view: float) -> Target | None:
+        """The likeliest target that this camera has no other track of."""
+        misses = {}
+        for target in self.targets:
+            own = [x for x in target.tracks if x.camera == track.camera and x.label == "drone"]
+            if target.merged_into or any(x.last_time > track.first_time + IN_VIEW_S for x in own):
+                continue
+            if any(x.last_time >= track.last_time for x in own):
+                continue
+            tries = [_jump(x, track, view) for x in own]
+            known = target.expected(track.last_time)
+            if known and fix:
+                tries = [_distance(fix, known)]
+            elif known and track.has_bearing and self._is_placed[track.camera]:
+                offset = known.point - self._places[track.camera]
+                slack = min(view / 40 + known.error / float(length(offset)), view / 2)
+                tries.append(float(length(unit(offset) - track.direction)) / slack)
+            misses[target] = min(tries, default=math.inf)
+        best = min(misses, key=misses.__getitem__, default=None)
+        return best if best and misses[best] < 1 else None
+
+
+def _distance(first: Fix, second: Fix) -> float:
+    """As a share of what their errors allow."""
+    return float(length(first.point - second.point)) / (first.error + second.error + 1)
+
+
+def _jump(lost: CameraTrack, found: CameraTrack, view: float) -> float:
+    """From where a track should be by now to where another began, as a share of what may be."""
+    gap = max(found.first_time - lost.last_time, 0)
+    if gap > LONGEST_LOSS_S:
+        return math.inf
+    slack = min(view * (0.03 + 0.04 * gap) + gap * float(length(lost.rate)) / 2, view / 4)
+    ahead = np.array([0, min(gap, LONGEST_PREDICTION_S), gap])[:, None]
+    return (
+        float(length(unit(lost.direction + lost.rate * ahead) - found.first_direction).min())
+        / slack
+    )

@@ -1,0 +1,390 @@
+"""One incident for each object that the cameras have raised an alert for."""
+
+import itertools
+import math
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Lock
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array
+from skyspeck.core.geometry import bearing_of, length
+from skyspeck.fusion.adsb import Aircraft, Traffic
+from skyspeck.fusion.association import Associator, Fix
+from skyspeck.fusion.authorised import AuthorisedFlight
+from skyspeck.fusion.cameras import Camera, SiteFrame
+from skyspeck.fusion.identity import IN_VIEW_S, LONGEST_LOSS_S, Identities, Sighting, Target
+from skyspeck.fusion.rays import Smoothed
+from skyspeck.fusion.tracks import CameraTrack, TrackBuffer
+
+STEPS_A_SECOND = 5
+LAG_S, LONGEST_LAG_S = 0.3, 2.0
+"""A moment is fused this long after it, and later if a camera's frames come late."""
+MOST_RAYS = 640
+"""The work grows with the square of the tracks, so past this many, drones go first."""
+EXPECTED_FOR_S = 4.0
+AUTHORISED_GRACE_S = 3.0
+SWARM_S = 60.0
+STEPS_TO_MATCH = 4
+"""For which a track must follow an aircraft, and fail to before it is a drone again."""
+MOST_TRAIL_POINTS = 600
+RANK = {"possible": 1, "identified": 2}
+
+Silence: TypeAlias = Literal["authorised", "known_aircraft", "swarm"]
+
+
+class Position(NamedTuple):
+    time: float
+    latitude: float
+    longitude: float
+    altitude: float | None
+    """Above the ellipsoid. None where the cameras have none."""
+    error: float
+    """The radius in metres that holds the object 95 times in 100."""
+    height: float
+    """Above the lowest camera."""
+    speed: float
+    """Over the ground, in metres a second."""
+    course: float
+    climb: float
+
+
+class Bearing(NamedTuple):
+    camera: str
+    azimuth: float
+    elevation: float
+
+
+class Incident(NamedTuple):
+    """An incident as it stands at `time`."""
+
+    id: str
+    time: float
+    start: float
+    cameras: tuple[str, ...]
+    """All that have seen it, from the first."""
+    alerts: tuple[str, ...]
+    label: str
+    certainty: str | None
+    position: Position | None
+    bearings: tuple[Bearing, ...]
+    call_sign: str | None
+    silenced: Silence | None
+    trail: tuple[Position, ...]
+    """Thinned to one a second, and further in a long flight."""
+    has_ended: bool = False
+    merged_into: str | None = None
+
+
+@dataclass(slots=True)
+class Standing:
+    """What was last said of a target."""
+
+    label: str = "drone"
+    certainty: str | None = None
+    call_sign: str | None = None
+    silenced: Silence | None = None
+    siren: "tuple[Target, Standing] | None" = None
+    """The incident that has woken people on its behalf, which may be itself."""
+    siren_time: float = -math.inf
+    trail: tuple[Position, ...] = ()
+    trail_step_s: float = 1.0
+
+
+class Fusion:
+    """Give it each camera's frames with `observe` and alerts with `alert`, and call `advance`.
+
+    It has no thread and reads no clock, and any thread may call it. Times are in seconds, and are
+    Unix times where there is ADS-B or an authorised flight.
+    """
+
+    def __init__(
+        self, cameras: Sequence[Camera], new_id: Callable[[float], str] | None = None
+    ) -> None:
+        """`new_id` names an incident that starts at a time. Without it, they count from 1."""
+        self.authorised_flights: Sequence[AuthorisedFlight] = ()
+        """May be replaced at any time."""
+        self._cameras, self._frame = list(cameras), SiteFrame(cameras)
+        self._numbers = {camera.name: number for number, camera in enumerate(cameras)}
+        self._buffer = TrackBuffer(cameras, self._frame)
+        self._associator = Associator(self._frame.places, self._buffer.shows)
+        counter = itertools.count(1)
+        self._identities = Identities(
+            self._frame.places, self._frame.is_placed, new_id or (lambda _: str(next(counter)))
+        )
+        self._traffic = Traffic([], self._frame)
+        self._followed: dict[CameraTrack, tuple[str, int]] = {}
+        self._standing: dict[Target, Standing] = {}
+        self._live: dict[str, Incident] = {}
+        self._newest: dict[int, float] = {}
+        self._lag, self._step, self._tracks_known = LAG_S, -sys.maxsize, 0
+        self._lock = Lock()
+
+    def observe(
+        self,
+        camera: str,
+        time: ArrayLike,
+        detections: Detections,
+        size_wh: tuple[int, int],
+        *,
+        has_moved: bool = False,
+    ) -> None:
+        """One frame's boxes, or several frames' in order with a time for each box.
+
+        Give every track, since one that is not yet called a drone can still fix a drone's range.
+        """
+        number = self._numbers[camera]
+        with self._lock:
+            self._buffer.add(number, time, detections, size_wh, not has_moved)
+            if len(detections):
+                self._newest[number] = np.max(time) + self._cameras[number].clock_offset
+
+    def alert(self, camera: str, track: int, alert_id: str | None = None) -> Incident:
+        """The incident of a track that has just been observed. It may be a new one."""
+        number = self._numbers[camera]
+        with self._lock:
+            self._buffer.convert()
+            seen = self._buffer.by_number[number][track]
+            target = self._identities.admit(seen, self._buffer.field_of_view[number])
+            target.alerts += [alert_id] if alert_id else []
+            return self._describe([target], seen.last_time, IN_VIEW_S + self._lag)[0]
+
+    def has_incident(self, camera: str, track: int) -> bool:
+        with self._lock:
+            return (
+                self._buffer.by_number[self._numbers[camera]].get(track)
+                in self._identities.target_of
+            )
+
+    def restart(self, camera: str) -> None:
+        """The camera's track numbers start afresh. Its incidents can still be taken up again."""
+        with self._lock:
+            self._buffer.by_number[self._numbers[camera]].clear()
+
+    def hear(self, aircraft: Sequence[Aircraft]) -> None:
+        """The latest reading of the ADS-B feed. Positions that grow stale match nothing."""
+        self._traffic = Traffic(aircraft, self._frame)
+
+    def advance(self, now: float) -> list[Incident]:
+        """Fuses the moments that are due, five a second, and returns every incident at each.
+
+        In catching up, it passes over moments at which no camera had a track.
+        """
+        with self._lock:
+            lateness = max((now - newest for newest in self._newest.values()), default=0)
+            self._lag = min(max(LAG_S + lateness, self._lag - 0.02, LAG_S), LONGEST_LAG_S)
+            self._newest.clear()
+            due, incidents = math.floor((now - self._lag) * STEPS_A_SECOND + 1e-6), []
+            if due < self._step - LONGEST_LOSS_S * STEPS_A_SECOND:  # The clock was set back.
+                incidents, self._step = self._end_all(), due
+            while self._step < due:
+                busy = math.floor(self._buffer.earliest(default=now) * STEPS_A_SECOND)
+                self._step = max(self._step + 1, min(busy, due))
+                incidents += self._fuse(self._step / STEPS_A_SECOND)
+            return incidents
+
+    def finish(self) -> list[Incident]:
+        """Ends every incident."""
+        with self._lock:
+            return self._end_all()
+
+    def live(self) -> list[Incident]:
+        """Those that have not ended, as they last stood."""
+        with self._lock:
+            return list(self._live.values())
+
+    @property
+    def bearing_errors(self) -> dict[str, float]:
+        """In degrees, of each camera whose rays have been crossed with another's."""
+        errors = self._associator.bearing_errors
+        return {self._cameras[number].name: error for number, error in errors.items()}
+
+    def _end_all(self) -> list[Incident]:
+        self._drop(self._buffer.tracks)
+        return self._ended(self._identities.close(math.inf), self._step / STEPS_A_SECOND)
+
+    def _drop(self, ended: Sequence[CameraTrack]) -> None:
+        """Also makes room for the tracks that have started."""
+        if ended or len(self._buffer.tracks) != self._tracks_known:
+            for track in ended:
+                self._identities.release(track)
+                self._followed.pop(track, None)
+            kept = self._buffer.drop(ended)
+            self._associator.renumber(kept[kept < self._tracks_known], len(kept))
+            self._tracks_known = len(kept)
+
+    def _fuse(self, time: float) -> list[Incident]:
+        identities = self._identities
+
+        def is_over(track: CameraTrack) -> bool:
+            is_wanted = track.label == "drone" or track in identities.target_of
+            return time - track.last_time > (LONGEST_LOSS_S if is_wanted else 2 * IN_VIEW_S)
+
+        self._drop([track for track in self._buffer.tracks if is_over(track)])
+        tracks, seen = self._buffer.tracks, self._buffer.at(time)
+        camera = np.array([track.camera for track in tracks], int)
+        has_bearing = np.array([track.has_bearing for track in tracks], bool)
+        seen_placed = seen._replace(
+            is_seen=seen.is_seen & has_bearing & self._frame.is_placed[camera]
+        )
+        is_drone = np.array([track.label == "drone" for track in tracks], bool)
+        usable = np.argsort(~is_drone, kind="stable")
+        usable = usable[seen_placed.is_seen[usable]][:MOST_RAYS]
+        recent = (x for x in identities.targets if time - x.fix_time < EXPECTED_FOR_S)
+        expected = [fix for target in recent if (fix := target.expected(time))]
+        groups = self._associator.step(usable, camera, is_drone, seen, expected)
+        sightings = [([tracks[n] for n in group.tracks], group.fix) for group in groups]
+        self._follow_traffic(time, self._frame.places[camera], seen_placed, sightings)
+        identities.step(
+            time,
+            sightings,
+            {tracks[n] for n in np.flatnonzero(seen.is_seen).tolist()},
+            lambda first, second: self._associator.disagree(first.place, second.place),
+        )
+        ended = self._ended(identities.close(time), time)
+        return ended + self._describe(identities.targets, time, IN_VIEW_S)
+
+    def _follow_traffic(
+        self, time: float, origin: Array, seen: Smoothed, sightings: Sequence[Sighting]
+    ) -> None:
+        farthest = np.full(len(origin), np.inf)
+        for tracks, fix in sightings:
+            if fix:
+                places = [track.place for track in tracks]
+                farthest[places] = length(fix.point - origin[places]) + 2 * fix.error
+        matches = self._traffic.follow(time, origin, seen, farthest)
+        for place in np.flatnonzero(seen.is_seen).tolist():
+            track = self._buffer.tracks[place]
+            call_sign, steps = self._followed.pop(track, ("", 0))
+            steps = min(steps + 1, 2 * STEPS_TO_MATCH) if place in matches else steps - 1
+            if steps > 0:
+                self._followed[track] = matches.get(place, call_sign), steps
+
+    def _ended(self, targets: Sequence[Target], time: float) -> list[Incident]:
+        ended = []
+        for target in targets:
+            standing, last = self._standing.pop(target, None), self._live.pop(target.id, None)
+            survivor = target.survivor.id if target.merged_into else None
+            if standing and survivor and (heir := self._standing.get(target.survivor)):
+                heir.trail = tuple(sorted({*heir.trail, *standing.trail}, key=lambda x: x.time))
+            if last:
+                last = last._replace(time=time, position=None, bearings=())
+                ended.append(last._replace(has_ended=True, merged_into=survivor))
+        return ended
+
+    def _describe(self, targets: Sequence[Target], time: float, fresh_s: float) -> list[Incident]:
+        located = [(x, x.fix) for x in targets if x.fix and time - x.fix_time < fresh_s]
+        places = self._frame.geodetic(np.array([x.point for _, x in located])) if located else []
+        positions = {
+            target: self._position(target.fix_time, fix, *place.tolist())
+            for (target, fix), place in zip(located, places, strict=True)
+        }
+        incidents = []
+        for target in targets:
+            standing = self._standing.setdefault(target, Standing())
+            in_view = [x for x in target.tracks if time - x.last_time < IN_VIEW_S]
+            self._judge(target, standing, in_view, time)
+            if position := positions.get(target):
+                _extend_trail(standing, position)
+            incident = self._live[target.id] = Incident(
+                target.id,
+                time,
+                target.start,
+                tuple(self._cameras[number].name for number in target.cameras),
+                tuple(target.alerts),
+                standing.label,
+                standing.certainty,
+                position,
+                self._bearings(in_view, time),
+                standing.call_sign,
+                standing.silenced,
+                standing.trail,
+            )
+            incidents.append(incident)
+        return incidents
+
+    def _position(
+        self, time: float, fix: Fix, latitude: float, longitude: float, altitude: float
+    ) -> Position:
+        east, north, up = fix.velocity.tolist()
+        return Position(
+            time,
+            round(latitude, 8),
+            round(longitude, 8),
+            round(altitude, 2) if self._frame.has_altitudes else None,
+            math.ceil(fix.error * 100) / 100,
+            round(altitude - self._frame.lowest_altitude, 2),
+            round(math.hypot(east, north), 2),
+            round(math.degrees(math.atan2(east, north)) % 360, 1) % 360,
+            round(up, 2),
+        )
+
+    def _bearings(self, tracks: Sequence[CameraTrack], time: float) -> tuple[Bearing, ...]:
+        newest = {x.camera: x for x in sorted(tracks, key=lambda x: x.last_time) if x.has_bearing}
+        bearings = []
+        for number, track in sorted(newest.items()):
+            direction = track.smoothed if track.smoothed_time == time else track.direction
+            azimuth, elevation = bearing_of(direction @ self._frame.levels[number])
+            bearings.append(Bearing(self._cameras[number].name, azimuth, elevation))
+        return tuple(bearings)
+
+    def _judge(
+        self, target: Target, standing: Standing, tracks: Sequence[CameraTrack], time: float
+    ) -> None:
+        """What it is, and whether it should wake anyone. Out of sight, it stays as it was."""
+        if drones := [track for track in tracks if track.label == "drone"]:
+            was_identified = standing.certainty == "identified"
+            is_identified = was_identified or any(x.certainty != "possible" for x in drones)
+            followed = [self._followed.get(track, ("", 0)) for track in drones]
+            call_sign, steps = max(followed, key=lambda match: match[1])
+            if not is_identified and steps >= STEPS_TO_MATCH:
+                standing.label, standing.certainty, standing.call_sign = "aircraft", None, call_sign
+            else:
+                standing.label, standing.call_sign = "drone", None
+                standing.certainty = "identified" if is_identified else "possible"
+        elif others := [track.label for track in tracks if track.label != "unknown"]:
+            # One camera's doubt does not withdraw what another has identified and lost.
+            if not any(x.label == "drone" and x.certainty != "possible" for x in target.tracks):
+                standing.label, standing.certainty = Counter(others).most_common(1)[0][0], None
+        elif not tracks:
+            return
+        fix = target.fix if time - target.fix_time <= AUTHORISED_GRACE_S else None
+        if standing.call_sign:
+            standing.silenced = "known_aircraft"
+        elif any(flight.covers(time, fix, self._frame) for flight in self.authorised_flights):
+            standing.silenced = "authorised"
+        elif standing.certainty:
+            standing.silenced = "swarm" if self._is_in_swarm(target, standing, time) else None
+
+    def _is_in_swarm(self, target: Target, standing: Standing, time: float) -> bool:
+        """Whether another incident, at least as certain, has just woken people."""
+
+        def speaks_for_it(other: Standing) -> bool:
+            return not other.silenced and RANK.get(other.certainty or "", 0) >= rank
+
+        rank = RANK[standing.certainty or ""]
+        if standing.siren:
+            leader, said = standing.siren
+            if leader.survivor is target:
+                return False
+            if speaks_for_it(self._standing.get(leader.survivor, said)):
+                return True
+        for leader, said in self._standing.items():
+            if leader is not target and time - said.siren_time < SWARM_S and speaks_for_it(said):
+                standing.siren = leader, said
+                return True
+        standing.siren, standing.siren_time = (target, standing), time
+        return False
+
+
+def _extend_trail(standing: Standing, position: Position) -> None:
+    if not standing.trail or position.time - standing.trail[-1].time > standing.trail_step_s - 0.01:
+        standing.trail += (position,)
+    if len(standing.trail) > MOST_TRAIL_POINTS:
+        standing.trail, standing.trail_step_s = standing.trail[::2], 2 * standing.trail_step_s

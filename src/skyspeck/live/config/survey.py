@@ -1,0 +1,88 @@
+"""A site file's cameras for work on recordings: where they stand, whether or not they answer."""
+
+import os
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import tomlkit
+from pydantic import BeforeValidator, Field, ValidationError
+from tomlkit.items import Table
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.text import read_text
+from skyspeck.fusion.cameras import Camera
+from skyspeck.live.config import values
+from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.config.placement import Placement
+from skyspeck.live.config.site import MOST_CAMERAS, SITE_VERSION
+from skyspeck.live.config.site_file import (
+    LARGEST_FILE_BYTES,
+    _complaint,
+    _likely_cause,
+    _with_variables,
+)
+
+
+class SurveyedCamera(Placement):
+    name: values.Name
+
+
+class Survey(values.Section):
+    version: int = Field(default=SITE_VERSION, ge=1, le=SITE_VERSION)
+    camera: Annotated[list[SurveyedCamera], BeforeValidator(values.as_list)] = Field(
+        min_length=1, max_length=MOST_CAMERAS
+    )
+
+
+FOR_WATCHING = CameraConfig.model_fields.keys() - SurveyedCamera.model_fields.keys()
+
+
+def read_survey(path: Path) -> dict[Camera, Path | None]:
+    """Each camera, with its `source` if that is a file. The rest of the file is not checked."""
+    if path.stat().st_size > LARGEST_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of 1 MB for a site file")
+    try:
+        tables = tomllib.loads(text := read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}{_likely_cause(text, error)}") from None
+    entries: Any = values.as_list(tables.get("camera", []))
+    if not (isinstance(entries, list) and entries and all(isinstance(x, dict) for x in entries)):
+        raise InputError(f"{path}: expected a [[camera]] table for each camera")
+    placements = [{key: x[key] for key in x if key not in FOR_WATCHING} for x in entries]
+    wanted = {"version": tables.get("version", SITE_VERSION), "camera": placements}
+    try:
+        survey = Survey.model_validate(_with_variables(wanted, ()))
+    except ValidationError as error:
+        raise InputError(f"{path}: {'; '.join(map(_complaint, error.errors()[:3]))}") from None
+    names = [camera.name for camera in survey.camera]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{path}: several cameras are named {twice[0]!r}; each needs its own name")
+    sources = (path.parent / str(entry.get("source", "")) for entry in entries)
+    return {
+        camera.for_fusion(camera.name): source if os.path.isfile(source) else None  # noqa: PTH113
+        for camera, source in zip(survey.camera, sources, strict=True)
+    }
+
+
+def with_poses(path: Path, cameras: Sequence[Camera]) -> str:
+    """The text of the site file with these cameras' aims and clocks, and all else as it was."""
+    document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+    entries: Any = values.as_list(document["camera"])
+    by_name = {camera.name: camera for camera in cameras}
+    for entry, stated in zip(entries, read_survey(path), strict=True):
+        if (camera := by_name.get(stated.name)) and (pose := camera.pose):
+            found = {"heading": pose.heading, "tilt": pose.tilt, "roll": pose.roll}
+            _set(entry, found | {"clock_offset": camera.clock_offset})
+    text = tomlkit.dumps(document)
+    return text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in text else text
+
+
+def _set(table: Any, numbers: dict[str, float]) -> None:
+    """New keys follow the last one, and not the comments that introduce the next table."""
+    body, closing = table.value.body if isinstance(table, Table) else [], []
+    while body and body[-1][0] is None:
+        closing.insert(0, body.pop())
+    table.update(numbers)
+    body += closing
