@@ -110,7 +110,7 @@ def test_a_tracker_that_swaps_two_drones_does_not_swap_their_incidents():
 def test_the_stated_error_holds_over_sites_whose_aims_are_wrong():
     """One site's errors last for the whole flight, so the share is taken over several."""
     random, results = np.random.default_rng(0), []
-    for seed in range(8):
+    for seed in range(16):
         flights = [wandering(seed)]
         clean = filmed(ring(2 + seed % 2), flights, 10, fps=10)
         wrong = [misaimed(x, *random.normal(0, (0.7, 0.35))) for x in clean]
