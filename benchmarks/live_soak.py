@@ -286,7 +286,7 @@ def _recordings(folder: Path) -> dict[tuple[str, int], Path]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--minutes", type=float, default=60, help="3 or more")
+    parser.add_argument("--minutes", type=float, default=60, help="5 or more")
     minutes = parser.parse_args().minutes
     with ExitStack() as running:
         soak = Soak(running, Path(running.enter_context(tempfile.TemporaryDirectory())))

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import sys
 import threading
 import time
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from live_rig import Subscriber, wait_for
 
@@ -14,6 +16,7 @@ from skyspeck.live import supervisor as supervising
 from skyspeck.live.cameras import health
 from skyspeck.live.cameras.coverage import Steadiness
 from skyspeck.prepare.health import PictureMonitor
+from skyspeck.sources.video_pixels import pixels_of
 
 
 @pytest.fixture
@@ -52,7 +55,7 @@ def test_a_blind_spell_is_told_once_at_each_end(supervisor_of, quiet, blind):
 
 
 def test_a_restart_is_no_recovery_until_the_picture_has_been_watched(
-    supervisor_of, quiet, blind, monkeypatch
+    supervisor_of, quiet, blind, monkeypatch, broker, cleanup
 ):
     blind.verdict = "frozen"
     before = supervisor_of(quiet)
@@ -61,12 +64,33 @@ def test_a_restart_is_no_recovery_until_the_picture_has_been_watched(
     before.stop()
     blind.verdict = ""  # As it is while a new connection has not yet shown the freeze.
     monkeypatch.setattr(health, "SETTLING_S", 1e9)
-    after = supervisor_of(quiet)
+    subscriber = cleanup(Subscriber(broker))
+    after = supervisor_of(quiet, more=f"[mqtt]\nurl = '{broker.url}'")
+    assert b"frozen" in wait_for(lambda: subscriber.latest.get("skyspeck/cameras/north/degraded"))
     wait_for(lambda: after.cameras["north"].statistics.examined > 2)
     assert after.problems() == ["North: the picture is frozen"]
     monkeypatch.setattr(health, "SETTLING_S", 0)
     wait_for(lambda: after.events("camera_recovered"))
     assert told(after) == [("camera_degraded", "frozen"), ("camera_recovered", "frozen")]
+
+
+def test_a_lens_stays_covered_when_its_camera_connects_again(
+    supervisor_of, write_video, monkeypatch, tmp_path
+):
+    """The second connection shows only the cover, which a new pipeline would take for the scene."""
+    monkeypatch.setattr(health, "SETTLING_S", 0)
+    monkeypatch.setattr("skyspeck.prepare.health.SAMPLE_EVERY_S", 0.1)
+    monkeypatch.setattr("skyspeck.prepare.health.BLIND_AFTER_S", 0.2)
+    scene = np.kron(np.random.default_rng(0).integers(60, 120, (16, 20)), np.ones((4, 4), int))
+    cover = [np.random.default_rng(n).integers(89, 91, (64, 80), np.uint8) for n in range(25)]
+    source = write_video(tmp_path / "camera.mkv", [scene.astype(np.uint8)] * 10 + cover)
+    supervisor = supervisor_of({"source": source}, running=False)
+    camera = supervisor.cameras["north"]
+    for _ in range(2):
+        with pytest.raises(InputError, match="has ended"):
+            camera.step()
+        assert told(supervisor) == [("camera_degraded", "covered")]
+        write_video(source, cover)
 
 
 @pytest.mark.parametrize("reason", ["overload", "disk_full", "moved", "no_picture"])
@@ -107,8 +131,6 @@ def test_each_kind_of_trouble_is_an_event_and_so_is_its_end(
 
 
 def held_by(event):
-    from skyspeck.sources.streams.feed import pixels_of
-
     return lambda *arguments: event.wait() and pixels_of(*arguments)
 
 
@@ -127,7 +149,7 @@ def test_a_moment_of_overload_is_no_event(supervisor_of, quiet, monkeypatch):
 def test_threads_that_fail_hang_or_die_are_noticed(supervisor_of, quiet, monkeypatch):
     supervisor, over = supervisor_of(quiet, running=False), threading.Event()
     (dispatcher,), archive = supervisor.dispatchers, supervisor.archive
-    monkeypatch.setattr(dispatcher, "step", lambda: over.wait() and exit())
+    monkeypatch.setattr(dispatcher, "step", lambda: over.wait() and sys.exit())
     monkeypatch.setattr(archive, "step", lambda: 1 / 0)
     supervisor.start()
     wait_for(lambda: "Clips are not being finished: division by zero" in supervisor.problems())

@@ -104,6 +104,7 @@ def test_mistakes_end_the_command_with_a_message(
     taken = cleanup(socket.create_server((LOOPBACK, 0))).getsockname()[1]
     for arguments, complaint in (
         ([site, "--port", taken], "name another --port"),
+        (["rtsps://127.0.0.1:1", "--fingerprint", "abc"], "error: fingerprint: a fingerprint is"),
         ([tmp_path / "none.toml"], "none.toml: No such file"),
         ([tmp_path / "none.mp4"], "none.mp4 is no video file"),
         ([tmp_path / "text.mp4", "--state", tmp_path / "state"], "text.mp4: not a video"),
@@ -175,9 +176,8 @@ def test_a_service_stores_alerts_from_rtsp_feeds_its_watchdog_and_reloads(
 
 
 def test_a_trial_names_what_works_and_leaves_a_running_site_alone(
-    site_file, flyby, broker, hook, skyspeck_command, cleanup, monkeypatch, tmp_path
+    site_file, flyby, broker, hook, skyspeck_command, cleanup, tmp_path
 ):
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
     subscriber, answers = cleanup(Subscriber(broker)), [204, 401]
     requests = hook(port := free_port(), lambda _: answers.pop(0))
     tak = cleanup(socket.socket(type=socket.SOCK_DGRAM))

@@ -16,7 +16,7 @@ import typer
 from typer import Argument, Option
 
 from skyspeck.cli.messages import counted, say, say_error
-from skyspeck.cli.options import DeviceOption
+from skyspeck.cli.options import CropOption, DeviceOption
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Sensor
 
@@ -40,6 +40,14 @@ def watch(
     sensor: Annotated[
         Sensor | None, Option(help="The one camera's kind.", show_default="chosen from the footage")
     ] = None,
+    crop: CropOption = None,
+    ca: Annotated[
+        Path | None, Option(help="A PEM file of the authority behind the one camera's certificate.")
+    ] = None,
+    fingerprint: Annotated[
+        str | None,
+        Option(metavar="SHA256", help="Accept this certificate from the one camera, and no other."),
+    ] = None,
     events: Annotated[
         Path | None,
         Option(dir_okay=False, help="Append JSON Lines here.", show_default="standard output"),
@@ -61,25 +69,32 @@ def watch(
 ) -> None:
     """Watch live cameras, raise alerts and serve the console."""
     is_site_file = source.lower().endswith(".toml") and "://" not in source
-    if is_site_file and sensor:
-        raise typer.BadParameter("a site file names each camera's sensor", param_hint="--sensor")
-    stop = StopRequest()
+    keys = {"crop": crop, "ca": ca, "fingerprint": fingerprint}
+    for key, value in {"sensor": sensor, **keys}.items():
+        if is_site_file and value:
+            raise typer.BadParameter(
+                f"a site file names each camera's {key}", param_hint=f"--{key}"
+            )
+    stop = None if test or check else StopRequest()  # A trial that is cut short has not passed.
 
     from skyspeck.live.config.site_file import read_site, site_of_one_camera
 
     def read() -> "Site":
-        site = read_site(Path(source)) if is_site_file else site_of_one_camera(source, sensor)
+        if is_site_file:
+            site = read_site(Path(source))
+        else:
+            site = site_of_one_camera(source, sensor, **keys)
         return site.model_copy(
             update={"events": events or site.events, "device": device or site.device}
         )
 
-    if test:
-        _try_site(read())
-    elif check:
-        say(f"No fault found in the settings of {counted(len(read().camera), 'camera')}.")
-    else:
+    if stop:
         usual_state = Path(f"{source[:-5]}-state" if is_site_file else "skyspeck-state")
         run_site(read(), state or usual_state, port, stop, read if is_site_file else None)
+    elif test:
+        _try_site(read())
+    else:
+        say(f"No fault found in the settings of {counted(len(read().camera), 'camera')}.")
 
 
 def _try_site(site: "Site") -> None:

@@ -52,10 +52,10 @@ class Dispatcher(Worker):
         is_same = (ours.certainty, ours.settings) == (outlet.certainty, outlet.settings)
         return is_same and not self.problem
 
-    def change_to(self, outlet: Outlet, standing: list[Event]) -> None:
-        """Goes on from the same place, with a publisher that knows what is `standing`."""
-        self._latest = outlet
-        self._replacements.append((outlet, standing))
+    def resume(self, standing: list[Event], outlet: Outlet | None = None) -> None:
+        """Goes on from its place, perhaps with a new `outlet`, which learns what is `standing`."""
+        self._latest = outlet or self._latest
+        self._replacements.append((self._latest, standing))
 
     def run(self) -> None:
         """After `stop`, it ends once it has delivered all that it can."""

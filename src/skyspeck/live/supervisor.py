@@ -61,6 +61,10 @@ class Supervisor:
                 alert = self.store.alert(alert_id)
                 duration_s = now - unix_time((alert.event if alert else told)["time"])
                 self.store.append(track_end(told, {}, "watch restarted", now, duration_s))
+            # Whether a camera is online is told afresh, but its troubles are taken to last.
+            troubles = [x for x in standing.events() if x["event"] == "camera_degraded"]
+            for dispatcher in self.dispatchers:
+                dispatcher.resume(troubles)
             self._start_cameras(self.cameras.values())
             for worker in (self.archive, *self.dispatchers):
                 worker.start()
@@ -171,7 +175,7 @@ class Supervisor:
         standing = self._ledger.read().events()
         for dispatcher, outlet in zip(dispatchers, outlets, strict=True):
             if not (dispatcher.ident and dispatcher.serves(outlet)):
-                dispatcher.change_to(outlet, standing)
+                dispatcher.resume(standing, outlet)
             if not dispatcher.ident:
                 dispatcher.start()
         self.dispatchers = dispatchers

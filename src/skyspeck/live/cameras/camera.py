@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -58,7 +59,7 @@ class Camera(Worker):
         self._site, self._store, self._archive, self._controls = site, store, archive, controls
         self._storm = StormGauge()
         self._receiver: Receiver | None = None
-        self._is_warm = False
+        self._is_warm, self._pipeline_started = False, time.monotonic()
         # A file that is no video, and unusable weights, are refused before anything runs.
         if config.stream_settings.is_file:
             count_frames(Path(config.source))
@@ -97,7 +98,11 @@ class Camera(Worker):
             frames = live_frames(
                 receiver, counts, colour=sensor == "visible", on_packet=recorder.add_packet
             )
-            self._pipeline.reset()
+            # Only a pipeline that remembers the scene can tell that the lens is still covered.
+            if not self.health.is_blind:
+                self._pipeline.reset()
+                self._pipeline_started = time.monotonic()
+            start_s = time.monotonic() - self._pipeline_started
             self.health.note_connection()
             self._receiver = receiver
             try:
@@ -106,7 +111,9 @@ class Camera(Worker):
                     if self._stopping.is_set():
                         break
                     self._pipeline.ignored = self.coverage.ignored  # Drawing a zone replaces it.
-                    self._examine(self._pipeline.update(frame), keeper)
+                    result = self._pipeline.update(replace(frame, time=start_s + frame.time))
+                    self._examine(result._replace(frame=frame), keeper)
+                    self.health.note_picture(result.blind, result.frame.time, frame.time)
             finally:
                 keeper.end_all("watch stopped" if self._stopping.is_set() else "camera offline")
                 recorder.close()
@@ -136,7 +143,6 @@ class Camera(Worker):
         self.alerts_raised += keeper.update(result, self.coverage.aim, self.is_armed, when)
         self.view = View(frame, list(keeper.tracks.values()))
         self.statistics.count(frame.arrived)
-        health.note_picture(result.blind, frame.time)
         health.note("no_picture", False)
         health.note("moved", self.coverage.has_moved)
         health.note("storm", self._storm.is_storm)

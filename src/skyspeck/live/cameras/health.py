@@ -27,6 +27,10 @@ class CameraHealth:
         self._lock = threading.Lock()
         self._is_settled = False
 
+    @property
+    def is_blind(self) -> bool:
+        return bool(self.degraded.keys() - NOT_OF_THE_PICTURE)
+
     def resume(self, degraded: Mapping[str, str]) -> None:
         """Takes over what was told before a restart."""
         self.degraded = dict(degraded)
@@ -47,11 +51,11 @@ class CameraHealth:
     def note_connection(self) -> None:
         self._is_settled = False
 
-    def note_picture(self, blind: str, connected_s: float) -> None:
-        """Takes the pipeline's verdict on a frame, and that frame's time."""
+    def note_picture(self, blind: str, time_s: float, connected_s: float) -> None:
+        """Takes the pipeline's verdict on a frame, and the pipeline's time of it."""
         self._is_settled |= bool(blind) or connected_s >= SETTLING_S
         if blind:
-            self.note(str(blind), True, connected_s - getattr(blind, "since", connected_s))
+            self.note(str(blind), True, time_s - getattr(blind, "since", time_s))
         if self._is_settled:
             for reason in self.degraded.keys() - NOT_OF_THE_PICTURE - {blind}:
                 self.note(reason, False)

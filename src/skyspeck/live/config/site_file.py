@@ -44,14 +44,14 @@ def read_site(path: Path) -> Site:
         raise InputError(f"{path}: {error}") from None
 
 
-def site_of_one_camera(source: str, sensor: Sensor | None) -> Site:
-    camera = {"name": "camera", "source": source, "sensor": sensor}
+def site_of_one_camera(source: str, sensor: Sensor | None, **keys: object) -> Site:
+    camera = {"name": "camera", "source": source, "sensor": sensor, **keys}
     try:
         # Named only once it is read, since `${URL}` as a name would become the password too.
         camera["name"] = _name_of(_validated({"camera": [camera]}, Path()).camera[0].source)
         return _validated({"camera": [camera]}, Path())
     except InputError as error:
-        raise InputError(str(error).removeprefix("camera[1].source: ")) from None
+        raise InputError(re.sub(r"^camera\[1\]\.(source: )?", "", str(error))) from None
 
 
 def _likely_cause(text: str, error: tomllib.TOMLDecodeError) -> str:
