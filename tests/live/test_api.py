@@ -38,7 +38,8 @@ def test_a_token_guards_all_but_the_empty_page_and_the_health_check(supervisor_o
     web = supervisor_of(CAMERA, console=settings, running=False).web
     right, wrong = ({"Authorization": f"Bearer {token}"} for token in (TOKEN, TOKEN[:-1]))
     for path in web.get("api/openapi.json", headers=right).json()["paths"]:
-        assert web.get(path, headers=wrong).status_code == (200 if path == "/healthz" else 401)
+        is_open = path in ("/healthz", "/api/sign-in")
+        assert web.get(path, headers=wrong).status_code == (200 if is_open else 401)
     assert web.get("").status_code == 200
     assert web.get("metrics", headers=right | {"Host": "watch.example"}).status_code == 200
     assert web.get("api/alerts").status_code == 401
@@ -78,6 +79,23 @@ def test_the_stream_gives_the_status_as_it_changes(supervisor, event):
     [
         ("GET", "api/alerts?limit=1001", None, 422),
         ("GET", "api/events?after=" + "9" * 30, None, 422),
+        ("GET", "api/alerts?camera=north", None, 422),
+        ("GET", "api/status?verbose", None, 422),
+        ("GET", "api/incidents?certainy=possible", None, 422),
+        ("GET", "api/incidents?camera=a&camera=b", None, 422),
+        ("GET", "api/incidents?mark=moth", None, 422),
+        ("GET", "api/incidents?since=0001-01-01", None, 422),
+        ("GET", "api/incidents?since=2027-01-02&until=2027-01-01", None, 422),
+        ("GET", "api/incidents/timeline?since=2027-01-01&until=2028-01-01&step=1", None, 422),
+        ("GET", "api/report?since=1980-01-01&until=2900-01-01", None, 422),
+        ("POST", "api/incidents/acknowledge", None, 422),
+        ("POST", "api/incidents/acknowledge", {"incidents": ["none"]}, 404),
+        ("GET", "api/incidents/none/evidence.zip", None, 404),
+        ("PUT", "api/cameras/north/snooze", {"minutes": 1441}, 422),
+        ("PUT", "api/cameras/north/snooze", {"minutes": 5, "hours": 1}, 422),
+        ("PUT", "api/cameras/north/zones", {"zones": [], "replaces": [[[0, 0]] * 3]}, 409),
+        ("POST", "api/flights", {"name": "Past", "start": 1e9, "end": 1e9 + 1}, 422),
+        ("GET", "api/map/plan", None, 404),
         ("POST", "api/alerts/none/acknowledge", None, 404),
         ("GET", "api/alerts/%2E%2E/events.sqlite", None, 404),
         ("GET", "api/cameras/none/view", None, 404),

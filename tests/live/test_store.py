@@ -229,3 +229,9 @@ def test_what_a_snoozed_camera_sees_waits_for_the_snooze_to_end(store, event):
     assert store.count_unacknowledged() == 1
     controls.snooze("north", 0)
     assert store.count_unacknowledged() == 2
+
+
+def test_an_incident_without_alerts_does_not_stay_open_after_a_crash(store, event, tmp_path):
+    store.append(event("incident_start", incident="one", certainty="possible", cameras=["North"]))
+    assert store.incidents.count(Search(open=True)) == 1
+    assert Store(tmp_path).incidents.count(Search(open=True)) == 0

@@ -1,12 +1,15 @@
 """A site file's `[console]` table."""
 
+import re
+from collections import Counter
 from ipaddress import IPv4Address
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import (
     BeforeValidator,
     Field,
     IPvAnyAddress,
+    field_validator,
     model_validator,
 )
 
@@ -14,6 +17,56 @@ from skyspeck.live.config import values
 from skyspeck.live.config.values import Section
 
 DEFAULT_PORT = 8470
+TOKEN_USER = "token"
+"""Stands in the audit log for whoever used the site's token."""
+ARGON2_HASH = r"\$argon2(id|i|d)\$v=\d+\$m=\d+,t=\d+,p=\d+\$[\w+/]{11,}\$[\w+/]{16,}"
+TILE_URL = re.compile(r"(?P<origin>https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?)/[!-~]+")
+PLAN_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+
+Role: TypeAlias = Literal["viewer", "guard", "administrator"]
+"""Each may do all that the one before may."""
+Corner: TypeAlias = tuple[
+    Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]
+]
+
+
+class UserConfig(Section):
+    name: values.Name
+    role: Role
+    password_hash: str = Field(repr=False)
+
+    @field_validator("password_hash")
+    @classmethod
+    def _check_hash(cls, text: str) -> str:
+        if not re.fullmatch(ARGON2_HASH, text.strip(), re.ASCII):
+            raise ValueError("expected the whole hash that `skyspeck user` prints, not a password")
+        return text.strip()
+
+
+class MapConfig(Section):
+    tiles: str | None = Field(default=None, repr=False)
+    attribution: str = ""
+    plan: values.SiteFile | None = None
+    south_west: Corner | None = None
+    north_east: Corner | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._together("plan", "south_west", "north_east")
+        if self.plan and self.plan.suffix.lower() not in PLAN_SUFFIXES:
+            raise ValueError("plan: expected a PNG, JPEG or WebP picture")
+        corners = zip(self.south_west or (), self.north_east or (), strict=True)
+        if any(low >= high for low, high in corners):
+            raise ValueError("south_west must lie south and west of north_east")
+        if self.tiles is not None and not (TILE_URL.fullmatch(self.tiles) and "{z}" in self.tiles):
+            raise ValueError("tiles: expected a URL such as https://HOST/{z}/{x}/{y}.png")
+        return self
+
+    @property
+    def tile_origin(self) -> str:
+        """As a content security policy names it."""
+        url = TILE_URL.fullmatch(self.tiles or "")
+        return url["origin"].replace("{s}", "*") if url else ""
 
 
 class ConsoleConfig(Section):
@@ -22,13 +75,26 @@ class ConsoleConfig(Section):
     token: Annotated[values.HeaderText, Field(min_length=16)] | None = Field(
         default=None, repr=False
     )
+    user: Annotated[list[UserConfig], BeforeValidator(values.as_list)] = []
     hosts: Annotated[list[values.HeaderText], BeforeValidator(values.as_list)] = []
     certificate: values.SiteFile | None = None
     key: values.SiteFile | None = None
+    map: MapConfig = MapConfig()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._together("certificate", "key")
-        if self.token is None and (self.hosts or not self.listen.is_loopback):
-            raise ValueError("a token is needed before other machines may reach the console")
+        if self.is_open and (self.hosts or not self.listen.is_loopback):
+            raise ValueError(
+                "a token is needed, or a user, before other machines may reach the console"
+            )
+        names = Counter([TOKEN_USER, *(user.name.casefold() for user in self.user)])
+        for name, count in names.items():
+            if count > 1:
+                raise ValueError(f"user.name: {name!r} is taken; each user needs their own")
         return self
+
+    @property
+    def is_open(self) -> bool:
+        """Whether nobody has to sign in."""
+        return self.token is None and not self.user

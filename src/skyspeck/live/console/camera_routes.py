@@ -1,53 +1,91 @@
 """`/api/cameras`."""
 
-from typing import Annotated, Any
+import threading
+from typing import Any
+from weakref import WeakKeyDictionary
 
-from fastapi import APIRouter, Body, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Response
+from pydantic import Field
 
 from skyspeck.live.cameras.camera import Camera, View
-from skyspeck.live.config.values import Zones
+from skyspeck.live.config.values import Section, Zones
+from skyspeck.live.console.parameters import ByAdministrator, ByGuard
 from skyspeck.live.console.pictures import Pictures
 from skyspeck.live.console.status import camera_status
+from skyspeck.live.controls import LONGEST_SNOOZE_S
 from skyspeck.live.supervisor import Supervisor
 
 
+class Drawing(Section):
+    zones: Zones
+    replaces: Zones | None = None
+    """The zones that the drawing began from, so that nobody else's change is lost unseen."""
+
+
+class Arming(Section):
+    armed: bool | None
+
+
+class Snoozing(Section):
+    minutes: float = Field(ge=0, le=LONGEST_SNOOZE_S / 60)
+
+
 def camera_routes(supervisor: Supervisor) -> APIRouter:
-    routes = APIRouter(prefix="/api/cameras")
-    pictures = {camera_id: Pictures() for camera_id in supervisor.cameras}
+    routes, store = APIRouter(prefix="/api/cameras"), supervisor.store
+    pictures, drawing_zones = WeakKeyDictionary[Camera, Pictures](), threading.Lock()
 
     def camera_of(camera_id: str) -> Camera:
-        if camera_id not in supervisor.cameras:
-            raise HTTPException(404, "no such camera")
-        return supervisor.cameras[camera_id]
+        if camera := supervisor.cameras.get(camera_id):
+            return camera
+        raise HTTPException(404, "no such camera")
 
-    def view_of(camera_id: str) -> View:
-        if view := camera_of(camera_id).view:
-            return view
+    def view_of(camera_id: str) -> tuple[Pictures, View]:
+        camera = camera_of(camera_id)
+        if view := camera.view:
+            return pictures.setdefault(camera, Pictures()), view
         raise HTTPException(503, "the camera has no picture now")
 
     @routes.get("")
     def list_cameras() -> list[dict[str, Any]]:
-        return [camera_status(camera) for camera in supervisor.cameras.values()]
+        return [camera_status(x, supervisor.controls) for x in supervisor.cameras.values()]
 
     @routes.get("/{camera_id}/picture.jpg", response_class=Response)
     def get_picture(camera_id: str) -> Response:
-        view = view_of(camera_id)
-        return Response(pictures[camera_id].plain(view), media_type="image/jpeg")
+        coder, view = view_of(camera_id)
+        return Response(coder.plain(view), media_type="image/jpeg")
 
     @routes.get("/{camera_id}/view")
     def get_view(camera_id: str) -> dict[str, Any]:
         """The newest picture together with its tracks."""
-        view = view_of(camera_id)
-        return pictures[camera_id].with_tracks(view)
+        coder, view = view_of(camera_id)
+        return coder.with_tracks(view)
 
     @routes.put("/{camera_id}/zones", status_code=204)
-    def put_zones(camera_id: str, zones: Annotated[Zones, Body(embed=True)]) -> None:
+    def put_zones(camera_id: str, drawing: Drawing, user: ByAdministrator) -> None:
         """Replaces the drawn ignore zones. Those of the site file stay."""
-        camera_of(camera_id).coverage.draw_zones(zones)
+        coverage = camera_of(camera_id).coverage
+        with drawing_zones:
+            present = [[tuple(corner) for corner in zone] for zone in coverage.drawn_zones]
+            if drawing.replaces not in (None, present):
+                raise HTTPException(409, "someone else has changed the zones meanwhile")
+            coverage.draw_zones(drawing.zones)
+        detail = f"from {len(present)} to {len(drawing.zones)}"
+        store.record(user, "changed the zones", camera_id, detail)
 
     @routes.post("/{camera_id}/in-place", status_code=204)
-    def confirm_aim(camera_id: str) -> None:
+    def confirm_aim(camera_id: str, user: ByGuard) -> None:
         """Gives bearings again after a move."""
         camera_of(camera_id).coverage.confirm_aim()
+        store.record(user, "confirmed the aim", camera_id)
+
+    @routes.put("/{camera_id}/armed", status_code=204)
+    def put_armed(camera_id: str, arming: Arming, user: ByGuard) -> None:
+        """With null, the site file's hours decide again."""
+        supervisor.controls.arm(camera_of(camera_id).config.id, arming.armed, user)
+
+    @routes.put("/{camera_id}/snooze", status_code=204)
+    def put_snooze(camera_id: str, snoozing: Snoozing, user: ByGuard) -> None:
+        """0 minutes ends a snooze."""
+        supervisor.controls.snooze(camera_of(camera_id).config.id, 60 * snoozing.minutes, user)
 
     return routes

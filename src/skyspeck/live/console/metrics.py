@@ -1,5 +1,6 @@
 """The site's figures for Prometheus."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -12,7 +13,8 @@ from skyspeck.live.supervisor import Supervisor
 
 OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
     "camera_online": ("1 while pictures arrive", lambda x: x.state == "online"),
-    "camera_armed": ("1 within the armed hours", lambda x: x.is_armed),
+    "camera_armed": ("1 while it may raise alerts", lambda x: x.is_armed),
+    "camera_degraded": ("1 while any reason for it stands", lambda x: bool(x.degraded)),
     "camera_moved": ("1 while bearings are withheld", lambda x: x.coverage.has_moved),
     "camera_lag_seconds": (
         "From the last frame's arrival to its result",
@@ -38,10 +40,10 @@ def registry_of(supervisor: Supervisor) -> CollectorRegistry:
 
 class _SiteCollector(Collector):
     def __init__(self, supervisor: Supervisor) -> None:
-        self._station = supervisor
+        self._supervisor = supervisor
 
     def collect(self) -> Iterator[Metric]:
-        supervisor = self._station
+        supervisor = self._supervisor
         for name, (meaning, value_of) in OF_EACH_CAMERA.items():
             values = {x.config.name: value_of(x) for x in supervisor.cameras.values()}
             yield _family(name, meaning, "camera", values)
@@ -49,7 +51,23 @@ class _SiteCollector(Collector):
             yield _family(
                 name, meaning, "outlet", {x.name: value_for(x) for x in supervisor.dispatchers}
             )
+        now, controls = time.time(), supervisor.controls
+        snoozed = {x.name: controls.is_snoozed(x.id, now) for x in supervisor.site.camera}
+        yield _family("camera_snoozed", "1 while its incidents wake nobody", "camera", snoozed)
+        reasons = GaugeMetricFamily(
+            "skyspeck_camera_degraded_reason", "1 while it stands", labels=["camera", "reason"]
+        )
+        for camera in supervisor.cameras.values():
+            for reason in camera.degraded:
+                reasons.add_metric([camera.config.name, reason], 1)
+        yield reasons
         for name, meaning, value in (
+            ("problems", "Problems that make health degraded", len(supervisor.problems())),
+            (
+                "incidents_waiting",
+                "Incidents that wait to be acknowledged",
+                supervisor.store.count_unacknowledged(),
+            ),
             ("clips_bytes", "Size of the snapshots and clips", supervisor.archive.used_bytes),
             (
                 "clips_recording",

@@ -1,20 +1,39 @@
 """The state of the site and its cameras, as the API gives it."""
 
+import math
+import time
 from typing import Any
 
 from skyspeck.live.cameras.camera import Camera
+from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.controls import Controls
+from skyspeck.live.storage.descriptions import Descriptions, last_bearings
+from skyspeck.live.storage.incidents import Search
+from skyspeck.live.storage.sight import STILL_SEEING, downtime
 from skyspeck.live.supervisor import Supervisor
 from skyspeck.outputs.files.style import COLOUR_OF_LABEL
+from skyspeck.outputs.publishers.events import Event, degradation, utc_text
+
+MOST_OPEN_INCIDENTS, LONGEST_TRAIL = 50, 120
 
 
 def site_status(supervisor: Supervisor) -> dict[str, Any]:
+    now, controls, zone = time.time(), supervisor.controls, supervisor.site.timezone
+    outages = downtime(supervisor.store.uptime())
     return {
         "name": supervisor.site.name,
+        "time": utc_text(now),
+        "timezone": zone and zone.key,
         "revision": supervisor.store.revision,
         "last_event": supervisor.store.last_number,
         "unacknowledged": supervisor.store.count_unacknowledged(),
         "problems": supervisor.problems(),
-        "cameras": [camera_status(camera) for camera in supervisor.cameras.values()],
+        "cameras": [camera_status(camera, controls) for camera in supervisor.cameras.values()],
+        "incidents": open_incidents(supervisor),
+        "flights": [flight.model_dump(mode="json") for flight in controls.flights(now)],
+        "last_down": next(
+            ({"since": utc_text(x), "until": utc_text(y)} for x, y in reversed(outages)), None
+        ),
         "outlets": [
             {"name": x.name, "problem": x.problem, "waiting": x.waiting, "given_up": x.given_up}
             for x in supervisor.dispatchers
@@ -27,8 +46,36 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
     }
 
 
-def camera_status(camera: Camera) -> dict[str, Any]:
-    statistics, view = camera.statistics, camera.view
+def open_incidents(supervisor: Supervisor) -> list[dict[str, Any]]:
+    """With the bearings and the position of this moment, where the store has older ones."""
+    store, fusion = supervisor.store, getattr(supervisor, "incidents", None)
+    fused = {live["incident"]: live for live in (fusion.live() if fusion else ())}
+    tracks = {
+        (camera_id, sighted["track"]): sighted
+        for camera_id, camera in supervisor.cameras.items()
+        if (view := camera.view)
+        for sighted in view.tracks
+    }
+    described = []
+    for incident in store.incidents.search(Search(open=True), MOST_OPEN_INCIDENTS):
+        alerts = store.alerts_of(incident.id)
+        sightings: list[Event] = [
+            {**x.latest, **tracks.get((x.event["camera_id"], x.event["track"]), {})}
+            for x in alerts
+            if not x.end
+        ]
+        now = Descriptions(store).brief(incident, alerts) | {"trail": []}
+        now["bearings"] = last_bearings(sightings)
+        if live := fused.get(incident.id):
+            now |= {"position": live["position"], "trail": live["trail"][-LONGEST_TRAIL:]}
+            now["bearings"] = live["bearings"] or now["bearings"]
+        described.append(now)
+    return described
+
+
+def camera_status(camera: Camera, controls: Controls) -> dict[str, Any]:
+    statistics, view, config = camera.statistics, camera.view, camera.config
+    switch, snooze = controls.switch_of(config.id), controls.snooze_of(config.id, time.time())
     return {
         "id": camera.config.id,
         "name": camera.config.name,
@@ -36,6 +83,17 @@ def camera_status(camera: Camera) -> dict[str, Any]:
         "state": camera.state,
         "problem": camera.problem,
         "armed": camera.is_armed,
+        "switch": switch
+        and {"armed": switch.armed, "since": utc_text(switch.since), "user": switch.user},
+        "snooze": snooze and {"until": utc_text(snooze.until), "user": snooze.user},
+        "degraded": [
+            {"reason": reason, "since": since, "meaning": degradation(reason)}
+            for reason, since in camera.degraded.items()
+        ],
+        "blind": bool(camera.degraded.keys() - STILL_SEEING),
+        "position": config.position,
+        "heading": config.heading,
+        "field_of_view": _field_of_view(config),
         "moved": camera.coverage.has_moved,
         "picture_wh": view and view.frame.size_wh,
         "fps": round(statistics.fps, 1),
@@ -47,3 +105,9 @@ def camera_status(camera: Camera) -> dict[str, Any]:
         "site_zones": camera.config.ignore,
         "drawn_zones": camera.coverage.drawn_zones,
     }
+
+
+def _field_of_view(config: CameraConfig) -> float | None:
+    if lens := config.lens:
+        return round(math.degrees(2 * math.atan(lens.size_wh[0] / 2 / lens.fx)), 1)
+    return config.field_of_view

@@ -97,16 +97,24 @@ class Incidents:
         found = Incident(*rows[0]) if rows else None
         return self.get(found.merged_into) if found and found.merged_into else found
 
+    def containing(self, some_id: str) -> Incident | None:
+        """Takes the id of an incident, or of any of its alerts."""
+        alert = self.alert(some_id)
+        return self.get(alert.incident if alert else some_id)
+
     def ids_merged_into(self, incident: Incident) -> list[str]:
         query = "SELECT id FROM all_incidents WHERE merged_into = ?"
         return [merged for (merged,) in self._database.rows(query, incident.id)]
 
-    def search(self, search: Search, limit: int, before: int = LARGEST_NUMBER) -> list[Incident]:
-        """The newest first."""
+    def search(
+        self, search: Search, limit: int, before: int = LARGEST_NUMBER, after: int | None = None
+    ) -> list[Incident]:
+        """The newest first: of those just above the number `after`, or else just below `before`."""
         test, values = search.as_sql()
-        query = f"""SELECT * FROM all_incidents WHERE {test} AND number < ?
-            ORDER BY number DESC LIMIT ?"""
-        return [Incident(*row) for row in self._database.rows(query, *values, before, limit)]
+        query = f"""SELECT * FROM all_incidents WHERE {test} AND number < ? AND number > ?
+            ORDER BY number {"DESC" if after is None else ""} LIMIT ?"""
+        rows = self._database.rows(query, *values, before, after or 0, limit)
+        return sorted((Incident(*row) for row in rows), reverse=True)
 
     def count(self, search: Search) -> int:
         test, values = search.as_sql()
@@ -155,9 +163,16 @@ class Incidents:
             self._database.put("incidents", incident._replace(silenced=None))
         return bool(awake)
 
+    def end_abandoned(self) -> None:
+        """After a restart. The others end with their alerts."""
+        for incident in self.search(Search(open=True), LARGEST_NUMBER):
+            if not self.alerts_of(incident.id):
+                self._database.put("incidents", incident._replace(ended=incident.time))
+
     def _add_alert(self, number: int, event: Event) -> None:
         incident_id, is_snoozed = event.get("incident") or event["id"], self.is_snoozed
-        incident = self.get(incident_id) or Incident(number, incident_id, event["time"])
+        new = Incident(number, incident_id, event["time"], silenced=event.get("silenced"))
+        incident = self.get(incident_id) or new
         camera_ids = _joined(incident.camera_ids, event["camera_id"])
         silenced = incident.silenced
         if silenced in (None, "snoozed"):

@@ -83,7 +83,7 @@ class Store:
     """
 
     def __init__(self, folder: Path, read_only: bool = False) -> None:
-        self.database = Database(folder, read_only)
+        self.folder, self.database = folder, Database(folder, read_only)
         self.incidents = Incidents(self.database)
         self.last_number = self._events_at_start = self.database.next_number("events") - 1
         self.revision = 0
@@ -92,6 +92,8 @@ class Store:
         self._rows = self.database.rows
         self._uptime: Uptime | None = None
         self._waiting_at = -1, 0
+        if not read_only:
+            self.incidents.end_abandoned()
 
     @property
     def problem(self) -> str | None:
@@ -117,8 +119,13 @@ class Store:
         """Those of an alert, or the `incident_` events of an incident. The oldest first."""
         return self._events("subject = ? ORDER BY +number", subject)
 
-    def events_of_kind(self, kind: str, after: int = 0) -> list[Numbered]:
-        return self._events("kind = ? AND number > ?", kind, after)
+    def last_word_on(self, incident_id: str) -> Event | None:
+        """Its latest `incident_` event."""
+        condition = "subject = ? AND kind LIKE 'incident%' ORDER BY +number DESC LIMIT 1"
+        return next((event for _, event in self._events(condition, incident_id)), None)
+
+    def events_of_kind(self, kind: str) -> list[Numbered]:
+        return self._events("kind = ?", kind)
 
     def alerts(self, limit: int, before: int = LARGEST_NUMBER) -> list[Alert]:
         """The newest first."""
@@ -167,8 +174,7 @@ class Store:
     def acknowledge(self, some_id: str, user: str | None = None) -> None:
         """Takes the id of an incident, or of any of its alerts."""
         with self.database.changing():
-            alert = self.incidents.alert(some_id)
-            incident = self.incidents.get(alert.incident if alert else some_id)
+            incident = self.incidents.containing(some_id)
             if incident and not incident.acknowledged:
                 seen = incident._replace(acknowledged=utc_text(time.time()), acknowledged_by=user)
                 self.database.put("incidents", seen)

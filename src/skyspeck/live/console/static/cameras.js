@@ -1,22 +1,37 @@
 // The wall of cameras.
 
 import { LiveView } from "./live-view.js";
-import { act, find, fromTemplate, setTone } from "./page.js";
-import { sensorName } from "./wording.js";
+import { act, element, fill, find, fromTemplate, setTone } from "./page.js";
+import { capitalised, minute, sensorName, size, span, toneOf } from "./wording.js";
 import { editZones } from "./zone-editor.js";
 
-const cards = new Map();
+const CARD_TRIM_PX = 88;
+const USUAL_ASPECT = 1.4;
+const wall = find("#cameras");
+let cards = new Map();
 
-export const hasDrone = (camera) => camera.tracks.some((track) => track.label === "drone");
+new ResizeObserver(chooseColumns).observe(wall);
 
-export function showCameras(cameras) {
-  if (cards.size && [...cards.keys()].join() !== cameras.map(({ id }) => id).join()) {
-    location.reload(); // Restarted with another site file.
-  }
+export function showCameras(status) {
+  const { cameras, incidents } = status;
+  const before = cards;
+  cards = new Map(cameras.map((camera) => [camera.id, before.get(camera.id) ?? newCard(camera)]));
+  for (const [id, { view }] of before) view.isRetired = !cards.has(id);
+  fill(wall, [...cards.keys()], () => [...cards.values()].map(({ node }) => node));
+  if (cards.size !== before.size) chooseColumns();
   for (const camera of cameras) {
-    if (!cards.has(camera.id)) cards.set(camera.id, newCard(camera));
-    updateCard(cards.get(camera.id), camera);
+    const tones = incidents.filter((x) => x.camera_ids.includes(camera.id)).map(toneOf);
+    updateCard(cards.get(camera.id), camera, ["alarm", "possible"].find((tone) => tones.includes(tone)));
   }
+  showServices(status);
+}
+
+/** As many as give the largest pictures with every camera in sight. */
+function chooseColumns() {
+  const pictureWidth = (columns) =>
+    Math.min(wall.clientWidth / columns, USUAL_ASPECT * (wall.clientHeight / Math.ceil(cards.size / columns) - CARD_TRIM_PX));
+  const choices = Array.from({ length: Math.min(cards.size, wall.clientWidth / 220) }, (_, place) => place + 1);
+  wall.style.setProperty("--columns", choices.sort((one, other) => pictureWidth(other) - pictureWidth(one))[0] ?? 1);
 }
 
 function newCard(camera) {
@@ -28,11 +43,10 @@ function newCard(camera) {
     holder.append(card.view.node);
   };
   find("button.moved", card.node).onclick = () => act(`cameras/${camera.id}/in-place`, "POST");
-  find("#cameras").append(card.node);
   return card;
 }
 
-function updateCard(card, camera) {
+function updateCard(card, camera, tone) {
   const { node, view } = Object.assign(card, { camera });
   view.update(camera);
   if (node.contains(view.node)) {
@@ -41,20 +55,34 @@ function updateCard(card, camera) {
       ...camera.drawn_zones.map((zone) => ["drawn", zone]),
     ]);
   }
-  node.classList.toggle("has-drone", camera.armed && hasDrone(camera));
-  setTone(find(".dot", node), { online: "good", offline: "warn" }[camera.state]);
+  node.style.setProperty("--edge", tone ? `var(--${tone})` : "");
+  setTone(find(".dot", node), camera.degraded.length ? "warn" : { online: "good", offline: "warn" }[camera.state]);
   find("h2", node).textContent = camera.name;
-  find(".sensor", node).textContent = sensorName(camera.sensor);
   find(".edit", node).disabled = camera.state !== "online";
   find(".health", node).textContent = health(camera);
   setTone(find(".health", node), camera.dropped_share > 0.05 && "warn");
-  find(".disarmed", node).hidden = camera.armed;
+  find(".quiet", node).textContent = camera.armed ? (camera.snooze ? "Snoozed" : "") : "Disarmed";
   for (const part of node.querySelectorAll(".moved")) part.hidden = !camera.moved;
 }
 
-function health({ picture_wh, fps, lag, dropped_share }) {
+function health({ sensor, picture_wh, fps, lag, dropped_share }) {
   if (!picture_wh) return "No picture";
   const dropped = `${Number((100 * dropped_share).toFixed(1))}% dropped`;
   const pace = fps ? [`${Math.round(fps)} fps`, `${Math.round(1000 * lag)} ms lag`, dropped] : [];
-  return [picture_wh.join("×"), ...pace].join(" · ");
+  return [`${sensorName(sensor)} ${picture_wh.join("×")}`, ...pace].join(" · ");
+}
+
+function showServices({ outlets, clips, last_down: down }) {
+  const items = [
+    ...outlets.map(({ name, problem }) => [name.startsWith("file ") ? "Events file" : capitalised(name), problem ? "warn" : "good"]),
+    [`Clips: ${size(clips.used_bytes)} of ${size(clips.quota_bytes)}`],
+    ...(down ? [[`Last down for ${span(down.since, down.until)}, until ${minute(down.until)}`]] : []),
+  ];
+  fill(find("#services"), items, () =>
+    items.map(([text, tone]) => {
+      const item = element("li", text);
+      if (tone) item.prepend(element("i", "", `dot ${tone}`));
+      return item;
+    }),
+  );
 }

@@ -1,4 +1,5 @@
-// A clip is the camera's own picture. Its tracks and the magnified view are drawn over it here.
+// One alert's footage. A clip is the camera's own picture, and its tracks are drawn over it here.
+// The controls are our own, since the browser's would show the video full screen without them.
 
 import { TRAIL_S, drawMarks } from "./marks.js";
 import { api, find } from "./page.js";
@@ -6,42 +7,86 @@ import { api, find } from "./page.js";
 const HOLD_S = 0.5;
 const LEAD_IN_S = 2;
 const SMALLEST_CLOSE_UP_PX = 32;
-const video = find("#alert-dialog video");
-let playing = null;
+const part = (selector) => find(`#incident-dialog ${selector}`);
+const [video, slider] = [part("video"), part(".transport input")];
+let shown = null;
 let tracks = null;
+let frameRequest;
 
 video.onloadedmetadata = () => {
   video.parentElement.style.setProperty("--aspect", video.videoWidth / video.videoHeight);
   video.currentTime = Math.max(tracks.alert_time - LEAD_IN_S, 0);
+  slider.max = video.duration;
+  showPlaying(true);
+  frameRequest = video.requestVideoFrameCallback(onFrame);
 };
-video.requestVideoFrameCallback(onFrame);
+video.onerror = () => tracks && showFailure();
+video.onplay = video.onpause = () => (part(".play").textContent = video.paused ? "Play" : "Pause");
+video.onclick = part(".play").onclick = () => (video.paused ? video.play().catch(() => {}) : video.pause());
+slider.oninput = () => (video.currentTime = slider.value);
+part(".full").hidden = !document.fullscreenEnabled;
+part(".full").onclick = () => (document.fullscreenElement ? document.exitFullscreen() : part(".player").requestFullscreen());
+new ResizeObserver(() => tracks && video.readyState > 1 && draw(video.currentTime)).observe(video);
 
-export async function playClip(path) {
-  if (playing === path) return;
-  playing = path;
-  const loaded = await api(`${path}/tracks.json`);
-  if (playing !== path) return;
+/** The stills stand in until the clip plays, so nothing of another alert is ever left showing. */
+export async function showFootage(alert) {
+  const { id, files = [], recording } = alert ?? {};
+  const [path, key] = [`alerts/${id}`, JSON.stringify([id, files, recording])];
+  if (shown === key) return;
+  stopClip();
+  shown = key;
+  for (const [selector, name] of [[".still", "snapshot.jpg"], [".snapshot img", "snapshot.jpg"], [".magnified img", "close-up.jpg"]]) {
+    part(selector).removeAttribute("src");
+    if (files.includes(name)) part(selector).src = `api/${path}/${name}`;
+  }
+  showPlaying(false);
+  Object.assign(part(".snapshot"), { href: `api/${path}/snapshot.jpg`, hidden: !files.includes("snapshot.jpg") });
+  Object.assign(part(".download"), { href: `api/${path}/clip.mp4`, hidden: !files.includes("clip.mp4") });
+  const hasClip = files.includes("clip.mp4") && files.includes("tracks.json");
+  const why = recording ? "The clip is being recorded." : "No clip is kept of this alert.";
+  part(".note").textContent = hasClip ? "" : why;
+  if (!hasClip) return;
+  const loaded = await api(`${path}/tracks.json`).catch(() => null);
+  if (shown !== key) return;
   tracks = loaded;
-  Object.assign(video, { src: `api/${path}/clip.mp4`, autoplay: true });
+  if (loaded) Object.assign(video, { src: `api/${path}/clip.mp4`, autoplay: true });
+  else showFailure();
 }
 
 export function stopClip() {
-  playing = null;
+  shown = tracks = null;
+  video.cancelVideoFrameCallback(frameRequest ?? 0);
   video.removeAttribute("src");
   video.load();
+  for (const canvas of [part(".marks"), part(".magnified canvas")]) canvas.getContext("2d").reset();
+}
+
+function showPlaying(isPlaying) {
+  for (const selector of [".stage", ".transport", ".magnified canvas"]) part(selector).hidden = !isPlaying;
+  for (const selector of [".still", ".magnified img"]) part(selector).hidden = isPlaying || !part(selector).src;
+}
+
+function showFailure() {
+  showPlaying(false);
+  part(".note").textContent = "The clip could not be loaded.";
 }
 
 function onFrame(_, { mediaTime }) {
-  video.requestVideoFrameCallback(onFrame);
+  frameRequest = video.requestVideoFrameCallback(onFrame);
+  slider.value = mediaTime;
+  draw(mediaTime);
+}
+
+function draw(mediaTime) {
   const recent = tracks.rows.filter(([time]) => time > mediaTime - TRAIL_S && time < mediaTime + 0.005);
   const trails = Map.groupBy(recent.map(markOf), (mark) => mark.track);
   const marks = [...trails.values()]
     .map((trail) => ({ ...trail.at(-1), trail }))
     .filter((mark) => mediaTime - mark.time < HOLD_S);
-  drawMarks(find("#alert-dialog .marks"), marks);
+  drawMarks(part(".marks"), marks);
   // Before and after its track, the view rests where the target first or last was.
   const own = tracks.rows.filter((row) => row[1] === tracks.track);
-  magnify(markOf(own.findLast(([time]) => time < mediaTime + 0.005) ?? own[0]));
+  if (own.length) magnify(markOf(own.findLast(([time]) => time < mediaTime + 0.005) ?? own[0]));
 }
 
 function markOf([time, track, label, x, y, w, h]) {
@@ -49,7 +94,7 @@ function markOf([time, track, label, x, y, w, h]) {
 }
 
 function magnify({ x, y, size }) {
-  const canvas = find("#alert-dialog .magnified canvas");
+  const canvas = part(".magnified canvas");
   const { videoWidth: width, videoHeight: height } = video;
   const side = Math.min(Math.max(2 * size * width, SMALLEST_CLOSE_UP_PX), width, height);
   const start = (centre, whole) => Math.round(Math.min(Math.max(centre * whole - side / 2, 0), whole - side));

@@ -1,6 +1,6 @@
 // One camera's picture with its tracks, insets and zones.
 
-import { TRAIL_S, colourOf, drawMarks } from "./marks.js";
+import { TRAIL_S, captionOf, colourOf, drawMarks } from "./marks.js";
 import { STALE_MS, api, element, find, fromTemplate, pause, setTone } from "./page.js";
 import { capitalised, compass } from "./wording.js";
 
@@ -8,6 +8,7 @@ const FRAME_MS = 125;
 
 export class LiveView {
   node = fromTemplate("live-view");
+  isRetired = false;
   #camera;
   #trails = new Map();
   #isOnScreen = false;
@@ -26,10 +27,13 @@ export class LiveView {
   update(camera) {
     this.#camera = camera;
     const curtain = find(".curtain", this.node);
-    curtain.hidden = camera.state === "online";
-    setTone(curtain, camera.state === "offline" && "warn");
-    find("b", curtain).textContent = capitalised(camera.state);
-    find("span", curtain).textContent = camera.problem ? capitalised(camera.problem) : "";
+    const isOnline = camera.state === "online";
+    const why = (!isOnline && camera.problem) || camera.degraded.map(({ meaning }) => meaning).join("; ");
+    curtain.hidden = isOnline && !camera.blind;
+    curtain.classList.toggle("sheer", isOnline);
+    setTone(curtain, (camera.state === "offline" || camera.blind) && "warn");
+    find("b", curtain).textContent = isOnline ? "Cannot see" : capitalised(camera.state);
+    find("span", curtain).textContent = why && capitalised(why);
     if (camera.picture_wh) {
       this.node.style.setProperty("--aspect", camera.picture_wh[0] / camera.picture_wh[1]);
     }
@@ -50,7 +54,7 @@ export class LiveView {
 
   /** Asks for a picture only when the last has been shown, so a slow link never falls behind. */
   async #play() {
-    for (;;) {
+    while (!this.isRetired) {
       const nextFrame = pause(FRAME_MS);
       const isCovered = find("dialog[open]")?.contains(this.node) === false;
       if (this.#camera.state === "online" && this.#isOnScreen && !isCovered && !document.hidden) {
@@ -86,11 +90,11 @@ export class LiveView {
     this.#staleTimer = setTimeout(() => (notice.hidden = false), STALE_MS);
   }
 
-  #mark({ track, label, box, picture_wh: [width, height] }, time) {
+  #mark({ track, label, certainty, box, picture_wh: [width, height] }, time) {
     const point = { time, x: (box.x + box.w / 2) / width, y: (box.y + box.h / 2) / height };
     const past = this.#trails.get(track) ?? [];
     const trail = [...past.filter((old) => Math.abs(time - old.time) < TRAIL_S), point];
-    return { track, label, ...point, size: Math.max(box.w, box.h) / width, trail };
+    return { track, label, certainty, ...point, size: Math.max(box.w, box.h) / width, trail };
   }
 }
 
@@ -100,10 +104,10 @@ async function decoded(src) {
   return image;
 }
 
-async function inset({ close_up, label, track, azimuth }) {
+async function inset({ close_up, azimuth, ...track }) {
   const figure = element("figure");
-  figure.style.setProperty("--colour", colourOf(label));
-  const caption = azimuth === null ? `${capitalised(label)} ${track}` : compass(azimuth);
+  figure.style.setProperty("--colour", colourOf(track));
+  const caption = azimuth === null ? captionOf(track) : compass(azimuth);
   figure.append(await decoded(close_up), element("figcaption", caption));
   return figure;
 }

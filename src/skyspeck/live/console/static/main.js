@@ -1,31 +1,43 @@
-// Follows the site's status, and says plainly when it no longer can.
+// Follows the site's status and the page's address, and says plainly when it no longer can.
 
-import { refreshAlerts } from "./alerts.js";
-import { hasDrone, showCameras } from "./cameras.js";
+import { showCameras } from "./cameras.js";
+import { refreshHistory, showHistoryNow } from "./history.js";
+import { refreshIncident, showIncidentNow } from "./incident-dialog.js";
+import { refreshIncidents, showIncidentsNow } from "./incident-list.js";
+import { refreshMap, showOnMap } from "./map.js";
 import { colours } from "./marks.js";
-import { STALE_MS, api, element, find, setTone } from "./page.js";
+import { showLost, showNotices } from "./notices.js";
+import { STALE_MS, address, api, find, go } from "./page.js";
 import { signIn } from "./sign-in.js";
-import { soundAlarm } from "./sound.js";
-import { capitalised, size } from "./wording.js";
+import { refreshAudit, showSite } from "./site.js";
+import { moment, zone, zoneName } from "./wording.js";
 
-const STALE_LIST = "The list of alerts does not load, so it is out of date.";
-const [DRONE_PITCHES, LOST_PITCHES] = [[988, 740, 988, 740], [330, 262]];
+const REFRESH_OF_VIEW = { history: refreshHistory, map: refreshMap, site: refreshAudit };
+const tabs = [...document.querySelectorAll(".tabs button")];
+const phone = matchMedia("(max-width: 860px)");
 const clock = new Worker("static/clock.js");
+let status = null;
 let shownRevision = null;
 let listDueAt = Infinity;
 
-for (const tab of document.querySelectorAll(".tabs button")) {
-  tab.onclick = () => (document.body.dataset.tab = tab.dataset.tab);
-}
+for (const tab of tabs) tab.onclick = () => go({ view: tab.dataset.view });
+window.onhashchange = phone.onchange = () => {
+  showView();
+  if (status) refresh(status.revision);
+};
+showView();
 
 // Polled, since a stream would hold one of the six connections that all tabs have to share.
 for (;;) {
   try {
-    show(await api("status"));
+    status = await api("status");
+    show();
   } catch (error) {
     shownRevision = null;
-    if (error.status === 401) await signIn();
-    else showLost();
+    const isSignedOut = error.status === 401;
+    showLost(isSignedOut ? "Signed out" : "Not connected", Boolean(status) || !isSignedOut);
+    if (isSignedOut) signIn();
+    if (!("status" in error)) reportError(error);
   }
   await nextTick();
 }
@@ -37,66 +49,37 @@ function nextTick() {
   });
 }
 
-function show(status) {
-  Object.assign(colours, status.colours);
-  document.body.classList.remove("lost");
-  find("#site-name").textContent = status.name ?? "Console";
-  const [text, tone] = verdict(status.cameras);
-  const stale = performance.now() > listDueAt ? [STALE_LIST] : [];
-  showVerdict(text, tone, [...status.problems, ...stale], status.unacknowledged);
-  showCameras(status.cameras);
-  showServices(status);
-  for (const badge of document.querySelectorAll(".badge")) {
-    badge.textContent = status.unacknowledged || "";
-  }
-  find("#acknowledge-all").hidden = !status.unacknowledged;
-  if (status.unacknowledged) soundAlarm(DRONE_PITCHES);
-  if (status.revision !== shownRevision) showAlerts(status.revision);
+function showView() {
+  const views = tabs.map((tab) => tab.dataset.view).filter((x) => phone.matches || x !== "incidents");
+  const view = views.includes(address().view) ? address().view : "cameras";
+  document.body.dataset.view = view;
+  for (const tab of tabs) tab.setAttribute("aria-current", tab.dataset.view === view);
+  for (const section of find("main").children) section.hidden = section.id !== `${view}-view`;
 }
 
-async function showAlerts(revision) {
+function show() {
+  Object.assign(colours, status.colours);
+  zone.timeZone = status.timezone ?? undefined;
+  document.body.dataset.role = status.user.role;
+  find("#sign-in").close();
+  find("#site-name").textContent = status.name ?? "Console";
+  find("#clock").textContent = moment(status.time);
+  for (const label of document.querySelectorAll(".zone")) label.textContent = `(${zoneName(status.time)})`;
+  showNotices(status, performance.now() > listDueAt);
+  for (const part of [showCameras, showIncidentsNow, showHistoryNow, showIncidentNow, showSite, showOnMap]) {
+    part(status);
+  }
+  if (status.revision !== shownRevision) refresh(status.revision);
+}
+
+async function refresh(revision) {
   shownRevision = revision;
   listDueAt = Math.min(listDueAt, performance.now() + STALE_MS);
   try {
-    await refreshAlerts();
+    await Promise.all([refreshIncidents(), refreshIncident(), REFRESH_OF_VIEW[document.body.dataset.view]?.()]);
     if (shownRevision === revision) listDueAt = Infinity;
-  } catch {
+  } catch (error) {
     shownRevision = null; // Asked for again at the next status.
+    if (!("status" in error)) reportError(error);
   }
-}
-
-function verdict(cameras) {
-  const count = (state) => cameras.filter((camera) => camera.state === state).length;
-  if (cameras.some((camera) => camera.armed && hasDrone(camera))) return ["Drone in view", "alarm"];
-  if (count("offline")) return [`${count("offline")} of ${cameras.length} offline`, "warn"];
-  if (count("starting")) return ["Starting"];
-  return cameras.some((camera) => camera.armed) ? ["Watching", "good"] : ["Disarmed", "warn"];
-}
-
-function showVerdict(text, tone, problems, unacknowledged = 0) {
-  // A screen reader speaks these at each change, so they are set only when they differ.
-  const [pill, list] = [find("#verdict"), find("#problems")];
-  if (pill.textContent !== text) pill.textContent = text;
-  setTone(pill, tone);
-  const lines = problems.map(capitalised);
-  if (list.textContent !== lines.join("")) {
-    list.replaceChildren(...lines.map((line) => element("li", line)));
-  }
-  document.title = `${unacknowledged ? `(${unacknowledged}) ` : ""}${text} · Skyspeck`;
-}
-
-function showServices({ outlets, clips }) {
-  const items = outlets.map(({ name, problem }) => {
-    const item = element("li", name.startsWith("file ") ? "Events file" : capitalised(name));
-    item.prepend(element("i", "", `dot ${problem ? "warn" : "good"}`));
-    return item;
-  });
-  const room = element("li", `Clips: ${size(clips.used_bytes)} of ${size(clips.quota_bytes)}`);
-  find("#services").replaceChildren(...items, room);
-}
-
-function showLost() {
-  document.body.classList.add("lost");
-  showVerdict("Not connected", "warn", ["Skyspeck does not answer, so this page is out of date."]);
-  soundAlarm(LOST_PITCHES);
 }

@@ -4,9 +4,12 @@ import { capitalised } from "./wording.js";
 
 export const TRAIL_S = 3;
 export const colours = {};
-export const colourOf = (label) => colours[label] ?? colours.unknown;
+export const themeColour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+export const colourOf = ({ label, certainty }) =>
+  certainty === "possible" ? themeColour("possible") : (colours[label] ?? themeColour("faint"));
+export const captionOf = ({ label, certainty }) => (certainty === "possible" ? "Possible drone" : capitalised(label));
 
-/** Each mark is `{track, label, x, y, size, trail}`: its centre, its width, and earlier centres. */
+/** Each mark is `{track, label, certainty, x, y, size, trail}`: its centre, width and past. */
 export function drawMarks(canvas, marks) {
   const { clientWidth: width, clientHeight: height } = canvas;
   canvas.width = width * devicePixelRatio;
@@ -23,11 +26,13 @@ export function drawMarks(canvas, marks) {
       if (Math.hypot(trailX - x, trailY - y) < radius) break;
       pen.lineTo(trailX, trailY);
     }
-    stroke(pen, `${colourOf(mark.label)}aa`, 1.5);
+    stroke(pen, `${colourOf(mark)}aa`, 1.5);
     pen.beginPath();
     pen.arc(x, y, radius, 0, 2 * Math.PI);
     stroke(pen, "#0008", 4);
-    stroke(pen, colourOf(mark.label), 2);
+    pen.setLineDash(mark.certainty === "possible" ? [5, 4] : []);
+    stroke(pen, colourOf(mark), 2);
+    pen.setLineDash([]);
     drawCaption(pen, mark, x, y - radius > 26 ? y - radius - 23 : y + radius + 5, width);
   }
 }
@@ -37,12 +42,12 @@ function stroke(pen, strokeStyle, lineWidth) {
 }
 
 function drawCaption(pen, mark, middle, top, pictureWidth) {
-  const text = `${capitalised(mark.label)} ${mark.track}`;
+  const text = `${captionOf(mark)} ${mark.track}`;
   const width = pen.measureText(text).width + 12;
   const left = Math.max(2, Math.min(middle - width / 2, pictureWidth - width - 2));
   pen.beginPath();
   pen.roundRect(left, top, width, 18, 4);
-  pen.fillStyle = colourOf(mark.label);
+  pen.fillStyle = colourOf(mark);
   pen.fill();
   pen.fillStyle = "#10131a";
   pen.fillText(text, left + 6, top + 13);

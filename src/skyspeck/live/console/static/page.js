@@ -1,6 +1,11 @@
 // What every part of the page uses. Text from the server is only ever set as `textContent`.
 
+import { minute, moment } from "./wording.js";
+
 export const STALE_MS = 5000;
+const TOAST_MS = 8000;
+const TONES = ["good", "warn", "possible", "alarm", "quiet"];
+let toastTimer;
 
 export const find = (selector, within = document) => within.querySelector(selector);
 export const fromTemplate = (id) => find(`#${id}`).content.firstElementChild.cloneNode(true);
@@ -11,36 +16,69 @@ export function element(tag, textContent = "", className = "") {
 }
 
 export function setTone(node, tone) {
-  for (const name of ["good", "warn", "alarm"]) node.classList.toggle(name, name === tone);
+  for (const name of TONES) node.classList.toggle(name, name === tone);
 }
 
-export async function api(path, method = "GET", body = undefined) {
-  const reply = await fetch(`api/${path}`, {
+/** Builds a node's children anew only if `data` has changed, so focus and selection survive. */
+export function fill(node, data, childrenOf) {
+  const key = JSON.stringify(data);
+  if (node.filledFrom === key) return;
+  node.filledFrom = key;
+  node.replaceChildren(...childrenOf(data));
+}
+
+export function logLine(time, text) {
+  const line = element("li");
+  const local = text.replace(/\d{4}-\d\d-\d\dT[\d:.]{12}Z/g, (utc) => (Date.parse(utc) ? minute(utc) : utc));
+  line.append(element("span", moment(time), "faint"), element("span", local));
+  return line;
+}
+
+/** The status is null if there was no answer, or only a proxy's. */
+const failure = (message = "Skyspeck does not answer", status = null) => Object.assign(new Error(message), { status });
+
+export async function request(path, options) {
+  const reply = await fetch(`api/${path}`, options).catch(() => null);
+  if (reply?.ok) return reply;
+  const detail = await reply?.json().then((body) => body.detail, () => null);
+  throw detail ? failure(detail, reply.status) : failure();
+}
+
+export async function api(path, method = "GET", body = undefined, headers = {}) {
+  const reply = await request(path, {
     method,
-    headers: { "Content-Type": "application/json" },
+    headers: { "Content-Type": "application/json", ...headers },
     body: JSON.stringify(body),
-    signal: AbortSignal.timeout(10000),
+    signal: AbortSignal.timeout(method === "GET" ? 10000 : 120000),
   });
-  if (!reply.ok) {
-    throw Object.assign(new Error((await reply.json()).detail), { status: reply.status });
-  }
-  return reply.status === 204 ? null : reply.json();
+  if (reply.status === 204) return null;
+  return reply.json().catch(() => Promise.reject(failure()));
 }
 
 /** For what a person asked for: a failure is shown. Resolves to whether it worked. */
-export async function act(...request) {
+export async function act(...asked) {
   try {
-    await api(...request);
+    await api(...asked);
     return true;
   } catch (error) {
-    const toast = find("#toast");
-    toast.textContent = `Not saved: ${error.message}`;
-    toast.showPopover();
+    toast(`Not saved: ${error.message}`);
     return false;
   }
 }
 
-export function closable(dialog) {
-  find(".close", dialog).onclick = () => dialog.close();
-  return dialog;
+export function toast(text) {
+  const node = find("#toast");
+  node.textContent = text;
+  node.togglePopover(true);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => node.togglePopover(false), TOAST_MS);
+}
+
+/** What is shown lives in the address, as in `#view=history&camera=north&incident=ID`. */
+export const address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+/** An empty value takes its key out. */
+export function go(changes) {
+  const kept = Object.entries({ ...address(), ...changes }).filter(([, value]) => value);
+  location.hash = new URLSearchParams(kept);
 }

@@ -1,50 +1,57 @@
-// The alarm, which repeats until every alert is acknowledged.
+// The alarm, which repeats until every incident is acknowledged.
 
 import { find, setTone } from "./page.js";
 
 const REPEAT_MS = 4000;
+const NOTE_S = 0.2;
+const PITCHES = { identified: [988, 740, 988, 740], possible: [660, 784], fault: [330, 262] };
 const button = find("#sound");
-let isOn = localStorage.sound === "on";
-let audio = null;
+// A browser keeps this suspended until the page has been touched.
+const audio = new AudioContext();
+let isOn = localStorage.sound !== "off";
 let lastSounded = -Infinity;
 
+const isAudible = () => isOn && audio.state === "running";
+
+// By what the button said when it was pressed, since the press itself may unblock the sound.
+button.onpointerdown = button.onkeydown = () => (button.wasAudible = isAudible());
 button.onclick = () => {
-  isOn = !(isOn && audio);
+  isOn = !(button.wasAudible ?? isAudible());
+  button.wasAudible = undefined;
   localStorage.sound = isOn ? "on" : "off";
-  wake();
+  showState();
   if (isOn) play([880]);
 };
-// A browser stays silent until the page has been touched.
-document.addEventListener("click", wake);
+for (const kind of ["click", "keyup"]) document.addEventListener(kind, () => audio.resume());
+audio.onstatechange = showState;
 showState();
 
-export function soundAlarm(pitches) {
-  if (!isOn || !audio || performance.now() - lastSounded < REPEAT_MS) return;
-  lastSounded = performance.now();
-  play(pitches);
+/** To be called for as long as the cause stands. */
+export function soundAlarm(kind) {
+  if (performance.now() - lastSounded >= REPEAT_MS) soundOnce(kind);
 }
 
-function wake() {
-  if (isOn) audio ??= new AudioContext();
-  audio?.resume();
-  showState();
+export function soundOnce(kind, times = 1) {
+  if (!isAudible()) return;
+  lastSounded = performance.now();
+  play(Array(times).fill(PITCHES[kind]).flat());
 }
 
 function showState() {
-  const isWaiting = isOn && !audio;
-  button.setAttribute("aria-pressed", isOn && !isWaiting);
-  setTone(button, isWaiting && "warn");
-  find("span", button).textContent = isWaiting ? "Tap for sound" : `Sound ${isOn ? "on" : "off"}`;
+  button.setAttribute("aria-pressed", isAudible());
+  setTone(button, !isAudible() && "warn");
+  find("span", button).textContent = `Sound ${isAudible() ? "on" : isOn ? "blocked" : "off"}`;
+  button.title = isOn && !isAudible() ? "The browser plays no sound until you press something here" : "";
 }
 
 function play(pitches) {
   pitches.forEach((frequency, place) => {
-    const start = audio.currentTime + 0.2 * place;
+    const start = audio.currentTime + NOTE_S * place;
     const tone = new OscillatorNode(audio, { frequency, type: "triangle" });
     const volume = new GainNode(audio, { gain: 0.5 });
     volume.gain.setTargetAtTime(0, start + 0.12, 0.02);
     tone.connect(volume).connect(audio.destination);
     tone.start(start);
-    tone.stop(start + 0.2);
+    tone.stop(start + NOTE_S);
   });
 }

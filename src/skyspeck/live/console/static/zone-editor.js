@@ -1,9 +1,9 @@
 // Drawing ignore zones on a camera's live picture.
 
-import { act, closable, find } from "./page.js";
+import { api, find, setTone } from "./page.js";
 
 const REACH_PX = 16;
-const dialog = closable(find("#camera-dialog"));
+const dialog = find("#camera-dialog");
 const part = (selector) => find(selector, dialog);
 
 /** Borrows the camera's view, and resolves when the dialog has closed. */
@@ -17,6 +17,12 @@ export function editZones(camera, view) {
   part(".finish").onclick = () => editor.closeShape();
   part(".remove").onclick = () => editor.removeChosen();
   part(".save").onclick = () => editor.save();
+  part(".discard").onclick = () => dialog.close();
+  part(".close").onclick = () => editor.mayLeave() && dialog.close();
+  dialog.oncancel = (event) => editor.mayLeave() || event.preventDefault();
+  window.onbeforeunload = (event) => {
+    if (dialog.open && editor.isChanged) event.preventDefault();
+  };
   dialog.showModal();
   editor.draw();
   return new Promise((resolve) => (dialog.onclose = resolve));
@@ -28,7 +34,18 @@ class ZoneEditor {
   heldCorner = null;
 
   constructor(camera, view) {
-    Object.assign(this, { camera, view, zones: structuredClone(camera.drawn_zones) });
+    Object.assign(this, { camera, view, saved: camera.drawn_zones, zones: structuredClone(camera.drawn_zones) });
+  }
+
+  get isChanged() {
+    return this.draft.length > 0 || !isSame(this.zones, this.saved);
+  }
+
+  mayLeave() {
+    if (!this.isChanged) return true;
+    this.draw("Your changes are not saved. Save them, or discard them?");
+    part(".discard").hidden = false;
+    return false;
   }
 
   press(event) {
@@ -66,10 +83,29 @@ class ZoneEditor {
 
   async save() {
     this.closeShape();
-    if (await act(`cameras/${this.camera.id}/zones`, "PUT", { zones: this.zones })) dialog.close();
+    if (this.draft.length) return this.draw("This zone needs three corners. Add more, or undo them.");
+    try {
+      await api(`cameras/${this.camera.id}/zones`, "PUT", { zones: this.zones, replaces: this.saved });
+      dialog.close();
+    } catch (error) {
+      const cameras = error.status === 409 ? await api("cameras").catch(() => []) : [];
+      const theirs = cameras.find(({ id }) => id === this.camera.id)?.drawn_zones;
+      if (theirs) this.#takeIn(theirs);
+      else this.draw(`Not saved: ${error.message}`);
+    }
   }
 
-  draw() {
+  /** Keeps what either side has added, and drops what either has deleted. */
+  #takeIn(theirs) {
+    const among = (zones) => (zone) => zones.some((other) => isSame(zone, other));
+    const [wasSaved, isMine, isTheirs] = [this.saved, this.zones, theirs].map(among);
+    const kept = theirs.filter((zone) => isMine(zone) || !wasSaved(zone));
+    const added = this.zones.filter((zone) => !wasSaved(zone) && !isTheirs(zone));
+    Object.assign(this, { saved: theirs, zones: structuredClone([...kept, ...added]), chosen: null });
+    this.draw("Someone else changed the zones meanwhile. Their changes and yours are shown: save again.");
+  }
+
+  draw(warning = "") {
     const { draft, chosen } = this;
     this.view.drawZones([
       ...this.camera.site_zones.map((zone) => ["site", zone]),
@@ -80,7 +116,9 @@ class ZoneEditor {
     part(".undo").hidden = !draft.length;
     part(".finish").hidden = draft.length < 3;
     part(".remove").hidden = !chosen;
-    part(".hint").textContent = this.#hint();
+    part(".discard").hidden = true;
+    part(".hint").textContent = warning || this.#hint();
+    setTone(part(".hint"), warning && "warn");
   }
 
   #hint() {
@@ -102,6 +140,8 @@ class ZoneEditor {
     return Math.hypot((x1 - x0) * clientWidth, (y1 - y0) * clientHeight) < REACH_PX;
   }
 }
+
+const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** By the number of edges to the right of the point. */
 function contains(zone, [x, y]) {

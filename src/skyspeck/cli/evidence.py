@@ -1,0 +1,37 @@
+"""`skyspeck evidence`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skyspeck.cli.messages import say
+from skyspeck.core.errors import InputError
+
+
+def evidence(
+    state: Annotated[Path, typer.Argument(help="The state folder of `skyspeck watch`.")],
+    incident: Annotated[str, typer.Argument(help="An incident's id, or one of its alerts'.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="The new zip.", show_default="incident-ID.zip"),
+    ] = None,
+) -> None:
+    """Export an incident as a zip, with its clips, a page to read and SHA-256 sums."""
+    from skyspeck.live.reports.evidence import write_evidence
+    from skyspeck.live.reports.site import SiteFacts
+    from skyspeck.live.storage.incidents import Search
+    from skyspeck.live.storage.store import Store
+    from skyspeck.outputs.files.new_files import appearing_whole
+
+    store = Store(state, read_only=True)
+    if not (found := store.incidents.containing(incident.strip())):
+        latest = ", ".join(x.id for x in store.incidents.search(Search(), 3)) or "none"
+        raise InputError(f"{state} has no incident {incident!r}; the latest are: {latest}")
+    out = out or Path(f"incident-{found.id}.zip")
+    if out.exists():
+        raise InputError(f"{out}: exists already; name another --out")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with appearing_whole(out) as unfinished:
+        digest = write_evidence(store, found, SiteFacts.recall(store), unfinished)
+    say(f"Wrote {out}, whose SHA-256 is {digest}")

@@ -1,0 +1,172 @@
+"""`/api/incidents`, and the report on a period."""
+
+import tempfile
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Query
+from fastapi.responses import FileResponse
+from pydantic import Field
+from starlette.background import BackgroundTask
+
+from skyspeck.live.config.values import Section
+from skyspeck.live.console.parameters import ByGuard, Limit, Moment, Number
+from skyspeck.live.reports.evidence import write_evidence
+from skyspeck.live.reports.period import LONGEST_PERIOD_DAYS, Period
+from skyspeck.live.reports.site import SiteFacts
+from skyspeck.live.storage.descriptions import Descriptions
+from skyspeck.live.storage.incidents import LARGEST_NUMBER, Incident, Mark, Search
+from skyspeck.live.storage.sight import downtime
+from skyspeck.live.storage.store import Verdict
+from skyspeck.live.supervisor import Supervisor
+from skyspeck.outputs.publishers.events import unix_time, utc_text
+
+MOST_STEPS = 1000
+
+
+class Chosen(Section):
+    incidents: list[str] = Field(max_length=1000)
+
+
+class Marking(Section):
+    mark: Verdict | None
+
+
+class Holding(Section):
+    held: bool
+
+
+@dataclass
+class Filter:
+    since: Moment | None = None
+    until: Moment | None = None
+    camera: str | None = None
+    certainty: Literal["identified", "possible", "withdrawn"] | None = None
+    mark: Literal[Mark, "none"] | None = None
+    acknowledged: bool | None = None
+    waiting: bool | None = None
+    held: bool | None = None
+
+
+def incident_routes(supervisor: Supervisor) -> APIRouter:
+    routes, store = APIRouter(prefix="/api"), supervisor.store
+    describe, exporting = Descriptions(store), threading.Lock()
+
+    def incident_of(some_id: str) -> Incident:
+        if incident := store.incidents.containing(some_id):
+            return incident
+        raise HTTPException(404, "no such incident")
+
+    def search_of(asked: Annotated[Filter, Depends()]) -> Search:
+        site = SiteFacts.of(supervisor.site)
+        since, until = (x and utc_text(site.unix_time(x)) for x in (asked.since, asked.until))
+        if since and until and since >= until:
+            raise HTTPException(422, "query.until: must be later than since")
+        ids = {camera.name: camera.id for camera in supervisor.site.camera}
+        camera = ids.get(asked.camera or "", asked.camera)
+        return Search(**vars(asked) | {"since": since, "until": until, "camera": camera})
+
+    searched = Annotated[Search, Depends(search_of)]
+
+    @routes.get("/incidents")
+    def list_incidents(
+        search: searched,
+        before: Number = LARGEST_NUMBER,
+        after: Number | None = None,
+        limit: Limit = 50,
+    ) -> list[dict[str, Any]]:
+        """The newest first. `after=0` gives the page that ends with the very first."""
+        return [describe.brief(x) for x in store.incidents.search(search, limit, before, after)]
+
+    @routes.get("/incidents/count")
+    def count_incidents(search: searched) -> dict[str, int]:
+        return {"count": store.incidents.count(search)}
+
+    @routes.get("/incidents/timeline")
+    def get_timeline(
+        search: searched, step: Annotated[int, Query(ge=1, le=10**9)] = 600
+    ) -> dict[str, Any]:
+        """How many began in each `step` seconds, and when nothing was watched."""
+        if not (search.since and search.until):
+            raise HTTPException(422, "query: since and until are needed")
+        start, end = unix_time(search.since), unix_time(search.until)
+        if (end - start) / step > MOST_STEPS:
+            raise HTTPException(422, f"query.step: more steps than the limit of {MOST_STEPS}")
+        counts = defaultdict[int, Counter[str]](Counter)
+        for place, certainty, count in store.incidents.count_by_time(search, step):
+            counts[place][certainty] = count
+        return {
+            "steps": [{"time": utc_text(start + n * step), **counts[n]} for n in sorted(counts)],
+            "down": [
+                {"since": utc_text(stop), "until": utc_text(restart)}
+                for stop, restart in downtime(store.uptime())
+                if restart > start and stop < end
+            ],
+        }
+
+    @routes.post("/incidents/acknowledge", status_code=204)
+    def acknowledge_many(
+        search: searched, user: ByGuard, through: Number | None = None, chosen: Chosen | None = None
+    ) -> None:
+        """Those that the body lists, or all that the filter finds up to the number `through`."""
+        if chosen and through is None and search == Search():
+            store.acknowledge_many([incident_of(x).id for x in chosen.incidents], user)
+        elif through is not None and not chosen:
+            store.acknowledge_through(through, user, search)
+        else:
+            raise HTTPException(422, "give either a body with incidents, or through and a filter")
+
+    @routes.get("/incidents/{incident_id}")
+    def get_incident(incident_id: str) -> dict[str, Any]:
+        """An alert's id leads to its incident."""
+        return describe.whole(incident_of(incident_id))
+
+    @routes.post("/incidents/{incident_id}/acknowledge", status_code=204)
+    def acknowledge(incident_id: str, user: ByGuard) -> None:
+        store.acknowledge(incident_of(incident_id).id, user)
+
+    @routes.put("/incidents/{incident_id}/mark", status_code=204)
+    def put_mark(incident_id: str, marking: Marking, user: ByGuard) -> None:
+        store.mark(incident_of(incident_id).id, marking.mark, user)
+
+    @routes.put("/incidents/{incident_id}/hold", status_code=204)
+    def put_hold(incident_id: str, holding: Holding, user: ByGuard) -> None:
+        store.hold(incident_of(incident_id).id, holding.held, user)
+
+    @routes.get("/incidents/{incident_id}/evidence.zip", response_class=FileResponse)
+    def get_evidence(incident_id: str, user: ByGuard) -> FileResponse:
+        incident, site = incident_of(incident_id), SiteFacts.of(supervisor.site)
+
+        def write(path: Path) -> None:
+            with exporting:  # Annotating takes a core from the cameras, so one at a time.
+                digest = write_evidence(store, incident, site, path, user)
+            store.record(user, "exported evidence", incident.id, f"SHA-256 {digest}")
+
+        return _download(f"incident-{incident.id}.zip", write)
+
+    @routes.get("/report", response_class=FileResponse)
+    def get_report(
+        since: Moment, until: Moment, format: Literal["html", "csv"] = "html"
+    ) -> FileResponse:
+        site = SiteFacts.of(supervisor.site)
+        start, end = site.unix_time(since), site.unix_time(until)
+        if not 0 < end - start <= LONGEST_PERIOD_DAYS * 86400:
+            raise HTTPException(
+                422, f"query.until: must be later than since, by {LONGEST_PERIOD_DAYS} days at most"
+            )
+        period = Period(store, site, start, end)
+        write = period.write_csv if format == "csv" else period.write_html
+        return _download(f"{period.file_stem}.{format}", write)
+
+    return routes
+
+
+def _download(name: str, write: Callable[[Path], None]) -> FileResponse:
+    folder = tempfile.TemporaryDirectory(prefix="skyspeck-")  # Also removed if it is dropped.
+    path = Path(folder.name, name)
+    write(path)
+    return FileResponse(path, filename=name, background=BackgroundTask(folder.cleanup))

@@ -1,0 +1,66 @@
+"""What concerns the whole site: its map, its flights, its file and its audit log."""
+
+import time
+from typing import Any
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import FileResponse
+
+from skyspeck.core.errors import InputError
+from skyspeck.live.console.parameters import ByAdministrator, ByGuard, Limit, Number
+from skyspeck.live.controls import Flight, FlightPlan
+from skyspeck.live.reports.site import SiteFacts
+from skyspeck.live.storage.incidents import LARGEST_NUMBER
+from skyspeck.live.supervisor import Supervisor
+
+
+def site_routes(supervisor: Supervisor) -> APIRouter:
+    routes, store = APIRouter(prefix="/api"), supervisor.store
+
+    @routes.get("/map")
+    def get_map() -> dict[str, Any]:
+        """What the map is drawn on."""
+        config = supervisor.site.console.map
+        plan = config.plan and [config.south_west, config.north_east]
+        return {"tiles": config.tiles, "attribution": config.attribution, "plan": plan}
+
+    @routes.get("/map/plan", response_class=FileResponse)
+    def get_plan() -> FileResponse:
+        if (plan := supervisor.site.console.map.plan) and plan.is_file():
+            return FileResponse(plan)
+        raise HTTPException(404, "the site has no plan")
+
+    @routes.get("/flights")
+    def list_flights() -> list[Flight]:
+        """Authorised flights that are under way or to come."""
+        return supervisor.controls.flights(time.time())
+
+    @routes.post("/flights", status_code=201)
+    def authorise_flight(plan: FlightPlan, user: ByGuard) -> Flight:
+        if plan.end.timestamp() <= time.time():
+            raise HTTPException(422, "body.end: this time has passed")
+        return supervisor.controls.authorise(plan, user)
+
+    @routes.delete("/flights/{flight_id}", status_code=204)
+    def revoke_flight(flight_id: str, user: ByGuard) -> None:
+        if not supervisor.controls.revoke(flight_id, user):
+            raise HTTPException(404, "no such flight")
+
+    @routes.post("/reload", status_code=204)
+    def reload_site(user: ByAdministrator) -> None:
+        """Reads the site file again. If it has a fault, the old one stays in force."""
+        try:
+            supervisor.reload()
+        except InputError as error:
+            raise HTTPException(422, str(error)) from None
+        SiteFacts.of(supervisor.site).keep(store)
+        store.record(user, "reloaded the site file")
+
+    @routes.get("/audit")
+    def list_audit(
+        _: ByAdministrator, before: Number = LARGEST_NUMBER, limit: Limit = 50
+    ) -> list[dict[str, Any]]:
+        """Who did what, the newest first."""
+        return [entry._asdict() for entry in store.audit(limit, before)]
+
+    return routes

@@ -1,0 +1,47 @@
+// The latest incidents, beside every view.
+
+import { IncidentRows } from "./incident-rows.js";
+import { act, api, find, go } from "./page.js";
+
+const SHOWN = 30;
+const rows = new IncidentRows(find("#incidents"));
+let stored = [];
+let open = [];
+let requests = 0;
+
+find("#to-history").onclick = () => go({ view: "history" });
+find("#show-new").onclick = () => rows.show(undefined, true);
+// Up to the newest on the screen, so that none is acknowledged unseen.
+find("#acknowledge-all").onclick = () =>
+  act(`incidents/acknowledge?waiting=true&through=${rows.shown[0]?.number ?? 0}`, "POST");
+
+export const waitingIncidents = () => stored.filter((incident) => incident.waiting);
+
+export async function refreshIncidents() {
+  const request = ++requests;
+  // One that still waits is listed however many have come since.
+  const lists = await Promise.all(["", "&waiting=true"].map((more) => api(`incidents?limit=${SHOWN}${more}`)));
+  if (request !== requests) return; // A newer list is on its way.
+  stored = [...new Map(lists.flat().map((incident) => [incident.id, incident])).values()];
+  stored.sort((one, other) => other.number - one.number);
+  find("#no-incidents").hidden = stored.length > 0;
+  find("#to-history").hidden = stored.length < SHOWN;
+  show();
+}
+
+export function showIncidentsNow({ incidents, unacknowledged }) {
+  open = incidents;
+  find("#acknowledge-all").disabled = !unacknowledged;
+  show();
+}
+
+/** One that is still in view has its place of this moment. */
+export function asOfNow(incident) {
+  const now = incident.ended ? null : open.find(({ id }) => id === incident.id);
+  return now ? { ...incident, bearings: now.bearings, position: now.position } : incident;
+}
+
+function show() {
+  rows.show(stored.map(asOfNow));
+  Object.assign(find("#show-new"), { hidden: !rows.heldBack, textContent: `${rows.heldBack} new` });
+}

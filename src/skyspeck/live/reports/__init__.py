@@ -1,0 +1,1 @@
+"""What is handed to others: an incident as evidence, and the figures of a period."""

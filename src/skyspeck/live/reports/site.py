@@ -1,0 +1,71 @@
+"""What a report says of its site, and the wording that reports share."""
+
+import csv
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+from skyspeck.live.config.site import Site
+from skyspeck.live.storage.store import Store
+from skyspeck.outputs.files.table import FORMULA_STARTS
+from skyspeck.outputs.publishers.events import unix_time
+
+NOTE = "site"
+COMPASS = "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"
+
+
+class SiteFacts(NamedTuple):
+    """Kept in the store, so that a state folder is enough to report from."""
+
+    name: str | None = None
+    zone: ZoneInfo | None = None
+    """None is this machine's."""
+
+    @classmethod
+    def of(cls, site: Site) -> Self:
+        return cls(site.name, site.timezone)
+
+    @classmethod
+    def recall(cls, store: Store) -> Self:
+        name, zone = store.recall(NOTE, (None, None))
+        return cls(name, zone and ZoneInfo(zone))
+
+    def keep(self, store: Store) -> None:
+        store.remember(NOTE, (self.name, self.zone and self.zone.key))
+
+    def unix_time(self, moment: datetime) -> float:
+        """A time without an offset is the site's."""
+        return moment.replace(tzinfo=moment.tzinfo or self.zone).timestamp()
+
+    def local(self, when: float | str) -> datetime:
+        """Takes a Unix time, or an event's text."""
+        seconds = unix_time(when) if isinstance(when, str) else when
+        return datetime.fromtimestamp(seconds, self.zone).astimezone(self.zone)
+
+    def moment(self, when: float | str) -> str:
+        local = self.local(when)
+        return f"{local.day} {local:%B %Y, %H:%M:%S %Z}"
+
+
+def compass_point(azimuth: float) -> str:
+    return COMPASS[int(azimuth / 45 + 0.5) % 8]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """For a spreadsheet, which needs the mark to read UTF-8, and would run a name as a formula."""
+
+    def inert(cell: object) -> object:
+        is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
+        return f"'{cell}" if is_formula else cell
+
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(map(inert, row) for row in rows)
