@@ -4,6 +4,7 @@ import threading
 import time
 import weakref
 from contextlib import closing
+from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 from pathlib import Path
@@ -16,10 +17,11 @@ from live_rig import LOOPBACK, RtspCamera, wait_for
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.pixels import as_rgb
+from skyspeck.live.config.camera import CameraConfig
 from skyspeck.outputs.files.views import jpeg
 from skyspeck.sources.streams import feed, receiver
 from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
-from skyspeck.sources.streams.packets import Packet, stamps_of
+from skyspeck.sources.streams.packets import Packet, detached, stamps_of
 from skyspeck.sources.streams.receiver import (
     FootageEndedError,
     FrameCounts,
@@ -218,3 +220,24 @@ def test_reordered_pictures_that_lack_their_first_decoding_times_keep_step():
         last, delay = stamps_of(packet, last, period=1, reordered=2)
         told.append((last, delay))
     assert told == [(None, 2), (-1, 2), (0, 5), (1, 2), (2, 0), (3, 1)]
+
+
+def test_a_detached_packet_outlives_the_buffer_that_it_came_in():
+    buffer = bytearray(b"picture")
+    lent = av.Packet(buffer)
+    lent.pts, lent.time_base, lent.is_keyframe = 7, Fraction(1, 25), True
+    kept = detached(lent)
+    buffer[:] = b"reused!"
+    assert bytes(lent) == b"reused!"
+    assert (bytes(kept), kept.pts, kept.is_keyframe) == (b"picture", 7, True)
+
+
+def test_a_cameras_table_reaches_its_stream(tmp_path):
+    table = {"name": "gate", "source": "rtsps://gate/main", "sensor": "thermal"}
+    more = {"crop": [0, 0, 320, 256], "fingerprint": ":".join(["AB"] * 32), "snapshot_fps": 2}
+    settings = CameraConfig.model_validate(table | more).stream_settings
+    assert (settings.crop, settings.snapshot_fps) == ("0,0,320,256", 2)
+    assert settings.trust.fingerprint == "ab" * 32
+    (tmp_path / "ca.pem").write_text("no certificate")
+    with pytest.raises(ValueError, match="holds no PEM certificate"):
+        CameraConfig.model_validate(table | {"ca": str(tmp_path / "ca.pem")})

@@ -55,7 +55,7 @@ def test_a_url_connects_and_its_password_is_not_shown(camera, typed):
 
 def test_a_refusal_does_not_show_the_password(camera, capfd):
     url = f"http://admin:wr0ng@{camera.place}"
-    with pytest.raises(InputError, match="401") as refusal:
+    with pytest.raises(InputError, match=r"401.*digest algorithm to MD5") as refusal:
         list(read_frames(url))
     assert "wr0ng" not in "".join([*traceback.format_exception(refusal.value), *capfd.readouterr()])
 

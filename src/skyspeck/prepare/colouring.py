@@ -15,7 +15,8 @@ BLOCKS_A_SIDE, FEWEST_BLOCKS = 10, 25
 DARKEST, BRIGHTEST = 16, 235
 """Beyond these a colour camera shows no hue either."""
 NEUTRAL_SHARE, NEUTRAL_CHROMA, NEUTRAL_SPAN = 0.7, 0.9, 80
-STRONGEST_TINT, UNEVEN_TINT, TINTED_SPAN = 12, 1.1, 150
+FAINTEST_TINT, STRONGEST_TINT, UNEVEN_TINT = 2.5, 16, 1.0
+TINTED_SPAN, WIDE_SPAN = 60, 150
 """Chroma is in levels of Cr or Cb, and a span in levels of brightness."""
 
 
@@ -41,9 +42,10 @@ def is_stained_grey(rgb: Array) -> bool:
     if neutral.sum() >= max(NEUTRAL_SHARE * exposed.sum(), FEWEST_BLOCKS):
         return _span(blocks[neutral, :, 0]) >= NEUTRAL_SPAN
     unclipped = exposed & ((_blocks(rgb).max(axis=2) >= 250).mean(axis=1) < 0.1)
-    if unclipped.sum() < FEWEST_BLOCKS or _span(blocks[exposed, :, 0]) < TINTED_SPAN:
+    span = _span(blocks[..., 0])
+    if unclipped.sum() < FEWEST_BLOCKS or span < TINTED_SPAN:
         return False
-    return _is_even_tint(brightness[unclipped], chroma[unclipped])
+    return _is_tint(brightness[unclipped], chroma[unclipped], may_tint_black=span >= WIDE_SPAN)
 
 
 def _blocks(pixels: Array) -> Array:
@@ -54,12 +56,19 @@ def _blocks(pixels: Array) -> Array:
     return grid.swapaxes(1, 2).reshape(-1, height * width, 3)
 
 
-def _is_even_tint(brightness: Array, chroma: Array) -> bool:
-    """Faint, and either constant or in step with the brightness."""
-    line = np.column_stack([brightness, np.ones_like(brightness)])
-    uneven = np.abs(chroma - line @ np.linalg.lstsq(line, chroma)[0]).max(axis=1)
-    is_faint = np.abs(np.median(chroma, axis=0)).max() <= STRONGEST_TINT
-    return bool(is_faint and np.percentile(uneven, 95) <= UNEVEN_TINT)
+def _is_tint(brightness: Array, chroma: Array, *, may_tint_black: bool) -> bool:
+    """Faint, and what each channel's own gain and gamma would make of grey.
+
+    Over a narrow span, a sky's colour follows its brightness too, but does not lead to black.
+    """
+    offset = np.full_like(brightness, may_tint_black)
+    curve = np.column_stack([brightness, brightness * np.log(brightness), offset])
+    uneven = np.abs(chroma - curve @ np.linalg.lstsq(curve, chroma)[0]).max(axis=1)
+    strength = np.abs(np.median(chroma, axis=0)).max()
+    most, nearly_all = np.percentile(uneven, (90, 98))
+    if not may_tint_black and (strength < FAINTEST_TINT or nearly_all > 1.4 * UNEVEN_TINT):
+        return False  # A dull day.
+    return bool(strength <= STRONGEST_TINT and most <= UNEVEN_TINT)
 
 
 def is_plain(rgb: Array) -> bool:

@@ -11,8 +11,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-import certifi
-
 from skyspeck.core.errors import InputError
 from skyspeck.sources.urls import Endpoint, origin_of, with_escaped_login
 
@@ -28,8 +26,9 @@ class Trust(NamedTuple):
     """The SHA-256 of the one certificate to accept, whatever its name and dates."""
 
     @property
-    def authorities(self) -> str:
-        return str(self.ca or ssl.get_default_verify_paths().cafile or certifi.where())
+    def authorities(self) -> str | None:
+        """FFmpeg's own idea of this file is that of the computer which built it."""
+        return str(self.ca) if self.ca else ssl.get_default_verify_paths().cafile
 
 
 def is_tls(url: str) -> bool:
@@ -44,7 +43,8 @@ def checked(url: str, trust: Trust, timeout_s: float) -> Iterator[tuple[str, dic
     """
     address = with_escaped_login(url)
     if not (trust.fingerprint and is_tls(url)):
-        yield address, {"tls_verify": "1", "ca_file": trust.authorities}
+        options = {"tls_verify": "1", "ca_file": trust.authorities}
+        yield address, {name: value for name, value in options.items() if value}
         return
     scheme, _, place = origin_of(url).partition("://")
     with socket.create_server(("127.0.0.1", 0)) as entrance:
@@ -68,7 +68,8 @@ def refusal(url: str, trust: Trust, timeout_s: float) -> str | None:
             cause = "is not the one whose fingerprint was given"
         else:
             try:
-                _connect(url, timeout_s, trust.authorities).close()
+                context = ssl.create_default_context(cafile=trust.authorities)
+                _connect(url, timeout_s, context).close()
                 return None
             except ssl.SSLCertVerificationError as error:
                 cause = f"is not trusted ({error.verify_message.rstrip('.')})"
@@ -90,11 +91,11 @@ def check_authorities(path: Path) -> Path:
     return path
 
 
-def _connect(url: str, timeout_s: float, authorities: str | None = None) -> ssl.SSLSocket:
-    server, context = Endpoint.of(url), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if authorities:
-        context.load_verify_locations(authorities)
-    else:
+def _connect(url: str, timeout_s: float, context: ssl.SSLContext | None = None) -> ssl.SSLSocket:
+    """Without a context, it takes any certificate."""
+    server = Endpoint.of(url)
+    if context is None:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         context.set_ciphers("DEFAULT")  # Python's own list leaves out those of older cameras.
     place = server.host, server.port or PORT_OF_SCHEME[server.scheme]
