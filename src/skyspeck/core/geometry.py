@@ -52,11 +52,12 @@ class Lens(NamedTuple):
             x, y = (seen[:, :2] - shown.reshape(-1, 2)).T
             a, b, c, d = slopes[:, 3:5].reshape(-1, 4).T
             miss, determinant = np.hypot(x, y), a * d - b * c
-            is_better = (miss < least) & (determinant > 0) & (a > 0)
+            is_better = (miss <= least + 1e-9) & (determinant > 0) & (a > 0)
             best[is_better], least[is_better] = trial[is_better], miss[is_better]
-            if least.max() < 1e-5:
-                break
             step = np.array([d * x - b * y, a * y - c * x]) / np.maximum(determinant, 1e-3)
+            if is_better.all() and np.abs(step).max() < 1e-3:  # The next would be its square.
+                best[:, :2] += step.T
+                break
             halfway_back = (trial + best)[:, :2] / 2
             trial[:, :2] = np.where(is_better[:, None], trial[:, :2] + step.T, halfway_back)
         return best

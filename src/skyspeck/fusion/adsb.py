@@ -95,7 +95,7 @@ def _fetch(url: str, name: str) -> bytes:
 
 def _number(entry: dict[str, Any], *keys: str) -> float | None:
     """Under the first of the keys that has one. The last are those of the older dump1090."""
-    values = (entry.get(key) for key in keys)
+    values = (entry[key] for key in keys if key in entry)
     return next((float(x) for x in values if type(x) in (int, float) and abs(x) < 1e15), None)
 
 
@@ -128,7 +128,7 @@ class Traffic:
     def __init__(self, aircraft: Sequence[Aircraft], frame: SiteFrame) -> None:
         places = frame.local(*np.reshape([x[2:5] for x in aircraft], (-1, 3)).T)
         near = np.flatnonzero(length(places) < FARTHEST_M)
-        self._aircraft, self._places = [aircraft[n] for n in near], places[near]
+        self._aircraft, self._places = [aircraft[n] for n in near.tolist()], places[near]
         self._times = np.array([x.time for x in self._aircraft])
         self._velocities = np.reshape([x.velocity for x in self._aircraft], (-1, 3))
         slack = np.array([x.slack for x in self._aircraft])

@@ -93,10 +93,12 @@ class Associator:
         self._places, self._shows = places, shows
         between = places[None] - places[:, None]
         self._baseline = length(between)
-        self._axis = unit(between + np.array([0, 0, 1e-6]))
+        # Cameras in one place need some line between them, which runs the other way back.
+        order = np.arange(len(places))
+        self._axis = unit(between + np.sign(order[:, None] - order)[..., None] * (0, 0, 1e-6))
         self._variance = np.full(len(places), ASSUMED_ERROR**2)
         self._lessons = np.zeros(len(places))
-        self._evidence = np.zeros((0, 0))
+        self._evidence = np.zeros((0, 0), np.float32)
         self._last_group = np.zeros(0, int)
 
     @property
@@ -128,9 +130,9 @@ class Associator:
         evidence = _weigh(self._evidence[cells], pairs, rays.camera, chance)
         self._evidence[cells] = evidence
         were_together = (last_group[:, None] == last_group) & (last_group >= 0)
-        favour = evidence + CONTINUITY * were_together
+        favour = evidence + np.float32(CONTINUITY) * were_together
         rank = np.where(pairs.meet & (favour > 0), favour + 2 * pairs.parallax, 0)
-        crossings = _crossings(rays, rank, pairs.ranges)
+        crossings = _crossings(rays, rank, pairs.ranges, were_together.sum(axis=1) > 2)
         support = _support(rays, crossings, favour)
         first, second = crossings.pair.T
         prior = np.where(_is_expected(crossings, expected), CONTINUITY, -chance[first, second])
@@ -156,45 +158,54 @@ class Associator:
         )
 
     def _compare(self, rays: Rays) -> Pairs:
-        camera, direction = rays.camera, rays.direction
-        axis, baseline = self._axis[camera], self._baseline[np.ix_(camera, camera)]
-        # The normal of the plane through a ray and another camera.
-        normal = np.cross(axis, direction[:, None])[:, camera]
-        cosine = dot(axis, direction[:, None])[:, camera]
-        is_one_place = baseline < 1e-3  # Then both use the same axis, and not opposite ones.
-        other_cosine = np.where(is_one_place, cosine.T, -cosine.T)
-        sine = np.sqrt(np.maximum(1 - cosine**2, 1e-9))
-        lever = sine**2 + sine.T**2
+        """In single precision, and by camera for as long as can be: this is most of the work."""
+        camera, axis = rays.camera, self._axis[rays.camera]
+        direction, rate, gate_variance, rate_variance = (
+            column.astype(np.float32)
+            for column in (rays.direction, rays.rate, rays.gate_variance, rays.rate_variance)
+        )
 
-        def pooled(variance: Array) -> Array:
-            part = variance[:, None] * sine.T**2
-            return np.asarray((part + part.T) / lever)
+        def for_pairs(by_camera: Array) -> Array:
+            return by_camera.astype(np.float32).take(camera, axis=1)
 
-        miss = dot(normal, direction[None])
-        part = dot(normal, rays.rate[None])
-        drift = part + np.where(is_one_place, -part.T, part.T)
-        variance, rate_variance = pooled(rays.gate_variance), pooled(rays.rate_variance)
+        # Each ray's angle from the line to another camera, and the normal of their plane.
+        slant = np.arccos(np.clip(dot(axis, rays.direction[:, None]), -1, 1))
+        normal = np.cross(axis, rays.direction[:, None]).reshape(len(camera), -1).astype(np.float32)
+        own = np.eye(len(self._places), dtype=np.float32)[camera, :, None]
+        miss, turn = (normal @ (own * x[:, None]).reshape(len(x), -1).T for x in (direction, rate))
+        sine, baseline = for_pairs(np.sin(slant) + 1e-5), for_pairs(self._baseline[camera])
+        other_sine = sine.T.copy()
+        lever = sine**2 + other_sine**2
+        share = other_sine**2 / lever
+
+        def pooled(values: Array) -> Array:
+            return np.asarray(values + (values[:, None] - values) * share)
 
         # Within their plane, the rays must meet ahead of both cameras and not too near.
-        between = direction @ direction.T
-        angle = np.arccos(np.clip(other_cosine, -1, 1)) - np.arccos(np.clip(cosine, -1, 1))
-        reach = baseline * np.minimum(sine, sine.T) / NEAREST_M
-        widest = np.where(baseline > NEAREST_M, np.pi, np.arcsin(np.minimum(reach, 1)))
-        excess = angle - np.clip(angle, 0, widest)
-        is_opposite = between < cosine * other_cosine
-        excess = np.where(is_opposite, np.hypot(excess, np.minimum(sine, sine.T)), excess)
-        squared = (miss**2 / lever + excess**2 / 2) / variance
+        between, least_sine = direction @ direction.T, np.minimum(sine, other_sine)
+        angle, cosine = for_pairs(np.pi / 2 - slant), for_pairs(np.cos(slant))
+        angle = angle + angle.T
+        widest = np.where(
+            baseline > NEAREST_M, np.float32(np.pi), baseline / NEAREST_M * least_sine
+        )
+        excess = (angle - np.minimum(np.maximum(angle, 0), widest)) ** 2
+        excess += (between < -cosine * cosine.T) * least_sine**2  # On either side of the line.
+        variance, drift_variance = pooled(gate_variance), pooled(rate_variance)
+        squared = (miss**2 / lever + excess / 2) / variance
 
-        rate = dot(rays.rate, rays.rate)
-        turn = np.abs(part) / sine - 2 * np.sqrt(rays.rate_variance)
-        news = np.clip(np.minimum(turn, turn.T) * NEWS_S / np.sqrt(variance), 0, 1)
-        odds = np.log(CHANCE_MISS**2 / variance * (1 + pooled(rate) / rate_variance))
-        odds = (odds - squared - drift**2 / lever / rate_variance) / 2
+        drift = (turn + turn.T) ** 2 / lever / drift_variance
+        odds = np.log(CHANCE_MISS**2 / variance * (1 + pooled(dot(rate, rate)) / drift_variance))
+        news = np.abs(turn) / sine - 2 * np.sqrt(rate_variance)
+        news = np.clip(np.minimum(news, news.T) * NEWS_S / np.sqrt(variance), 0, 1)
+        ranges = np.maximum(baseline, 0.5) * other_sine / np.maximum(np.sin(angle), 1e-6)
         is_other = camera[:, None] != camera
-        ranges = baseline * sine.T / np.maximum(np.sin(np.maximum(angle, 0)), 1e-6)
-        ranges = np.where(is_one_place, FARTHEST_M, np.clip(ranges, NEAREST_M, FARTHEST_M))
-        parallax = np.sqrt(np.maximum(1 - between**2, 0)) * (baseline > 0.5)
-        return Pairs(is_other & (squared < GATE), odds * is_other, news, ranges, parallax)
+        return Pairs(
+            is_other & (squared < GATE),
+            (odds - squared - drift) / 2 * is_other,
+            news,
+            np.where(baseline > 0.5, np.clip(ranges, NEAREST_M, FARTHEST_M), FARTHEST_M),
+            np.sqrt(np.maximum(1 - between**2, 0)) * (baseline > 0.5),
+        )
 
     def _count_unseeing(self, rays: Rays, crossings: "Crossings", support: Array) -> Array:
         """The cameras that follow other things, and have nothing where a crossing should show."""
@@ -202,7 +213,7 @@ class Associator:
         distance = length(crossings.point[:, None] - self._places)
         seeds = rays.camera[crossings.pair]
         is_near = distance < 1.5 * distance[rows, seeds].max(axis=1, keepdims=True)
-        owner = np.eye(count)[rays.camera]
+        owner = np.eye(count, dtype=np.float32)[rays.camera]
         is_silent = owner.any(axis=0) & (support @ owner == 0)
         is_silent[rows, seeds] = False
         return np.asarray((self._shows(crossings.point) & is_near & is_silent).sum(axis=1))
@@ -273,7 +284,7 @@ def _chance(evidence: Array, pairs: Pairs, camera: Array, is_drone: Array) -> Ar
     """The logarithm of how many unmatched tracks could have met by chance, as each pair has."""
     is_lone = ~(pairs.meet & (evidence > 0) & (pairs.odds > 0)).any(axis=1)
     lone, lone_drones = (np.bincount(camera, x)[camera] for x in (is_lone, is_lone & is_drone))
-    others = np.log1p(np.where(is_drone, lone_drones, lone) - is_lone)
+    others = np.log1p(np.where(is_drone, lone_drones, lone) - is_lone).astype(np.float32)
     return np.asarray(others[:, None] + others)
 
 
@@ -283,7 +294,7 @@ def _weigh(evidence: Array, pairs: Pairs, camera: Array, chance: Array) -> Array
     Two things that stand still meet for ever if they meet once, so only movement takes the evidence
     past the odds of a single look.
     """
-    crowd = np.log(np.bincount(camera)[camera]) / 2
+    crowd = np.log(np.bincount(camera)[camera], dtype=np.float32) / 2
     odds = pairs.odds - np.maximum(crowd[:, None], crowd) * (camera[:, None] != camera)
     single_look = odds + 1.5 - chance
     change = np.maximum(EVIDENCE_A_STEP * odds, -2)
@@ -302,14 +313,16 @@ class Crossings(NamedTuple):
         return np.asarray(np.sqrt(np.einsum("nii->n", self.covariance)))
 
 
-def _crossings(rays: Rays, rank: Array, ranges: Array) -> Crossings:
-    """Of each ray with its likeliest few partners."""
+def _crossings(rays: Rays, rank: Array, ranges: Array, is_settled: Array) -> Crossings:
+    """Of each ray with its likeliest few partners, or with one if it is settled in a group."""
     count = len(rank)
-    partners = np.argsort(-rank, axis=1)[:, :PARTNERS_TRIED]
+    partners = np.argpartition(-rank, min(PARTNERS_TRIED, count - 1), axis=1)[:, :PARTNERS_TRIED]
     is_tried = np.zeros((count, count), bool)
     np.put_along_axis(is_tried, partners, True, axis=1)
+    is_tried[is_settled] = False
+    is_tried[np.arange(count), rank.argmax(axis=1)] = True
     pair = np.argwhere(np.triu((is_tried | is_tried.T) & (rank > 0)))
-    distance, direction = ranges[pair, pair[:, ::-1]], rays.direction[pair]
+    distance, direction = ranges[pair, pair[:, ::-1]].astype(float), rays.direction[pair]
     weight = 1 / (rays.gate_variance[pair] * distance**2)
     along = np.eye(3) / distance[..., None, None] ** 2
     information = across(direction) * weight[..., None, None] + along
@@ -320,23 +333,21 @@ def _crossings(rays: Rays, rank: Array, ranges: Array) -> Crossings:
 
 def _support(rays: Rays, crossings: Crossings, evidence: Array) -> Array:
     """What each ray adds to each crossing. Of one camera's rays, only the best adds anything."""
-    (first, second), point, covariance = crossings.pair.T, crossings.point, crossings.covariance
-    direction, origin = rays.direction, rays.origin
-    ahead = point @ direction.T - dot(origin, direction)
-    distance2 = dot(point, point)[:, None] - 2 * point @ origin.T + dot(origin, origin)
-    blur = covariance.reshape(-1, 9) @ across(direction).reshape(-1, 9).T
-    squared = (distance2 - ahead**2) / (rays.gate_variance * distance2 + blur / 2)
-    agreement = np.minimum(evidence[first], evidence[second])
-    is_third = (rays.camera != rays.camera[first, None]) & (
-        rays.camera != rays.camera[second, None]
-    )
-    fits = is_third & (ahead > NEAREST_M) & (squared < GATE) & (agreement > 0)
-    gain = np.where(fits, agreement + 2 - squared / 2, 0)
-    support, rows = np.zeros_like(gain), np.arange(len(gain))
-    for camera in np.unique(rays.camera):
-        own = np.flatnonzero(rays.camera == camera)
-        best = own[gain[:, own].argmax(axis=1)]
-        support[rows, best] = np.maximum(gain[rows, best], 0)
+    first, second = crossings.pair.T
+    among_others = evidence * (rays.camera[:, None] != rays.camera)
+    agreement = np.minimum(among_others[first], among_others[second])
+    crossing, ray = np.nonzero(agreement > 0)
+    offset, direction = crossings.point[crossing] - rays.origin[ray], rays.direction[ray]
+    ahead, distance2 = dot(offset, direction), dot(offset, offset)
+    blur = crossings.blur[crossing] ** 2
+    blur -= dot(direction, times(crossings.covariance[crossing], direction))
+    squared = (distance2 - ahead**2) / (rays.gate_variance[ray] * distance2 + blur / 2)
+    gain = (agreement[crossing, ray] + 2 - squared / 2) * ((ahead > NEAREST_M) & (squared < GATE))
+    best = np.zeros((len(first), rays.camera.max() + 1))
+    np.maximum.at(best, (crossing, rays.camera[ray]), gain)
+    support = np.zeros_like(agreement)
+    is_best = (gain > 0) & (gain == best[crossing, rays.camera[ray]])
+    support[crossing[is_best], ray[is_best]] = gain[is_best]
     return support
 
 
@@ -358,15 +369,16 @@ def _choose(crossings: Crossings, support: Array, score: Array) -> list[Array]:
             best = int(np.argmax(np.where(is_open, score, -np.inf)))
             is_open[best] = False
             members = np.flatnonzero(is_member[best])
-            is_inside = is_member[best][pair]
-            is_rival = is_member[:, members].any(axis=1) & ~is_inside.all(axis=1)
-            is_rival &= length(point - point[best]) > 2 * (blur + blur[best])
-            if (score[is_rival] > score[best] - RIVAL_MARGIN).any():
-                is_open &= ~is_inside.all(axis=1)
+            has_first, has_second = is_member[best][pair.T]
+            is_same = has_first & has_second
+            rivals = np.flatnonzero((score > score[best] - RIVAL_MARGIN) & ~is_same)
+            rivals = rivals[is_member[rivals[:, None], members].any(axis=1)]
+            if (length(point[rivals] - point[best]) > 2 * (blur[rivals] + blur[best])).any():
+                is_open &= ~is_same
                 continue
             chosen.append(members)
             score -= support[:, members].sum(axis=1)
-            score[is_inside.any(axis=1)] = -np.inf
+            score[has_first | has_second] = -np.inf
             is_member[:, members] = False
             is_open &= score >= ENOUGH_EVIDENCE
     return chosen

@@ -81,7 +81,7 @@ class Model:
 
     @property
     def clocks(self) -> Array:
-        return self.unknowns[3:-2:4]
+        return np.asarray(self.unknowns[3:-2:4])
 
     def resample(self) -> None:
         self._sampled_clocks = self.clocks.copy()
@@ -99,7 +99,7 @@ class Model:
 
     def logged(self, unknowns: Array, steps: Array) -> Array:
         assert self.path
-        return self.path.at(steps * STEP_S + unknowns[-2]) + np.array([0, 0, unknowns[-1]])
+        return np.asarray(self.path.at(steps * STEP_S + unknowns[-2]) + np.eye(3)[2] * unknowns[-1])
 
     def fit(self, misses: Callable[[Array], Array], steps: int) -> Array:
         """Misses are in standard deviations. Returns the information about the unknowns."""
@@ -124,9 +124,7 @@ class Model:
 
         def slopes(at: Array) -> Array:
             here = function(at)
-            return (
-                np.transpose([function(at + step) - here for step in np.eye(len(at)) / 1e3]) * 1e3
-            )
+            return np.transpose([(function(at + x) - here) * 1e3 for x in np.eye(len(at)) / 1e3])
 
         return slopes
 
@@ -208,7 +206,7 @@ def _no_match(model: Model) -> str:
 def _check_seen(cameras: Sequence[Camera], camera: Array, fault: str) -> None:
     counts = np.bincount(camera, minlength=len(cameras))
     if counts.min() < FEWEST_SAMPLES:
-        name = cameras[counts.argmin()].name
+        name = cameras[int(counts.argmin())].name
         raise InputError(f"this flight does not fix the answer: {name} {fault}. {HOW_TO_FLY}")
 
 
@@ -303,7 +301,7 @@ class Links:
             motion[1, is_log] = times(across(unit(offset)), velocity) / length(offset)[:, None]
         size = length(motion).sum(axis=0) + 1e-9
         unlike = np.bincount(self.tracks, length(motion[0] - motion[1]))
-        unlike /= np.bincount(self.tracks, size)
+        unlike = unlike / np.bincount(self.tracks, size)
         # What stands still says one thing however long it is seen, and what is brief says little.
         moves = np.minimum(size / np.percentile(size, 75), 1) if len(size) else size
         lasts = np.minimum(np.bincount(self.tracks, moves) / FEWEST_SAMPLES, 1)
@@ -409,7 +407,9 @@ def _adjust(model: Model, members: Array, group: Array, has_log: Array) -> tuple
     def weighted(unknowns: Array) -> Array:
         rays, logs = misses(unknowns)
         share = math.sqrt(min(INDEPENDENT_POINTS / count, 1))
-        return np.concatenate([rays / np.sqrt(variance)[:, None], logs / log_variance**0.5]) * share
+        return np.concatenate(
+            [rays * share / variance[:, None] ** 0.5, logs * share / log_variance**0.5]
+        )
 
     is_crossed = np.bincount(group)[group] > 1
     for _ in range(2):

@@ -122,7 +122,6 @@ class Fusion:
         self._followed: dict[CameraTrack, tuple[str, int]] = {}
         self._standing: dict[Target, Standing] = {}
         self._live: dict[str, Incident] = {}
-        self._newest: dict[int, float] = {}
         self._lag, self._step, self._tracks_known = LAG_S, -sys.maxsize, 0
         self._lock = Lock()
 
@@ -142,8 +141,6 @@ class Fusion:
         number = self._numbers[camera]
         with self._lock:
             self._buffer.add(number, time, detections, size_wh, not has_moved)
-            if len(detections):
-                self._newest[number] = np.max(time) + self._cameras[number].clock_offset
 
     def alert(self, camera: str, track: int, alert_id: str | None = None) -> Incident:
         """The incident of a track that has just been observed. It may be a new one."""
@@ -177,9 +174,9 @@ class Fusion:
         In catching up, it passes over moments at which no camera had a track.
         """
         with self._lock:
-            lateness = max((now - newest for newest in self._newest.values()), default=0)
+            lateness = max((now - newest for newest in self._buffer.newest.values()), default=0)
             self._lag = min(max(LAG_S + lateness, self._lag - 0.02, LAG_S), LONGEST_LAG_S)
-            self._newest.clear()
+            self._buffer.newest.clear()
             due, incidents = math.floor((now - self._lag) * STEPS_A_SECOND + 1e-6), []
             if due < self._step - LONGEST_LOSS_S * STEPS_A_SECOND:  # The clock was set back.
                 incidents, self._step = self._end_all(), due
@@ -280,7 +277,8 @@ class Fusion:
 
     def _describe(self, targets: Sequence[Target], time: float, fresh_s: float) -> list[Incident]:
         located = [(x, x.fix) for x in targets if x.fix and time - x.fix_time < fresh_s]
-        places = self._frame.geodetic(np.array([x.point for _, x in located])) if located else []
+        places = np.reshape([fix.point for _, fix in located], (-1, 3))
+        places = self._frame.geodetic(places) if located else places
         positions = {
             target: self._position(target.fix_time, fix, *place.tolist())
             for (target, fix), place in zip(located, places, strict=True)

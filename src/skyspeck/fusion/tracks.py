@@ -54,6 +54,8 @@ class TrackBuffer:
     def __init__(self, cameras: Sequence[Camera], frame: SiteFrame) -> None:
         self.tracks: list[CameraTrack] = []
         self.by_number: list[dict[int, CameraTrack]] = [{} for _ in cameras]
+        self.newest: dict[int, float] = {}
+        """The time of each camera's latest track, since this was last cleared."""
         self.field_of_view = np.ones(len(cameras))
         """In radians, roughly."""
         self._cameras, self._places = cameras, frame.places
@@ -66,7 +68,6 @@ class TrackBuffer:
     def add(
         self, camera: int, time: ArrayLike, found: Detections, size_wh: tuple[int, int], aimed: bool
     ) -> None:
-        is_tracked = found.track != NO_TRACK
         times = np.full(len(found), time, float) + self._cameras[camera].clock_offset
         known, tracks = self.by_number[camera], []
         has_bearing = aimed and self._cameras[camera].pose is not None
@@ -81,7 +82,9 @@ class TrackBuffer:
             track.has_bearing = has_bearing
             tracks.append(track)
         if tracks:
-            waiting = Waiting(tracks, times[is_tracked], found.xyxy[is_tracked])
+            kept = found.track != NO_TRACK if len(tracks) < len(found) else slice(None)
+            waiting = Waiting(tracks, times[kept], found.xyxy[kept].copy())
+            self.newest[camera] = tracks[-1].last_time
             self._waiting.setdefault((camera, size_wh), []).append(waiting)
 
     def convert(self) -> None:

@@ -81,7 +81,8 @@ def with_poses(path: Path, cameras: Sequence[Camera]) -> str:
 
 def _set(table: Any, numbers: dict[str, float]) -> None:
     """New keys follow the last one, and not the comments that introduce the next table."""
-    body, closing = table.value.body if isinstance(table, Table) else [], []
+    body = table.value.body if isinstance(table, Table) else []
+    closing: list[Any] = []
     while body and body[-1][0] is None:
         closing.insert(0, body.pop())
     table.update(numbers)
