@@ -31,7 +31,7 @@ class Clock:
         self._period, self._longest_gap_s = period, longest_gap_s
         self._stamps, self._arrivals = _Readings(), _Readings(skipped=1)
         self._time: float | None = None
-        self._lead = self._repaired = 0.0
+        self._origin = self._lead = self._repaired = 0.0
         self._audited_s = self._claimed_s = 0.0
         self._failed_audits = 0
 
@@ -43,13 +43,14 @@ class Clock:
     def time_of(self, stamp: float | None, arrived: float | None = None) -> float:
         """Seconds since the first frame. A live camera's frames also have a time of arrival."""
         step, waited = self._stamps.step_to(stamp), self._arrivals.step_to(arrived)
+        stated = step
         if waited is not None:
             self._audit(step or 0.0, waited)
         is_by_arrival = self._failed_audits >= 2
         sound = self._stamps.period if not self._failed_audits else None
         period = self._period = sound or self._arrivals.period or self._period
         if self._time is None:
-            self._time = 0.0
+            self._time, self._origin = 0.0, stamp or 0.0
             return 0.0
         if is_by_arrival:
             step = waited
@@ -63,7 +64,11 @@ class Clock:
         else:  # The wait for the next bunch makes up for the time that the last was given.
             repaid = min(self._lead, max(step - period, 0))
             self._lead, step = 0.0, step - repaid
-        self._time += step
+        if stamp is not None and step == stated:  # A sum of steps would gather rounding errors.
+            self._time = stamp - self._origin
+        else:
+            self._time += step
+            self._origin = (stamp or 0.0) - self._time
         return self._time
 
     def _audit(self, step: float, waited: float) -> None:
