@@ -257,7 +257,7 @@ def test_the_map_shows_bearings_positions_and_a_replay(page, supervisor_of, even
     supervisor.store.append(alert := event(camera=NAME, incident="one", azimuth=10.0))
     page.goto(f"{supervisor.url}#view=map")
     chart = page.locator("#map")
-    expect(chart).to_contain_text("10° N, 6° up, range unknown")
+    expect(chart).to_contain_text("10° N, 6° up range unknown")
     expect(chart.get_by_text(NAME)).to_have_count(2)
     wait_for(lambda: chart.locator("img").evaluate("x => x.naturalWidth") == 8)
 

@@ -1,6 +1,5 @@
 """Playwright cannot drive a released Firefox, so this speaks Firefox's own Marionette protocol."""
 
-import base64
 import json
 import socket
 import subprocess
@@ -34,9 +33,6 @@ class Firefox:
     def click(self, selector):
         (element,) = wait_for(lambda: self.of(selector, "x.checkVisibility() && x")).values()
         self.ask("WebDriver:ElementClick", id=element)
-
-    def save_screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.ask("WebDriver:TakeScreenshot", full=False)))
 
     def close(self):
         self._stream.close()
@@ -76,7 +72,8 @@ def test_the_console_works_in_firefox_on_a_desk_and_a_phone(
     wait_for(lambda: firefox.of("#incidents b") == "Identified drone")
     assert "blocked" in firefox.of("#sound")
 
-    for width, height, mark in ((1500, 1000, "bird"), (360, 820, "drone")):
+    # Firefox makes no window narrower than 500 px, which has a phone's layout all the same.
+    for width, height, mark in ((1500, 1000, "bird"), (500, 820, "drone")):
         firefox.ask("WebDriver:SetWindowRect", width=width, height=height)
         wait_for(lambda wide=width > 860: firefox.of("body", "innerWidth > 860") == wide)
         for view, selector, text in (
@@ -90,7 +87,6 @@ def test_the_console_works_in_firefox_on_a_desk_and_a_phone(
         firefox.click("#results .open")
         wait_for(lambda: firefox.of("video", "x.videoWidth === 80 && x.currentTime > 0.5"))
         wait_for(lambda: firefox.of(".transport input", "x.valueAsNumber > 0.5"))
-        firefox.save_screenshot(tmp_path / f"{width}.png")
         firefox.click(f"[data-mark={mark}]")
         wait_for(lambda mark=mark: supervisor.store.verdicts() == {alert["id"]: mark})
         firefox.click("#incident-dialog .close")

@@ -5,6 +5,7 @@ import { TRAIL_S, drawMarks } from "./marks.js";
 import { api, find } from "./page.js";
 
 const HOLD_S = 0.5;
+const LATE_S = 0.15;
 const LEAD_IN_S = 2;
 const SMALLEST_CLOSE_UP_PX = 32;
 const part = (selector) => find(`#incident-dialog ${selector}`);
@@ -22,7 +23,7 @@ video.onloadedmetadata = () => {
 };
 video.onerror = () => tracks && showFailure();
 video.onplay = video.onpause = () => (part(".play").textContent = video.paused ? "Play" : "Pause");
-video.onclick = part(".play").onclick = () => (video.paused ? video.play().catch(() => {}) : video.pause());
+part(".picture").onclick = part(".play").onclick = () => (video.paused ? video.play().catch(() => {}) : video.pause());
 slider.oninput = () => (video.currentTime = slider.value);
 part(".full").hidden = !document.fullscreenEnabled;
 part(".full").onclick = () => (document.fullscreenElement ? document.exitFullscreen() : part(".player").requestFullscreen());
@@ -58,7 +59,7 @@ export function stopClip() {
   video.cancelVideoFrameCallback(frameRequest ?? 0);
   video.removeAttribute("src");
   video.load();
-  for (const canvas of [part(".marks"), part(".magnified canvas")]) canvas.getContext("2d").reset();
+  for (const canvas of document.querySelectorAll("#incident-dialog canvas")) canvas.getContext("2d").reset();
 }
 
 function showPlaying(isPlaying) {
@@ -74,10 +75,13 @@ function showFailure() {
 function onFrame(_, { mediaTime }) {
   frameRequest = video.requestVideoFrameCallback(onFrame);
   slider.value = mediaTime;
-  draw(mediaTime);
+  draw(Math.abs(video.currentTime - mediaTime) > LATE_S ? video.currentTime : mediaTime);
 }
 
+/** The picture is copied along with its rings, or on a busy machine the video would run ahead. */
 function draw(mediaTime) {
+  const picture = Object.assign(part(".picture"), { width: video.videoWidth, height: video.videoHeight });
+  picture.getContext("2d").drawImage(video, 0, 0);
   const recent = tracks.rows.filter(([time]) => time > mediaTime - TRAIL_S && time < mediaTime + 0.005);
   const trails = Map.groupBy(recent.map(markOf), (mark) => mark.track);
   const marks = [...trails.values()]

@@ -89,7 +89,7 @@ function showFacts({ id, time, ended, reason, call_sign, position, bearings, ale
     ["Silenced", silence(rest)],
     ["Call sign", call_sign],
     ["In view", ended ? span(time, ended) : "Now"],
-    [ended ? "Last at" : "Position", position ? place(position) : bearings.length > 0 && "Bearing only"],
+    [ended && position ? "Last at" : "Position", position ? place(position) : bearings.length > 0 && "Bearing only"],
     ["Altitude", position?.altitude != null && `${Math.round(position.altitude)} m`],
     ["Flying", position?.speed != null && `${Math.round(position.speed)} m/s${position.course == null ? "" : `, ${compass(position.course)}`}`],
     ...bearings.map((each) => [`From ${each.camera}`, bearing(each)]),

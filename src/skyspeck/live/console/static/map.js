@@ -164,5 +164,5 @@ function drawBearing(each, name, tone, style) {
   const end = along(from, each.azimuth, BEYOND_THE_EDGE * (acrossM + from.distanceTo(view.getCenter())));
   moving.addLayer(L.polyline([from, end], { ...style, weight: 3, dashArray: "10 8", className: "bearing" }));
   const anchor = L.circleMarker(along(from, each.azimuth, acrossM / 8), { radius: 0, stroke: false, interactive: false });
-  moving.addLayer(labelled(anchor, `${name}\n${bearing(each)}, range unknown`, tone, "top"));
+  moving.addLayer(labelled(anchor, `${name}\n${bearing(each)}\nrange unknown`, tone, "top"));
 }
