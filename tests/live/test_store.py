@@ -222,6 +222,7 @@ def test_controls_outlast_a_restart_and_a_snooze_ends(store, tmp_path):
 def test_what_a_snoozed_camera_sees_waits_for_the_snooze_to_end(store, event):
     controls = Controls(store)
     controls.snooze("north", 600)
+    store.append(event("incident_start", incident="one", certainty="possible", cameras=["North"]))
     store.append(event(incident="one"))
     store.append(event(incident="two"))
     assert store.count_unacknowledged() == 0

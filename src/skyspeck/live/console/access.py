@@ -75,13 +75,13 @@ class Access:
         if config.is_open:
             return User(None, "administrator")
         scheme, _, offered = authorization.partition(" ")
-        if scheme.lower() == "bearer":
-            is_right = config.token and _same(offered, config.token)
-        elif user := self._user_of_session(cookies.get(self.cookie_name, "")):
+        is_bearer, secret = scheme.lower() == "bearer", config.token
+        if not is_bearer and (user := self._user_of_session(cookies.get(self.cookie_name, ""))):
             return user
-        elif is_right := config.token:
-            name, value = token_cookie(config.token)
-            is_right = _same(cookies.get(name, ""), value)
+        if secret and not is_bearer:
+            name, secret = token_cookie(secret)
+            offered = cookies.get(name, "")
+        is_right = secret and hmac.compare_digest(offered.encode(), secret.encode())
         return User(TOKEN_USER, "administrator") if is_right else None
 
     def sign_in(self, name: str, password: str, address: str) -> str | None:
@@ -146,10 +146,6 @@ def _normalised(text: str) -> str:
 
 def _folded(name: str) -> str:
     return " ".join(_normalised(name).casefold().split())
-
-
-def _same(offered: str, secret: str) -> bool:
-    return hmac.compare_digest(offered.encode(), secret.encode())
 
 
 def _digest(text: str) -> str:

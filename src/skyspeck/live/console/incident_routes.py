@@ -68,7 +68,8 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
             raise HTTPException(422, "query.until: must be later than since")
         ids = {camera.name: camera.id for camera in supervisor.site.camera}
         camera = ids.get(asked.camera or "", asked.camera)
-        return Search(**vars(asked) | {"since": since, "until": until, "camera": camera})
+        resolved: dict[str, Any] = {"since": since, "until": until, "camera": camera}
+        return Search(**vars(asked) | resolved)
 
     searched = Annotated[Search, Depends(search_of)]
 

@@ -64,8 +64,8 @@ def open_incidents(supervisor: Supervisor) -> list[dict[str, Any]]:
             for x in alerts
             if not x.end
         ]
-        now = Descriptions(store).brief(incident, alerts) | {"trail": []}
-        now["bearings"] = last_bearings(sightings)
+        now = Descriptions(store).brief(incident, alerts)
+        now |= {"bearings": last_bearings(sightings), "trail": []}
         if live := fused.get(incident.id):
             now |= {"position": live["position"], "trail": live["trail"][-LONGEST_TRAIL:]}
             now["bearings"] = live["bearings"] or now["bearings"]

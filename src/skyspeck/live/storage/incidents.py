@@ -207,7 +207,7 @@ class Incidents:
         silenced, camera_ids = event.get("silenced"), incident.camera_ids
         if incident.number == number:
             camera_ids = _joined(camera_ids, event["camera_id"])
-        if not silenced and incident.silenced == "snoozed":
+        if not silenced and (incident.silenced == "snoozed" or incident.number == number):
             silenced = "snoozed" if all(map(self.is_snoozed, camera_ids.split())) else None
         incident = incident._replace(
             camera_ids=camera_ids,
@@ -244,6 +244,7 @@ class Incidents:
         )
         self._database.put("incidents", target)
         self._settle(target.id, has_news=not target.silenced)
+        self.end_snoozes()  # It may now be on a camera that is awake.
 
 
 def _joined(camera_ids: str, *more: str) -> str:
