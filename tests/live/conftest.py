@@ -3,6 +3,7 @@ import os
 import threading
 from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from typing import get_args
 
 import httpx
 import live_rig
@@ -18,7 +19,7 @@ from skyspeck.live.config.site_file import read_site
 from skyspeck.live.console.server import Console
 from skyspeck.live.storage.store import Store
 from skyspeck.live.supervisor import Supervisor
-from skyspeck.outputs.publishers.events import new_event
+from skyspeck.outputs.publishers.events import CameraKind, new_event
 from skyspeck.pipeline import camera as pipeline
 from skyspeck.simulation import Target, thermal_scene, weaving
 
@@ -177,10 +178,10 @@ def supervisor_of(site_file, tmp_path, monkeypatch):
             stack.callback(server.stop)
             supervisor.url = server.url
             supervisor.web = stack.enter_context(httpx.Client(base_url=server.url, timeout=60))
-            supervisor.events = lambda kind=None: [
+            supervisor.events = lambda *kinds: [
                 event
                 for _, event in supervisor.store.events_after(0, 1000)
-                if kind in (None, event["event"])
+                if event["event"] in (kinds or get_args(CameraKind))
             ]
             if running:
                 supervisor.start()

@@ -90,7 +90,7 @@ def test_an_open_incident_has_the_bearing_and_position_of_this_moment(supervisor
     assert incident["position"] is None
 
     fused = {"incident": "one", "position": PLACE, "bearings": [], "trail": [[1, 2, 3, 4, 5]]}
-    supervisor.incidents = SimpleNamespace(live=lambda: [fused])
+    supervisor.incidents.live = lambda: [fused]
     (incident,) = supervisor.web.get("api/status").json()["incidents"]
     assert (incident["position"], incident["trail"]) == (PLACE, fused["trail"])
 

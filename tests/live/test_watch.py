@@ -1,6 +1,7 @@
 """The command itself, with the shipped models, against real servers."""
 
 import json
+import os
 import signal
 import socket
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ from live_rig import LOOPBACK, RtspCamera, Served, Subscriber, Watch, free_port,
 from live_soak import Soak
 
 from skyspeck.core.errors import InputError
+from skyspeck.live.cameras.camera import learnt_classifier
 from skyspeck.live.config.site_file import read_site
 from skyspeck.live.storage.alert_folder import AlertFolder
 from skyspeck.live.storage.store import Store
@@ -42,7 +44,7 @@ def test_a_url_alone_gives_alerts_and_outlasts_a_camera_that_changes(
 
     watch.get(f"api/alerts/{alert['id']}/snapshot.jpg").raise_for_status()
     camera.close()
-    wait_for(lambda: watch.events()[-1]["event"] == "camera_offline")
+    wait_for(lambda: len(watch.events("camera_offline")) > 1)
     cleanup(RtspCamera(flyby(1.5), server.url("main")))
     wait_for(lambda: watch.events("alert")[-1]["picture_wh"] == [240, 192])
     assert watch.get(f"api/alerts/{alert['id']}/clip.mp4").content[4:8] == b"ftyp"
@@ -117,6 +119,23 @@ def test_a_camera_loads_its_own_classifier(site_file, tmp_path):
     camera = {"source": f"rtsp://{LOOPBACK}:1", "classifier": SHIPPED / "thermal.onnx"}
     with pytest.raises(InputError, match="holds a thermal model, but a tracks one is needed"):
         Supervisor(read_site(site_file(camera)), tmp_path / "state")
+
+
+def test_a_learnt_classifier_serves_the_cameras_that_name_none(supervisor_of, spot_clip, tmp_path):
+    def classifiers():
+        return [x._pipeline.settings.classifier for x in supervisor.cameras.values()]
+
+    (own := tmp_path / "own.onnx").touch()
+    clip = {"source": spot_clip(shown=(), length=10), "loop": True}
+    supervisor = supervisor_of(clip, clip | {"name": "Own", "classifier": own})
+    assert classifiers() == [None, own]
+    (learnt := learnt_classifier(tmp_path / "state")).touch()
+    supervisor.reload()
+    assert classifiers() == [learnt, own]
+    before = supervisor.cameras
+    os.utime(learnt, (1, 1))  # It has been learnt again.
+    supervisor.reload()
+    assert [x is before[name] for name, x in supervisor.cameras.items()] == [False, True]
 
 
 @pytest.mark.parametrize(("options", "device"), [([], "cuda"), (["--device", "cpu"], "cpu")])

@@ -88,20 +88,21 @@ def watch(
             update={"events": events or site.events, "device": device or site.device}
         )
 
+    state = state or Path(f"{source[:-5]}-state" if is_site_file else "skyspeck-state")
     if stop:
-        usual_state = Path(f"{source[:-5]}-state" if is_site_file else "skyspeck-state")
-        run_site(read(), state or usual_state, port, stop, read if is_site_file else None)
+        run_site(read(), state, port, stop, read if is_site_file else None)
     elif test:
-        _try_site(read())
+        _try_site(read(), state)
     else:
         say(f"No fault found in the settings of {counted(len(read().camera), 'camera')}.")
 
 
-def _try_site(site: "Site") -> None:
+def _try_site(site: "Site", state: Path) -> None:
+    from skyspeck.live.cameras.camera import with_learnt_classifier
     from skyspeck.live.commissioning import try_site
 
     outcomes = []
-    for subject, worked, finding in try_site(site):
+    for subject, worked, finding in try_site(with_learnt_classifier(site, state)):
         say(f"{'ok' if worked else 'FAILED':6}  {subject}: {finding}", None if worked else "red")
         outcomes.append(worked)
     say(f"{sum(outcomes)} of {len(outcomes)} worked.", "bold")

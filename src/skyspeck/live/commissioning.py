@@ -7,7 +7,6 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from skyspeck.live.cameras.alerts import camera_event
 from skyspeck.live.cameras.camera import cause_of_outage, pipeline_of
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.site import Site
@@ -50,7 +49,7 @@ def _try_camera(camera: CameraConfig, site: Site) -> Trial:
 
 
 def _try_outlet(outlet: Outlet, site: Site) -> Trial:
-    event = camera_event("test", site.camera[0], time.time())
+    event = site.camera[0].event("test", time.time())
     try:
         with closing(outlet.publisher) as publisher:
             publisher.send_test(event)

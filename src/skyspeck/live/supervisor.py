@@ -4,14 +4,16 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from pathlib import Path
 
 from skyspeck.core.errors import InputError
 from skyspeck.live.cameras.alerts import track_end
-from skyspeck.live.cameras.camera import Camera
+from skyspeck.live.cameras.camera import Camera, with_learnt_classifier
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.dispatcher import Dispatcher
+from skyspeck.live.incidents import IncidentService, abandoned_end
 from skyspeck.live.outlets import Outlet, outlets_of
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.database import lock_folder
@@ -22,7 +24,7 @@ from skyspeck.outputs.publishers.standing import Standing
 
 NO_PICTURE_AFTER_S, HUNG_AFTER_S, STUCK_AFTER_S = 12, 60, 120
 UPKEEP_EVERY_S = 5
-CAMERAS_STOP_S, DISPATCHERS_STOP_S = 1.5, 1.5
+CAMERAS_STOP_S, INCIDENTS_STOP_S, DISPATCHERS_STOP_S = 1.5, 0.5, 1.5
 STANDING_NOTE = "standing"
 CONSOLE_SOCKET = {"listen", "port", "certificate", "key"}
 
@@ -48,6 +50,7 @@ class Supervisor:
         self.site, self.store = site, Store(state)
         self.controls = Controls(self.store)
         self.archive = Archive(state, site.clips, self.store)
+        self.incidents = IncidentService(site, self.store, self.controls)
         self.cameras: dict[str, Camera] = {}
         self.cameras = self._cameras_of(site)
         self.dispatchers = [Dispatcher(outlet, self.store) for outlet in self._outlets_of(site)]
@@ -61,12 +64,14 @@ class Supervisor:
                 alert = self.store.alert(alert_id)
                 duration_s = now - unix_time((alert.event if alert else told)["time"])
                 self.store.append(track_end(told, {}, "watch restarted", now, duration_s))
+            for told in standing.incidents.values():
+                self.store.append(abandoned_end(told, now))
             # Whether a camera is online is told afresh, but its troubles are taken to last.
             troubles = [x for x in standing.events() if x["event"] == "camera_degraded"]
             for dispatcher in self.dispatchers:
                 dispatcher.resume(troubles)
             self._start_cameras(self.cameras.values())
-            for worker in (self.archive, *self.dispatchers):
+            for worker in self._services():
                 worker.start()
             self._is_running = True
 
@@ -91,6 +96,9 @@ class Supervisor:
         problems = [self.store.problem, self.archive.problem, self._upkeep_fault, self._refusal]
         if self.archive.fault:
             problems.append(f"Clips are not being finished: {self.archive.fault}")
+        if self.incidents.fault:
+            problems.append(f"Alerts are not being joined into incidents: {self.incidents.fault}")
+        problems.append(self.incidents.traffic.fault)
         for dispatcher in self.dispatchers:
             if problem := dispatcher.problem:
                 problems.append(f"{dispatcher.name}: {problem}; {dispatcher.waiting} waiting")
@@ -123,7 +131,7 @@ class Supervisor:
             sockets = (x.console.model_dump(include=CONSOLE_SOCKET) for x in (site, self.site))
             if next(sockets) != next(sockets):
                 log.warning("The console's address and certificate change at the next start.")
-            self.site, self.archive.config = site, site.clips
+            self.site, self.incidents.site, self.archive.config = site, site, site.clips
             self._change_outlets(outlets)
             self._change_cameras(cameras)
             self.store.note_change()
@@ -133,13 +141,18 @@ class Supervisor:
         """Ends open alerts and sends what can be sent. Threads that hang are left behind."""
         self._is_running = False
         _stop_cameras(self.cameras.values())
-        for worker in (self.archive, *self.dispatchers):
+        self.incidents.stop()
+        _join([self.incidents], INCIDENTS_STOP_S)
+        for worker in self._services():
             worker.stop()
         _join(self.dispatchers, DISPATCHERS_STOP_S)
         self._folder_lock.close()
 
+    def _services(self) -> list[Worker]:
+        return [self.archive, self.incidents, self.incidents.traffic, *self.dispatchers]
+
     def _workers(self) -> list[Worker]:
-        workers = self.archive, *self.dispatchers, *self.cameras.values()
+        workers = *self._services(), *self.cameras.values()
         return [worker for worker in workers if worker.ident and not worker.is_finished]
 
     def _keep_up(self) -> None:
@@ -157,15 +170,24 @@ class Supervisor:
     def _cameras_of(self, site: Site) -> dict[str, Camera]:
         """Those that run already with the same settings, and new ones for the rest."""
         cameras = {}
-        for config in site.camera:
+        for config in with_learnt_classifier(site, self.store.folder).camera:
             camera = self.cameras.get(config.id)
-            if not (camera and camera.config == config and site.device == self.site.device):
-                camera = Camera(config, site, self.store, self.archive, self.controls)
+            if not (camera and camera.serves(config) and site.device == self.site.device):
+                camera = Camera(
+                    config, site, self.store, self.archive, self.controls, self.incidents
+                )
             cameras[config.id] = camera
         return cameras
 
     def _outlets_of(self, site: Site) -> list[Outlet]:
-        return list(outlets_of(site, self.archive.snapshot_of))
+        outlets = list(outlets_of(site, self.archive.snapshot_of))
+        for outlet in outlets:
+            outlet.publisher.live_incidents = partial(self._live_incidents_for, outlet)
+        return outlets
+
+    def _live_incidents_for(self, outlet: Outlet) -> list[Event]:
+        live = self.incidents.live()
+        return [x for x in live if outlet.certainty == "possible" or x["identified_at"]]
 
     def _change_outlets(self, outlets: list[Outlet]) -> None:
         running = {dispatcher.name: dispatcher for dispatcher in self.dispatchers}

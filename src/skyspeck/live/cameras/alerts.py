@@ -4,7 +4,9 @@ import logging
 import shutil
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from skyspeck.core.detections import NO_TRACK, Detections, Result
 from skyspeck.core.frames import Frame
@@ -13,6 +15,7 @@ from skyspeck.core.settings import Sensor
 from skyspeck.core.tracks import Alert
 from skyspeck.live.cameras.recorder import Recorder
 from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.incidents import IncidentService, Observation
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.files.annotation import Annotator
@@ -21,6 +24,7 @@ from skyspeck.outputs.publishers.events import Box, Event, Kind, Sighted, alert_
 from skyspeck.pipeline.camera import FrameResult
 
 CLOSE_UP_PX = 192
+TIMED_FRAMES = 64
 STORM_WINDOW_S = 60.0
 STORM_STARTS_AT, STORM_ENDS_BELOW = 15, 5
 """Tracks that are called a drone within the window."""
@@ -66,18 +70,22 @@ class AlertKeeper:
         archive: Archive,
         recorder: Recorder,
         storm: StormGauge,
+        incidents: IncidentService,
     ) -> None:
         self.tracks: dict[int, Sighted] = {}
         """Where each living track was last seen. Replaced whole, so other threads may read it."""
         self._camera, self._sensor, self._storm = camera, sensor, storm
         self._store, self._archive, self._recorder = store, archive, recorder
+        self._incidents = incidents
         self._calls: dict[int, _Call] = {}
         self._time = 0.0
+        self._clock_offsets: deque[float] = deque(maxlen=TIMED_FRAMES)
 
     def update(self, result: FrameResult, aim: Pose | None, armed: bool, when: float) -> int:
         """Takes a frame's result and its Unix time. Returns how many alerts it raised."""
         frame, found = result.frame, result.detections[result.detections.track != NO_TRACK]
         self._time = frame.time
+        self._clock_offsets.append(when - frame.time)
         self._recorder.add_tracks(Result(frame, found))
         self._storm.update(len(result.alerts) if armed else 0, time.monotonic())
         places = {track: place for place, track in enumerate(found.track.tolist())}
@@ -93,13 +101,17 @@ class AlertKeeper:
         due = [
             call for track, call in self._calls.items() if track in places and self._is_due(call)
         ]
-        for call in due if armed else ():
-            self._raise(call, Result(frame, found), places[call.verdict.track], when)
+        new = {call.verdict.track: self._event(call, "alert", when) for call in due if armed}
+        asked_at = time.monotonic()
+        if len(found):
+            self._report_tracks(Result(frame, found), new, aim)
+        for track, alert in new.items():
+            self._raise(alert, Result(frame, found), places[track], asked_at)
         alive = set(result.tracks.id.tolist())
         for track in sorted(self._calls.keys() - alive):
             self._end(track, "lost from view", when)
         self.tracks = {track: sighted for track, sighted in self.tracks.items() if track in alive}
-        return len(due) if armed else 0
+        return len(new)
 
     def end_all(self, reason: str) -> None:
         for track in list(self._calls):
@@ -112,18 +124,33 @@ class AlertKeeper:
         proof_s = STORM_PROOF_S.get(call.verdict.certainty, 0.0) if self._storm.is_storm else 0.0
         return self._time - call.since >= proof_s
 
-    def _raise(self, call: _Call, result: Result, place: int, when: float) -> None:
-        alert = self._event(call, "alert", when)
+    def _report_tracks(self, result: Result, new: dict[int, Event], aim: Pose | None) -> None:
+        """A drone without an alert, as on a disarmed camera, only helps to locate the others."""
+        frame, found = result
+        told = {track: call.told for track, call in self._calls.items() if call.told} | new
+        is_drone, has_alert = found.label == "drone", np.isin(found.track, list(told))
+        found = replace(found, label=np.where(is_drone & ~has_alert, "unknown", found.label))
+        alerts = {x: alert_id_of(told[x]) for x in found.track[is_drone & has_alert].tolist()}
+        # Frames arrive in bursts, so the one that came soonest says best when they were taken.
+        when = frame.time + min(self._clock_offsets)
+        seen = Observation(self._camera.name, self, when, found, frame.size_wh, not aim, alerts)
+        self._incidents.observe(seen, [alert["id"] for alert in new.values()])
+
+    def _raise(self, alert: Event, result: Result, place: int, asked_at: float) -> None:
+        call = self._calls[alert["track"]]
         # Pictures first, so that whoever gets the event can fetch them.
         self._take_pictures(alert["id"], result, place)
-        self._store.append(alert)
+        with self._incidents.incident_of(alert["id"], asked_at) as incident:
+            alert["incident"] = incident.id if incident else alert["id"]
+            alert["silenced"] = incident.silenced if incident else None
+            self._store.append(alert)
         call.told, call.raised = alert, self._time
         self._recorder.start(alert["id"], call.verdict.track, self._time)
 
     def _event(self, call: _Call, kind: Kind, when: float) -> Event:
         verdict, told = call.verdict, call.told
         event: Event = {
-            **camera_event(kind, self._camera, when),
+            **self._camera.event(kind, when),
             **self.tracks.get(verdict.track, Sighted()),
             "label": verdict.label,
             "certainty": verdict.certainty or None,
@@ -132,17 +159,24 @@ class AlertKeeper:
         }
         identified_at = event["time"] if verdict.certainty == "identified" else None
         event["identified_at"] = (told["identified_at"] if told else None) or identified_at
-        event["incident"] = told["incident"] if told else event["id"]
         if told:
             event["alert"] = alert_id_of(told)
+            event["incident"], event["silenced"] = self._incident_now(told)
         return event
+
+    def _incident_now(self, told: Event) -> tuple[str, str | None]:
+        """It may have joined another, or been silenced, since."""
+        incident = self._store.incidents.containing(alert_id_of(told))
+        return (incident.id, incident.silenced) if incident else (told["incident"], None)
 
     def _end(self, track: int, reason: str, when: float) -> None:
         call = self._calls.pop(track)
         if call.told:
             last_seen = self.tracks.get(track, Sighted())
             duration_s = self._time - call.raised
-            self._store.append(track_end(call.told, last_seen, reason, when, duration_s))
+            end = track_end(call.told, last_seen, reason, when, duration_s)
+            end["incident"], end["silenced"] = self._incident_now(call.told)
+            self._store.append(end)
             self._recorder.wind_down(alert_id_of(call.told), self._time)
 
     def _take_pictures(self, alert_id: str, result: Result, place: int) -> None:
@@ -155,13 +189,6 @@ class AlertKeeper:
         except OSError as error:
             log.warning("alert %s has no snapshot: %s", alert_id, error.strerror)
             shutil.rmtree(folder.path, ignore_errors=True)
-
-
-def camera_event(kind: Kind, camera: CameraConfig, when: float) -> Event:
-    event = new_event(kind, camera.name, camera.id, when)
-    if position := camera.position:
-        event["camera_position"] = position
-    return event
 
 
 def track_end(

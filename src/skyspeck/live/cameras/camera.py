@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import CameraMotion, Frame
 from skyspeck.core.settings import Sensor
-from skyspeck.live.cameras.alerts import AlertKeeper, StormGauge, camera_event
+from skyspeck.live.cameras.alerts import AlertKeeper, StormGauge
 from skyspeck.live.cameras.coverage import Coverage
 from skyspeck.live.cameras.health import CameraHealth
 from skyspeck.live.cameras.recorder import Recorder
@@ -21,6 +21,7 @@ from skyspeck.live.cameras.warm_up import warm_up
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
+from skyspeck.live.incidents import IncidentService
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
 from skyspeck.live.worker import Worker, cause_of
@@ -45,7 +46,13 @@ class Camera(Worker):
     """A step is one connection, which ends only by failing or being stopped."""
 
     def __init__(
-        self, config: CameraConfig, site: Site, store: Store, archive: Archive, controls: Controls
+        self,
+        config: CameraConfig,
+        site: Site,
+        store: Store,
+        archive: Archive,
+        controls: Controls,
+        incidents: IncidentService,
     ) -> None:
         super().__init__(config.name)
         self.config, self.sensor, self.timezone = config, config.sensor, site.timezone
@@ -57,7 +64,8 @@ class Camera(Worker):
         self.view: View | None = None
         self.alerts_raised = 0
         self._site, self._store, self._archive, self._controls = site, store, archive, controls
-        self._storm = StormGauge()
+        self._incidents, self._storm = incidents, StormGauge()
+        self._models_changed = _last_changes(config)
         self._receiver: Receiver | None = None
         self._is_warm, self._pipeline_started = False, time.monotonic()
         # A file that is no video, and unusable weights, are refused before anything runs.
@@ -81,6 +89,10 @@ class Camera(Worker):
     def is_connected(self) -> bool:
         return self._receiver is not None
 
+    def serves(self, config: CameraConfig) -> bool:
+        """Whether it runs with these settings, and with their models as the files now are."""
+        return config == self.config and _last_changes(config) == self._models_changed
+
     def stop(self) -> None:
         super().stop()
         if receiver := self._receiver:
@@ -93,7 +105,13 @@ class Camera(Worker):
             closing(Recorder(receiver.stream, self._archive)) as recorder,
         ):
             keeper = AlertKeeper(
-                self.config, sensor, self._store, self._archive, recorder, self._storm
+                self.config,
+                sensor,
+                self._store,
+                self._archive,
+                recorder,
+                self._storm,
+                self._incidents,
             )
             frames = live_frames(
                 receiver, counts, colour=sensor == "visible", on_packet=recorder.add_packet
@@ -138,7 +156,7 @@ class Camera(Worker):
         if self.state != "online":
             self.statistics.restart()
             self.state, self.problem = "online", None
-            self._store.append(camera_event("camera_online", self.config, when))
+            self._store.append(self.config.event("camera_online", when))
         self.coverage.follow(frame, result.detections.motion or CameraMotion(), frame.arrived)
         self.alerts_raised += keeper.update(result, self.coverage.aim, self.is_armed, when)
         self.view = View(frame, list(keeper.tracks.values()))
@@ -155,13 +173,30 @@ class Camera(Worker):
         self.state, self.problem, self.view = "offline", reason, None
         self.statistics.restart()
         if was != "offline":
-            event = camera_event("camera_offline", self.config, time.time())
+            event = self.config.event("camera_offline", time.time())
             self._store.append({**event, "reason": reason})
         elif reason != before:
             log.warning("%s: still offline: %s", self.name, reason)
         if isinstance(error, FootageEndedError):
             self.stop()
         self._stopping.wait(pause_s)
+
+
+def learnt_classifier(state: Path) -> Path:
+    """Where `skyspeck learn` installs a site's own classifier."""
+    return state / "classifier.onnx"
+
+
+def with_learnt_classifier(site: Site, state: Path) -> Site:
+    """It serves each camera that names no other."""
+    if not (learnt := learnt_classifier(state)).is_file():
+        return site
+    cameras = [x.model_copy(update={"classifier": x.classifier or learnt}) for x in site.camera]
+    return site.model_copy(update={"camera": cameras})
+
+
+def _last_changes(camera: CameraConfig) -> list[int]:
+    return [path.stat().st_mtime_ns for path in (camera.weights, camera.classifier) if path]
 
 
 def pipeline_of(camera: CameraConfig, sensor: Sensor, site: Site) -> CameraPipeline:

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Mapping
 
-from skyspeck.live.cameras.alerts import camera_event
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import utc_text
@@ -62,7 +61,7 @@ class CameraHealth:
 
     def _tell(self, reason: str, is_so: bool, held_s: float) -> None:
         now, degraded = time.time(), dict(self.degraded)
-        event = camera_event("camera_degraded" if is_so else "camera_recovered", self._camera, now)
+        event = self._camera.event("camera_degraded" if is_so else "camera_recovered", now)
         if is_so:
             since = degraded[reason] = utc_text(now - held_s)
         else:

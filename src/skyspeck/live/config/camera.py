@@ -11,6 +11,7 @@ from skyspeck.core.settings import tidy_crop, tidy_fingerprint
 from skyspeck.live.config import values
 from skyspeck.live.config.placement import Placement
 from skyspeck.live.config.values import Section
+from skyspeck.outputs.publishers.events import Event, Kind, new_event
 from skyspeck.sources.certificates import Trust, check_authorities
 from skyspeck.sources.streams.receiver import SNAPSHOT_FPS, StreamSettings
 
@@ -49,6 +50,12 @@ class CameraConfig(Placement):
             return words
         checksum = f"{zlib.crc32(self.name.encode()):08x}"
         return "-".join([*re.findall(r"[a-z0-9]+", words), checksum])
+
+    def event(self, kind: Kind, when: float) -> Event:
+        event = new_event(kind, self.name, self.id, when)
+        if position := self.position:
+            event["camera_position"] = position
+        return event
 
     @property
     def stream_settings(self) -> StreamSettings:

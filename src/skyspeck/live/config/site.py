@@ -15,6 +15,7 @@ from skyspeck.live.config import values
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.console import ConsoleConfig
 from skyspeck.live.config.publishers import MqttConfig, TakConfig, WebhookConfig
+from skyspeck.live.config.traffic import AdsbConfig, AuthorisedConfig
 from skyspeck.live.config.values import Section
 from skyspeck.outputs.publishers.events import Certainty
 
@@ -46,6 +47,8 @@ class Site(Section):
     mqtt: MqttConfig | None = None
     webhook: Annotated[list[WebhookConfig], BeforeValidator(values.as_list)] = []
     tak: TakConfig | None = None
+    adsb: AdsbConfig | None = None
+    authorised: Annotated[list[AuthorisedConfig], BeforeValidator(values.as_list)] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
@@ -54,8 +55,10 @@ class IncidentPosition(TypedDict):
     longitude: float
     altitude: float | None
     error: float
+    height: NotRequired[float]
     speed: float | None
     course: float | None
+    climb: NotRequired[float]
 
 
 class Bearing(TypedDict):
@@ -122,6 +125,9 @@ class Publisher:
     warning: str | None = None
     """Something that is amiss, though events get through."""
 
+    live_incidents: Callable[[], list[Event]] = list
+    """In a running site, gives each open incident as it stands now, as an `incident_update`."""
+
     def wants(self, event: Event) -> bool:
         return True
 
@@ -143,14 +149,17 @@ class Publisher:
         """Called after each failure, too. The publisher connects again when next used."""
 
 
-def new_event(kind: Kind, camera: str, camera_id: str, when: float) -> Event:
+def new_id(when: float) -> str:
     """`when` is a Unix time. Ids sort by it, and are fit for file names."""
-    name = f"{datetime.fromtimestamp(when, UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(6)}"
+    return f"{datetime.fromtimestamp(when, UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(6)}"
+
+
+def new_event(kind: Kind, camera: str, camera_id: str, when: float) -> Event:
     return Event(
         event=kind,
         camera=camera,
         time=utc_text(when),
-        id=name,
+        id=new_id(when),
         camera_id=camera_id,
         version=EVENT_VERSION,
     )
@@ -177,12 +186,16 @@ def alert_id_of(event: Event) -> str:
 def once_identified(event: Event) -> Event | None:
     """The event for a receiver that wants to hear only of identified drones, if it gets one.
 
-    To that receiver an alert begins when it is identified, so that update is given as the alert.
+    To that receiver an alert or incident begins when it is identified, so that update is given
+    as its beginning.
     """
     if "certainty" not in event:
         return event
     identified_at, is_identified = event.get("identified_at"), event["certainty"] == "identified"
-    if event["event"] == "alert_update" and is_identified and identified_at == event["time"]:
+    is_upgrade = is_identified and identified_at == event["time"]
+    if is_upgrade and event["event"] == "incident_update":
+        return {**event, "event": "incident_start"}
+    if is_upgrade and event["event"] == "alert_update":
         alert = event.copy()
         alert["event"], alert["id"] = "alert", alert.pop("alert")
         return alert
@@ -206,6 +219,11 @@ def summary(event: Event) -> str:
     if azimuth is not None:
         bearing = f" at azimuth {round(azimuth) % 360}°, elevation {elevation:z.0f}°"
     sighting = f"{verdict(event)}{bearing} (track {track}{reason and ', '}{reason})"
+    incident = verdict(event)
+    if at := event.get("position"):
+        incident += f" at {at['latitude']:.5f}, {at['longitude']:.5f} ± {at['error']:.0f} m"
+    if silenced := event.get("silenced"):
+        incident += f" (silenced: {silenced.replace('_', ' ')})"
     news = {
         "alert": sighting,
         "alert_update": f"{'now' if event.get('certainty') else 'withdrawn as'} {sighting}",
@@ -215,9 +233,9 @@ def summary(event: Event) -> str:
         "camera_degraded": f"degraded: {degradation(reason)}",
         "camera_recovered": f"recovered from: {reason.replace('_', ' ')}",
         "camera_removed": "removed from the site",
-        "incident_start": f"incident: {verdict(event)}",
-        "incident_update": f"incident goes on: {verdict(event)}",
-        "incident_end": "incident ended",
+        "incident_start": f"incident: {incident}",
+        "incident_update": f"incident goes on: {incident}",
+        "incident_end": f"incident {'joined another' if event.get('merged_into') else 'ended'}",
         "test": "this is only a test",
     }
     return f"{event['camera']}: {news[event['event']]}"

@@ -11,6 +11,8 @@ class Standing:
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.alerts: dict[str, Event] = {}
         """The latest word on each alert whose track has not ended, by the alert's id."""
+        self.incidents: dict[str, Event] = {}
+        """The same for incidents."""
         self._cameras: dict[str, dict[str | None, Event]] = {}
         """Each camera's degradations by reason, and under None whether it is online."""
         for event in events:
@@ -23,6 +25,10 @@ class Standing:
                 self.alerts[alert_id_of(event)] = event
             case "track_end":
                 self.alerts.pop(event["alert"], None)
+            case "incident_start" | "incident_update":
+                self.incidents[event["incident"]] = event
+            case "incident_end":
+                self.incidents.pop(event["incident"], None)
             case "camera_online" | "camera_offline":
                 self._cameras.setdefault(camera, {})[None] = event
             case "camera_degraded":
@@ -35,7 +41,7 @@ class Standing:
     def events(self) -> list[Event]:
         """Enough to make the same `Standing` again."""
         of_cameras = (event for told in self._cameras.values() for event in told.values())
-        return [*of_cameras, *self.alerts.values()]
+        return [*of_cameras, *self.alerts.values(), *self.incidents.values()]
 
     @property
     def cameras(self) -> list[str]:

@@ -1,0 +1,272 @@
+"""From the cameras' tracks to `incident_start`, `incident_update` and `incident_end` events."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from skyspeck.core.detections import Detections
+from skyspeck.fusion.adsb import Aircraft, read_aircraft
+from skyspeck.fusion.authorised import AuthorisedFlight
+from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Incident, Position
+from skyspeck.live.config.site import Site
+from skyspeck.live.controls import Controls
+from skyspeck.live.storage.store import Store
+from skyspeck.live.worker import Worker
+from skyspeck.outputs.publishers.events import (
+    Bearing,
+    Event,
+    IncidentPosition,
+    Kind,
+    new_event,
+    new_id,
+    unix_time,
+)
+
+ANSWER_WITHIN_S = 0.1
+"""The longest that an alert waits to learn its incident."""
+STALLED_AFTER_S = 2.0
+POSITION_EVERY_S = 5.0
+MOST_WAITING_FRAMES = 4000
+TRAFFIC_EVERY_S = 1.0
+NEWS = "cameras", "alerts", "label", "certainty", "call_sign", "silenced"
+"""A change in any of these is told at once."""
+
+
+class Observation(NamedTuple):
+    """One frame's tracks."""
+
+    camera: str
+    connection: object
+    """Track numbers start afresh when it changes."""
+    time: float
+    detections: Detections
+    size_wh: tuple[int, int]
+    has_moved: bool
+    alerts: Mapping[int, str]
+    """The alert of each of these tracks that is called a drone."""
+
+
+class Told(NamedTuple):
+    event: Event
+    incident: Incident
+    """As it stands now, which may be later than the event."""
+    position: Position | None
+    """The last that it had."""
+
+
+class IncidentService(Worker):
+    """Only its own thread fuses, so no camera can be held up by that."""
+
+    def __init__(self, site: Site, store: Store, controls: Controls) -> None:
+        super().__init__("Incidents")
+        self.site = site
+        """May be replaced at any time."""
+        self.traffic = TrafficFeed(self)
+        self._store, self._controls = store, controls
+        self._frames: deque[Observation] = deque(maxlen=MOST_WAITING_FRAMES)
+        self._unstored: dict[str, Future[Incident]] = {}
+        self._unfiled: set[str] = set()
+        self._wake = threading.Event()
+        self._told: dict[str, Told] = {}
+        """Replaced whole, for other threads to read."""
+        self._start_afresh()
+
+    def observe(self, observation: Observation, new_alerts: list[str]) -> None:
+        self._unstored.update({alert_id: Future() for alert_id in new_alerts})
+        self._unfiled.update(new_alerts)
+        self._frames.append(observation)
+        if new_alerts:
+            self._wake.set()
+
+    @contextmanager
+    def incident_of(self, alert_id: str, asked_at: float) -> Iterator[Incident | None]:
+        """That of a new alert, if it is known in time. Nothing is told of it until this is left."""
+        incident = None
+        with suppress(TimeoutError):
+            is_working = not self.fault and self.unanswered_s < STALLED_AFTER_S
+            wait_s = asked_at + ANSWER_WITHIN_S - time.monotonic() if is_working else 0
+            incident = self._unstored[alert_id].result(max(wait_s, 0))
+        try:
+            yield incident
+        finally:
+            del self._unstored[alert_id]
+            self._wake.set()
+
+    def live(self) -> list[Event]:
+        """Each open incident as it stands now: an `incident_update` with a `trail`, not stored."""
+        return [
+            {**_event("incident_update", event, incident, incident.time), "trail": _trail(incident)}
+            for event, incident, _ in self._told.values()
+        ]
+
+    def stop(self) -> None:
+        super().stop()
+        self._wake.set()
+
+    def run(self) -> None:
+        super().run()
+        self._end_all()
+
+    def step(self) -> None:
+        self._wake.wait(1 / STEPS_A_SECOND)
+        self._wake.clear()
+        self.fuse(time.time())
+
+    def fuse(self, now: float) -> None:
+        """Takes the frames that wait, and tells what has changed."""
+        if self._site is not self.site:
+            if [x.for_fusion(x.name) for x in self.site.camera] != self._placements:
+                self._start_afresh()
+            self._site = self.site
+        fusion, site = self._fusion, self._site
+        fusion.authorised_flights = [
+            *(flight.flight(site.timezone) for flight in site.authorised),
+            *(
+                AuthorisedFlight(
+                    x.name,
+                    x.start.timestamp(),
+                    x.end.timestamp(),
+                    x.latitude,
+                    x.longitude,
+                    x.radius,
+                )
+                for x in self._controls.flights(now)
+            ),
+        ]
+        if (aircraft := self.traffic.aircraft) is not self._heard:
+            fusion.hear(aircraft)
+            self._heard = aircraft
+        for _ in range(len(self._frames)):
+            self._take(self._frames.popleft())
+        ended = [incident for incident in fusion.advance(now) if incident.has_ended]
+        # A merged incident ends after the one that it joins is known.
+        for incident in (*fusion.live(), *ended):
+            if incident.has_ended or not any(x in self._unstored for x in incident.alerts):
+                self._tell(incident, now)
+
+    def _recover(self, error: Exception, pause_s: float) -> None:
+        super()._recover(error, pause_s)
+        self._frames.clear()
+        with suppress(Exception):  # The next step fails too, and shows why.
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """Drones that are still in view get new incidents."""
+        self._end_all()
+        site = self._site = self.site
+        self._placements = [camera.for_fusion(camera.name) for camera in site.camera]
+        self._cameras = {camera.name: camera for camera in site.camera}
+        self._fusion = Fusion(self._placements, lambda when: self._naming or new_id(when))
+        self._naming: str | None = None
+        self._connections: dict[str, object] = {}
+        self._heard: list[Aircraft] = []
+
+    def _end_all(self) -> None:
+        for _, incident, _ in self._told.values():
+            self._tell(incident._replace(has_ended=True), time.time())
+
+    def _take(self, seen: Observation) -> None:
+        fusion, camera = self._fusion, seen.camera
+        if camera not in self._cameras:
+            return
+        if self._connections.get(camera) is not seen.connection:
+            self._connections[camera] = seen.connection
+            fusion.restart(camera)
+        fusion.observe(camera, seen.time, seen.detections, seen.size_wh, has_moved=seen.has_moved)
+        for track, alert_id in seen.alerts.items():
+            is_new = alert_id in self._unfiled
+            if is_new or not fusion.has_incident(camera, track):
+                # An alert that cannot wait names itself, which so is right if it is the first.
+                self._naming = alert_id if is_new else None
+                incident, self._naming = fusion.alert(camera, track, alert_id), None
+                self._unfiled.discard(alert_id)
+                if answer := self._unstored.get(alert_id):
+                    answer.set_result(incident)
+
+    def _tell(self, incident: Incident, now: float) -> None:
+        if told := self._told.get(incident.id):
+            last, position = told.event, incident.position or told.position
+        else:
+            first = self._cameras[incident.cameras[0]].event("incident_start", now)
+            last = _event("incident_start", first, incident._replace(merged_into=None), now)
+            self._store.append(last)
+            position = incident.position
+        if incident.has_ended:
+            event = _event("incident_end", last, incident._replace(position=position), now)
+            self._store.append({**event, "trail": _trail(incident)})
+            self._told = {name: x for name, x in self._told.items() if name != incident.id}
+            return
+        event = _event("incident_update", last, incident, now)
+        is_due = not 0 <= now - unix_time(last["time"]) < POSITION_EVERY_S
+        is_first_position = bool(told and position and not told.position)
+        has_moved = event["position"] != last["position"] and (is_due or is_first_position)
+        if has_moved or any(event.get(key) != last.get(key) for key in NEWS):
+            self._store.append(last := event)
+        self._told = self._told | {incident.id: Told(last, incident, position)}
+
+
+class TrafficFeed(Worker):
+    """Has a thread of its own, since a receiver may take seconds to answer."""
+
+    def __init__(self, service: IncidentService) -> None:
+        super().__init__("Known aircraft")
+        self.aircraft: list[Aircraft] = []
+        self._service = service
+
+    def step(self) -> None:
+        if adsb := self._service.site.adsb:
+            self.aircraft = read_aircraft(adsb.source, time.time())
+        self._report(None)
+        self._stopping.wait(TRAFFIC_EVERY_S)
+
+
+def abandoned_end(told: Event, when: float) -> Event:
+    """Of an incident that a killed `watch` left open."""
+    stamp = new_event("incident_end", told["camera"], told["camera_id"], when)
+    return {**told, **stamp, "trail": []}
+
+
+def _event(kind: Kind, last: Event, incident: Incident, when: float) -> Event:
+    event: Event = {
+        **last,
+        **new_event(kind, last["camera"], last["camera_id"], when),
+        "incident": incident.id,
+        "cameras": list(incident.cameras),
+        "alerts": list(dict.fromkeys(incident.alerts)),
+        "label": incident.label,
+        "certainty": incident.certainty,
+        "position": _position(incident.position) if incident.position else None,
+        "bearings": [
+            Bearing(camera=x.camera, azimuth=x.azimuth, elevation=x.elevation)
+            for x in incident.bearings
+        ],
+        "call_sign": incident.call_sign,
+        "silenced": incident.silenced,
+        "merged_into": incident.merged_into,
+    }
+    identified_at = event["time"] if incident.certainty == "identified" else None
+    event["identified_at"] = last.get("identified_at") or identified_at
+    return event
+
+
+def _position(at: Position) -> IncidentPosition:
+    return IncidentPosition(
+        latitude=at.latitude,
+        longitude=at.longitude,
+        altitude=at.altitude,
+        error=at.error,
+        height=at.height,
+        speed=at.speed,
+        course=at.course,
+        climb=at.climb,
+    )
+
+
+def _trail(incident: Incident) -> list[list[float | None]]:
+    return [
+        [round(x.time, 3), x.latitude, x.longitude, x.altitude, x.error] for x in incident.trail
+    ]
