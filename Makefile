@@ -5,6 +5,8 @@ BIN = $(VENV)/bin
 TEST_EXTRAS = cluster,live,train,dev
 # The tests start many processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
+# Tests run side by side, where threads that spin for one another waste the cores.
+ONE_THREAD = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENCV_FOR_THREADS_NUM=1
 
 .PHONY: demo test test-quick test-live test-rest lint format
 
@@ -23,14 +25,14 @@ endif
 QUICK = tests/core tests/datasets tests/evaluation tests/outputs tests/pipeline tests/training/test_loop.py
 
 test-quick: $(VENV)/.for-testing
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -m "not footage" $(QUICK)
+	$(ONE_THREAD) $(BIN)/pytest --quiet -m "not footage" $(QUICK)
 
 # The live tests mostly wait, but cannot wait for a core: they run one at a time, and come first.
 test-live: $(VENV)/.for-testing
 	$(BIN)/pytest --quiet tests/live
 
 test-rest: $(VENV)/.for-testing
-	OMP_NUM_THREADS=1 nice $(BIN)/pytest --quiet --ignore tests/live \
+	$(ONE_THREAD) nice $(BIN)/pytest --quiet --ignore tests/live \
 		--numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.for-testing

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -72,7 +73,9 @@ def _roc(runs: Sequence[Evaluation]) -> bytes:
     axes.set(xscale="log", xlim=(least, most))
     views = {run.data.get("square_degrees") for run in runs}
     if len(views) == 1 and (view := views.pop()):
-        upper = axes.secondary_xaxis("top", (lambda x: x / view, lambda x: x * view))
+        upper = axes.secondary_xaxis(
+            "top", (lambda x: np.divide(x, view), lambda x: np.multiply(x, view))
+        )
         upper.set_xlabel("false alarms a frame and square degree")
     return _svg(axes)
 
