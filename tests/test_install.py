@@ -80,13 +80,18 @@ def test_the_archives_hold_the_package_and_no_more(repository, built):
     }
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_a_git_url_installs_the_same_files_as_the_wheel(repository, built, tmp_path):
+    pip = sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", tmp_path
+    run(*pip, f"git+{repository.as_uri()}")
+    with zipfile.ZipFile(built[1]) as wheel:
+        for name in wheel.namelist():
+            assert name.endswith("/RECORD") or (tmp_path / name).read_bytes() == wheel.read(name)
+    assert (tmp_path / "bin" / "skyspeck").is_file()
+
+
 def test_a_read_only_install_finds_real_drones_and_opens_no_connection(
-    origin, repository, environment, offline, data, tmp_path
+    environment, offline, data, tmp_path
 ):
-    if origin == "git":
-        run(environment / "bin" / "pip", "uninstall", "--yes", "skyspeck")
-        run(environment / "bin" / "pip", "install", "--no-deps", f"git+{repository.as_uri()}")
     clips = [data.resolve() / f"{name}.mp4" for name in CLIPS.values()]
     done = run(
         *(*offline, "unshare", "--mount", "sh", "-c", READ_ONLY, environment),

@@ -1,5 +1,7 @@
 """The exported model against the PyTorch network that it was made from."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -92,14 +94,19 @@ def stills(tmp_path, write_images):
     return tmp_path / "stills"
 
 
-@pytest.mark.parametrize(("allowed", "is_written"), [(100, True), (-100, False)])
 def test_int8_is_written_only_where_it_costs_little(
-    skyspeck_command, monkeypatch, tmp_path, stills, allowed, is_written
+    skyspeck_command, monkeypatch, tmp_path, stills
 ):
-    monkeypatch.setattr(quantising, "MOST_POINTS_LOST", allowed)
     out = tmp_path / "small.onnx"
-    status, _, said = skyspeck_command("export", "shipped", "--int8", stills, "--out", out)
-    assert (status == 0, out.exists()) == (is_written, is_written)
-    assert "mAP50 100.0 to 100.0" in said
-    if is_written:
-        assert out.stat().st_size < 0.5 * (SHIPPED / "visible.onnx").stat().st_size
+    command = "export", "shipped", "--int8", stills, "--out", out
+    monkeypatch.setattr(quantising, "MOST_POINTS_LOST", 100)
+    status, _, said = skyspeck_command(*command)
+    assert status == 0 and "mAP50 100.0 to 100.0" in said
+    assert out.stat().st_size < (SHIPPED / "visible.safetensors").stat().st_size  # That is FP16.
+
+    made = out.rename(tmp_path / "made.onnx")  # Making it again would only take time.
+    for step in "export_onnx", "quantise":
+        monkeypatch.setattr(quantising, step, lambda _, path, *rest: shutil.copy(made, path))
+    monkeypatch.setattr(quantising, "MOST_POINTS_LOST", 0)
+    status, _, said = skyspeck_command(*command)
+    assert status == 1 and "would cost a point or more" in said and not out.exists()
