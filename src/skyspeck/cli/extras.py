@@ -7,7 +7,7 @@ from importlib.metadata import requires
 MODULES_OF_EXTRA = {
     "cluster": {"ray"},
     "live": {
-        *("argon2", "fastapi", "httpx", "paho", "prometheus_client"),
+        *("apprise", "argon2", "fastapi", "httpx", "paho", "prometheus_client"),
         *("pydantic", "pydantic_core", "starlette", "uvicorn"),
     },
     "train": {"onnx", "onnxscript", "safetensors", "torch"},

@@ -7,11 +7,15 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from skyspeck.live.cameras.camera import cause_of_outage, pipeline_of
 from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.config.notify import NotifyConfig
 from skyspeck.live.config.site import Site
 from skyspeck.live.outlets import Outlet, outlets_of
 from skyspeck.live.worker import cause_of
+from skyspeck.outputs.files.views import jpeg
 from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
 from skyspeck.sources.streams.receiver import FrameCounts, Receiver
 
@@ -27,6 +31,8 @@ class Trial(NamedTuple):
 def try_site(site: Site) -> Iterator[Trial]:
     trials: list[Callable[[], Trial]] = [partial(_try_camera, x, site) for x in site.camera]
     trials += [partial(_try_outlet, x, site) for x in outlets_of(site, lambda _: None)]
+    for rule in site.notify:
+        trials += [partial(_try_recipient, name, rule, site) for name in rule.recipients]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         yield from pool.map(lambda trial: trial(), trials)
 
@@ -45,6 +51,20 @@ def _try_camera(camera: CameraConfig, site: Site) -> Trial:
     width, height = frame.size_wh
     return Trial(
         subject, True, f"gave a {width}×{height} picture in {coding}, searched as {sensor}"
+    )
+
+
+def _try_recipient(name: str, rule: NotifyConfig, site: Site) -> Trial:
+    from skyspeck.live.notifying.wording import Wording  # Apprise is slow to load.
+    from skyspeck.outputs.publishers.notify import Recipient
+
+    picture = jpeg(np.full((120, 160, 3), 128, np.uint8), 88) if rule.snapshot else None
+    try:
+        is_whole = Recipient(rule.recipients[name]).send(Wording(site).test(picture))
+    except Exception as error:  # The other trials must go on.
+        return Trial(name, False, cause_of(error))
+    return Trial(
+        name, True, f"was sent a test message{'' if is_whole else ', but refused its picture'}"
     )
 
 

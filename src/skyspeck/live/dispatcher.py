@@ -44,7 +44,7 @@ class Dispatcher(Worker):
 
     @property
     def waiting(self) -> int:
-        return self._store.last_number - self._delivered
+        return self._store.last_number - self._delivered + self._outlet.publisher.held_back
 
     def serves(self, outlet: Outlet) -> bool:
         """Whether it works as it is, with that outlet's settings."""
@@ -82,7 +82,7 @@ class Dispatcher(Worker):
             self._note_place()
 
     def _has_work(self) -> bool:
-        return super()._has_work() or bool(self.waiting and not self.fault)
+        return super()._has_work() or (self._delivered < self._store.last_number and not self.fault)
 
     def _recover(self, error: Exception, pause_s: float) -> None:
         self._report(cause_of(error))

@@ -14,6 +14,7 @@ from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.dispatcher import Dispatcher
 from skyspeck.live.incidents import IncidentService, abandoned_end
+from skyspeck.live.notifying.troubles import Trouble, camera_troubles, outlet_troubles
 from skyspeck.live.outlets import Outlet, outlets_of
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.database import lock_folder
@@ -181,9 +182,16 @@ class Supervisor:
 
     def _outlets_of(self, site: Site) -> list[Outlet]:
         outlets = list(outlets_of(site, self.archive.snapshot_of))
+        if site.notify:
+            from skyspeck.live.notifying.notifier import notifiers_of  # Apprise is slow to load.
+
+            outlets += notifiers_of(site, self.store, self._troubles)
         for outlet in outlets:
             outlet.publisher.live_incidents = partial(self._live_incidents_for, outlet)
         return outlets
+
+    def _troubles(self) -> list[Trouble]:
+        return [*camera_troubles(self.cameras.values()), *outlet_troubles(self.dispatchers)]
 
     def _live_incidents_for(self, outlet: Outlet) -> list[Event]:
         live = self.incidents.live()

@@ -1,10 +1,12 @@
 """What a site file says. The keys are described in docs/live.md."""
 
+import re
 from collections import Counter
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     model_validator,
@@ -14,6 +16,7 @@ from skyspeck.core.settings import Device
 from skyspeck.live.config import values
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.console import ConsoleConfig
+from skyspeck.live.config.notify import NotifyConfig
 from skyspeck.live.config.publishers import MqttConfig, TakConfig, WebhookConfig
 from skyspeck.live.config.traffic import AdsbConfig, AuthorisedConfig
 from skyspeck.live.config.values import Section
@@ -30,6 +33,12 @@ class ClipsConfig(Section):
     keep_days: float | None = Field(default=None, gt=0)
 
 
+def _public_url(url: str) -> str:
+    if re.search(r"[@?#\s]", url := values.url_of("http", "https")(url)):
+        raise ValueError("expected an address alone, without a login, since messages show it")
+    return f"{url.rstrip('/')}/"
+
+
 class Site(Section):
     version: int = Field(default=SITE_VERSION, ge=1, le=SITE_VERSION)
     name: values.Name | None = None
@@ -44,23 +53,41 @@ class Site(Section):
     )
     clips: ClipsConfig = ClipsConfig()
     console: ConsoleConfig = ConsoleConfig()
+    console_url: Annotated[str, AfterValidator(_public_url)] | None = None
+    notify: Annotated[list[NotifyConfig], BeforeValidator(values.as_list)] = []
     mqtt: MqttConfig | None = None
     webhook: Annotated[list[WebhookConfig], BeforeValidator(values.as_list)] = []
     tak: TakConfig | None = None
     adsb: AdsbConfig | None = None
     authorised: Annotated[list[AuthorisedConfig], BeforeValidator(values.as_list)] = []
 
+    @property
+    def console_address(self) -> str | None:
+        """Where the links in messages lead."""
+        console = self.console
+        if self.console_url or not console.port:
+            return self.console_url
+        host = f"[{console.listen}]" if console.listen.version == 6 else str(console.listen)
+        host = next(iter(console.hosts), "localhost" if console.listen.is_unspecified else host)
+        port = "" if re.search(r":\d+$", host) else f":{console.port}"
+        return f"{'https' if console.certificate else 'http'}://{host}{port}/"
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         for table, names in (
             ("camera", [camera.id for camera in self.camera]),
             ("webhook", [webhook.name for webhook in self.webhook]),
+            ("notify", [rule.name for rule in self.notify]),
         ):
             for name, count in Counter(names).items():
                 if count > 1:
                     raise ValueError(
                         f"{table}.name: {count} are named {name!r}; each needs its own"
                     )
+        known = [camera.name for camera in self.camera]
+        for name in (name for rule in self.notify for name in rule.cameras):
+            if name not in known:
+                raise ValueError(f"notify.cameras: {name!r} is none of {', '.join(known)}")
         for camera in self.camera if self.tak else ():
             if camera.position is None:
                 raise ValueError(f"tak: camera {camera.name!r} needs a latitude and longitude")

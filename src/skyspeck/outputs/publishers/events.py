@@ -125,6 +125,9 @@ class Publisher:
     warning: str | None = None
     """Something that is amiss, though events get through."""
 
+    held_back = 0
+    """How many things it has taken, but is still to send."""
+
     live_incidents: Callable[[], list[Event]] = list
     """In a running site, gives each open incident as it stands now, as an `incident_update`."""
 

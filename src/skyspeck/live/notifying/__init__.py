@@ -1,0 +1,1 @@
+"""Telling people, in plain words, of drones and of what keeps the site from seeing them."""

@@ -1,0 +1,229 @@
+"""Decides when one recipient gets a message."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal
+
+import cv2
+import numpy as np
+import pymap3d
+from pydantic import BaseModel
+
+from skyspeck.fusion.incidents import SWARM_S
+from skyspeck.live.config.notify import NotifyConfig, Topic
+from skyspeck.live.config.site import Site
+from skyspeck.live.notifying.troubles import Trouble
+from skyspeck.live.notifying.wording import Report, Wording, span
+from skyspeck.live.outlets import Outlet
+from skyspeck.live.storage.descriptions import Descriptions
+from skyspeck.live.storage.incidents import Incident, Search
+from skyspeck.live.storage.store import Store
+from skyspeck.outputs.publishers.events import (
+    DeliveryError,
+    Event,
+    IncidentPosition,
+    Publisher,
+    unix_time,
+    utc_text,
+)
+from skyspeck.outputs.publishers.notify import Message, Recipient
+
+LOCATING_S = 3.0
+"""Where fusion may yet locate or silence a new incident, its message waits this long."""
+TROUBLE_LASTS_S = 30.0
+"""A trouble, and its end, must hold this long to be told."""
+LATE_FROM_S = 120.0
+FIRST_RETRY_S, LONGEST_RETRY_S = 2.0, 60.0
+"""Longer than other outlets wait, since a mail server locks an account that is tried too often."""
+MOST_REMEMBERED = 500
+
+log = logging.getLogger(__name__)
+
+
+class Memory(BaseModel):
+    """What must outlast a restart. Times are Unix times."""
+
+    version: Literal[1] = 1
+    pending: dict[str, float] = {}
+    """Each incident that is still to be told, and since when."""
+    told: list[str] = []
+    told_at: float = 0.0
+    told_identified: bool = False
+    troubles: set[tuple[Topic, str]] = set()
+    troubles_told_at: float = 0.0
+
+
+class Notifier(Publisher):
+    """Events only say which incidents to look at, and a message tells how they stand when it goes.
+
+    So it is the same whether or not fusion works, and all that waited goes in one message.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        rule: NotifyConfig,
+        site: Site,
+        store: Store,
+        troubles: Callable[[], list[Trouble]],
+    ) -> None:
+        self._name, self._rule, self._site = name, rule, site
+        self._recipient, self._wording = Recipient(rule.recipients[name]), Wording(site)
+        self._store, self._descriptions, self._troubles = store, Descriptions(store), troubles
+        self._memory, self._note = Memory(), f"notified/{name}"
+        self._changing_since: dict[tuple[Topic, str], float] = {}
+        self._retry_at, self._retry_s = 0.0, FIRST_RETRY_S
+        is_fused = site.adsb or sum(bool(x.position and x.pose) for x in site.camera) > 1
+        self._wait_s = max(60 * rule.unacknowledged_minutes, LOCATING_S if is_fused else 0)
+
+    def resume(self, standing: list[Event]) -> None:
+        self._memory = Memory.model_validate(self._store.recall(self._note, {}))
+        self.held_back = len(self._memory.pending)
+
+    def wants(self, event: Event) -> bool:
+        is_news = event["event"] in ("alert", "alert_update", "incident_start", "incident_update")
+        return is_news and "drones" in self._rule.about and self._is_hour(unix_time(event["time"]))
+
+    def send(self, event: Event) -> None:
+        incident = self._store.incidents.get(event.get("incident") or event["id"])
+        if incident and incident.id not in self._memory.pending and self._is_news(incident):
+            self._memory.pending[incident.id] = unix_time(event["time"])
+            self._remember()
+
+    def keep_up(self) -> None:
+        """A failure is only a `warning`, so that events are still taken meanwhile."""
+        if time.monotonic() < self._retry_at:
+            return
+        try:
+            self._tell_of_drones(time.time())
+            self._tell_of_troubles(time.time())
+        except DeliveryError as error:
+            if str(error) != self.warning:
+                log.warning("%s: %s; trying again", self._name, error)
+            self.warning, self._retry_at = str(error), time.monotonic() + self._retry_s
+            self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
+        else:
+            self.warning, self._retry_s = None, FIRST_RETRY_S
+
+    def _tell_of_drones(self, now: float) -> None:
+        memory, quiet_s = self._memory, 60 * self._rule.quiet_minutes
+        is_quiet = 0 <= now - memory.told_at < quiet_s
+        due = [x for x, since in memory.pending.items() if not 0 <= now - since < self._wait_s]
+        if not due or (is_quiet and memory.told_identified):
+            return
+        found = {x.id: x for x in map(self._store.incidents.get, due) if x}
+        # A possible drone must not keep an identified one waiting.
+        if is_quiet and not any(_is_sure(x) and self._is_news(x) for x in found.values()):
+            return
+        news = [incident for incident in found.values() if self._is_news(incident)]
+        if news:
+            news.sort(key=lambda x: (not x.ended, _is_sure(x), x.number), reverse=True)
+            due_at = min(memory.pending[x] for x in due) + self._wait_s
+            self._recipient.send(self._message(news, now - max(due_at, memory.told_at + quiet_s)))
+            memory.told = [*memory.told, *(x.id for x in reversed(news))][-MOST_REMEMBERED:]
+            memory.told_at, memory.told_identified = now, any(map(_is_sure, news))
+        memory.pending = {x: memory.pending[x] for x in memory.pending.keys() - set(due)}
+        self._remember()
+
+    def _message(self, news: list[Incident], late_s: float) -> Message:
+        notes, picture = [], None
+        if self._rule.unacknowledged_minutes:
+            notes.append(f"Nobody has acknowledged it within {span(self._wait_s)}.")
+        if late_s > LATE_FROM_S:
+            notes.append(f"This message could not be sent for {span(late_s)}.")
+        if self._rule.snapshot and (pictured := self._descriptions.brief(news[0])["pictured"]):
+            with suppress(OSError):
+                picture = self._descriptions.folder(pictured).snapshot.read_bytes()
+        title, body, *_ = self._wording.drones(list(map(self._report, news)), " ".join(notes))
+        return Message(f"Late: {title}" if late_s > LATE_FROM_S else title, body, picture)
+
+    def _tell_of_troubles(self, now: float) -> None:
+        memory, steady = self._memory, time.monotonic()
+        sentences = {(x.topic, x.name): x.sentence for x in self._troubles() if self._minds(x)}
+        changed = sentences.keys() ^ memory.troubles
+        since = self._changing_since = {x: self._changing_since.get(x, steady) for x in changed}
+        lasting = sorted(x for x in changed if steady - since[x] >= TROUBLE_LASTS_S)
+        is_quiet = 0 <= now - memory.troubles_told_at < 60 * self._rule.quiet_minutes
+        if lasting and not is_quiet and self._is_hour(now):
+            begun = [sentences[x] for x in lasting if x in sentences]
+            mended = [name for topic, name in lasting if (topic, name) not in sentences]
+            self._recipient.send(self._wording.troubles(begun, mended))
+            memory.troubles, memory.troubles_told_at = memory.troubles ^ set(lasting), now
+            self._remember()
+
+    def _remember(self) -> None:
+        self.held_back = len(self._memory.pending)
+        self._store.remember(self._note, self._memory.model_dump(mode="json"))
+
+    def _is_hour(self, when: float) -> bool:
+        hours, moment = self._rule.hours, datetime.fromtimestamp(when, self._site.timezone)
+        return hours is None or any(each.include(moment) for each in hours)
+
+    def _minds(self, trouble: Trouble) -> bool:
+        rule = self._rule
+        if trouble.topic == "cameras" and rule.cameras and trouble.name not in rule.cameras:
+            return False
+        return trouble.topic in rule.about and trouble.name != self._name
+
+    def _is_news(self, incident: Incident) -> bool:
+        rule, incidents = self._rule, self._store.incidents
+        if not {incident.id, *incidents.ids_merged_into(incident)}.isdisjoint(self._memory.told):
+            return False
+        if (rule.unacknowledged_minutes and incident.acknowledged) or not self._fits(incident):
+            return False
+        if incident.silenced != "swarm":
+            return True
+        # The incident that sounded for it may lie outside this rule's cameras or area.
+        around = Search(since=utc_text(unix_time(incident.time) - SWARM_S))
+        earlier = incidents.search(around, MOST_REMEMBERED, before=incident.number)
+        return bool(rule.cameras or rule.area) and not any(map(self._fits, earlier))
+
+    def _fits(self, incident: Incident) -> bool:
+        rule = self._rule
+        if incident.certainty not in ("identified", rule.certainty or self._site.certainty):
+            return False
+        if incident.silenced not in (None, "swarm") or incident.mark not in (None, "drone"):
+            return False
+        if not (rule.cameras or rule.area):
+            return True
+        report = self._report(incident)
+        if rule.cameras and set(rule.cameras).isdisjoint(report.cameras):
+            return False
+        # A bearing cannot show that a drone is outside.
+        return not (rule.area and report.position) or _may_be_inside(report.position, rule.area)
+
+    def _report(self, incident: Incident) -> Report:
+        stored = self._descriptions.brief(incident)
+        live = next((x for x in self.live_incidents() if x["incident"] == incident.id), None)
+        position, bearings = (live["position"], live["bearings"]) if live else (None, [])
+        last = position or self._last_position(incident)
+        is_live = not incident.ended and (position is not None or last is None)
+        return Report(incident, stored["cameras"], last, bearings or stored["bearings"], is_live)
+
+    def _last_position(self, incident: Incident) -> IncidentPosition | None:
+        events = reversed(self._store.events_about(incident.id))
+        return next(filter(None, (event.get("position") for _, event in events)), None)
+
+
+def notifiers_of(
+    site: Site, store: Store, troubles: Callable[[], list[Trouble]]
+) -> Iterator[Outlet]:
+    for rule in site.notify:
+        for name in rule.recipients:
+            yield Outlet(name, Notifier(name, rule, site, store, troubles), "possible", site)
+
+
+def _is_sure(incident: Incident) -> bool:
+    return incident.certainty == "identified"
+
+
+def _may_be_inside(at: IncidentPosition, area: list[tuple[float, float]]) -> bool:
+    latitudes, longitudes = np.transpose(area)
+    east, north, _ = pymap3d.geodetic2enu(
+        latitudes, longitudes, 0, at["latitude"], at["longitude"], 0
+    )
+    corners = np.transpose([east, north]).astype(np.float32, order="C")
+    return cv2.pointPolygonTest(corners, (0, 0), True) >= -at["error"]
