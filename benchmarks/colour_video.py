@@ -24,8 +24,6 @@ from skyspeck import Detections, Result, evaluation
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.outputs.files.video import VideoFile
 from skyspeck.sources import read_frames
-from skyspeck.tracking import Tracker
-from skyspeck.visible import VisibleDetector
 
 Truth = dict[int, Detections]
 
@@ -64,10 +62,9 @@ def speed(clips: Iterable[Path]) -> None:
 
 
 def everywhere(clip: Path) -> Iterator[Result]:
-    tracker = Tracker("visible")
-    for frame, found in VisibleDetector(stills=True, overlap=True).scan(read_frames(clip)):
-        rows = tracker.update(frame, found)
-        yield Result(frame, rows[rows.worth_attention(tracker.min_score)])
+    pipeline = skyspeck.CameraPipeline("visible", stills=True, track=True)
+    for result in map(pipeline.update, read_frames(clip)):
+        yield Result(result.frame, result.detections)
 
 
 def recall(clips: dict[Path, Truth]) -> None:

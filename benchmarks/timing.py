@@ -5,11 +5,13 @@ all of them. A ratio is the median of the rounds' ratios.
 """
 
 import platform
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from itertools import islice
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -76,4 +78,7 @@ def race(title: str, contenders: Contenders, rounds: int) -> Table:
 
 
 def machine() -> str:
-    return f"{platform.machine()}, cores: {usable_cores()}, ONNX Runtime {version('onnxruntime')}"
+    described = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    model = re.search(r"model name\s*: (.+)", described)
+    processor = model[1] if model else platform.processor() or platform.machine()
+    return f"{processor}, cores: {usable_cores()}, ONNX Runtime {version('onnxruntime')}"

@@ -15,7 +15,7 @@ from skyspeck.visible.following import are_apart
 from skyspeck.visible.network import Boxes, joined
 from skyspeck.visible.roi import run_on_rois, windows_round
 from skyspeck.visible.search import Tile, tiles_of
-from skyspeck.visible.searcher import NOWHERE, Searcher, search_tiles
+from skyspeck.visible.searcher import LEAST_SCORE, NOWHERE, Searcher, search_tiles
 from skyspeck.visible.specks import SpeckFinder
 
 MIN_STRENGTH = 8.0
@@ -25,7 +25,7 @@ SEARCHED_SIDE, MOST_SEARCHED = 64, 6
 """The windows in which the searcher looks at what moves."""
 STRONGEST_CHANGES = 2
 """These are proposed whatever the searcher makes of them."""
-MOVING_BONUS = 0.2
+MOVING_BONUS = 0.25
 REST_SECONDS = 0.15
 """A change that was proposed waits so long for its next turn, so that a flag hides no drone."""
 SCAN_SECONDS = 0.95
@@ -85,7 +85,7 @@ class Proposer:
         windows = windows_round(places_xyxy, frame.size_wh, side=SEARCHED_SIDE)
         peaks = run_on_rois(self._searcher, frame.pixels, windows, SEARCHED_SIDE)
         peaks = peaks.picked(~are_apart(peaks.xyxy, places_xyxy))
-        moving = joined([peaks, Boxes(strongest, np.zeros((len(strongest), 1)))])
+        moving = joined([peaks, Boxes(strongest, np.full((len(strongest), 1), LEAST_SCORE))])
         return Boxes(moving.xyxy, moving.scores + MOVING_BONUS)
 
 

@@ -12,7 +12,7 @@ MOST_WINDOWS, MOST_NEW = 8, 2
 NEW_SCENE_WINDOWS = 24
 WINDOWS_A_SECOND = 16
 """The allowance for new places. The more of it is spent, the better a proposal must score."""
-HIGHEST_BAR = 0.6
+BARS = 0.25, 0.85
 LOST_REST_SECONDS = 0.07
 """Tracks that have no box take turns."""
 SCAN_REST_SECONDS = 2.5
@@ -45,7 +45,7 @@ class RoiScheduler:
         if proposals.is_new_scene:
             most = NEW_SCENE_WINDOWS
         else:
-            order = order[new.score[order] >= HIGHEST_BAR * (1 - self._allowance)]
+            order = order[new.score[order] >= np.interp(1 - self._allowance, (0, 1), BARS)]
             # Frames that come seldom each have more to answer for.
             most = max(MOST_NEW, int(WINDOWS_A_SECOND * min(seconds, 1)))
         chosen = order[distinct(new.xyxy[order], np.vstack([followed_xyxy, lost]), most)]

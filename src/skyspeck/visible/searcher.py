@@ -15,7 +15,9 @@ from skyspeck.visible.search import Tile, search, tiles_of
 
 CELL = 8
 STRIDE = 16
-LEAST_LOGIT = -3.5
+LEAST_SCORE = 0.2
+"""A score only ranks. Clutter often gets 0.4, and a plain target 0.9."""
+LEAST_LOGIT = np.log(LEAST_SCORE / (1 - LEAST_SCORE))
 NOWHERE = Boxes(np.empty((0, 4)), np.empty((0, 1)))
 
 
