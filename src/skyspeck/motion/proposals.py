@@ -15,7 +15,8 @@ from skyspeck.runtime.kernels import inner_loop, kernel, part
 CELL = 8
 USUAL_COUNT = 14
 """Candidates taken from a frame of 256×256. A larger frame gets more, by the root of its area."""
-MIN_STRENGTH = 5.0
+MIN_STRENGTH = 3.4
+"""Clutter fills the count with stronger peaks. In noise or fog a target is this weak."""
 SURE_STRENGTH = 14.0
 """A peak this strong is judged however many others there are, so that a swarm hides nobody."""
 STILL_HANDICAP = 0.7
@@ -43,13 +44,21 @@ class Candidates(NamedTuple):
         return centre_xy
 
 
-def propose(history: History, ignored: Array | None = None, *, still: bool = True) -> Candidates:
+def propose(
+    history: History,
+    ignored: Array | None = None,
+    *,
+    still: bool = True,
+    least: float = MIN_STRENGTH,
+) -> Candidates:
     """Peaks of change and, with `still`, of plain contrast, at every scale and strongest first."""
     now = history.now
     floor = 0.25 * now.pyramid.noise / now.unit
     changes = innovations(history) if len(history.layers) > 1 else np.zeros_like(now.bands)
     still_gain = STILL_HANDICAP * still
-    peaks = _all_peaks(now.bands, changes, now.pyramid.layout, floor, still_gain, now.scene_xy)
+    peaks = _all_peaks(
+        now.bands, changes, now.pyramid.layout, floor, least, still_gain, now.scene_xy
+    )
     if ignored is not None:
         peaks = peaks[~values_at(ignored, peaks[:, :2])]
     usual = round(USUAL_COUNT * max(1, now.pyramid.picture.size**0.5 / 256))
@@ -60,7 +69,13 @@ def propose(history: History, ignored: Array | None = None, *, still: bool = Tru
 
 @kernel
 def _all_peaks(
-    bands: Array, changes: Array, layout: Array, floor: float, still_gain: float, scene_xy: Array
+    bands: Array,
+    changes: Array,
+    layout: Array,
+    floor: float,
+    least: float,
+    still_gain: float,
+    scene_xy: Array,
 ) -> Array:
     """Rows of x and y in the frame, level, sign and strength."""
     cells = (layout[0, 1] // CELL + 1) * (layout[0, 2] // CELL + 1)
@@ -68,8 +83,10 @@ def _all_peaks(
     for level in range(BANDS):
         gain, scale = COARSEST_GAIN if level == BANDS - 1 else 1.0, 1 << level
         own = peaks[count:]
-        changing = _peaks(level_of(changes, layout, level), floor, gain, own)
-        still = _peaks(level_of(bands, layout, level), floor, gain * still_gain, own[changing:])
+        changing = _peaks(level_of(changes, layout, level), floor, least, gain, own)
+        still = _peaks(
+            level_of(bands, layout, level), floor, least, gain * still_gain, own[changing:]
+        )
         for at in range(_drop_doubles(own, changing, still)):
             for axis in range(2):
                 on_grid = own[at, axis] - np.rint(scene_xy[axis] / scale)
@@ -113,7 +130,7 @@ def _down_a_strip(strip: Array, sums: Array, tops: Array) -> None:
 
 
 @part
-def _peaks(image: Array, floor: float, gain: float, peaks: Array) -> int:
+def _peaks(image: Array, floor: float, least: float, gain: float, peaks: Array) -> int:
     """Writes a row for each cell whose peak stands out from the clutter around, and counts them."""
     mean, greatest = _cell_statistics(image)
     rows, columns = greatest.shape
@@ -132,11 +149,11 @@ def _peaks(image: Array, floor: float, gain: float, peaks: Array) -> int:
                 greatest[row, column],
                 high * (1 + (column > 0) + (column < columns - 1)) - 1,
             )
-            if gain * top * others < MIN_STRENGTH * (floor * others + clutter[column]):
+            if gain * top * others < least * (floor * others + clutter[column]):
                 continue
             strength = gain * top / (floor + clutter[column] / max(others, 1))
             x, y = _find(image, column * CELL, row * CELL, top)
-            if strength >= MIN_STRENGTH and _is_summit(image, x, y):
+            if strength >= least and _is_summit(image, x, y):
                 peaks[count, 0], peaks[count, 1] = x, y
                 peaks[count, 3], peaks[count, 4] = 1 if image[y, x] > 0 else -1, strength
                 count += 1

@@ -18,7 +18,7 @@ from skyspeck.visible.search import Tile, tiles_of
 from skyspeck.visible.searcher import LEAST_SCORE, NOWHERE, Searcher, search_tiles
 from skyspeck.visible.specks import SpeckFinder
 
-MIN_STRENGTH = 8.0
+SPECK_STRENGTH, MIN_STRENGTH = 5.0, 8.0
 SHORTEST_SIDE = 8
 """Of a place at the finest level, in the frame's pixels."""
 SEARCHED_SIDE, MOST_SEARCHED = 64, 6
@@ -67,7 +67,8 @@ class Proposer:
 
     def _by_motion(self, frame: Frame, grey: Array, ignored: Array | None) -> Proposals:
         motion = self._history.push(grey).scaled(2, 2)
-        found = propose(self._history, None if ignored is None else ignored[::2, ::2], still=False)
+        halved = None if ignored is None else ignored[::2, ::2]
+        found = propose(self._history, halved, still=False, least=SPECK_STRENGTH)
         specks = self._specks.find(self._history, found, scale=2)
         found = found.picked(found.strength >= MIN_STRENGTH)
         centre_xy, half = 2 * found.xy, SHORTEST_SIDE / 2 * 2.0 ** found.level[:, None]
