@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 JOBS ?= 2
 BIN = $(VENV)/bin
-TEST_EXTRAS = cluster,live,train,dev
+TEST_EXTRAS = cluster,live,sapient,train,dev
 # The tests start many processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 # Tests run side by side, where threads that spin for one another waste the cores.
@@ -54,4 +54,6 @@ $(VENV)/.for-running: pyproject.toml | $(VENV)/pyvenv.cfg
 
 $(VENV)/.for-testing: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(TEST_EXTRAS)]"
+	@# An ONVIF server for the tests. Its own OpenCV would overwrite the headless one.
+	$(BIN)/pip install --quiet --no-deps ipycam==1.3.0
 	touch $@

@@ -14,6 +14,7 @@ from skyspeck.core.errors import InputError
 COMMANDS = {
     "demo": "demo.demo",
     "detect": "detect.detect",
+    "setup": "setup.setup",
     "watch": "watch.watch",
     "locate": "locate.locate",
     "calibrate": "calibrate.calibrate",

@@ -13,6 +13,7 @@ from skyspeck.live.cameras.camera import cause_of_outage, pipeline_of
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.notify import NotifyConfig
 from skyspeck.live.config.site import Site
+from skyspeck.live.equipment.head import try_head
 from skyspeck.live.outlets import Outlet, outlets_of
 from skyspeck.live.worker import cause_of
 from skyspeck.outputs.files.views import jpeg
@@ -30,6 +31,7 @@ class Trial(NamedTuple):
 
 def try_site(site: Site) -> Iterator[Trial]:
     trials: list[Callable[[], Trial]] = [partial(_try_camera, x, site) for x in site.camera]
+    trials += [partial(_try_head, x) for x in site.camera if x.ptz]
     trials += [partial(_try_outlet, x, site) for x in outlets_of(site, lambda _: None)]
     for rule in site.notify:
         trials += [partial(_try_recipient, name, rule, site) for name in rule.recipients]
@@ -52,6 +54,13 @@ def _try_camera(camera: CameraConfig, site: Site) -> Trial:
     return Trial(
         subject, True, f"gave a {width}×{height} picture in {coding}, searched as {sensor}"
     )
+
+
+def _try_head(camera: CameraConfig) -> Trial:
+    try:
+        return Trial(f"head of {camera.name}", True, try_head(camera))
+    except Exception as error:  # The other trials must go on.
+        return Trial(f"head of {camera.name}", False, cause_of(error))
 
 
 def _try_recipient(name: str, rule: NotifyConfig, site: Site) -> Trial:

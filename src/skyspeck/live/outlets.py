@@ -1,16 +1,16 @@
 """From a site file's tables to the publishers that they describe."""
 
-import ssl
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from skyspeck.core.errors import InputError
-from skyspeck.live.config.publishers import Connection
 from skyspeck.live.config.site import Site
+from skyspeck.live.equipment.data_package import read_package
+from skyspeck.live.equipment.tls import tls_of
 from skyspeck.outputs.publishers.events import Certainty, Event, Publisher, once_identified
 from skyspeck.outputs.publishers.json_lines import JsonLinesFile, StandardOutput
 from skyspeck.outputs.publishers.mqtt import Mqtt
-from skyspeck.outputs.publishers.tak import Tak
+from skyspeck.outputs.publishers.present import CameraStates
+from skyspeck.outputs.publishers.tak import Route, Tak
 from skyspeck.outputs.publishers.webhook import Webhook
 from skyspeck.sources.urls import Endpoint
 
@@ -31,7 +31,11 @@ class Outlet(NamedTuple):
         return form if form and self.publisher.wants(form) else None
 
 
-def outlets_of(site: Site, snapshot_of: Callable[[str], bytes | None]) -> Iterator[Outlet]:
+def outlets_of(
+    site: Site,
+    snapshot_of: Callable[[str], bytes | None],
+    cameras: Callable[[], CameraStates] = dict,
+) -> Iterator[Outlet]:
     """Connects to nothing yet. A new kind of outlet is added here."""
     if site.events:
         yield Outlet(f"file {site.events.absolute()}", JsonLinesFile(site.events), site.certainty)
@@ -40,27 +44,29 @@ def outlets_of(site: Site, snapshot_of: Callable[[str], bytes | None]) -> Iterat
     if mqtt := site.mqtt:
         names = {camera.id: camera.name for camera in site.camera}
         prefix = mqtt.discovery_prefix if mqtt.home_assistant else None
-        broker = Mqtt(Endpoint.of(mqtt.url), _tls(mqtt), mqtt.topic, names, prefix, snapshot_of)
+        broker = Mqtt(Endpoint.of(mqtt.url), tls_of(mqtt), mqtt.topic, names, prefix, snapshot_of)
         yield Outlet("MQTT", broker, mqtt.certainty or site.certainty, (mqtt, names))
     for hook in site.webhook:
         name = hook.name if hook.name == "webhook" else f"webhook {hook.name}"
-        webhook = Webhook(hook.url, hook.headers, hook.events, _tls(hook))
+        webhook = Webhook(hook.url, hook.headers, hook.events, tls_of(hook))
         yield Outlet(name, webhook, hook.certainty or site.certainty, hook)
     if tak := site.tak:
-        server = Tak(Endpoint.of(tak.url), _tls(tak), tak.wedge_length)
-        yield Outlet("TAK", server, tak.certainty or site.certainty, tak)
+        package, endpoint = tak.package and read_package(tak.package), Endpoint.of(tak.url)
+        route = Route(endpoint, tls_of(tak, package), tak.server_name, tak.interface, tak.ttl)
+        server = Tak(route, tak.wedge_length)
+        yield Outlet("TAK", server, tak.certainty or site.certainty, (tak, package))
+    if site.sapient:
+        yield _sapient(site, cameras)
 
 
-def _tls(connection: Connection) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=connection.ca)
-    except ssl.SSLError as error:
-        raise InputError(f"{connection.ca}: not a certificate in PEM form") from error
-    if connection.certificate:
-        try:
-            context.load_cert_chain(connection.certificate, connection.key, connection.key_password)
-        except ssl.SSLError as error:
-            raise InputError(
-                f"{connection.certificate}: not a PEM certificate that fits key and key_password"
-            ) from error
-    return context
+def _sapient(site: Site, cameras: Callable[[], CameraStates]) -> Outlet:
+    # Imported here, since they need an extra of their own.
+    from skyspeck.outputs.publishers.sapient import Sapient
+    from skyspeck.outputs.publishers.sapient_messages import nodes_of
+
+    assert site.sapient
+    config, server = site.sapient, Endpoint.of(site.sapient.url)
+    nodes = nodes_of(site.name or "Skyspeck", site.places)
+    tls = tls_of(config) if server.scheme == "tls" else None
+    system = Sapient((server.host, server.port or 0), tls, config.server_name, nodes, cameras)
+    return Outlet("SAPIENT", system, config.certainty or site.certainty, (config, nodes))

@@ -21,6 +21,7 @@ from skyspeck.live.storage.database import lock_folder
 from skyspeck.live.storage.store import Store
 from skyspeck.live.worker import Worker, cause_of
 from skyspeck.outputs.publishers.events import Event, degradation, new_event, unix_time
+from skyspeck.outputs.publishers.present import CameraState, CameraStates
 from skyspeck.outputs.publishers.standing import Standing
 
 NO_PICTURE_AFTER_S, HUNG_AFTER_S, STUCK_AFTER_S = 12, 60, 120
@@ -106,6 +107,7 @@ class Supervisor:
         for camera in self.cameras.values():
             reasons = (reason for reason in camera.degraded if reason != "disk_full")
             problems += [f"{camera.name}: {degradation(reason)}" for reason in reasons]
+            problems.append(camera.head and camera.head.problem)
         for worker in self._workers():
             if worker.unanswered_s > HUNG_AFTER_S:
                 problems.append(f"{worker.name}: its thread does not answer")
@@ -181,7 +183,7 @@ class Supervisor:
         return cameras
 
     def _outlets_of(self, site: Site) -> list[Outlet]:
-        outlets = list(outlets_of(site, self.archive.snapshot_of))
+        outlets = list(outlets_of(site, self.archive.snapshot_of, self._camera_states))
         if site.notify:
             from skyspeck.live.notifying.notifier import notifiers_of  # Apprise is slow to load.
 
@@ -192,6 +194,12 @@ class Supervisor:
 
     def _troubles(self) -> list[Trouble]:
         return [*camera_troubles(self.cameras.values()), *outlet_troubles(self.dispatchers)]
+
+    def _camera_states(self) -> CameraStates:
+        return {
+            x.name: CameraState(x.state == "online", tuple(x.degraded), x.coverage.aim)
+            for x in self.cameras.values()
+        }
 
     def _live_incidents_for(self, outlet: Outlet) -> list[Event]:
         live = self.incidents.live()

@@ -13,8 +13,10 @@ from skyspeck.core.frames import Frame
 from skyspeck.core.geometry import Pose
 from skyspeck.core.settings import Sensor
 from skyspeck.core.tracks import Alert
+from skyspeck.fusion.tracks import UNAIMED
 from skyspeck.live.cameras.recorder import Recorder
 from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.equipment.mount import PANORAMA_WH, on_panorama
 from skyspeck.live.incidents import IncidentService, Observation
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
@@ -24,6 +26,8 @@ from skyspeck.outputs.publishers.events import Box, Event, Kind, Sighted, alert_
 from skyspeck.pipeline.camera import FrameResult
 
 CLOSE_UP_PX = 192
+SWING_S = 1.0
+"""For so long, a turning head's frames without a bearing are kept from fusion."""
 TIMED_FRAMES = 64
 STORM_WINDOW_S = 60.0
 STORM_STARTS_AT, STORM_ENDS_BELOW = 15, 5
@@ -79,6 +83,7 @@ class AlertKeeper:
         self._incidents = incidents
         self._calls: dict[int, _Call] = {}
         self._time = 0.0
+        self._aimed_at = -SWING_S
         self._clock_offsets: deque[float] = deque(maxlen=TIMED_FRAMES)
 
     def update(self, result: FrameResult, aim: Pose | None, armed: bool, when: float) -> int:
@@ -133,7 +138,13 @@ class AlertKeeper:
         alerts = {x: alert_id_of(told[x]) for x in found.track[is_drone & has_alert].tolist()}
         # Frames arrive in bursts, so the one that came soonest says best when they were taken.
         when = frame.time + min(self._clock_offsets)
-        seen = Observation(self._camera.name, self, when, found, frame.size_wh, not aim, alerts)
+        size_wh = frame.size_wh
+        if self._camera.ptz:
+            self._aimed_at = frame.time if aim else self._aimed_at
+            if not (aim or new) and frame.time - self._aimed_at < SWING_S:
+                return
+            found, size_wh = on_panorama(found, size_wh, aim or UNAIMED), PANORAMA_WH
+        seen = Observation(self._camera.name, self, when, found, size_wh, not aim, alerts)
         self._incidents.observe(seen, [alert["id"] for alert in new.values()])
 
     def _raise(self, alert: Event, result: Result, place: int, asked_at: float) -> None:

@@ -21,6 +21,7 @@ from skyspeck.live.cameras.warm_up import warm_up
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
+from skyspeck.live.equipment.head import Head
 from skyspeck.live.incidents import IncidentService
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
@@ -33,6 +34,7 @@ from skyspeck.sources.video import count_frames, shown_name
 
 State: TypeAlias = Literal["starting", "online", "offline"]
 MOST_DROPPED_SHARE = 0.5
+HEAD_STOP_S = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +58,8 @@ class Camera(Worker):
     ) -> None:
         super().__init__(config.name)
         self.config, self.sensor, self.timezone = config, config.sensor, site.timezone
-        self.coverage, self.statistics = Coverage(config, store), StreamStatistics()
+        self.head = config.ptz and Head(config, incidents.live, lambda: incidents.site.places)
+        self.coverage, self.statistics = Coverage(config, store, self.head), StreamStatistics()
         self.health = CameraHealth(config, store)
         self.state: State = "starting"
         self.problem: str | None = None
@@ -93,8 +96,17 @@ class Camera(Worker):
         """Whether it runs with these settings, and with their models as the files now are."""
         return config == self.config and _last_changes(config) == self._models_changed
 
+    def run(self) -> None:
+        if self.head:
+            self.head.start()
+        super().run()
+        if self.head:
+            self.head.join(HEAD_STOP_S)  # It may have to be sent home.
+
     def stop(self) -> None:
         super().stop()
+        if self.head:
+            self.head.stop()
         if receiver := self._receiver:
             receiver.interrupt()
 
@@ -131,7 +143,11 @@ class Camera(Worker):
                     self._pipeline.ignored = self.coverage.ignored  # Drawing a zone replaces it.
                     result = self._pipeline.update(replace(frame, time=start_s + frame.time))
                     self._examine(result._replace(frame=frame), keeper)
-                    self.health.note_picture(result.blind, result.frame.time, frame.time)
+                    # Empty sky through a long lens looks like a covered one.
+                    blind = (
+                        "" if self.coverage.is_away and result.blind != "frozen" else result.blind
+                    )
+                    self.health.note_picture(blind, result.frame.time, frame.time)
             finally:
                 keeper.end_all("watch stopped" if self._stopping.is_set() else "camera offline")
                 recorder.close()

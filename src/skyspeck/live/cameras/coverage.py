@@ -14,6 +14,7 @@ from skyspeck.core.geometry import Pose
 from skyspeck.core.pixels import as_grey
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.values import Zones
+from skyspeck.live.equipment.head import Head
 from skyspeck.live.storage.store import Store
 from skyspeck.pipeline.masks import IgnoredArea
 
@@ -25,6 +26,7 @@ HOME_EVERY_S = 15.0
 RETURN_CHECK_EVERY_S = 1.0
 RETURN_MATCH = 0.7
 THUMBNAIL_WH = 96, 72
+NOTHING_IGNORED = IgnoredArea()
 
 log = logging.getLogger(__name__)
 
@@ -70,15 +72,17 @@ def _detail(pixels: Array) -> Array:
 class Coverage:
     """Both are kept in the store, so the site file is never written to."""
 
-    def __init__(self, camera: CameraConfig, store: Store) -> None:
-        self._camera, self._store = camera, store
+    def __init__(self, camera: CameraConfig, store: Store, head: Head | None = None) -> None:
+        self._camera, self._store, self._head = camera, store, head
+        self.is_away = bool(head)
+        """Its head has turned from the view on which the zones were drawn, or may have."""
         self._zones_note, self._moved_note = f"zones/{camera.id}", f"moved from/{camera.id}"
         self._use_zones(store.recall(self._zones_note, []))
-        self._stated_aim = camera.pose
+        self._stated_aim = None if head else camera.pose
         # A new aim in the site file is taken to be the one after the move.
         moved_from = store.recall(self._moved_note)
         is_same_aim = bool(moved_from and camera.pose and tuple(moved_from[:3]) == camera.pose[:3])
-        self._steadiness = Steadiness(camera.can_move and is_same_aim)
+        self._steadiness = Steadiness(camera.can_move and is_same_aim and not head)
 
     @property
     def has_moved(self) -> bool:
@@ -87,6 +91,10 @@ class Coverage:
     @property
     def aim(self) -> Pose | None:
         return None if self.has_moved else self._stated_aim
+
+    @property
+    def ignored(self) -> IgnoredArea:
+        return NOTHING_IGNORED if self.is_away else self._ignored
 
     def draw_zones(self, zones: Zones) -> None:
         self._store.remember(self._zones_note, zones)
@@ -98,7 +106,10 @@ class Coverage:
         self._steadiness = Steadiness()
 
     def follow(self, frame: Frame, motion: CameraMotion, now: float) -> None:
-        if not (self._stated_aim and self._camera.can_move):
+        if head := self._head:
+            self._stated_aim = head.pose_of(now)
+            self.is_away = not head.is_home(self._stated_aim)
+        if head or not (self._stated_aim and self._camera.can_move):
             return
         steadiness = self._steadiness
         had_moved = steadiness.has_moved
@@ -111,4 +122,4 @@ class Coverage:
 
     def _use_zones(self, zones: Zones) -> None:
         self.drawn_zones = zones
-        self.ignored = IgnoredArea(zones=[*self._camera.ignore, *zones])
+        self._ignored = IgnoredArea(zones=[*self._camera.ignore, *zones])

@@ -3,14 +3,17 @@
 import re
 import zlib
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from skyspeck.core.settings import tidy_crop, tidy_fingerprint
+from skyspeck.fusion.cameras import Camera
 from skyspeck.live.config import values
 from skyspeck.live.config.placement import Placement
+from skyspeck.live.config.ptz import PtzConfig
 from skyspeck.live.config.values import Section
+from skyspeck.live.equipment.mount import ALL_ROUND, Mount
 from skyspeck.outputs.publishers.events import Event, Kind, new_event
 from skyspeck.sources.certificates import Trust, check_authorities
 from skyspeck.sources.streams.receiver import SNAPSHOT_FPS, StreamSettings
@@ -41,6 +44,25 @@ class CameraConfig(Placement):
     snapshot_fps: float = Field(default=SNAPSHOT_FPS, ge=0.1, le=60)
     ca: Annotated[values.SiteFile, AfterValidator(check_authorities)] | None = None
     fingerprint: Annotated[str, AfterValidator(tidy_fingerprint)] | None = None
+    ptz: PtzConfig | None = None
+
+    @model_validator(mode="after")
+    def _check_head(self) -> Self:
+        if self.ptz and (self.tilt or self.roll or self.lens):
+            raise ValueError("a camera with ptz must stand level: leave out tilt, roll and lens")
+        if self.ptz and (self.heading is None or (self.ptz.follow and not self.position)):
+            raise ValueError(
+                "a camera with ptz needs its heading and field_of_view, and to follow, its place"
+            )
+        return self
+
+    @property
+    def mount(self) -> Mount | None:
+        return self.ptz and Mount(self.ptz, self.heading or 0.0, self.field_of_view or 0.0)
+
+    def for_fusion(self, name: str) -> Camera:
+        camera = super().for_fusion(name)
+        return camera._replace(pose=ALL_ROUND) if self.ptz else camera
 
     @cached_property
     def id(self) -> str:

@@ -1,22 +1,24 @@
-"""A site file's tables for MQTT, webhooks and TAK."""
+"""A site file's tables for MQTT, webhooks, TAK and SAPIENT."""
 
+import socket
+from ipaddress import IPv4Address
 from typing import Annotated, get_args
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-)
+import psutil
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from skyspeck.live.config import values
 from skyspeck.live.config.values import Section
+from skyspeck.live.equipment.data_package import read_package
 from skyspeck.outputs.publishers.events import CameraKind, Certainty, Kind
+from skyspeck.sources.urls import Endpoint
 
 
 class Connection(Section):
     certainty: Certainty | None = None
     """None takes the site's."""
     ca: values.SiteFile | None = None
+    ca_password: str = Field(default="", repr=False)
     certificate: values.SiteFile | None = None
     key: values.SiteFile | None = None
     key_password: str = Field(default="", repr=False)
@@ -38,5 +40,45 @@ class WebhookConfig(Connection):
 
 
 class TakConfig(Connection):
-    url: Annotated[str, AfterValidator(values.url_of("udp", "tcp", "tls")), Field(repr=False)]
+    package: values.SiteFile | None = None
+    url: str = Field(default="", repr=False, validate_default=True)
+    """The package's, unless one is given."""
+    server_name: str = ""
+    interface: str | None = None
+    ttl: int = Field(default=1, ge=0, le=255)
     wedge_length: float | None = Field(default=None, ge=1, le=15_000)
+
+    @field_validator("url")
+    @classmethod
+    def _url(cls, url: str, info: ValidationInfo) -> str:
+        if package := info.data.get("package"):
+            url = url or read_package(package).url
+        if not url:
+            raise ValueError("missing; give it, or the server's data package as package")
+        return values.url_of("udp", "tcp", "tls")(url.replace("ssl://", "tls://", 1))
+
+    @field_validator("interface")
+    @classmethod
+    def _address_of(cls, interface: str) -> str:
+        """A network card may be given by its name or by its address."""
+        cards = psutil.net_if_addrs()
+        own = (x.address for x in cards.get(interface, ()) if x.family == socket.AF_INET)
+        try:
+            return str(IPv4Address(next(own, interface)))
+        except ValueError:
+            known = ", ".join(sorted(cards))
+            raise ValueError(
+                f"expected an IPv4 address, or a network card that has one; there are {known}"
+            ) from None
+
+
+class SapientConfig(Connection):
+    url: Annotated[str, AfterValidator(values.url_of("tcp", "tls")), Field(repr=False)]
+    server_name: str = ""
+
+    @field_validator("url")
+    @classmethod
+    def _has_port(cls, url: str) -> str:
+        if not Endpoint.of(url).port:
+            raise ValueError("SAPIENT has no usual port: give it, as in tcp://HOST:5020")
+        return url

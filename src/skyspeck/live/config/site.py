@@ -17,10 +17,10 @@ from skyspeck.live.config import values
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.console import ConsoleConfig
 from skyspeck.live.config.notify import NotifyConfig
-from skyspeck.live.config.publishers import MqttConfig, TakConfig, WebhookConfig
+from skyspeck.live.config.publishers import MqttConfig, SapientConfig, TakConfig, WebhookConfig
 from skyspeck.live.config.traffic import AdsbConfig, AuthorisedConfig
 from skyspeck.live.config.values import Section
-from skyspeck.outputs.publishers.events import Certainty
+from skyspeck.outputs.publishers.events import Certainty, Position
 
 SITE_VERSION = 1
 MOST_CAMERAS = 64
@@ -58,6 +58,7 @@ class Site(Section):
     mqtt: MqttConfig | None = None
     webhook: Annotated[list[WebhookConfig], BeforeValidator(values.as_list)] = []
     tak: TakConfig | None = None
+    sapient: SapientConfig | None = None
     adsb: AdsbConfig | None = None
     authorised: Annotated[list[AuthorisedConfig], BeforeValidator(values.as_list)] = []
 
@@ -71,6 +72,11 @@ class Site(Section):
         host = next(iter(console.hosts), "localhost" if console.listen.is_unspecified else host)
         port = "" if re.search(r":\d+$", host) else f":{console.port}"
         return f"{'https' if console.certificate else 'http'}://{host}{port}/"
+
+    @property
+    def places(self) -> dict[str, Position]:
+        """Of the cameras that have one, by name."""
+        return {x.name: position for x in self.camera if (position := x.position)}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -88,10 +94,11 @@ class Site(Section):
         for name in (name for rule in self.notify for name in rule.cameras):
             if name not in known:
                 raise ValueError(f"notify.cameras: {name!r} is none of {', '.join(known)}")
-        for camera in self.camera if self.tak else ():
+        for camera in self.camera if self.tak or self.sapient else ():
             if camera.position is None:
-                raise ValueError(f"tak: camera {camera.name!r} needs a latitude and longitude")
-        for connection in (self.mqtt, self.tak, *self.webhook):
+                table = "tak" if self.tak else "sapient"
+                raise ValueError(f"{table}: camera {camera.name!r} needs a latitude and longitude")
+        for connection in (self.mqtt, self.tak, self.sapient, *self.webhook):
             if connection and (connection.ca or connection.certificate):
                 scheme = connection.url.partition(":")[0].lower()
                 if scheme not in ("mqtts", "tls", "https"):

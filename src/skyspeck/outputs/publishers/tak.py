@@ -1,14 +1,16 @@
-"""Events as Cursor-on-Target 2.0 markers, sent to a TAK server or a multicast group."""
+"""Markers and air tracks in Cursor-on-Target 2.0, sent to a TAK server or a multicast group."""
 
 import socket
 import ssl
 import time
-from contextlib import suppress
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from skyspeck.outputs.publishers.connections import connect, received
 from skyspeck.outputs.publishers.events import (
-    DeliveryError,
     Event,
+    IncidentPosition,
+    Position,
     Publisher,
     alert_id_of,
     summary,
@@ -16,6 +18,7 @@ from skyspeck.outputs.publishers.events import (
     utc_text,
     verdict,
 )
+from skyspeck.outputs.publishers.present import aloft
 from skyspeck.outputs.publishers.standing import Standing
 from skyspeck.sources.urls import Endpoint
 
@@ -24,7 +27,10 @@ UNKNOWN = "9999999"
 STALE_AFTER_S = 120.0
 WEDGE_DEGREES = "3"
 RED, AMBER, GREY = ("1", "0", "0"), ("1", "0.7", "0"), ("0.6", "0.6", "0.6")
-TIMEOUT_S = 5.0
+AIR_TYPES = {"identified": "a-u-A-M-H-Q", "possible": "a-u-A", None: "a-n-A-C"}
+"""By certainty: an unknown drone, something in the air, a civil aircraft. None is hostile."""
+TRACKS_EVERY_S, TRACK_STALE_AFTER_S = 0.9, 10.0
+REFUSAL_WITHIN_S = 0.5
 REFRESH_S = STALE_AFTER_S / 4
 DEFAULT_PORTS = {"udp": 6969, "tcp": 8087, "tls": 8089}
 FRESH_S = 10.0
@@ -52,27 +58,7 @@ def marker_uid(event: Event) -> str:
 
 def marker_xml(event: Event, now: float, wedge_length: float | None = None) -> bytes:
     """TAK draws a direction only when given a length in metres to draw it at."""
-    position, stamp = event["camera_position"], utc_text(now)
-    root = Element(
-        "event",
-        version="2.0",
-        uid=marker_uid(event),
-        type=SENSOR_POINT,
-        how="m-c",
-        time=stamp,
-        start=stamp,
-        stale=utc_text(now + STALE_AFTER_S),
-    )
-    SubElement(
-        root,
-        "point",
-        lat=f"{position['latitude']:.7f}",
-        lon=f"{position['longitude']:.7f}",
-        hae=UNKNOWN if position["altitude"] is None else f"{position['altitude']:.1f}",
-        ce=UNKNOWN,
-        le=UNKNOWN,
-    )
-    detail = SubElement(root, "detail")
+    root, detail = _cot(marker_uid(event), SENSOR_POINT, event["camera_position"], now)
     SubElement(detail, "contact", callsign=_callsign(event))
     remarks = f"{summary(event)}, at {event['time']}."
     if "track" in event:
@@ -81,6 +67,50 @@ def marker_xml(event: Event, now: float, wedge_length: float | None = None) -> b
     if event.get("azimuth") is not None and now - unix_time(event["time"]) < FRESH_S:
         _add_direction(detail, event, wedge_length)
     return bytes(tostring(root, "utf-8", xml_declaration=True))
+
+
+def track_xml(incident: Event, now: float, stale_after_s: float = TRACK_STALE_AFTER_S) -> bytes:
+    """An incident that has a position, with its error as the radius `ce` and the height `le`."""
+    at, name = incident["position"], incident["incident"]
+    assert at
+    uid, kind = f"skyspeck-track-{name}", AIR_TYPES[incident["certainty"]]
+    root, detail = _cot(uid, kind, at, now, stale_after_s, f"{at['error']:.1f}")
+    root.attrib.update(how="m-f", start=min(incident["time"], utc_text(now)))
+    thing = "DRONE" if incident["certainty"] == "identified" else "Possible drone"
+    if incident.get("silenced") == "authorised":
+        thing = "Authorised drone"
+    SubElement(detail, "contact", callsign=incident.get("call_sign") or f"{thing} {name[-4:]}")
+    if at["speed"] is not None and at["course"] is not None:
+        SubElement(detail, "track", course=f"{at['course']:.1f}", speed=f"{at['speed']:.1f}")
+    SubElement(
+        detail, "remarks"
+    ).text = (
+        f"Within {at['error']:.1f} m, seen by {', '.join(incident['cameras'])}. Incident {name}."
+    )
+    return bytes(tostring(root, "utf-8", xml_declaration=True))
+
+
+def _cot(
+    uid: str,
+    kind: str,
+    at: Position | IncidentPosition,
+    now: float,
+    stale_after_s: float = STALE_AFTER_S,
+    error: str = UNKNOWN,
+) -> tuple[Element, Element]:
+    """A message, and its empty detail."""
+    times = {"time": utc_text(now), "start": utc_text(now), "stale": utc_text(now + stale_after_s)}
+    root = Element("event", {"version": "2.0", "uid": uid, "type": kind, "how": "m-c", **times})
+    SubElement(
+        root,
+        "point",
+        lat=f"{at['latitude']:.7f}",
+        lon=f"{at['longitude']:.7f}",
+        hae=UNKNOWN if at["altitude"] is None else f"{at['altitude']:.1f}",
+        ce=error,
+        le=UNKNOWN if at["altitude"] is None else error,
+    )
+    return root, SubElement(root, "detail")
 
 
 def _callsign(event: Event) -> str:
@@ -104,15 +134,45 @@ def _add_direction(detail: Element, event: Event, wedge_length: float | None) ->
         sensor.attrib.update(range=f"{wedge_length:.0f}", fovRed=red, fovGreen=green, fovBlue=blue)
 
 
-class Tak(Publisher):
-    """The protocol has no receipts, so cameras and open alerts are sent again and again."""
+class Route(NamedTuple):
+    """The way to a server or a multicast group."""
 
-    def __init__(self, server: Endpoint, tls: ssl.SSLContext, wedge_length: float | None) -> None:
-        self._server, self._tls, self._wedge_length = server, tls, wedge_length
-        self._address = server.host, server.port or DEFAULT_PORTS[server.scheme]
+    server: Endpoint
+    tls: ssl.SSLContext
+    server_name: str = ""
+    interface: str | None = None
+    """The IPv4 address of the network card by which multicast leaves."""
+    ttl: int = 1
+
+    def open(self) -> socket.socket:
+        scheme = self.server.scheme
+        address = self.server.host, self.server.port or DEFAULT_PORTS[scheme]
+        if scheme != "udp":
+            return connect(address, self.tls if scheme == "tls" else None, self.server_name)
+        family, kind, _, _, place = socket.getaddrinfo(*address, type=socket.SOCK_DGRAM)[0]
+        datagrams = socket.socket(family, kind)
+        if family == socket.AF_INET6:
+            datagrams.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_HOPS, self.ttl)
+        else:
+            card = socket.inet_aton(self.interface or "0.0.0.0")
+            datagrams.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, card)
+            datagrams.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, self.ttl)
+        datagrams.connect(place)
+        return datagrams
+
+
+class Tak(Publisher):
+    """The protocol has no receipts, so cameras and open alerts are sent again and again.
+
+    Air tracks come from the live incidents, so an outage leaves no backlog of old places.
+    """
+
+    def __init__(self, route: Route, wedge_length: float | None) -> None:
+        self._route, self._wedge_length = route, wedge_length
         self._socket: socket.socket | None = None
         self._standing = Standing()
-        self._refresh_at = 0.0
+        self._tracks: dict[str, Event] = {}
+        self._refresh_at = self._tracks_at = 0.0
 
     def wants(self, event: Event) -> bool:
         """Not one that was stored before its camera was given a position."""
@@ -122,50 +182,46 @@ class Tak(Publisher):
         self.keep_up()
         self._standing.follow(event)
         is_of_camera = event["event"].startswith("camera_")
-        self._write((is_of_camera and self._standing.worst_of(event["camera_id"])) or event)
+        self._mark((is_of_camera and self._standing.worst_of(event["camera_id"])) or event)
+
+    def send_test(self, event: Event) -> None:
+        self.send(event)
+        assert self._socket
+        if self._route.server.scheme != "udp":  # One that dislikes our certificate hangs up.
+            received(self._socket, REFUSAL_WITHIN_S)
 
     def resume(self, standing: list[Event]) -> None:
         self._standing = Standing(filter(self.wants, standing))
 
     def keep_up(self) -> None:
         if self._socket is None:
-            self._socket, self._refresh_at = self._connect(), 0.0
-        if self._server.scheme != "udp":
-            _drain(self._socket)
+            self._socket, self._refresh_at = self._route.open(), 0.0
+        if self._route.server.scheme != "udp":
+            received(self._socket)  # A server sends everyone's markers to every client.
         if time.monotonic() >= self._refresh_at:
             self._refresh_at = time.monotonic() + REFRESH_S
             cameras = filter(None, map(self._standing.worst_of, self._standing.cameras))
             for event in (*cameras, *self._standing.alerts.values()):
-                self._write(event)
+                self._mark(event)
+        if time.monotonic() >= self._tracks_at:
+            self._tracks_at = time.monotonic() + TRACKS_EVERY_S
+            self._send_tracks()
 
     def close(self) -> None:
         if self._socket:
             self._socket.close()
         self._socket = None
 
-    def _connect(self) -> socket.socket:
-        if self._server.scheme == "udp":
-            family, kind, _, _, address = socket.getaddrinfo(
-                *self._address, type=socket.SOCK_DGRAM
-            )[0]
-            datagrams = socket.socket(family, kind)
-            datagrams.connect(address)
-            return datagrams
-        stream = socket.create_connection(self._address, TIMEOUT_S)
-        if self._server.scheme == "tls":
-            return self._tls.wrap_socket(stream, server_hostname=self._server.host)
-        return stream
+    def _send_tracks(self) -> None:
+        """One that has lost its position, or is no drone after all, goes stale at once."""
+        before, now = self._tracks, time.time()
+        self._tracks = {x["incident"]: x for x in aloft(self.live_incidents()) if x["position"]}
+        for name, incident in (before | self._tracks).items():
+            self._write(track_xml(incident, now, TRACK_STALE_AFTER_S * (name in self._tracks)))
 
-    def _write(self, event: Event) -> None:
+    def _mark(self, event: Event) -> None:
+        self._write(marker_xml(event, time.time(), self._wedge_length))
+
+    def _write(self, xml: bytes) -> None:
         assert self._socket
-        self._socket.settimeout(TIMEOUT_S)
-        self._socket.sendall(marker_xml(event, time.time(), self._wedge_length))
-
-
-def _drain(stream: socket.socket) -> None:
-    """A server sends everyone's markers to every client. Reading also shows that it has left."""
-    stream.setblocking(False)
-    with suppress(BlockingIOError, ssl.SSLWantReadError):
-        while stream.recv(65536):
-            pass
-        raise DeliveryError("the server closed the connection")
+        self._socket.sendall(xml)

@@ -1,0 +1,1 @@
+"""The equipment that a site already has: ONVIF cameras, their heads, and servers' certificates."""

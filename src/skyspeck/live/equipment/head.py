@@ -1,0 +1,179 @@
+"""A pan-tilt-zoom head's thread, which reads its position and, if it is to follow, points it."""
+
+import logging
+import math
+import time
+from bisect import bisect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.geometry import Pose
+from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.equipment.follower import Follower
+from skyspeck.live.equipment.mount import Setting, angle_between, turn, width_of
+from skyspeck.live.equipment.onvif import Device, LoginError, connected
+from skyspeck.live.worker import Worker
+from skyspeck.outputs.publishers.events import Event, Position
+
+READ_EVERY_S, TIMEOUT_S = 0.1, 3.0
+LOGIN_EVERY_S = 50.0
+"""Cameras lock an account that is tried often with a wrong password."""
+KEPT_READINGS = 100
+TIMING_DOUBT_S, LONGEST_GAP_S = 0.1, 1.0
+FASTEST_TURN, FASTEST_ZOOM = 10.0, 0.5
+"""Degrees, and the logarithm of the view, a second. Faster, a frame's moment is too unsure."""
+HOME_DEGREES = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Reading(NamedTuple):
+    time: float
+    pose: Pose
+
+
+class History:
+    """One thread adds to it, and any may read it."""
+
+    def __init__(self) -> None:
+        self._readings: tuple[Reading, ...] = ()
+
+    def add(self, reading: Reading) -> None:
+        self._readings = *self._readings[-KEPT_READINGS:], reading
+
+    def pose_at(self, when: float) -> Pose | None:
+        """None if the head was not read then, or was swinging round."""
+        if not (readings := self._readings):
+            return None
+
+        def between(start: float, end: float) -> tuple[Reading, Reading]:
+            first, last = (bisect(readings, x, key=lambda y: y.time) for x in (start, end))
+            return readings[max(first - 1, 0)], readings[min(last, len(readings) - 1)]
+
+        before, after = between(when - TIMING_DOUBT_S, when + TIMING_DOUBT_S)
+        span_s = after.time - before.time
+        if (
+            max(abs(when - before.time), abs(after.time - when)) > LONGEST_GAP_S
+            or angle_between(before.pose, after.pose) > FASTEST_TURN * span_s + 0.01
+            or abs(math.log(width_of(after.pose) / width_of(before.pose))) > FASTEST_ZOOM * span_s
+        ):
+            return None
+        (start, first), (end, last) = between(when, when)
+        share = (when - start) / (end - start) if end > start else 0.0
+        return Pose(
+            (first.heading + share * turn(first.heading, last.heading)) % 360,
+            first.tilt + share * (last.tilt - first.tilt),
+            width_of(first) + share * (width_of(last) - width_of(first)),
+        )
+
+
+class Head(Worker):
+    """A step is one connection. The camera's thread only reads what this one has noted."""
+
+    def __init__(
+        self,
+        camera: CameraConfig,
+        incidents: Callable[[], Sequence[Event]],
+        places: Callable[[], Mapping[str, Position]],
+    ) -> None:
+        super().__init__(f"{camera.name}'s head")
+        assert camera.mount
+        self.mount, self.history, self._camera = camera.mount, History(), camera
+        self._incidents, self._places = incidents, places
+        self._home = self.mount.home and self.mount.pose_at(self.mount.setting_for(self.mount.home))
+        self.follower: Follower | None = None
+        if self.mount.config.follow and self._home:
+            self.follower = Follower(camera.name, self.mount, time.time())
+            self._home = self.mount.within_limits(self._home, self._home)
+
+    @property
+    def problem(self) -> str | None:
+        if self.fault:
+            return f"{self.name} is not being read, so there are no bearings: {self.fault}"
+        if self.follower and self.follower.is_disobeyed:
+            return f"{self.name} takes commands but does not turn; check the user's right to PTZ"
+        return None
+
+    def pose_of(self, arrived: float) -> Pose | None:
+        """Where it looked in the frame that arrived at that time of the monotonic clock."""
+        return self.history.pose_at(arrived - self.mount.config.delay)
+
+    def is_home(self, pose: Pose | None) -> bool:
+        """Without a `home` in the site file, that is where it was first found."""
+        if not (pose and self._home):
+            return False
+        is_as_wide = math.isclose(width_of(pose), width_of(self._home), rel_tol=0.1)
+        return is_as_wide and angle_between(pose, self._home) < HOME_DEGREES
+
+    def step(self) -> None:
+        with steered(self._camera) as (device, profile):
+            if not self.fault and (complaint := device.clock_complaint()):
+                log.warning("%s: %s", self._camera.name, complaint)
+            while True:
+                asked_at, reading = time.monotonic(), read_setting(device, profile)
+                pose = self.mount.pose_at(reading)
+                self.history.add(Reading((asked_at + time.monotonic()) / 2, pose))
+                self._home = self._home or pose
+                is_last = self._stopping.is_set()
+                if command := self._command(reading, is_last):
+                    pan, tilt, zoom = command
+                    has_zoom = self.mount.config.zoom[-1] > 1
+                    device.ptz_absolute_move(
+                        profile_token=profile, pan=pan, tilt=tilt, zoom=zoom if has_zoom else None
+                    )
+                if is_last:
+                    return
+                self.answer()
+                self._report(None)
+                self._stopping.wait(asked_at + READ_EVERY_S - time.monotonic())
+
+    def _command(self, reading: Setting, is_last: bool) -> Setting | None:
+        follower, now = self.follower, time.time()
+        if not follower or is_last:
+            return follower.parting(reading) if follower else None
+        was_yielding = follower.is_yielding(now)
+        command = follower.update(now, reading, self._incidents(), self._places())
+        if follower.is_yielding(now) and not was_yielding:
+            log.info("%s: someone else is turning it, so it follows nothing", self._camera.name)
+        return command
+
+    def _recover(self, error: Exception, pause_s: float) -> None:
+        super()._recover(error, LOGIN_EVERY_S if isinstance(error, LoginError) else pause_s)
+
+
+@contextmanager
+def steered(camera: CameraConfig) -> Iterator[tuple[Device, str]]:
+    """The camera's device, and the token of the profile by which its head is reached."""
+    assert camera.ptz
+    with connected(camera.ptz.url, camera.stream_settings.trust, TIMEOUT_S) as device:
+        tokens = [profile["token"] for profile in device.get_profiles() if "ptz" in profile]
+        if not tokens:
+            raise InputError("it offers no pan-tilt-zoom head by ONVIF")
+        if camera.ptz.profile not in (None, *tokens):
+            raise InputError(f"it has no such profile with a head; it has {', '.join(tokens)}")
+        yield device, camera.ptz.profile or tokens[0]
+
+
+def read_setting(device: Device, profile: str) -> Setting:
+    status = device.ptz_get_status(profile_token=profile)
+    if "pan" not in status:
+        raise InputError("it does not tell its position")
+    setting = Setting(status["pan"], status["tilt"], status.get("zoom", 0.0))
+    if not all(abs(value) <= 1.01 for value in setting):
+        raise InputError("it does not tell its position in ONVIF's generic space, from -1 to 1")
+    return setting
+
+
+def try_head(camera: CameraConfig) -> str:
+    """What it says, in the words that help to fill in the site file. It is not turned."""
+    assert camera.mount
+    with steered(camera) as (device, profile):
+        setting, clock = read_setting(device, profile), device.clock_complaint()
+    pose = camera.mount.pose_at(setting)
+    return (
+        f"is at pan {setting.pan:.3f}, tilt {setting.tilt:.3f}, zoom {setting.zoom:.3f}, which is "
+        f"heading {pose.heading:.1f}°, tilt {pose.tilt:.1f}° and a view of {width_of(pose):.1f}°"
+        + (f"; {clock}" if clock else "")
+    )
