@@ -129,3 +129,14 @@ def test_a_period_is_counted_in_the_time_of_its_site(store, event, tmp_path, mon
     period.write_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<script>" not in page and "42.2%" in page
+
+
+def test_an_export_by_command_is_in_the_audit_log_of_a_running_site(state, skyspeck_command):
+    store = Store(state)
+    (alert,) = store.alerts(1)
+    store.record("Ann", "snoozed")
+    outcome = skyspeck_command("evidence", state, alert.incident, "--out", state / "out.zip")
+    store.record("Ann", "armed")
+    _, export, _ = store.audit(9)
+    assert (export.action, export.subject) == ("exported evidence", alert.incident)
+    assert export.user.endswith("(command line)") and export.detail[-64:] in outcome.stderr

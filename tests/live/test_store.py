@@ -236,3 +236,21 @@ def test_an_incident_without_alerts_does_not_stay_open_after_a_crash(store, even
     store.append(event("incident_start", incident="one", certainty="possible", cameras=["North"]))
     assert store.incidents.count(Search(open=True)) == 1
     assert Store(tmp_path).incidents.count(Search(open=True)) == 0
+
+
+def test_a_swarm_whose_first_drone_was_snoozed_still_wakes_people_once(store, event):
+    Controls(store).snooze("north", 600)
+    store.append(event(incident="one"))
+    for name in ("two", "three"):
+        told = {"incident": name, "camera_id": "east", "silenced": "swarm", "certainty": "possible"}
+        for kind in ("alert", "incident_start", "incident_update"):
+            store.append(event(kind, **told))
+    silences = [store.incidents.get(name).silenced for name in ("one", "two", "three")]
+    assert silences == ["snoozed", None, "swarm"]
+
+
+def test_a_flight_that_leaves_its_authorised_area_stays_under_a_snooze(store, event):
+    Controls(store).snooze("north", 600)
+    for kind, silenced in (("incident_start", "authorised"), ("incident_update", None)):
+        store.append(event(kind, incident="one", certainty="possible", silenced=silenced))
+    assert store.incidents.get("one").silenced == "snoozed"

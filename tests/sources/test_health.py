@@ -82,3 +82,11 @@ def test_a_camera_that_turns_to_the_sky_is_well():
         lambda t: filmed(tall[max(120 - 20 * t, 0) :][:120]), 30, CameraMotion(0, 20)
     )
     assert not any(tilting)
+
+
+@pytest.mark.parametrize("seconds", [1, 6])
+def test_a_title_or_a_broken_first_picture_is_not_taken_for_the_usual_one(seconds):
+    title = filmed(128 + 127 * np.sign(texture(2)))
+    plain = SKY + 10 * texture(3)
+    told = verdicts(lambda t: title if t < seconds else filmed(plain if t < 25 else SKY - 50))
+    assert not any(told[:25]) and told[-1] == "covered"

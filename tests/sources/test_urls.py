@@ -108,7 +108,12 @@ def test_a_mistyped_url_does_not_show_its_password(typed):
 
 @pytest.mark.parametrize(
     "token",
-    ["kPzQ3xVb7RmT2aLw", "3f2b8c1e-9a4d-4e6f-b7c2-5d8e1f0a9b3c", "bot1234:AAHd-qTcvCH1vGWJxfSeo"],
+    [
+        "kPzQ3xVb7RmT2aLw",
+        "3f2b8c1e-9a4d-4e6f-b7c2-5d8e1f0a9b3c",
+        "bot1234:AAHd-qTcvCH1vGWJxfSeo",
+        "eyJhbGciOiJIUzI1NiJ9.eyJjYW0iOiJub3J0aCJ9.q7Xk2LmP9vRt4ZsW1bNc8H",
+    ],
 )
 def test_a_token_in_a_path_is_left_out_of_a_name(token):
     shown = without_secrets(f"rtsps://recorder:7441/{token}/live")

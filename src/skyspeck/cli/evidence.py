@@ -1,5 +1,7 @@
 """`skyspeck evidence`."""
 
+import getpass
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -18,11 +20,13 @@ def evidence(
     ] = None,
 ) -> None:
     """Export an incident as a zip, with its clips, a page to read and SHA-256 sums."""
-    from skyspeck.live.reports.evidence import write_evidence
+    from skyspeck.live.reports.evidence import EXPORTED, write_evidence
     from skyspeck.live.reports.site import SiteFacts
+    from skyspeck.live.storage.database import add_to_audit
     from skyspeck.live.storage.incidents import Search
     from skyspeck.live.storage.store import Store
     from skyspeck.outputs.files.new_files import appearing_whole
+    from skyspeck.outputs.publishers.events import utc_text
 
     store = Store(state, read_only=True)
     if not (found := store.incidents.containing(incident.strip())):
@@ -32,6 +36,15 @@ def evidence(
     if out.exists():
         raise InputError(f"{out}: exists already; name another --out")
     out.parent.mkdir(parents=True, exist_ok=True)
+    user = f"{_login()} (command line)"
     with appearing_whole(out) as unfinished:
-        digest = write_evidence(store, found, SiteFacts.recall(store), unfinished)
+        digest = write_evidence(store, found, SiteFacts.recall(store), unfinished, user)
+    add_to_audit(state, utc_text(time.time()), user, EXPORTED, found.id, f"SHA-256 {digest}")
     say(f"Wrote {out}, whose SHA-256 is {digest}")
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unnamed"

@@ -1,6 +1,5 @@
 """`skyspeck locate`."""
 
-import itertools
 import logging
 from pathlib import Path
 from typing import Annotated
@@ -88,7 +87,7 @@ def _check_free(path: Path, empty: str) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    from skyspeck.outputs.files.new_files import write_whole
+    from skyspeck.outputs.files.new_files import set_aside, write_whole
 
     if path == Path("-"):
         typer.echo(text, nl=False)
@@ -96,7 +95,5 @@ def _write(path: Path, text: str) -> None:
         path.write_bytes(text.encode())
     else:
         if path.is_file() and path.stat().st_size:
-            names = (path.with_name(f"{path.name}.{number}") for number in itertools.count(1))
-            kept = path.rename(next(name for name in names if not name.exists()))
-            log.warning("%s: the earlier result is kept as %s", path, kept.name)
+            set_aside(path)
         write_whole(path, text.encode())

@@ -15,6 +15,8 @@ SAMPLE_EVERY_S = 1.0
 SAMPLE_SIDE, GRID = 320, 8
 MEMORY_S = 20.0
 """How slowly the usual picture follows the scene. Dusk and fog are slower still."""
+TRUSTED_AFTER_CHANGES = 3
+"""A title, a camera's logo or a first picture that is badly decoded is not the usual one."""
 BLIND_AFTER_S = 8.0
 """Longer than a shutter's freeze, a search for focus or a lorry passing."""
 FROZEN_AFTER_S, CALM_FROZEN_AFTER_S = 12.0, 18.0
@@ -52,6 +54,7 @@ class PictureMonitor:
     def __init__(self) -> None:
         self._sampled_at, self._shape = -np.inf, (0, 0)
         self._usual: _Look | None = None
+        self._changes, self._last_detail = 0, np.zeros((GRID, GRID))
         self._turn = CameraMotion()
         self._stillness = _Stillness()
         self._lost_at: float | None = None
@@ -76,6 +79,8 @@ class PictureMonitor:
         shade, is_flat = _shade(look.layout, frame.pixels.dtype == np.uint8)
         frozen_at = self._stillness.frozen_since(look.detail, time)
         loss = _loss(look, self._usual) if self._usual else None
+        if loss and self._changes < TRUSTED_AFTER_CHANGES:
+            loss, self._usual, self._changes = None, None, 0
         if not (loss or (shade and is_flat)):
             self._lost_at = None
             self._learn(look)
@@ -89,6 +94,8 @@ class PictureMonitor:
         return Blindness(shade or loss or "", self._lost_at)
 
     def _learn(self, look: _Look) -> None:
+        self._changes += bool((look.detail != self._last_detail).any())
+        self._last_detail = look.detail
         pairs = zip(self._usual or look, look, strict=True)
         self._usual = _Look(*(old + (new - old) * SAMPLE_EVERY_S / MEMORY_S for old, new in pairs))
 

@@ -14,7 +14,7 @@ URL = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 SECRET_IN_PATH = re.compile(r"((?:pass(?:word|wd)?|pwd|token|key)=)[^&/;]*", re.IGNORECASE)
-TOKEN = re.compile(r"(?<=[^/]/)[A-Za-z0-9_:=+%-]{16,}")
+TOKEN = re.compile(r"[A-Za-z0-9_:=+%~-]{16,}")
 WORD = re.compile(r"(?:[A-Za-z][a-z]{0,12}|[A-Z]{1,12})?\d{0,14}|\d{8}T\d{6}Z?|\d+p")
 """A piece of an ordinary name, which no random token is made of."""
 
@@ -44,7 +44,8 @@ def is_url(location: object) -> bool:
 def without_secrets(url: str) -> str:
     """Fit to show, yet telling one camera from another: no user, password, query or token."""
     parts = _split(url)
-    return parts["scheme"] + TOKEN.sub(_unless_words, SECRET_IN_PATH.sub(r"\1***", parts["place"]))
+    host, slash, path = SECRET_IN_PATH.sub(r"\1***", parts["place"]).partition("/")
+    return parts["scheme"] + host + slash + TOKEN.sub(_unless_words, path)
 
 
 def origin_of(url: str) -> str:
@@ -67,7 +68,7 @@ def with_escaped_login(url: str) -> str:
 
 def _unless_words(segment: re.Match[str]) -> str:
     """A checksum stands for a token, so that two streams keep two names."""
-    pieces = re.split(r"[-_:=+]|%20|(?<=[a-z\d]{3})(?=[A-Z][a-z]{2})", segment[0])
+    pieces = re.split(r"[-_:=+~]|%20|(?<=[a-z\d]{3})(?=[A-Z][a-z]{2})", segment[0])
     if "=" in segment[0][:-2] or all(map(WORD.fullmatch, pieces)):
         return segment[0]
     return f"***{zlib.crc32(segment[0].encode()) % 0x10000:04x}"

@@ -15,7 +15,7 @@ from starlette.background import BackgroundTask
 
 from skyspeck.live.config.values import Section
 from skyspeck.live.console.parameters import ByGuard, Limit, Moment, Number
-from skyspeck.live.reports.evidence import write_evidence
+from skyspeck.live.reports.evidence import EXPORTED, write_evidence
 from skyspeck.live.reports.period import LONGEST_PERIOD_DAYS, Period
 from skyspeck.live.reports.site import SiteFacts
 from skyspeck.live.storage.descriptions import Descriptions
@@ -145,7 +145,7 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
         def write(path: Path) -> None:
             with exporting:  # Annotating takes a core from the cameras, so one at a time.
                 digest = write_evidence(store, incident, site, path, user)
-            store.record(user, "exported evidence", incident.id, f"SHA-256 {digest}")
+            store.record(user, EXPORTED, incident.id, f"SHA-256 {digest}")
 
         return _download(f"incident-{incident.id}.zip", write)
 

@@ -48,8 +48,7 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
 
 def open_incidents(supervisor: Supervisor) -> list[dict[str, Any]]:
     """With the bearings and the position of this moment, where the store has older ones."""
-    store, fusion = supervisor.store, getattr(supervisor, "incidents", None)
-    fused = {live["incident"]: live for live in (fusion.live() if fusion else ())}
+    store, fused = supervisor.store, {x["incident"]: x for x in supervisor.incidents.live()}
     tracks = {
         (camera_id, sighted["track"]): sighted
         for camera_id, camera in supervisor.cameras.items()

@@ -31,6 +31,8 @@ from skyspeck.outputs.reports.page import write_page
 from skyspeck.sources import Source
 
 EVIDENCE_VERSION = 1
+EXPORTED = "exported evidence"
+"""The action in the audit log."""
 SAME_FRAME_S, HOLD_S = 0.005, 0.25
 PLAN_PX = 560, 360
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from skyspeck.live.config.site import Site
 from skyspeck.live.storage.store import Store
-from skyspeck.outputs.files.table import FORMULA_STARTS
+from skyspeck.outputs.files.table import as_text
 from skyspeck.outputs.publishers.events import unix_time
 
 NOTE = "site"
@@ -62,10 +62,6 @@ def duration(seconds: float) -> str:
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
     """For a spreadsheet, which needs the mark to read UTF-8, and would run a name as a formula."""
-
-    def inert(cell: object) -> object:
-        is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
-        return f"'{cell}" if is_formula else cell
-
+    cells = ([as_text(x) if isinstance(x, str) else x for x in row] for row in rows)
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(map(inert, row) for row in rows)
+        csv.writer(file).writerows(cells)

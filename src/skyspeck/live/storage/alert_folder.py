@@ -83,8 +83,6 @@ class AlertFolder:
                 _convert(original, self, on_frame)
             except Exception:
                 original.replace(original.with_stem("unconverted"))
-                for unfinished in self.path.glob("*.part"):
-                    unfinished.unlink()
                 raise
             original.unlink(missing_ok=True)
 

@@ -83,7 +83,10 @@ class Database:
         self.problem: str | None = None
         self._path, self._depth = folder / FILE_NAME, 0
         if read_only and not self._path.is_file():
-            raise InputError(f"{folder}: not a state folder of `skyspeck watch`")
+            raise InputError(
+                f"{folder}: not a state folder of `skyspeck watch`, "
+                "which keeps that of SITE.toml beside it, as SITE-state"
+            )
         try:
             self.connection = _connect(self._path, read_only)
             _add_unsaved_tables(self.connection)
@@ -170,6 +173,17 @@ def _add_unsaved_tables(connection: sqlite3.Connection) -> None:
             CREATE TEMP VIEW all_{table} AS SELECT * FROM unsaved_{table} UNION ALL
                 SELECT * FROM {table} WHERE {key} NOT IN (SELECT {key} FROM unsaved_{table});
         """)
+
+
+def add_to_audit(folder: Path, *entry: str | None) -> None:
+    """From another process than `watch`. An older release's store is left as it is."""
+    try:
+        with closing(sqlite3.connect(folder / FILE_NAME, isolation_level=None)) as connection:
+            connection.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)", entry)
+    except sqlite3.Error as error:
+        is_old = "no such table" in str(error)
+        cause = "has none until this release's `watch` has run" if is_old else f"says: {error}"
+        log.warning("this is not noted in the audit log, since %s %s", folder, cause)
 
 
 def lock_folder(folder: Path) -> sqlite3.Connection:

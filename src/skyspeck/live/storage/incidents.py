@@ -12,6 +12,8 @@ from skyspeck.outputs.publishers.events import Event
 
 Mark: TypeAlias = Literal["drone", "bird", "aircraft", "ground", "nothing"]
 LARGEST_NUMBER = 2**63 - 1
+SWARM_REACH = 200
+"""Among how many earlier incidents the first of a swarm is looked for."""
 WAITING = "acknowledged IS NULL AND certainty NOT NULL AND silenced IS NULL"
 
 
@@ -171,8 +173,10 @@ class Incidents:
 
     def _add_alert(self, number: int, event: Event) -> None:
         incident_id, is_snoozed = event.get("incident") or event["id"], self.is_snoozed
-        new = Incident(number, incident_id, event["time"], silenced=event.get("silenced"))
-        incident = self.get(incident_id) or new
+        certainty = event.get("certainty") or "possible"
+        if not (incident := self.get(incident_id)):
+            incident = Incident(number, incident_id, event["time"], certainty=certainty)
+            incident = incident._replace(silenced=self._upheld(event.get("silenced"), incident))
         camera_ids = _joined(incident.camera_ids, event["camera_id"])
         silenced = incident.silenced
         if silenced in (None, "snoozed"):
@@ -181,7 +185,7 @@ class Incidents:
         azimuth = event.get("azimuth") if incident.azimuth is None else incident.azimuth
         changed = incident._replace(camera_ids=camera_ids, azimuth=azimuth, silenced=silenced)
         self._database.put("incidents", changed)
-        told = "drone", event.get("certainty") or "possible", None
+        told = "drone", certainty, None
         self._database.put("alerts", (number, event["id"], incident.id, event["time"], None, *told))
         self._settle(incident.id, has_news=True)
 
@@ -204,15 +208,15 @@ class Incidents:
         incident = self.get(incident_id) or Incident(number, incident_id, event["time"])
         if incident.id != incident_id:  # The last word of one that has been merged.
             return
-        silenced, camera_ids = event.get("silenced"), incident.camera_ids
+        incident = incident._replace(certainty=event.get("certainty"))
+        silenced, camera_ids = self._upheld(event.get("silenced"), incident), incident.camera_ids
         if incident.number == number:
             camera_ids = _joined(camera_ids, event["camera_id"])
-        if not silenced and (incident.silenced == "snoozed" or incident.number == number):
+        if not silenced and (incident.silenced or incident.number == number):
             silenced = "snoozed" if all(map(self.is_snoozed, camera_ids.split())) else None
         incident = incident._replace(
             camera_ids=camera_ids,
             label=event.get("label", "drone"),
-            certainty=event.get("certainty"),
             silenced=silenced,
             ended=event["time"] if event["event"] == "incident_end" else incident.ended,
         )
@@ -222,6 +226,15 @@ class Incidents:
                 self._merge(alert_id, incident_id)  # It was raised before it had an incident.
         if merged_into := event.get("merged_into"):
             self._merge(incident_id, merged_into)
+
+    def _upheld(self, silenced: str | None, incident: Incident) -> str | None:
+        """Fusion knows nothing of snoozes, so the first of a swarm may have woken nobody."""
+        if silenced != "swarm":
+            return silenced
+        earlier = self.search(Search(), SWARM_REACH, before=incident.number)
+        beside = (x for x in earlier if not x.ended or x.ended >= incident.time)
+        as_sure = "identified", incident.certainty or "possible"
+        return "swarm" if any(x.certainty in as_sure and not x.silenced for x in beside) else None
 
     def _merge(self, source_id: str, target_id: str) -> None:
         source, target = self.get(source_id), self.get(target_id)

@@ -1,12 +1,15 @@
 """Results that overwrite nothing, and files that are never half written."""
 
 import itertools
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 LONGEST_STEM_BYTES = 200
+
+log = logging.getLogger(__name__)
 
 
 def claim(folder: Path, stem: str, *endings: str) -> list[Path]:
@@ -20,12 +23,22 @@ def claim(folder: Path, stem: str, *endings: str) -> list[Path]:
     return paths
 
 
+def set_aside(path: Path) -> None:
+    """An earlier result becomes `path.1`, or else `path.2` and so on."""
+    names = (path.with_name(f"{path.name}.{number}") for number in itertools.count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    log.warning("%s: the earlier result is kept as %s", path, kept.name)
+
+
 @contextmanager
 def appearing_whole(path: Path) -> Iterator[Path]:
     """Gives a file to write, which takes the name `path` only if the writing ends well."""
     unfinished = path.with_name(f"{path.name}.part")
-    yield unfinished
-    unfinished.replace(path)
+    try:
+        yield unfinished
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, contents: bytes) -> None:

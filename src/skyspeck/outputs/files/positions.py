@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skyspeck.fusion.incidents import Incident, Position
-from skyspeck.outputs.files.table import _as_text
+from skyspeck.outputs.files.table import as_text
 
 VERSION = 1
 POSITION_COLUMNS = (
@@ -41,10 +41,10 @@ def as_csv(incidents: Sequence[Incident]) -> str:
                 incident.id,
                 *(getattr(incident.position, name, None) for name in POSITION_COLUMNS),
                 "position" if incident.position else "bearing",
-                _as_text(incident.label, "'"),
+                as_text(incident.label),
                 incident.certainty,
                 len(incident.bearings),
-                _as_text(camera, "'"),
+                as_text(camera),
                 azimuth,
                 elevation,
             )

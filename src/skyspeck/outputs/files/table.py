@@ -1,20 +1,17 @@
 """Detections as CSV, one row a box."""
 
 import csv
-import itertools
-import logging
 from pathlib import Path
 from typing import TextIO
 
 from skyspeck.core.detections import NO_TRACK, Result
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.folders import Folders, footage_name
+from skyspeck.outputs.files.new_files import set_aside
 from skyspeck.pipeline.camera import FrameResult
 
 COLUMNS = ("source", "frame", "time", "x", "y", "w", "h", "score", "label", "track", "certainty")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-
-log = logging.getLogger(__name__)
 
 
 class Table:
@@ -28,7 +25,7 @@ class Table:
         if not len(found):
             return
         # To a spreadsheet `./=1+1.mp4` is text, and to everything else it is the same file.
-        source = _as_text(frame.source, "./")
+        source = as_text(frame.source, "./")
         place = source, frame.index, round(frame.time, 6)
         for row in found:
             x0, y0, x1, y1 = row.xyxy.tolist()
@@ -37,7 +34,7 @@ class Table:
                     *place,
                     *(f"{number:.2f}" for number in (x0, y0, x1 - x0, y1 - y0)),
                     row.score,  # Every digit, since near 1 the last ones hold the order.
-                    _as_text(row.label, "'"),
+                    as_text(row.label),
                     "" if row.track == NO_TRACK else row.track,
                     row.certainty,
                 )
@@ -59,9 +56,7 @@ def create_table_file(path: Path) -> TextIO:
         with path.open("rb") as file:
             if file.read(len(header)) != header:
                 raise InputError(f"{path}: exists and is no table of detections; name another file")
-        names = (path.with_name(f"{path.name}.{number}") for number in itertools.count(1))
-        kept = path.rename(next(name for name in names if not name.exists()))
-        log.warning("%s: the earlier table is kept as %s", path, kept.name)
+        set_aside(path)
     elif path.is_file() and (footage := _footage_labelled_by(path)):
         raise InputError(
             f"{path}: exists, and as an empty label file says that {footage.name} holds nothing; "
@@ -81,5 +76,6 @@ def _footage_labelled_by(path: Path) -> Path | None:
     return next(filter(folders.is_footage, namesakes), None)
 
 
-def _as_text(cell: str, prefix: str) -> str:
+def as_text(cell: str, prefix: str = "'") -> str:
+    """A cell that no spreadsheet runs as a formula."""
     return prefix + cell if cell.lstrip(" ").startswith(FORMULA_STARTS) else cell
