@@ -12,6 +12,8 @@ from skyspeck.core.settings import Settings
 from skyspeck.sources import Source
 from skyspeck.sources.certificates import Trust
 
+PLAYLIST = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n"
+
 
 @pytest.fixture
 def camera(tmp_path, write_video, noise, monkeypatch, request):
@@ -27,10 +29,20 @@ def camera(tmp_path, write_video, noise, monkeypatch, request):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append(self.headers["Host"])
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(clip)))
+            status, body, headers = 200, clip, {}
+            if self.path.endswith(".m3u8"):
+                body = PLAYLIST.format(server.segment).encode()
+            if self.path == "/old/a.m3u8":
+                status, headers = 302, {"Location": "/a.m3u8"}
+            elif self.path.startswith("/old/"):
+                status, body = 404, b""
+            elif self.headers["Authorization"] != "Basic YWRtaW46czNj":
+                status, body, headers = 401, b"", {"WWW-Authenticate": 'Basic realm="camera"'}
+            self.send_response(status)
+            for name, value in (headers | {"Content-Length": len(body)}).items():
+                self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(clip)
+            self.wfile.write(body)
 
         def log_message(self, *_):
             pass
@@ -39,7 +51,7 @@ def camera(tmp_path, write_video, noise, monkeypatch, request):
     context.load_cert_chain(pem, key)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.requests, server.pem = [], pem
+        server.requests, server.pem, server.segment = [], pem, "clip.ts"
         server.url = f"https://admin:s3c@127.0.0.1:{server.server_port}/clip.ts"
         server.fingerprint = sha256(ssl.PEM_cert_to_DER_cert(pem.read_text())).hexdigest()
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -73,3 +85,18 @@ def test_a_certificate_for_another_address_is_taken_only_by_its_fingerprint(came
 @pytest.mark.parametrize("typed", ["AB" * 32, "sha256 Fingerprint=" + ":".join(["AB"] * 32)])
 def test_a_fingerprint_is_taken_as_tools_show_it(typed):
     assert Settings(fingerprint=typed).fingerprint == "ab" * 32
+
+
+@pytest.mark.parametrize("playlist", ["a.m3u8", "old/a.m3u8"])
+def test_a_playlist_is_read_with_its_login_wherever_it_has_moved(camera, playlist):
+    camera.url = camera.url.replace("clip.ts", playlist)
+    assert frames_with(camera, ca=camera.pem) == 5
+    assert frames_with(camera, fingerprint=camera.fingerprint) == 5
+
+
+def test_the_certificate_of_a_segment_is_checked_too(camera):
+    camera.url = camera.url.replace("clip.ts", "a.m3u8")
+    camera.segment = f"https://localhost:{camera.server_port}/clip.ts"
+    with pytest.raises(InputError, match="mismatch"):
+        frames_with(camera, ca=camera.pem)
+    assert set(camera.requests) == {f"127.0.0.1:{camera.server_port}"}

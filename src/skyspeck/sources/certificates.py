@@ -49,7 +49,7 @@ def checked(url: str, trust: Trust, timeout_s: float) -> Iterator[tuple[str, dic
     scheme, _, place = origin_of(url).partition("://")
     with socket.create_server(("127.0.0.1", 0)) as entrance:
         entrance.settimeout(1)
-        arguments = entrance, url, trust.fingerprint, timeout_s
+        arguments = entrance, url, trust, timeout_s
         threading.Thread(target=_accept, args=arguments, daemon=True).start()
         near = f"127.0.0.1:{entrance.getsockname()[1]}"
         plain = re.sub(r"^.*?://([^@/]*@)?[^/?]*", rf"{scheme.lower()[:-1]}://\g<1>{near}", address)
@@ -68,8 +68,7 @@ def refusal(url: str, trust: Trust, timeout_s: float) -> str | None:
             cause = "is not the one whose fingerprint was given"
         else:
             try:
-                context = ssl.create_default_context(cafile=trust.authorities)
-                _connect(url, timeout_s, context).close()
+                connect_trusted(url, trust, timeout_s).close()
                 return None
             except ssl.SSLCertVerificationError as error:
                 cause = f"is not trusted ({error.verify_message.rstrip('.')})"
@@ -80,6 +79,17 @@ def refusal(url: str, trust: Trust, timeout_s: float) -> str | None:
         f'fingerprint = "{shown}" for the camera, or give it as --fingerprint. '
         "For a certificate from your own authority, name that one's PEM file as ca, or --ca"
     )
+
+
+def connect_trusted(url: str, trust: Trust, timeout_s: float) -> ssl.SSLSocket:
+    """Not a byte, and so no password, goes to a server with another certificate."""
+    if not trust.fingerprint:
+        return _connect(url, timeout_s, ssl.create_default_context(cafile=trust.authorities))
+    connection = _connect(url, timeout_s)
+    if _fingerprint(connection) != trust.fingerprint:
+        connection.close()
+        raise ssl.SSLCertVerificationError("another certificate")
+    return connection
 
 
 def check_authorities(path: Path) -> Path:
@@ -107,19 +117,16 @@ def _fingerprint(connection: ssl.SSLSocket) -> str:
     return sha256(connection.getpeercert(binary_form=True) or b"").hexdigest()
 
 
-def _accept(entrance: socket.socket, url: str, fingerprint: str, timeout_s: float) -> None:
+def _accept(entrance: socket.socket, url: str, trust: Trust, timeout_s: float) -> None:
     while entrance.fileno() >= 0:
         with suppress(OSError):
-            arguments = entrance.accept()[0], url, fingerprint, timeout_s
+            arguments = entrance.accept()[0], url, trust, timeout_s
             threading.Thread(target=_relay, args=arguments, daemon=True).start()
 
 
-def _relay(near: socket.socket, url: str, fingerprint: str, timeout_s: float) -> None:
-    """Not a byte, and so no password, goes to a server with another certificate."""
+def _relay(near: socket.socket, url: str, trust: Trust, timeout_s: float) -> None:
     ends = selectors.DefaultSelector()
-    with near, ends, suppress(OSError, ValueError), _connect(url, timeout_s) as far:
-        if _fingerprint(far) != fingerprint:
-            return
+    with near, ends, suppress(OSError, ValueError), connect_trusted(url, trust, timeout_s) as far:
         ends.register(near, selectors.EVENT_READ, (near, far))
         ends.register(far, selectors.EVENT_READ, (far, near))
         while True:

@@ -19,6 +19,7 @@ from skyspeck.prepare.palettes import HeatReader
 from skyspeck.sources.certificates import Trust, checked, is_tls, refusal
 from skyspeck.sources.clock import stated_period
 from skyspeck.sources.decoding import BAD_HEADER, decode
+from skyspeck.sources.playlists import Fetcher, is_secure_playlist
 from skyspeck.sources.urls import is_url, without_secrets
 from skyspeck.sources.video_pixels import pixels_of
 
@@ -85,9 +86,10 @@ def open_video(
     """
     name, trust = shown_name(location), trust or Trust()
     options = {**(options or {}), "max_pixels": str(MAX_PIXELS)}
-    container = None
+    is_fetched = is_url(location) and is_secure_playlist(str(location))
+    container, fetcher = None, Fetcher(str(location), trust, timeout_s) if is_fetched else None
     try:
-        with _opened(location, timeout_s, options, trust, fragments) as container:
+        with _opened(location, timeout_s, options, trust, fragments, fetcher) as container:
             streams, best = _moving_pictures(container), container.streams.best("video")
             if not streams or container.format.name in TEXT_FORMATS:
                 raise InputError(f"{name}: holds no video")
@@ -100,8 +102,9 @@ def open_video(
                 stream.thread_type = "AUTO"
             yield container, stream
     except av.FFmpegError as error:
-        is_suspect = container is None and is_url(location) and is_tls(str(location))
-        refused = refusal(str(location), trust, timeout_s) if is_suspect else None
+        refused = fetcher.problem if fetcher else None
+        if not fetcher and container is None and is_url(location) and is_tls(str(location)):
+            refused = refusal(str(location), trust, timeout_s)
         # Not chained: FFmpeg's error quotes the URL with its password.
         raise InputError(f"{name}: {refused or _cause(error, location, timeout_s)}") from None
 
@@ -119,19 +122,31 @@ def _opened(
     options: dict[str, str],
     trust: Trust,
     fragments: Sequence[Path],
+    fetcher: Fetcher | None,
 ) -> Iterator[InputContainer]:
     # Whatever a local file says, as a playlist may, it opens no connection.
     address: Any = _Joined(fragments) if fragments else f"file:{location}"
     more, form, timeout = {"protocol_whitelist": "file"}, None, None
     with ExitStack() as stack:
-        if is_url(location):
+        if fetcher:
+            address, timeout = fetcher.address, timeout_s
+            more = {"protocol_whitelist": "none", "http_persistent": "0", "http_multiple": "0"}
+        elif is_url(location):
             address, more = stack.enter_context(checked(str(location), trust, timeout_s))
             more |= {"protocol_whitelist": NETWORK_PROTOCOLS, "rtsp_flags": "prefer_tcp"}
             timeout = timeout_s
         elif Path(location).is_char_device():
             address, more, form = str(location), {}, "v4l2"
         yield stack.enter_context(
-            av.open(address, "r", form, options | more, timeout=timeout, metadata_errors="replace")
+            av.open(
+                address,
+                "r",
+                form,
+                options | more,
+                timeout=timeout,
+                metadata_errors="replace",
+                io_open=fetcher,
+            )
         )
 
 

@@ -1,0 +1,82 @@
+"""HLS over TLS. FFmpeg would check the playlist's certificate, but not those of its segments."""
+
+import re
+from collections.abc import Mapping
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from io import BytesIO
+from urllib import request
+
+from skyspeck.sources.certificates import Trust, connect_trusted, refusal
+from skyspeck.sources.urls import Endpoint, origin_of, with_escaped_login
+
+LARGEST_SEGMENT_BYTES = 256_000_000
+
+
+def is_secure_playlist(url: str) -> bool:
+    return url.lower().startswith("https:") and ".m3u8" in url.lower()
+
+
+class Fetcher:
+    """Gets each file that FFmpeg asks for, from none but a trusted server."""
+
+    def __init__(self, url: str, trust: Trust, timeout_s: float) -> None:
+        self.address = re.sub(r"(?<=://)[^/]*@", "", with_escaped_login(url), count=1)
+        """The playlist's, without the login."""
+        self.problem: str | None = None
+        """Why the last file that failed did so. FFmpeg sees only that it is empty."""
+        self._trust, self._timeout_s = trust, timeout_s
+        self._moved: dict[str, str] = {}
+
+        class Connection(HTTPConnection):
+            default_port = 443
+
+            def __init__(self, host: str, **_: object) -> None:
+                super().__init__(host)
+                self._place = host
+
+            def connect(self) -> None:
+                self.sock = connect_trusted(f"https://{self._place}", trust, timeout_s)
+
+        class Handler(request.HTTPSHandler):
+            def https_open(self, asked: request.Request) -> HTTPResponse:
+                return self.do_open(Connection, asked)
+
+        logins, server = request.HTTPPasswordMgrWithDefaultRealm(), Endpoint.of(url)
+        if server.user is not None:
+            logins.add_password(None, origin_of(url), server.user, server.password or "")
+        self._opener = request.OpenerDirector()  # Which knows no file:, and no plain http:.
+        for handler in (
+            Handler(),
+            request.UnknownHandler(),
+            request.HTTPDigestAuthHandler(logins),
+            request.HTTPBasicAuthHandler(logins),
+            request.HTTPCookieProcessor(),
+            request.HTTPRedirectHandler(),
+            request.HTTPDefaultErrorHandler(),
+            request.HTTPErrorProcessor(),
+        ):
+            self._opener.add_handler(handler)
+
+    def __call__(self, url: str, _flags: int, options: Mapping[str, str]) -> BytesIO:
+        headers = {}
+        if "end_offset" in options:
+            headers["Range"] = f"bytes={options['offset']}-{int(options['end_offset']) - 1}"
+        # FFmpeg is not told of a redirection, and looks for segments beside the old address.
+        old = next((old for old in self._moved if url.startswith(old)), None)
+        asked = self._moved[old] + url.removeprefix(old) if old and ".m3u8" not in url else url
+        try:
+            with self._opener.open(request.Request(asked, headers=headers)) as reply:
+                if ".m3u8" in url and _folder(reply.url) != _folder(url):
+                    self._moved[_folder(url)] = _folder(reply.url)
+                return BytesIO(reply.read(LARGEST_SEGMENT_BYTES))
+        except (OSError, ValueError, HTTPException) as error:
+            # Only an OSError is sure not to quote the address.
+            cause = str(error) if isinstance(error, OSError) else "its answer cannot be read"
+            if "certificate" in cause:
+                cause = refusal(asked, self._trust, self._timeout_s) or cause
+            self.problem = cause
+            return BytesIO()
+
+
+def _folder(url: str) -> str:
+    return f"{url.partition('?')[0].rpartition('/')[0]}/"
