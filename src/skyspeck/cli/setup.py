@@ -27,7 +27,7 @@ MOST_LOGINS = 3
 def setup(
     addresses: Annotated[
         list[str] | None,
-        Argument(metavar="[ADDRESS]...", help="Each camera's or recorder's host, with any port."),
+        Argument(metavar="ADDRESS", help="Each camera's or recorder's host, with any port."),
     ] = None,
     discover: Annotated[
         bool, Option("--discover", help="Look for cameras on the local networks, by multicast.")

@@ -51,7 +51,8 @@ def outlets_of(
         webhook = Webhook(hook.url, hook.headers, hook.events, tls_of(hook))
         yield Outlet(name, webhook, hook.certainty or site.certainty, hook)
     if tak := site.tak:
-        package, endpoint = tak.package and read_package(tak.package), Endpoint.of(tak.url)
+        endpoint = Endpoint.of(tak.url)
+        package = read_package(tak.package) if tak.package else None
         route = Route(endpoint, tls_of(tak, package), tak.server_name, tak.interface, tak.ttl)
         server = Tak(route, tak.wedge_length)
         yield Outlet("TAK", server, tak.certainty or site.certainty, (tak, package))

@@ -107,7 +107,7 @@ class Supervisor:
         for camera in self.cameras.values():
             reasons = (reason for reason in camera.degraded if reason != "disk_full")
             problems += [f"{camera.name}: {degradation(reason)}" for reason in reasons]
-            problems.append(camera.head and camera.head.problem)
+            problems.append(camera.head.problem if camera.head else None)
         for worker in self._workers():
             if worker.unanswered_s > HUNG_AFTER_S:
                 problems.append(f"{worker.name}: its thread does not answer")

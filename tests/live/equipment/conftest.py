@@ -22,7 +22,7 @@ def onvif_camera(cleanup, monkeypatch, tmp_path):
     ipycam = pytest.importorskip("ipycam", reason="needs ipycam: pip install --no-deps ipycam")
     monkeypatch.chdir(tmp_path)  # It looks for presets there.
 
-    def start(password="p@ss/w#rd", clock_ahead_s=0, tells_time=True, **settings):
+    def start(password="p@ss/w#rd", clock_ahead_s=0, tls=None, **settings):
         config = ipycam.CameraConfig(
             local_ip=LOOPBACK, username="admin", password=password, **settings
         )
@@ -39,7 +39,7 @@ def onvif_camera(cleanup, monkeypatch, tmp_path):
 
         # The specification has a camera tell anyone its time, which ipycam does not.
         service.verify_usernametoken = lambda body: (
-            verify(body) or (tells_time and "GetSystemDateAndTime" in body and "Nonce" not in body)
+            verify(body) or ("GetSystemDateAndTime" in body and "Nonce" not in body)
         )
         service.handle_action = answer
         # Its PTZ answers use a prefix that they do not declare, and so are not XML.
@@ -59,6 +59,8 @@ def onvif_camera(cleanup, monkeypatch, tmp_path):
             monkeypatch.setattr(ipycam.onvif, "time", clock)
         handler = type("Handler", (ipycam.IPCameraHTTPHandler,), {"camera": camera})
         server = cleanup(ThreadingHTTPServer((LOOPBACK, 0), handler))
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         cleanup(ExitStack()).callback(server.shutdown)
         config.onvif_port = server.server_port
@@ -104,3 +106,11 @@ def publisher_for(site_file, cleanup):
         return publisher
 
     return make
+
+
+@pytest.fixture
+def hovering(write_video, tmp_path, noise):
+    """A spot that stands in the middle of the picture."""
+    pictures = 50 + noise(25, 64, 80) // 32
+    pictures[:, 30:34, 38:42] += 150
+    return {"source": write_video(tmp_path / "hover.mp4", pictures, "libx264"), "loop": True}

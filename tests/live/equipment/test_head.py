@@ -15,14 +15,6 @@ def ptz(address, password="p@ss/w#rd", **more):
     return PLACED | {f"ptz.{key}": value for key, value in (keys | more).items()}
 
 
-@pytest.fixture
-def hovering(write_video, tmp_path, noise):
-    """A spot that stands in the middle of the picture."""
-    pictures = 50 + noise(25, 64, 80) // 32
-    pictures[:, 30:34, 38:42] += 150
-    return {"source": write_video(tmp_path / "hover.mp4", pictures, "libx264"), "loop": True}
-
-
 def test_bearings_follow_the_head_though_its_clock_is_wrong(
     onvif_camera, supervisor_of, hovering, caplog
 ):

@@ -1,6 +1,8 @@
 import socket
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -25,7 +27,7 @@ class Peer:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self):
-        with self.connection.makefile("rb") as file:
+        with suppress(OSError), self.connection.makefile("rb") as file:
             while length := file.read(4):
                 self.heard.append(file.read(int.from_bytes(length, "little")))
 
@@ -170,6 +172,33 @@ def test_a_refused_node_says_why_and_reports_nothing(node, incident):
     peer.connection.sendall(b"<?xml version")
     with pytest.raises(DeliveryError, match="does not speak SAPIENT"):
         publisher.until(lambda: False)
+
+
+def test_a_trial_registers_a_node_of_its_own(node, server, event, cleanup, monkeypatch):
+    monkeypatch.setattr("skyspeck.outputs.publishers.sapient.TIMEOUT_S", 60)
+    publisher = node()
+    (running,) = publisher.connect()
+    trial = cleanup(ThreadPoolExecutor(1)).submit(publisher.send_test, event("test"))
+    peer = Peer(cleanup(server.accept()[0]))
+    assert wait_for(lambda: peer.of("registration"))[0].name == "TEST of Skyspeck"
+    peer.say(registration_ack={"acceptance": True})
+    trial.result()
+    assert len({SapientMessage.FromString(x.heard[0]).node_id for x in (running, peer)}) == 2
+
+
+def test_a_running_site_reports_its_drone_and_shows_a_hang_up(
+    server, supervisor_of, hovering, cleanup
+):
+    camera = {"latitude": 51.5, "longitude": -0.25, "heading": 100, "field_of_view": 40}
+    url = f"tcp://{LOOPBACK}:{server.getsockname()[1]}"
+    supervisor = supervisor_of(hovering | camera, more=f"[sapient]\nurl = '{url}'")
+    peer = Peer(cleanup(server.accept()[0]))
+    peer.say(registration_ack={"acceptance": True})
+    report = wait_for(lambda: peer.of("detection_report"))[0]
+    assert report.range_bearing.azimuth == pytest.approx(100, abs=0.1)
+    server.close()
+    peer.connection.shutdown(socket.SHUT_RDWR)
+    wait_for(lambda: any(x.startswith("SAPIENT: ") for x in supervisor.problems()))
 
 
 def test_the_port_must_be_given(publisher_for):

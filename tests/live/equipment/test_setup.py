@@ -1,6 +1,8 @@
 import io
 import re
 import socket
+import ssl
+import subprocess
 import threading
 from contextlib import suppress
 from types import SimpleNamespace
@@ -75,6 +77,22 @@ def test_a_second_password_is_asked_for_and_gets_its_own_variable(
     assert skyspeck_command(*SETUP, onvif_camera().address, onvif_camera("other").address)[0] == 0
     sources = re.findall(r"source = .*\$\{(\w+)", (tmp_path / "site.toml").read_text())
     assert sources == ["CAMERA_PASSWORD", "CAMERA_PASSWORD_2"]
+
+
+def test_a_camera_that_signs_its_own_certificate(
+    onvif_camera, streams, program, skyspeck_command, tmp_path
+):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=camera"
+    command = program("openssl"), *request.split(), "-keyout", "key.pem", "-out", "cert.pem"
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    camera = onvif_camera(tls=tls)
+    said = skyspeck_command(*SETUP, url := f"https://{camera.address}").stderr
+    assert "its certificate is not trusted" in said and not camera.asked
+    fingerprint = re.search(r'fingerprint = "(\w+)"', said)[1]
+    assert skyspeck_command(*SETUP, url, "--fingerprint", fingerprint).status == 0
+    assert read_site(tmp_path / "site.toml").camera[0].fingerprint == fingerprint
 
 
 def test_a_wrong_clock_is_allowed_for_and_told(onvif_camera, streams, skyspeck_command):

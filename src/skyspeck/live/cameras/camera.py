@@ -58,7 +58,9 @@ class Camera(Worker):
     ) -> None:
         super().__init__(config.name)
         self.config, self.sensor, self.timezone = config, config.sensor, site.timezone
-        self.head = config.ptz and Head(config, incidents.live, lambda: incidents.site.places)
+        self.head = (
+            Head(config, incidents.live, lambda: incidents.site.places) if config.ptz else None
+        )
         self.coverage, self.statistics = Coverage(config, store, self.head), StreamStatistics()
         self.health = CameraHealth(config, store)
         self.state: State = "starting"

@@ -58,7 +58,7 @@ class CameraConfig(Placement):
 
     @property
     def mount(self) -> Mount | None:
-        return self.ptz and Mount(self.ptz, self.heading or 0.0, self.field_of_view or 0.0)
+        return Mount(self.ptz, self.heading or 0.0, self.field_of_view or 0.0) if self.ptz else None
 
     def for_fusion(self, name: str) -> Camera:
         camera = super().for_fusion(name)

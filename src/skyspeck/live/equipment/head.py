@@ -16,6 +16,7 @@ from skyspeck.live.equipment.mount import Setting, angle_between, turn, width_of
 from skyspeck.live.equipment.onvif import Device, LoginError, connected
 from skyspeck.live.worker import Worker
 from skyspeck.outputs.publishers.events import Event, Position
+from skyspeck.sources.certificates import Trust
 
 READ_EVERY_S, TIMEOUT_S = 0.1, 3.0
 LOGIN_EVERY_S = 50.0
@@ -147,7 +148,7 @@ class Head(Worker):
 def steered(camera: CameraConfig) -> Iterator[tuple[Device, str]]:
     """The camera's device, and the token of the profile by which its head is reached."""
     assert camera.ptz
-    with connected(camera.ptz.url, camera.stream_settings.trust, TIMEOUT_S) as device:
+    with connected(camera.ptz.url, Trust(camera.ca, camera.fingerprint), TIMEOUT_S) as device:
         tokens = [profile["token"] for profile in device.get_profiles() if "ptz" in profile]
         if not tokens:
             raise InputError("it offers no pan-tilt-zoom head by ONVIF")

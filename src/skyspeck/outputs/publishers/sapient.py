@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from google.protobuf.message import DecodeError
 from sapient_msg.bsi_flex_335_v2_0.sapient_message_pb2 import SapientMessage
@@ -40,7 +41,7 @@ class Sapient(Publisher):
         nodes: Sequence[Node],
         cameras: Callable[[], CameraStates],
     ) -> None:
-        self._connect = lambda: connect(address, tls, server_name)
+        self._connect = partial(connect, address, tls, server_name)
         self._nodes, self._cameras = nodes, cameras
         self._sessions: list[Session] = []
 
