@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from unittest.mock import Mock
 
 import numpy as np
+import pymap3d
 import pytest
 from fusion_sites import ORIGIN, filmed, geodetic, local, ring, straight, wandering
 from live_rig import wait_for
@@ -15,12 +16,14 @@ from skyspeck import Tracks
 from skyspeck.core.frames import Frame
 from skyspeck.core.tracks import Alert, Track
 from skyspeck.fusion.incidents import Fusion
+from skyspeck.live import demo
 from skyspeck.live.cameras.alerts import AlertKeeper, StormGauge
 from skyspeck.live.config.site import Site
+from skyspeck.live.config.site_file import read_site
 from skyspeck.live.controls import Controls, FlightPlan
 from skyspeck.live.incidents import IncidentService
 from skyspeck.outputs.publishers.events import once_identified, unix_time
-from skyspeck.pipeline.camera import FrameResult
+from skyspeck.pipeline.camera import CameraPipeline, FrameResult
 
 INCIDENTS = "incident_start", "incident_update", "incident_end"
 
@@ -124,6 +127,43 @@ def test_a_disarmed_camera_gives_a_range_and_starts_nothing(store):
     site.play([recordings[0], *flown(ring(2), [wandering(0), wandering(1)], 4)[1:]], 0, 4)
     (incident,) = site.service.live()
     assert incident["position"] and len(site.events("alert", "incident_start")) == 2
+
+
+def test_a_snoozed_camera_wakes_nobody_and_silences_no_other(store):
+    cameras = ring(2)
+    site = Rehearsal(site_of(cameras), store)
+    site.controls.snooze("c0", 600)
+    near, far = (flown(cameras, [straight((0, 0, up), (3, 0, 0))], 4) for up in (20, 70))
+    site.play(near[:1], 0, 1)
+    assert ([x["silenced"] for x in site.service.live()], waiting(store)) == (["snoozed"], 0)
+    site.play([near[0], far[1]], 1, 3)
+    assert ([x["silenced"] for x in site.service.live()], waiting(store)) == (["snoozed", None], 1)
+    site.controls.snooze("c0", 0)
+    site.play([near[0], far[1]], 3, 4)
+    assert site.events("incident_update")[-1]["silenced"] == "swarm"
+
+
+def test_the_real_detectors_make_one_located_incident_of_a_drone_on_three_cameras(store, tmp_path):
+    """In simulated footage, the drone comes into view at 1.4, 3.9 and 5.0 s."""
+    posts = [post for post in demo.POSTS if post.sees_flights]
+    for post in posts:
+        (tmp_path / post.file_name).touch()
+    (path := tmp_path / "site.toml").write_text("".join(post.table for post in posts))
+    site = Rehearsal(read_site(path), store)
+    pipelines = [CameraPipeline(post.sensor) for post in posts]
+    for views in zip(*(post.scene([demo.eastbound], 80) for post in posts), strict=True):
+        for post, pipeline, (frame, _) in zip(posts, pipelines, views, strict=True):
+            site.show(post.name, pipeline.update(frame))
+        site.go_to(frame.time)
+
+    (incident,) = site.service.live()
+    assert (len(incident["cameras"]), waiting(store)) == (3, 1)
+    trail = np.array(incident["trail"])
+    times = trail[:, 0] - site.start
+    assert times[0] < 3.9 + 2
+    places = np.transpose(pymap3d.geodetic2enu(*trail.T[1:4], *demo.CENTRE))
+    misses = np.linalg.norm(places - [demo.eastbound(x) for x in times], axis=1)
+    assert misses.max() < 2 and (misses < trail[:, 4]).all()
 
 
 @pytest.mark.parametrize("declared", ["site file", "console"])

@@ -87,11 +87,12 @@ def test_a_site_loses_nothing_to_a_silent_camera_a_dead_broker_and_kill_9(
     wait_for(lambda: subscriber.latest["skyspeck/status"] == b"offline")
 
 
-def test_the_live_demo_finds_a_drone_and_stops_on_sigterm(cleanup, tmp_path):
+def test_the_live_demo_locates_a_drone_and_stops_on_sigterm(cleanup, tmp_path):
     demo = cleanup(Served(tmp_path, "demo", "--live"))
     wait_for(lambda: demo.get("healthz").json()["online"] == 4)
     assert {x["sensor"] for x in demo.get("api/cameras").json()} == {"thermal", "visible"}
     wait_for(lambda: "North fence" in [x["camera"] for x in demo.get("api/alerts").json()])
+    wait_for(lambda: any(x["position"] for x in demo.get("api/status").json()["incidents"]))
     assert stop(demo, signal.SIGTERM) == 0
 
 

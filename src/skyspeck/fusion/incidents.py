@@ -4,7 +4,7 @@ import itertools
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import Literal, NamedTuple, TypeAlias
@@ -36,7 +36,7 @@ STEPS_TO_MATCH = 4
 MOST_TRAIL_POINTS = 600
 RANK = {"possible": 1, "identified": 2}
 
-Silence: TypeAlias = Literal["authorised", "known_aircraft", "swarm"]
+Silence: TypeAlias = Literal["authorised", "known_aircraft", "snoozed", "swarm"]
 
 
 class Position(NamedTuple):
@@ -109,7 +109,8 @@ class Fusion:
     ) -> None:
         """`new_id` names an incident that starts at a time. Without it, they count from 1."""
         self.authorised_flights: Sequence[AuthorisedFlight] = ()
-        """May be replaced at any time."""
+        self.snoozed: Collection[str] = ()
+        """Names of cameras. This and the flights may be replaced at any time."""
         self._cameras, self._frame = list(cameras), SiteFrame(cameras)
         self._numbers = {camera.name: number for number, camera in enumerate(cameras)}
         self._buffer = TrackBuffer(cameras, self._frame)
@@ -357,8 +358,14 @@ class Fusion:
             standing.silenced = "known_aircraft"
         elif any(flight.covers(time, fix, self._frame) for flight in self.authorised_flights):
             standing.silenced = "authorised"
+        elif not standing.siren and self._is_snoozed(target):
+            standing.silenced = "snoozed"
         elif standing.certainty:
             standing.silenced = "swarm" if self._is_in_swarm(target, standing, time) else None
+
+    def _is_snoozed(self, target: Target) -> bool:
+        names = [self._cameras[x.camera].name for x in target.tracks if x.label == "drone"]
+        return bool(names) and all(name in self.snoozed for name in names)
 
     def _is_in_swarm(self, target: Target, standing: Standing, time: float) -> bool:
         """Whether another incident, at least as certain, has just woken people."""

@@ -1,12 +1,25 @@
 """A simulated site: recordings that loop, and the site file that plays them as cameras."""
 
+import math
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
+import pymap3d
+
+from skyspeck.core.detections import Result
+from skyspeck.core.frames import Array
+from skyspeck.core.geometry import Pose
+from skyspeck.core.settings import Sensor
 from skyspeck.outputs.files.new_files import appearing_whole
 from skyspeck.outputs.files.video import save_scene
-from skyspeck.simulation import Target, colour_scene, thermal_scene, weaving
+from skyspeck.simulation import Target, colour_scene, thermal_scene
 
-SECONDS, FPS = 16, 12
+FPS, SIZE_WH = 10, (416, 256)
+FRAMES, EMPTY_FRAMES = 311, 101
+"""Each loop has incidents of its own. One of whole seconds would pass for a frozen picture."""
+CENTRE = 47.4, 8.5, 450.0
 SITE_FILE = """\
 version = 1
 name = "Simulated site"
@@ -14,61 +27,89 @@ events = "events.jsonl"
 
 [clips]
 quota_gb = 0.2
-
-[[camera]]
-name = "North fence"
-source = "north-fence.mp4"
-loop = true
-sensor = "thermal"
-heading = 10
-tilt = 6
-field_of_view = 32
-
-[[camera]]
-name = "Main gate"
-source = "main-gate.mp4"
-loop = true
-sensor = "visible"
-heading = 125
-tilt = 8
-field_of_view = 50
-
-[[camera]]
-name = "Runway"
-source = "runway.mp4"
-loop = true
-sensor = "thermal"
-heading = 270
-tilt = 4
-field_of_view = 24
-ignore = [[[0, 0.8], [1, 0.8], [1, 1], [0, 1]]]
-
-[[camera]]
-name = "South fence"
-source = "south-fence.mp4"
-loop = true
-sensor = "thermal"
 """
+
+Flight: TypeAlias = Callable[[float], Array]
+"""Metres east, north and up at each time."""
+
+
+class Post(NamedTuple):
+    """A camera, at so many metres east and north of the site's centre."""
+
+    name: str
+    sensor: Sensor
+    east: float
+    north: float
+    pose: Pose
+    sees_flights: bool = True
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name.lower().replace(' ', '-')}-view.mp4"
+
+    @property
+    def table(self) -> str:
+        latitude, longitude, _ = pymap3d.enu2geodetic(self.east, self.north, 0, *CENTRE)
+        return f"""
+[[camera]]
+name = "{self.name}"
+source = "{self.file_name}"
+loop = true
+sensor = "{self.sensor}"
+latitude = {latitude:.7f}
+longitude = {longitude:.7f}
+altitude = {CENTRE[2]}
+heading = {self.pose.heading}
+tilt = {self.pose.tilt}
+field_of_view = {self.pose.field_of_view}
+"""
+
+    def scene(self, flights: Sequence[Flight], frames: int) -> Iterator[Result]:
+        size = 3 if self.sensor == "thermal" else 22
+        targets = [Target(self._seen(x), size, 60) for x in flights]
+        scene = thermal_scene if self.sensor == "thermal" else colour_scene
+        return scene(targets, frames=frames, size_wh=SIZE_WH, fps=FPS, seed=POSTS.index(self))
+
+    def _seen(self, flight: Flight) -> Callable[[float], tuple[float, float]]:
+        lens, rotation = self.pose.lens_for(SIZE_WH), self.pose.rotation
+
+        def in_picture(time: float) -> tuple[float, float]:
+            right, down, ahead = (flight(time) - (self.east, self.north, 0)) @ rotation
+            ahead = max(ahead, 1e-3)  # What is behind the camera falls far outside the picture.
+            return SIZE_WH[0] / 2 + lens.fx * right / ahead, SIZE_WH[1] / 2 + lens.fy * down / ahead
+
+        return in_picture
+
+
+def eastbound(time: float) -> Array:
+    """Each flight starts and ends out of view, so that the loop has no seam."""
+    return np.array([16 * time - 140, 12 * math.sin(time / 2), 26 + 3 * math.sin(1.3 * time)])
+
+
+def westbound(time: float) -> Array:
+    return np.array([280 - 24 * time, 10 * math.cos(time / 2) - 60, 50 + 4 * math.sin(time)])
+
+
+FLIGHTS = eastbound, westbound
+POSTS = (
+    Post("North fence", "thermal", -120, 180, Pose(146, 5, 40)),
+    Post("Hangar", "thermal", 120, 180, Pose(214, 5, 40)),
+    Post("Main gate", "visible", 0, 110, Pose(180, 12, 60)),
+    Post("Runway", "thermal", -120, 90, Pose(280, 5, 24), sees_flights=False),
+)
 
 
 def write_demo_site(folder: Path) -> Path:
     """Files that are there already are kept. Returns the site file."""
     folder.mkdir(parents=True, exist_ok=True)
-    frames, size = SECONDS * FPS, (416, 256)
-    # Each drone starts and ends out of view, so that the loop has no seam.
-    far = Target(weaving((-10, 70), (38, 2), swing=8), size=3, contrast=60)
-    near = Target(weaving((470, 96), (-36, 1), swing=12, period=4), size=32)
-    scenes = {
-        "north-fence": thermal_scene([far], frames=frames, size_wh=size, fps=FPS, seed=3),
-        "main-gate": colour_scene([near], frames=frames, size_wh=size, fps=FPS),
-        "runway": thermal_scene([], frames=4 * FPS, size_wh=size, fps=FPS, seed=8),
-        "south-fence": thermal_scene([], frames=4 * FPS, size_wh=size, fps=FPS, seed=5),
-    }
-    for name, scene in scenes.items():
-        if not (path := folder / f"{name}.mp4").exists():
+    for post in POSTS:
+        if not (path := folder / post.file_name).exists():
+            scene = (
+                post.scene(FLIGHTS, FRAMES) if post.sees_flights else post.scene((), EMPTY_FRAMES)
+            )
             with appearing_whole(path) as unfinished:
                 save_scene(unfinished, scene, quality=14, key_frame_every=FPS)
     site_file = folder / "site.toml"
     if not site_file.exists():
-        site_file.write_text(SITE_FILE, "utf-8")
+        site_file.write_text(SITE_FILE + "".join(post.table for post in POSTS), "utf-8")
     return site_file

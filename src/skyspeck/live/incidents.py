@@ -137,6 +137,7 @@ class IncidentService(Worker):
                 for x in self._controls.flights(now)
             ),
         ]
+        fusion.snoozed = {x.name for x in site.camera if self._controls.is_snoozed(x.id, now)}
         if (aircraft := self.traffic.aircraft) is not self._heard:
             fusion.hear(aircraft)
             self._heard = aircraft

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skyspeck.core.errors import InputError
 from skyspeck.live.cameras.alerts import track_end
-from skyspeck.live.cameras.camera import Camera, with_learnt_classifier
+from skyspeck.live.cameras.camera import Camera, line_up, with_learnt_classifier
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.dispatcher import Dispatcher
@@ -227,7 +227,8 @@ class Supervisor:
             camera.timezone = self.site.timezone
         self._start_cameras([camera for camera in cameras.values() if not camera.ident])
 
-    def _start_cameras(self, cameras: Iterable[Camera]) -> None:
+    def _start_cameras(self, cameras: Collection[Camera]) -> None:
+        line_up(cameras)
         standing = self._ledger.read()
         for camera_id in standing.cameras:
             if camera_id not in self.cameras and (last := standing.worst_of(camera_id)):

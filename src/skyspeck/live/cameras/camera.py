@@ -1,8 +1,10 @@
 """One camera's thread: connect, look at every frame, and connect again whatever happens."""
 
 import logging
+import threading
 import time
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
@@ -35,6 +37,7 @@ from skyspeck.sources.video import count_frames, shown_name
 State: TypeAlias = Literal["starting", "online", "offline"]
 MOST_DROPPED_SHARE = 0.5
 HEAD_STOP_S = 1.0
+LONGEST_WAIT_FOR_OTHERS_S = 60.0
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +71,7 @@ class Camera(Worker):
         """Why it is offline."""
         self.view: View | None = None
         self.alerts_raised = 0
+        self.start_line = threading.Barrier(1)
         self._site, self._store, self._archive, self._controls = site, store, archive, controls
         self._incidents, self._storm = incidents, StormGauge()
         self._models_changed = _last_changes(config)
@@ -109,6 +113,7 @@ class Camera(Worker):
         super().stop()
         if self.head:
             self.head.stop()
+        self.start_line.abort()
         if receiver := self._receiver:
             receiver.interrupt()
 
@@ -165,6 +170,8 @@ class Camera(Worker):
         if not self._is_warm:
             warm_up(self._pipeline)
             self._is_warm = True
+            with suppress(threading.BrokenBarrierError):
+                self.start_line.wait(LONGEST_WAIT_FOR_OTHERS_S)
         return self.sensor
 
     def _examine(self, result: FrameResult, keeper: AlertKeeper) -> None:
@@ -198,6 +205,15 @@ class Camera(Worker):
         if isinstance(error, FootageEndedError):
             self.stop()
         self._stopping.wait(pause_s)
+
+
+def line_up(cameras: Iterable[Camera]) -> None:
+    """Recordings of one flight must start together, however long each takes to get ready."""
+    placed = [x for x in cameras if x.config.position and x.config.pose]
+    if recorded := [x for x in placed if x.config.stream_settings.is_file]:
+        start_line = threading.Barrier(len(recorded))
+        for camera in recorded:
+            camera.start_line = start_line
 
 
 def learnt_classifier(state: Path) -> Path:
