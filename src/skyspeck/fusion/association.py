@@ -345,7 +345,7 @@ def _support(rays: Rays, crossings: Crossings, evidence: Array) -> Array:
     gain = (agreement[crossing, ray] + 2 - squared / 2) * ((ahead > NEAREST_M) & (squared < GATE))
     best = np.zeros((len(first), rays.camera.max() + 1))
     np.maximum.at(best, (crossing, rays.camera[ray]), gain)
-    support = np.zeros_like(agreement)
+    support: Array = np.zeros_like(agreement)
     is_best = (gain > 0) & (gain == best[crossing, rays.camera[ray]])
     support[crossing[is_best], ray[is_best]] = gain[is_best]
     return support

@@ -300,8 +300,8 @@ class Links:
             motion[0, is_log] = rate[0, is_log]
             motion[1, is_log] = times(across(unit(offset)), velocity) / length(offset)[:, None]
         size = length(motion).sum(axis=0) + 1e-9
-        unlike = np.bincount(self.tracks, length(motion[0] - motion[1]))
-        unlike = unlike / np.bincount(self.tracks, size)
+        difference = np.bincount(self.tracks, length(motion[0] - motion[1]))
+        unlike = difference / np.bincount(self.tracks, size)
         # What stands still says one thing however long it is seen, and what is brief says little.
         moves = np.minimum(size / np.percentile(size, 75), 1) if len(size) else size
         lasts = np.minimum(np.bincount(self.tracks, moves) / FEWEST_SAMPLES, 1)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from skyspeck.core.detections import Detections
 from skyspeck.fusion.adsb import Aircraft, read_aircraft
 from skyspeck.fusion.authorised import AuthorisedFlight
+from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Incident, Position
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
@@ -60,6 +61,11 @@ class Told(NamedTuple):
 
 class IncidentService(Worker):
     """Only its own thread fuses, so no camera can be held up by that."""
+
+    _site: Site
+    _placements: list[Camera]
+    _fusion: Fusion
+    _heard: list[Aircraft]
 
     def __init__(self, site: Site, store: Store, controls: Controls) -> None:
         super().__init__("Incidents")
@@ -164,7 +170,7 @@ class IncidentService(Worker):
         self._fusion = Fusion(self._placements, lambda when: self._naming or new_id(when))
         self._naming: str | None = None
         self._connections: dict[str, object] = {}
-        self._heard: list[Aircraft] = []
+        self._heard = []
 
     def _end_all(self) -> None:
         for _, incident, _ in self._told.values():
