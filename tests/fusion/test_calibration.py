@@ -138,3 +138,9 @@ def test_a_faulty_log_is_named(tmp_path, text, cause):
     (tmp_path / "log.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_flight_log(tmp_path / "log.csv")
+
+
+def test_a_heading_that_is_far_wrong_is_found_from_the_log():
+    (recording,) = filmed(ring(1), [FLIGHT], SECONDS)
+    results = calibrate([misaimed(recording, 150, -10)], log_of(FLIGHT, 1.8e9, -480))
+    assert aim_error(results, ring(1)) < 0.15

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -161,3 +162,18 @@ def test_calibrate_changes_only_the_aims_and_clocks(skyspeck_command, rows, newl
     assert f"# c1{newline}[[camera]]" in after
     assert tomllib.loads(after)["camera"][1]["clock_offset"] == pytest.approx(-0.2, abs=0.01)
     assert np.median(misses(skyspeck_command("locate", "new.toml", *rows).stdout)) < 0.3
+
+
+def test_calibrate_needs_only_places_and_lenses_however_the_file_is_laid_out(
+    skyspeck_command, rows
+):
+    rows = write_site(Path(), filmed(ring(3), [FLIGHT], 60, fps=10))
+    text = re.sub(r"(heading|tilt|roll) = .*\n", "", SITE.read_text())
+    text = re.sub(r"lens = { (.*) }", r"[camera.lens]\n\1", text)
+    text = re.sub(r", (?=[a-z])", "\n", text).replace("# c1", "[clips]\nbefore = 3\n\n# c1")
+    SITE.write_text(text)
+    assert "'c0' has no heading" in skyspeck_command("locate", SITE, *rows).stderr
+    assert skyspeck_command("calibrate", SITE, *rows, "--out", "new.toml").status == 0
+    assert np.median(misses(skyspeck_command("locate", "new.toml", *rows).stdout)) < 0.3
+    after = Path("new.toml").read_text()
+    assert set(text.splitlines()) < set(after.splitlines())

@@ -1,6 +1,7 @@
 """`skyspeck locate`."""
 
 import logging
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -49,8 +50,12 @@ def locate(
     for path, form in outputs.items():
         _check_free(path, form([]))
     recordings = read_recordings(site, rows, size or ())
-    recorded.check_overlap(recordings)
     cameras = [recording.camera for recording in recordings]
+    if lost := [x.name for x in cameras if x.pose and math.isnan(x.pose.heading)]:
+        raise InputError(
+            f"{site}: camera {lost[0]!r} has no heading; give it, or run `skyspeck calibrate`"
+        )
+    recorded.check_overlap(recordings)
     if cameras and cameras[0].altitude is None:
         log.warning("no camera has an altitude, so they are taken to stand at one height")
     fusion = Fusion(cameras)

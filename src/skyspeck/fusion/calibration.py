@@ -7,6 +7,7 @@ bundle adjustment of those gives the answer and its uncertainty.
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
@@ -33,6 +34,7 @@ from skyspeck.fusion.flight_samples import (
 )
 from skyspeck.fusion.rays import across, sums, times, triangulate
 from skyspeck.fusion.recordings import Recording
+from skyspeck.fusion.rough_aims import aims_by_rays, heading_by_log
 
 TOLERANCES = tuple(np.radians([8, 5, 3, 2, 1.2, 0.7, 0.4, 0.25]))
 """How far the drone's rays may miss, in each round of the search."""
@@ -130,11 +132,30 @@ class Model:
 
 
 def calibrate(recordings: Sequence[Recording], log: FlightLog | None = None) -> list[Calibrated]:
-    """Every camera needs a place and a rough aim. A flight that leaves any open is refused."""
+    """Every camera needs a place. Its heading may be NaN, if it is not known even roughly.
+
+    A flight that leaves any aim open is refused.
+    """
+    try:
+        return _calibrate(recordings, log)
+    except InputError:  # The stated headings may be mere placeholders.
+        with suppress(InputError):
+            return _calibrate([_without_heading(x) for x in recordings], log)
+        raise
+
+
+def _without_heading(recording: Recording) -> Recording:
+    camera = recording.camera
+    pose = camera.pose and camera.pose._replace(heading=math.nan)
+    return recording._replace(camera=camera._replace(pose=pose))
+
+
+def _calibrate(recordings: Sequence[Recording], log: FlightLog | None) -> list[Calibrated]:
     cameras = [recording.camera for recording in recordings]
     model = Model(recordings, log)
     _check_layout(model)
     _check_seen(cameras, model.samples.camera, "has too few rows")
+    _guess_aims(model)
     model = _best_start(model)
     for _ in range(2):
         model.resample()
@@ -200,7 +221,7 @@ def _check_layout(model: Model) -> None:
 
 def _no_match(model: Model) -> str:
     partner = "the log" if model.path else "another camera's track"
-    return f"has too few rows that match {partner} (are its place and rough heading right?)"
+    return f"has too few rows that match {partner} (are its place and lens right?)"
 
 
 def _check_seen(cameras: Sequence[Camera], camera: Array, fault: str) -> None:
@@ -219,6 +240,18 @@ def _check_answer(results: Sequence[Calibrated], largest_doubt: float) -> None:
         else:
             continue
         raise InputError(f"this flight does not fix the answer: {fault}. {HOW_TO_FLY}")
+
+
+def _guess_aims(model: Model) -> None:
+    rows, samples, places = model.unknowns[:-2].reshape(-1, 4), model.samples, model.frame.places
+    is_open = np.isnan(rows[:, 0])
+    if model.path:
+        for camera in np.flatnonzero(is_open):
+            own = Samples(*(column[samples.camera == camera] for column in samples))
+            pose = Pose(0, rows[camera, 1], roll=rows[camera, 2])
+            rows[camera, 0] = heading_by_log(own, pose, places[camera], model.path)
+    elif is_open.any():
+        rows[is_open, :2] = aims_by_rays(samples, places)[is_open]
 
 
 def _best_start(stated: Model) -> Model:

@@ -1,6 +1,7 @@
 """Where a camera stands and where it looks, as a site file says it."""
 
-from typing import Self
+import math
+from typing import ClassVar, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -29,6 +30,9 @@ class LensConfig(Section):
 
 
 class Placement(Section):
+    NEEDS_HEADING: ClassVar[bool] = True
+    """Otherwise a camera that has only a lens has a pose, whose heading is NaN."""
+
     latitude: float | None = Field(default=None, ge=-90, le=90)
     longitude: float | None = Field(default=None, ge=-180, le=180)
     altitude: float | None = None
@@ -45,15 +49,17 @@ class Placement(Section):
         self._together("latitude", "longitude")
         if self.lens and self.field_of_view:
             raise ValueError("lens takes the place of field_of_view: give only one of them")
-        self._together("heading", "lens" if self.lens else "field_of_view")
+        if self.heading is not None or self.NEEDS_HEADING:
+            self._together("heading", "lens" if self.lens else "field_of_view")
         return self
 
     @property
     def pose(self) -> Pose | None:
-        if self.heading is None:
+        if not (self.lens or self.field_of_view):
             return None
+        heading = math.nan if self.heading is None else self.heading
         lens = Lens(**self.lens.model_dump()) if self.lens else None
-        return Pose(self.heading, self.tilt, self.field_of_view, self.roll, lens)
+        return Pose(heading, self.tilt, self.field_of_view, self.roll, lens)
 
     def for_fusion(self, name: str) -> Camera:
         place = self.latitude, self.longitude, self.altitude

@@ -26,6 +26,8 @@ from skyspeck.live.config.site_file import (
 
 
 class SurveyedCamera(Placement):
+    NEEDS_HEADING = False
+
     name: values.Name
 
 
