@@ -2,8 +2,7 @@
 
     SKYSPECK_DATA=DATA python benchmarks/accuracy.py [SPLIT...]
 
-The detector runs once, and a tracker for each sensitivity follows its candidates. The figures are
-those of `skyspeck eval`. The independent scorer must agree on the rows that are shown.
+The figures are those of `skyspeck eval`. The independent scorer must agree on the shown rows.
 """
 
 import sys
@@ -11,13 +10,11 @@ from collections import defaultdict
 
 from scoring import DATA, SENSITIVITIES, print_table, score, without_pixels
 
-from skyspeck import evaluation
+from skyspeck import CameraPipeline, evaluation
 from skyspeck.core.detections import Result
-from skyspeck.core.settings import Settings
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.evaluation.boxes import Boxes
 from skyspeck.evaluation.footage import Footage, labelled_footage
-from skyspeck.pipeline.recordings import load_detector
 from skyspeck.sources import read_frames
 from skyspeck.tracking import Tracker
 
@@ -43,18 +40,18 @@ def measure(split: str) -> None:
     sensor = "visible" if "visible" in split else "thermal"
     footage = labelled_footage(open_data_set(DATA / split, "test"))
     runs: dict[str | float, Run] = defaultdict(lambda: [{} for _ in footage])
+    pipelines = {UNTRACKED: CameraPipeline(sensor, track=False)}
+    pipelines |= {x: CameraPipeline(sensor, sensitivity=x) for x in SENSITIVITIES}
     for clip, one in enumerate(footage):
-        trackers = {sensitivity: Tracker(sensor, sensitivity) for sensitivity in SENSITIVITIES}
-        # The colour detector looks where the default tracker points, as in the product.
-        detector = load_detector(sensor, Settings(), guide=trackers[0.5])
-        for frame, found in detector.scan(read_frames(one.path, colour=sensor == "visible")):
-            number, place = one.played[frame.index], without_pixels(frame)
-            runs[UNTRACKED][clip][number] = Result(place, found)
-            for sensitivity, tracker in trackers.items():
-                runs[sensitivity][clip][number] = Result(place, tracker.update(frame, found))
+        for frame in read_frames(one.path, colour=sensor == "visible"):
+            for name, pipeline in pipelines.items():
+                found = pipeline.update(frame).candidates
+                runs[name][clip][one.played[frame.index]] = Result(without_pixels(frame), found)
+        for pipeline in pipelines.values():
+            pipeline.reset()
     rows = []
     for name, run in runs.items():
-        min_score = detector.min_score if name == UNTRACKED else Tracker.min_score
+        min_score = pipelines[name].detector.min_score if name == UNTRACKED else Tracker.min_score
         rows.append(row(name, checked_figures(split, footage, run, min_score)))
     print(split)
     print_table(HEADER, rows)

@@ -12,12 +12,10 @@ import numpy as np
 from drone_free import film, still_background, video_background
 from scoring import DATA, SENSITIVITIES, print_table
 
-from skyspeck.core.detections import NO_TRACK
+from skyspeck import CameraPipeline
 from skyspeck.core.frames import Array
-from skyspeck.core.settings import Sensor, Settings
+from skyspeck.core.settings import Sensor
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.pipeline.recordings import load_detector
-from skyspeck.tracking import Tracker
 
 FPS = {"thermal": 25, "visible": 15}
 IN_TURN = {
@@ -38,14 +36,11 @@ def background(sensor: Sensor, minute: int, rng: np.random.Generator) -> tuple[s
 def alerts_in_a_minute(sensor: Sensor, minute: int) -> list[int]:
     rng = np.random.default_rng(minute)
     name, picture = background(sensor, minute, rng)
-    trackers = [Tracker(sensor, sensitivity) for sensitivity in SENSITIVITIES]
-    alerted: list[set[int]] = [set() for _ in trackers]
-    detector = load_detector(sensor, Settings(), guide=trackers[SENSITIVITIES.index(0.5)])
-    for frame, candidates in detector.scan(film(picture, 60, FPS[sensor], rng)):
-        for tracker, tracks in zip(trackers, alerted, strict=True):
-            found = tracker.update(frame, candidates)
-            tracks.update(found.track[(found.label == "drone") & (found.track != NO_TRACK)])
-    counts = [len(tracks) for tracks in alerted]
+    pipelines = [CameraPipeline(sensor, sensitivity=x) for x in SENSITIVITIES]
+    counts = [0] * len(pipelines)
+    for frame in film(picture, 60, FPS[sensor], rng):
+        for place, pipeline in enumerate(pipelines):
+            counts[place] += len(pipeline.update(frame).alerts)
     print(f"minute {minute}, {name}: {counts}", file=sys.stderr, flush=True)
     return counts
 

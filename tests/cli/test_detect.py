@@ -47,7 +47,7 @@ class TracksTheLastBox:
 
     min_score, tracks = 0.8, Tracks([Track(1, np.zeros(4))])
 
-    def __init__(self, _sensor, _settings):
+    def __init__(self, _sensor, _settings, **_):
         self.frames = 0
 
     def reset(self):

@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from skyspeck.core.detections import NO_TRACK
-from skyspeck.simulation import Target, straight, thermal_scene
+from skyspeck.simulation import Target, straight, thermal_scene, weaving
 from skyspeck.thermal import ThermalDetector
 from skyspeck.tracking import Tracker
 
@@ -65,7 +65,8 @@ def test_a_hovering_drone_that_vanishes_loses_its_track():
 
 @pytest.mark.parametrize("noise", [1.2, 0])
 def test_a_drone_that_hovers_against_the_sky_from_the_start_raises_an_alert(noise):
-    rows = tracked(frames_of(Target(straight((150, 60)), 5, 90), frames=120, noise=noise))
+    in_the_wind = weaving((150, 60), (0.3, 0), swing=1.5, period=3)
+    rows = tracked(frames_of(Target(in_the_wind, 5, 90), frames=120, noise=noise))
     assert numbers(rows) == {1}
     assert rows[-1].label.tolist() == ["drone"]
 
@@ -94,3 +95,27 @@ def test_a_round_blob_that_runs_down_the_lens_raises_no_alert(velocity_xy, alert
     rows = tracked(frames_of(blob, frames=100))
     assert numbers(rows)
     assert any("drone" in found.label for found in rows) == alerts
+
+
+@pytest.mark.parametrize("blinks", [False, True], ids=["stars", "beacons"])
+def test_fixed_lights_raise_no_alert(blinks):
+    frames = frames_of(frames=120)
+    places = np.random.default_rng(0).integers((5, 5), (310, 100), (40, 2))
+    for frame in frames:
+        for x, y in places if frame.time % 1 < 0.5 or not blinks else ():
+            frame.pixels[y : y + 3, x : x + 3] = 255
+    rows = tracked(frames)
+    assert numbers(rows)
+    assert not any("drone" in found.label for found in rows)
+
+
+def test_snow_raises_no_alert_but_a_drone_that_flies_through_it_does():
+    rng = np.random.default_rng(0)
+    flakes = [
+        Target(weaving(start, (rng.uniform(5, 20), rng.uniform(35, 60)), 2, 1.5), 3, 70)
+        for start in rng.uniform((0, -250), (300, 60), (40, 2))
+    ]
+    drone = Target(straight((20, 50), (50, 0)), 4, 90)
+    alerts = [x[x.label == "drone"] for x in tracked(frames_of(drone, *flakes, frames=120))]
+    assert len(numbers(alerts)) == 1
+    assert alerts[-1].centre_xy[0] == pytest.approx(drone.flight(119 / 30), abs=3)

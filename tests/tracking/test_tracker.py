@@ -6,20 +6,20 @@ import numpy as np
 import pytest
 
 from skyspeck import Detections, Frame
+from skyspeck.classification import AlertRule
 from skyspeck.core.detections import NO_TRACK
 from skyspeck.core.frames import CameraMotion
-from skyspeck.tracking import Tracker
-from skyspeck.tracking.identity import Identity
-from skyspeck.tracking.trace import Trace
+from skyspeck.tracking import BoxTracker, Tracker, TrackerSettings
 
 SKY = np.zeros((256, 640), np.uint8)
+NEVER_DISMISSES = AlertRule(leaning=99)  # These targets are not in the picture, so have no looks.
 
 
-def follow(steps, sensitivity=0.5, times=None, motion=lambda index: CameraMotion()):
+def follow(steps, sensitivity=0.5, half=2, times=None, motion=lambda index: CameraMotion()):
     """Each step is a list of x, y and score. Gives each frame's tracked rows, and the tracker."""
-    tracker, rows = Tracker("thermal", sensitivity), []
+    tracker, rows = Tracker("thermal", sensitivity, alert_rule=NEVER_DISMISSES), []
     for index, spots in enumerate(steps):
-        boxes = [(x - 2, y - 2, x + 2, y + 2) for x, y, _ in spots]
+        boxes = [(x - half, y - half, x + half, y + half) for x, y, _ in spots]
         found = replace(Detections.of(boxes, [s for *_, s in spots]), motion=motion(index))
         found = tracker.update(Frame(SKY, index, times[index] if times else index / 30), found)
         rows.append(found[found.track != NO_TRACK])
@@ -42,8 +42,7 @@ def test_scattered_candidates_make_no_track():
     assert numbers(follow(steps)[0]) == set()
 
 
-def test_a_confirmed_track_rescues_weak_candidates_and_bridges_a_gap(monkeypatch):
-    monkeypatch.setattr(Identity, "label", lambda *_, **__: "drone")
+def test_a_confirmed_track_rescues_weak_candidates_and_bridges_a_gap():
     steps = [[(10 + 3 * i, 50, 0.05 if 30 <= i < 34 else 0.99)] for i in range(60)]
     steps[45] = steps[46] = []
     rows, _ = follow(steps)
@@ -103,41 +102,31 @@ def test_a_frames_rows_do_not_depend_on_later_frames():
         )
 
 
-@pytest.mark.parametrize(
-    ("logits", "seconds", "label"),
-    [
-        ((4, 0, 0), 0.5, "drone"),
-        ((0, 4, 0), 9, "bird"),
-        ((0, 0, 4), 9, "aircraft"),
-        ((1, 0, 0), 1.9, "unknown"),
-        ((1, 0, 0), 2.0, "drone"),
-    ],
-)
-def test_labels(logits, seconds, label):
-    identity = Identity()
-    assert identity.label(0, 0) == "unknown"
-    for _ in range(5):
-        identity.hear_verdict(np.array(logits))
-    assert identity.label(seconds, 0) == label
+def test_a_track_keeps_its_number_through_a_turrets_long_turn():
+    steps = [[(100 + 2 * i + 200 * (i > 40), 50, 0.999)] for i in range(80)]
+    steps[41:45] = [[]] * 4
+    rows, _ = follow(steps, half=10)
+    assert numbers(rows) == numbers(rows[-1:]) == {1}
 
 
-@pytest.mark.parametrize(("swing", "label"), [(0, "aircraft"), (10, "drone")])
-def test_an_aircraft_does_not_wander(swing, label):
-    trace, identity = Trace(), Identity()
-    for time in np.arange(90) / 30:
-        trace.add(SKY, time, (50 + 10 * time, 50 + swing * np.sin(3 * time), 8, 8), (0, 0))
-        identity.hear_verdict(np.array([0, -4, 2]))
-    identity.hear_path(trace.crookedness())
-    assert identity.label(3, 0) == label
+@pytest.mark.parametrize(("apart", "count"), [(3, 1), (30, 2)], ids=["a part", "a companion"])
+def test_what_touches_a_track_and_keeps_pace_is_a_part_of_it(apart, count):
+    steps = [[(10 + 2 * i, 50, 0.999), (10 + 2 * i + apart, 50, 0.99)] for i in range(60)]
+    assert len(numbers(follow(steps)[0])) == count
 
 
-@pytest.mark.parametrize("name", ["bird", "balloon"])
-def test_a_colour_detectors_classes_count(name):
-    identity = Identity()
-    for _ in range(30):
-        identity.hear_verdict(np.array([1, 0, 0]))
-        identity.hear_vote(name, 0.7)
-    assert identity.label(5, 0) == name
+def test_the_box_tracker_needs_no_picture_and_takes_settings():
+    def confirmed_after(settings):
+        tracker = BoxTracker(settings)
+        for index in range(60):
+            tracker.predict((640, 256), index / 30, CameraMotion())
+            tracker.correct(Detections.of([(3 * index, 9, 3 * index + 4, 13)], [0.99]), [False], {})
+            if tracker.confirmed:
+                return index / 30
+        return None
+
+    assert confirmed_after(TrackerSettings()) < 0.5
+    assert confirmed_after(TrackerSettings(confirming_seconds=1.5)) == pytest.approx(1.5, abs=0.05)
 
 
 @pytest.mark.parametrize("fps", [1, 2, 5])

@@ -21,6 +21,7 @@ COMMANDS = {
     "user": "user.user",
     "evidence": "evidence.evidence",
     "report": "report.report",
+    "learn": "learn.learn",
     "examples": "examples.examples",
     "data": "data.data",
     "eval": "evaluate.evaluate",

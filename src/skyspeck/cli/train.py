@@ -127,7 +127,7 @@ def tracks(
     out: Annotated[Path, typer.Option(help="The folder that gets model.onnx.")],
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
 ) -> None:
-    """Train the classifier that tells drones from birds and aircraft."""
+    """Train the classifier that tells drones from birds, aircraft and things on the ground."""
     from skyspeck.training.inputs import labelled_data_sets, new_model_folder
     from skyspeck.training.tracks.recipe import train_tracks
 
@@ -138,8 +138,26 @@ def tracks(
     print(model)
 
 
+def looks(
+    data: Annotated[list[Path], typer.Argument(help="Labelled colour pictures or video.")],
+    out: Annotated[Path, typer.Option(help="The folder that gets model.onnx.")],
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+) -> None:
+    """Rebuild the shipped model that knows near things in colour. It downloads ResNet-18."""
+    from skyspeck.datasets.data_set import open_data_set
+    from skyspeck.training.inputs import new_model_folder
+    from skyspeck.training.looks import train_looks
+
+    data_sets = [open_data_set(root, "train") for root in data]
+    new_model_folder(out)
+    with stage_bar() as show:
+        model = train_looks(data_sets, out, seed, show)
+    print(model)
+
+
 train = typer.Typer(no_args_is_help=True, help="Train a model on labelled footage.")
 train.command()(thermal)
 train.command()(visible)
 train.command()(searcher)
 train.command()(tracks)
+train.command()(looks)

@@ -17,7 +17,8 @@ from skyspeck.prepare.preparer import Preparer, View
 from skyspeck.runtime.models import kind_of_model
 
 if TYPE_CHECKING:
-    from skyspeck.tracking import Tracker
+    from skyspeck.classification import AlertRule, Classifier
+    from skyspeck.tracking import BoxTracker, Tracker
 
 SENSOR_OF_MODEL: dict[str, Sensor] = {
     "thermal": "thermal",
@@ -61,6 +62,9 @@ class CameraPipeline:
     Args:
         stills: the frames have nothing to do with one another, so each is searched whole.
         detector: a `Detector` in place of the sensor's own.
+        tracker: a `BoxTracker`, which may have `TrackerSettings` of your own.
+        classifier: a `Classifier`, or the path of a model for the usual one.
+        alert_rule: an `AlertRule`.
     """
 
     def __init__(
@@ -69,8 +73,13 @@ class CameraPipeline:
         *,
         stills: bool = False,
         detector: Detector[Any] | None = None,
+        tracker: "BoxTracker | None" = None,
+        classifier: "Classifier | Path | str | None" = None,
+        alert_rule: "AlertRule | None" = None,
         **options: Any,
     ) -> None:
+        if isinstance(classifier, Path | str):
+            options["classifier"], classifier = classifier, None
         settings = self.settings = Settings(sensor=sensor, **options)
         sensor = sensor or (detector.sensor if detector else sensor_of_weights(settings.weights))
         if sensor is None:
@@ -81,7 +90,8 @@ class CameraPipeline:
         self.detector = detector or load_detector(sensor, settings, stills=stills)
         usually = not stills and settings.recipe == "default"
         is_tracked = usually if settings.track is None else settings.track
-        self.tracker = load_tracker(sensor, settings) if is_tracked else None
+        parts = {"box_tracker": tracker, "classifier": classifier, "alert_rule": alert_rule}
+        self.tracker = load_tracker(sensor, settings, **parts) if is_tracked else None
         self.reset()
 
     def reset(self) -> None:
@@ -179,10 +189,10 @@ def load_detector(
     return ThermalDetector(weights, threads=threads, device=device)
 
 
-def load_tracker(sensor: Sensor, settings: Settings) -> "Tracker":
+def load_tracker(sensor: Sensor, settings: Settings, **parts: Any) -> "Tracker":
     from skyspeck.tracking import Tracker
 
-    return Tracker(sensor, settings.sensitivity, settings.classifier)
+    return Tracker(sensor, settings.sensitivity, settings.classifier, **parts)
 
 
 def sensor_of_weights(weights: Path | str | None) -> Sensor | None:

@@ -12,6 +12,8 @@ from skyspeck.runtime import devices
 SHIPPED = Path(__file__).parents[1] / "weights"
 METADATA_KEY = "skyspeck"
 FORMAT_VERSION = 1
+NEWER_FORMATS = {"tracks": 2}
+"""The newest that this release reads, of the kinds whose format has changed."""
 HINTS = {
     ("thermal-paper", "thermal"): "; use it with --recipe paper",
     ("thermal", "thermal-paper"): "; use it without --recipe paper",
@@ -23,7 +25,7 @@ HINTS = {
 class Model:
     session: devices.Session
     kind: str
-    """`thermal`, `thermal-paper`, `visible` or `tracks`."""
+    """`thermal`, `thermal-paper`, `visible`, `tracks` or `looks`."""
     settings: dict[str, Any]
     device: Device
 
@@ -72,12 +74,16 @@ def _open(path: Path, threads: int, *, optimised: bool) -> tuple[bytes, Model]:
     except ValueError:
         settings = None
     match settings:
-        case {"format": int(version)} if version > FORMAT_VERSION:
+        case {"format": int(version)} if version > _newest_format(str(settings.get("kind"))):
             raise InputError(f"{path}: model format {version} needs a newer release of Skyspeck")
         case {"format": int(), "kind": str(kind)} if _are_whole(kind, settings):
             del settings["format"], settings["kind"]
             return graph, Model(session, kind, settings, "cpu")
     raise InputError(f"{path}: the settings stored in it are damaged")
+
+
+def _newest_format(kind: str) -> int:
+    return NEWER_FORMATS.get(kind, FORMAT_VERSION)
 
 
 def _are_whole(kind: str, settings: dict[str, Any]) -> bool:

@@ -1,5 +1,7 @@
-"""Follows candidates from frame to frame, confirms the real ones and says what they are."""
+"""Joins each frame's candidates into tracks, and has them classified."""
 
+from skyspeck.tracking.box_tracker import BoxTracker
+from skyspeck.tracking.settings import TrackerSettings
 from skyspeck.tracking.tracker import Tracker
 
-__all__ = ["Tracker"]
+__all__ = ["BoxTracker", "Tracker", "TrackerSettings"]

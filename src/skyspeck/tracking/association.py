@@ -7,27 +7,28 @@ import scipy
 
 from skyspeck.core.frames import Array
 from skyspeck.runtime.kernels import brief_kernel, part
-from skyspeck.tracking.track import Moment, Sight, Track
+from skyspeck.tracking.hypothesis import FrameContext, Hypothesis
 
 CLUTTER_AREA = 2000.0
 """Square pixels for each false candidate: the odds that a prediction has to beat."""
-JERK_SHARE, JERK_VARIANCE = 0.1, 120.0
-"""Now and then a target jumps: the camera jerked unmeasured, or frames were lost unnoticed."""
+JERK_VARIANCE = 120.0
 SIZE_SPREAD = 0.35
 MOST_EVIDENCE = 4.0
 """No candidate is so strong that a track should leave its course for it."""
 CONFIRMED_BONUS = 2.0
 
 
-def associate(tracks: list[Track], sights: list[Sight], now: Moment) -> dict[Track, int]:
-    """The place in `sights` of each track's candidate, where it has one.
+def associate(
+    tracks: list[Hypothesis], candidates: Array, now: FrameContext, jerk_share: float
+) -> dict[Hypothesis, int]:
+    """Each track's row in a table of x, y, width, height and odds, where it has one.
 
     The surer a track is of its course, the weaker the candidate that it takes.
     """
-    if not (tracks and sights):
+    if not (tracks and len(candidates)):
         return {}
-    expected = [(*t.place(now), t.length, t.course.variance, t.is_confirmed) for t in tracks]
-    gain = _gains(np.array(expected), np.array(sights))
+    expected = [(*t.place(now), t.length, t.filter.variance, t.is_confirmed) for t in tracks]
+    gain = _gains(np.array(expected), candidates, math.log(jerk_share or 1e-99))
     rows = np.flatnonzero(gain.any(1))
     columns = gain[rows].argmax(1)
     # Tracks seldom want the same candidate, and SciPy's solver takes half a second to import.
@@ -38,15 +39,15 @@ def associate(tracks: list[Track], sights: list[Sight], now: Moment) -> dict[Tra
 
 
 @brief_kernel
-def _gains(expected: Array, sights: Array) -> Array:
+def _gains(expected: Array, candidates: Array, jerk_odds: float) -> Array:
     """Tracks × candidates: the log odds of each pair, or 0 where it is not worth making."""
-    gains = np.zeros((len(expected), len(sights)))
+    gains = np.zeros((len(expected), len(candidates)))
     for row in range(len(expected)):
         x, y, length, variance, confirmed = expected[row]
-        for column in range(len(sights)):
-            seen_x, seen_y, width, height, odds = sights[column]
+        for column in range(len(candidates)):
+            seen_x, seen_y, width, height, odds = candidates[column]
             squared = (seen_x - x) ** 2 + (seen_y - y) ** 2
-            jerked = _fit(squared, variance + JERK_VARIANCE + length**2) + math.log(JERK_SHARE)
+            jerked = _fit(squared, variance + JERK_VARIANCE + length**2) + jerk_odds
             gain = (
                 max(_fit(squared, variance), jerked - 3 * (1 - confirmed))
                 - min((math.log(max(width, height) / length) / SIZE_SPREAD) ** 2 / 2, 5)

@@ -40,10 +40,10 @@ class KalmanFilter:
     def correct(self, x: float, y: float, length: float) -> float:
         """Take in a box, and give its squared distance from the prediction in variances."""
         dx, dy, expected = x - self.x, y - self.y, self._xx + self._jitter
-        surprise = (dx * dx + dy * dy) / expected
+        innovation = (dx * dx + dy * dy) / expected
         # A shaking camera on a bare sky cannot be measured, so the track learns to allow for it.
-        self._shake += SHAKE_RATE * (min(max(surprise / 2, 1), 20) - self._shake)
-        if surprise > 16:  # A jerk moves the target, but says little of its speed.
+        self._shake += SHAKE_RATE * (min(max(innovation / 2, 1), 20) - self._shake)
+        if innovation > 16:  # A jerk moves the target, but says little of its speed.
             self._xx += dx * dx + dy * dy
             expected = self._xx + self._jitter
         place_gain, speed_gain = self._xx / expected, self._xv / expected
@@ -52,7 +52,7 @@ class KalmanFilter:
         self._vv -= speed_gain * self._xv
         self._xx, self._xv = self._xx * (1 - place_gain), self._xv * (1 - place_gain)
         self._jitter = _jitter(length)
-        return surprise
+        return innovation
 
 
 def _jitter(length: float) -> float:

@@ -1,15 +1,18 @@
-"""Marked alerts as labelled sequences, in the layout that `skyspeck train` reads."""
+"""Marked alerts as labelled frames, for `skyspeck learn` and `skyspeck train`."""
 
 import csv
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 
+from skyspeck.core.detections import NO_TRACK, Detections
 from skyspeck.core.frames import Array, Frame
+from skyspeck.core.settings import Sensor
 from skyspeck.datasets.csv_labels import COLUMNS
 from skyspeck.live.storage.alert_folder import AlertFolder, ClipTracks, Row
 from skyspeck.live.storage.incidents import Mark
@@ -22,23 +25,58 @@ SAME_FRAME_S = 0.002
 log = logging.getLogger(__name__)
 
 
+class Example(NamedTuple):
+    """A marked alert that still has its clip."""
+
+    id: str
+    mark: Mark
+    sensor: Sensor
+    folder: AlertFolder
+
+    def frames(self, marks: Mapping[str, Mark] | None = None) -> Iterator[tuple[Frame, Detections]]:
+        """Each frame with the alert's own box, labelled with its mark.
+
+        Given every alert's `marks`, the other tracks have boxes too, and all have their numbers.
+        """
+        tracks = self.folder.read_tracks()
+        classed = _classed(tracks, marks or {self.id: self.mark})
+        paths = [(n, x, TrackPath(rows)) for n, x, rows in classed if marks or n == tracks["track"]]
+        deep = self.folder.full_depth_clip
+        source = Source(deep if deep.exists() else self.folder.clip)
+        for frame in source.frames(colour=self.sensor == "visible", on_problem=log.warning):
+            truth = Detections.of()
+            for number, name, path in paths:
+                if (box := path.box_in(frame)) is not None:
+                    xyxy = *box[:2], *(box[:2] + box[2:])
+                    truth += Detections.of(xyxy, [1], name, number if marks else NO_TRACK)
+            yield frame, truth
+
+
+def examples_in(state: Path) -> list[Example]:
+    """The oldest first."""
+    examples = []
+    for alert in Store(state, read_only=True).marked_alerts():
+        alert_id = alert.event["id"]
+        folder = AlertFolder.of(state, alert_id)
+        if alert.mark and folder.clip.is_file() and folder.tracks.is_file():
+            examples.append(
+                Example(alert_id, alert.mark, cast(Sensor, alert.event["sensor"]), folder)
+            )
+        else:
+            log.warning("alert %s: left out, since it has no clip", alert_id)
+    return examples
+
+
 def export_examples(state: Path, out: Path) -> Counter[str]:
     """Adds to `out/thermal` and `out/visible` what is not there yet. Counts all, by sensor."""
-    store, counts = Store(state, read_only=True), Counter[str]()
-    marks = store.verdicts()
-    for alert_id, mark in sorted(marks.items()):
-        alert, folder = store.alert(alert_id), AlertFolder.of(state, alert_id)
-        if not (alert and folder.clip.is_file() and folder.tracks.is_file()):
-            log.warning("alert %s: left out, since it has no clip", alert_id)
-            continue
-        sensor = alert.event["sensor"]
-        place = out / sensor / f"{alert_id}-{'not_drone' if mark == 'nothing' else mark}"
-        for other in {*(out / sensor).glob(f"{alert_id}-*.csv")} - {place.with_suffix(".csv")}:
+    examples, marks = examples_in(state), Store(state, read_only=True).verdicts()
+    for one in examples:
+        place = out / one.sensor / f"{one.id}-{'not_drone' if one.mark == 'nothing' else one.mark}"
+        for other in {*place.parent.glob(f"{one.id}-*.csv")} - {place.with_suffix(".csv")}:
             log.warning("%s: the alert has been marked anew; delete this and its folder", other)
         if not place.with_suffix(".csv").exists():
-            _export(folder, place, sensor == "visible", mark, marks)
-        counts[sensor] += 1
-    return counts
+            _export(one, place, marks)
+    return Counter(one.sensor for one in examples)
 
 
 class TrackPath:
@@ -60,28 +98,17 @@ class TrackPath:
         return np.multiply(shares, frame.size_wh * 2)
 
 
-def _export(
-    folder: AlertFolder,
-    place: Path,
-    colour: bool,
-    mark: Mark,
-    marks: Mapping[str, Mark],
-) -> None:
-    tracks = folder.read_tracks()
-    paths = {track: (name, TrackPath(rows)) for track, name, rows in _classed(tracks, marks)}
-    footage = folder.full_depth_clip if folder.full_depth_clip.exists() else folder.clip
+def _export(example: Example, place: Path, marks: Mapping[str, Mark]) -> None:
+    own, colour = example.folder.read_tracks()["track"], example.sensor == "visible"
     place.mkdir(parents=True, exist_ok=True)
     labels: list[list[object]] = [list(COLUMNS)]
-    for frame in Source(footage).frames(colour=colour, on_problem=log.warning):
-        boxes = {
-            track: box
-            for track, (_, path) in paths.items()
-            if (box := path.box_in(frame)) is not None
-        }
+    for frame, truth in example.frames(marks):
         # Before it was tracked the thing is there without a box, which would teach the opposite.
-        if mark != "nothing" and tracks["track"] not in boxes:
+        if example.mark != "nothing" and own not in truth.track:
             continue
-        labels += [[frame.index, *box.round(2), paths[n][0]] for n, box in boxes.items()]
+        xywh = np.hstack([truth.xyxy[:, :2], truth.size_wh]).round(2)
+        boxes = zip(xywh, truth.label, strict=True)
+        labels += [[frame.index, *box, name] for box, name in boxes if name != "nothing"]
         suffix = ".jpg" if colour else ".png"
         pixels = cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2BGR) if colour else frame.pixels
         (place / f"{frame.index:05}{suffix}").write_bytes(cv2.imencode(suffix, pixels)[1].tobytes())
@@ -97,5 +124,5 @@ def _classed(tracks: ClipTracks, marks: Mapping[str, Mark]) -> Iterator[tuple[in
     judged = {track: marks[name] for name, track in tracks["alerts"].items() if name in marks}
     for track, rows in rows_of.items():
         name = judged.get(track, rows[-1][2])
-        if name not in ("nothing", "unknown"):
+        if name != "unknown":
             yield track, name, rows

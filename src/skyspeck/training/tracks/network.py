@@ -1,47 +1,86 @@
-"""The classifier: a look at each silhouette, then at how looks and movement change."""
+"""The track network: a head for each cue, so that a verdict can name its reason."""
 
 import torch
 from torch import Tensor, nn
 
-from skyspeck.tracking.identity import CLASSES
-from skyspeck.tracking.silhouette import SIDE
-from skyspeck.tracking.trace import FEATURES
+from skyspeck.classification.belief import CLASSES
+from skyspeck.classification.classifier import MEASURES
+from skyspeck.classification.silhouette import SIDE
+from skyspeck.classification.surroundings import CHANNELS
+from skyspeck.classification.trace import PATH_MEASURES
 
-LOOKS = 24
-WIDTH = 48
+LOOKS, WIDTH = 20, 32
+SIZES, MOVEMENT, FLICKER = 3, 6, 5
+"""The columns of a trace's row that follow its silhouette."""
 
 
-class TrackNet(nn.Module):
-    """Windows × steps × the rows of a `Trace`, to a logit for each class."""
+def _conv(inputs: int, outputs: int, kernel: int, stride: int, padding: int = 0) -> nn.Module:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+def _in_time(inputs: int, outputs: int, dilation: int) -> nn.Module:
+    conv = nn.Conv1d(inputs, outputs, 3, padding=dilation, dilation=dilation)
+    return nn.Sequential(conv, nn.BatchNorm1d(outputs), nn.ReLU())
+
+
+def _head(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(inputs, WIDTH), nn.ReLU(), nn.Dropout(0.1), nn.Linear(WIDTH, outputs)
+    )
+
+
+class FlightNet(nn.Module):
+    """Tracks × steps × the rows of a `Trace`, to tracks × cues × classes."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.looks = nn.Sequential(
-            nn.Conv2d(1, 16, 4, 2, bias=False),
-            nn.BatchNorm2d(16),
-            nn.ReLU(),
-            nn.Conv2d(16, 24, 3, 2, bias=False),
-            nn.BatchNorm2d(24),
-            nn.ReLU(),
-            nn.Flatten(),
-            nn.Linear(24 * 3 * 3, LOOKS),
+        layers = _conv(1, 12, 4, 2), _conv(12, 24, 3, 2), nn.Flatten(), nn.Linear(24 * 3 * 3, LOOKS)
+        self.looks = nn.Sequential(*layers)
+        self.shape = _head(LOOKS + SIZES, len(CLASSES))
+        changing = LOOKS + SIZES + FLICKER
+        self.beat_in_time = nn.Sequential(
+            _in_time(changing, WIDTH, 1), _in_time(WIDTH, WIDTH, 2), _in_time(WIDTH, WIDTH, 3)
         )
-        self.in_time = nn.Sequential(
-            nn.Conv1d(LOOKS + FEATURES, WIDTH, 3, bias=False),
-            nn.BatchNorm1d(WIDTH),
-            nn.ReLU(),
-            nn.Conv1d(WIDTH, WIDTH, 3, dilation=2, bias=False),
-            nn.BatchNorm1d(WIDTH),
-            nn.ReLU(),
-            nn.Conv1d(WIDTH, WIDTH, 3, dilation=3, bias=False),
-            nn.BatchNorm1d(WIDTH),
-            nn.ReLU(),
-        )
-        self.verdict = nn.Sequential(nn.Dropout(0.2), nn.Linear(2 * WIDTH, len(CLASSES)))
+        self.beat = _head(WIDTH, len(CLASSES))
+        self.path_in_time = nn.Sequential(_in_time(MOVEMENT, 12, 1), _in_time(12, 12, 3))
+        self.path = _head(12 + PATH_MEASURES, len(CLASSES))
 
-    def forward(self, chips: Tensor) -> Tensor:
-        silhouettes, features = chips.split([SIDE * SIDE, FEATURES], 2)
+    def forward(self, chips: Tensor, measures: Tensor) -> Tensor:
+        silhouettes, sizes, movement, flicker = chips.split([SIDE**2, SIZES, MOVEMENT, FLICKER], 2)
         looks = self.looks(silhouettes.reshape(-1, 1, SIDE, SIDE)).unflatten(0, chips.shape[:2])
-        x = self.in_time(torch.cat([looks, features], 2).transpose(1, 2))
-        logits: Tensor = self.verdict(torch.cat([x.mean(2), x.amax(2)], 1))
+        usual = looks.mean(1, keepdim=True)
+        changes = torch.cat([looks - usual, sizes, flicker], 2).transpose(1, 2)
+        path = self.path_in_time(movement.transpose(1, 2)).mean(2)
+        cues = (
+            self.shape(torch.cat([usual[:, 0], sizes.mean(1)], 1)),
+            self.beat(self.beat_in_time(changes).mean(2)),
+            self.path(torch.cat([path, measures[:, :PATH_MEASURES]], 1)),
+        )
+        return torch.stack(cues, 1)
+
+
+class GroundNet(nn.Module):
+    """The views of each track's surroundings, to the logit of its flying."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.views = nn.Sequential(
+            _conv(CHANNELS, 20, 4, 2, 1), _conv(20, 32, 4, 2, 1), _conv(32, 40, 3, 1)
+        )
+        self.verdict = _head(2 * 40 + MEASURES, 1)
+
+    def forward(self, views: Tensor, measures: Tensor) -> Tensor:
+        x = self.views(views)
+        pooled = x.mean((2, 3)), x[:, :, 1:3, 1:3].mean((2, 3))
+        logits: Tensor = self.verdict(torch.cat([*pooled, measures], 1))[:, 0]
         return logits
+
+
+class TrackNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.flight, self.ground = FlightNet(), GroundNet()
+
+    def forward(self, chips: Tensor, views: Tensor, measures: Tensor) -> tuple[Tensor, Tensor]:
+        return self.flight(chips, measures), self.ground(views, measures)

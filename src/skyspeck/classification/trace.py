@@ -1,22 +1,22 @@
-"""How a target has looked and moved of late: all that the classifier is shown."""
+"""How a target has looked and moved of late: what the classifier is shown of the target itself."""
 
 import math
 from collections import deque
 
 import numpy as np
 
+from skyspeck.classification.silhouette import SIDE, Silhouette, lift
 from skyspeck.core.frames import Array
-from skyspeck.tracking.silhouette import SIDE, Silhouette, lift
 
-FEWEST_STEPS = 16
-"""Half a second of 30 Hz video, which holds a gull's wing beat."""
 MOST_STEPS = 40
 SHORTEST_STEP_SECONDS = 1 / 40
 SIZE_RATE = 0.15
 QUICK_RATE, SLOW_RATE = 0.25, 0.07
 PATH_SECONDS = 3.0
+JUMP_PX = 10.0
 FEATURES = 14
 ROW = SIDE * SIDE + FEATURES
+PATH_MEASURES = 7
 
 
 class Trace:
@@ -28,7 +28,8 @@ class Trace:
         self._width = self._height = self._usual_peak = self._usual_mass = 0.0
         # Places and velocities are complex numbers: x + iy.
         self._place = self._quick = self._slow = 0j
-        self._path_so_far: deque[tuple[float, complex]] = deque()
+        self.path: deque[tuple[float, complex, complex]] = deque()
+        """The last seconds' times, with its places in the scene and on the sensor."""
 
     def add(
         self, pixels: Array, time: float, xywh: tuple[float, ...], scene_xy: tuple[float, float]
@@ -41,42 +42,47 @@ class Trace:
         rate = SIZE_RATE if self.last else 1
         self._width += rate * (xywh[2] - self._width)
         self._height += rate * (xywh[3] - self._height)
-        now = self.look(pixels, xywh[0], xywh[1])
+        now = lift(pixels, xywh[0], xywh[1], self._width, self._height)
         place = complex(now.x - scene_xy[0], now.y - scene_xy[1])
         if self.last:
             self.count += 1
             frames = 30 * seconds
-            path = self._path((place - self._place) / frames)
+            velocity = (place - self._place) / frames
+            if self.count > 2 and abs(velocity - self._quick) > max(JUMP_PX, self._width):
+                velocity = (
+                    self._quick
+                )  # The camera turned unmeasured, which is no part of a flight.
+                self.path.clear()
+            path = self._movement(velocity)
             sizes = map(math.log, (self._width / 12, self._height / 12, 0.1 + now.mass / 10))
             flicker = self._flicker(now, self.last)
             self._rows.append((now.chip, (*sizes, *path, *flicker, math.log(min(frames, 8)))))
         self.last, self._time, self._place = now, time, place
-        self._path_so_far.append((time, place))
-        while time - self._path_so_far[0][0] > PATH_SECONDS:
-            self._path_so_far.popleft()
+        self.path.append((time, place, complex(now.x, now.y)))
+        while time - self.path[0][0] > PATH_SECONDS:
+            self.path.popleft()
         return now
-
-    def look(self, pixels: Array, x: float, y: float) -> Silhouette:
-        """What is at this place, in a box of the target's size."""
-        return lift(pixels, x, y, self._width, self._height)
 
     def window(self) -> Array:
         """Steps × `ROW`: each one's silhouette, then its size, path and flicker."""
         chips, features = zip(*self._rows, strict=True)
         return np.hstack([np.reshape(chips, (len(chips), -1)), features], dtype=np.float32)
 
-    def crookedness(self) -> float:
-        """How far the last seconds stray from a steady line, over their length. 0 if too few."""
-        times, places = (np.array(column) for column in zip(*self._path_so_far, strict=True))
-        if times[-1] - times[0] < PATH_SECONDS / 2 or len(times) < FEWEST_STEPS:
-            return 0.0
-        times, places = times - times.mean(), places - places.mean()
-        velocity = times @ places / (times @ times)
+    def path_measures(self) -> Array:
+        """How long, fast and steady its last seconds were: more than a window can show."""
+        times, places, _ = (np.array(column) for column in zip(*self.path, strict=True))
+        seconds, times, places = np.ptp(times), times - times.mean(), places - places.mean()
+        velocity = times @ places / (times @ times + 1e-9)
+        astray = places - velocity * times
         # Smoothing leaves out the jitter of the boxes.
-        astray = np.convolve(places - velocity * times, np.full(9, 1 / 9), "valid")
-        return float(astray.std() / (4 + abs(velocity) * PATH_SECONDS))
+        taps = max(min(round(0.25 * len(times) / (seconds + 1e-3)), len(times) // 2), 1)
+        wander = np.convolve(astray, np.full(taps, 1 / taps), "valid").std()
+        length, speed = max(self._width, self._height), abs(velocity)
+        ratios = wander, wander / (4 + speed * seconds), speed / 10, speed / length, length / 12
+        logs = [math.log(ratio + 1e-3) / 2 for ratio in ratios]
+        return np.array([seconds / 2, velocity.imag / (speed + 2), *logs], np.float32)
 
-    def _path(self, velocity: complex) -> list[float]:
+    def _movement(self, velocity: complex) -> list[float]:
         """Its velocity, its turning and its bobbing, in pixels for each 30th of a second."""
         self._quick += max(QUICK_RATE, 1 / self.count) * (velocity - self._quick)
         self._slow += max(SLOW_RATE, 1 / self.count) * (self._quick - self._slow)

@@ -4,17 +4,13 @@ from functools import partial
 import numpy as np
 import pytest
 
-from skyspeck.datasets.data_set import open_data_set
-from skyspeck.runtime.models import load_model
+from skyspeck.classification.silhouette import lift
 from skyspeck.simulation import Target, straight, thermal_scene, weaving
-from skyspeck.tracking.identity import CLASSES
-from skyspeck.tracking.silhouette import lift
-from skyspeck.training.tracks import airframes, recipe
-from skyspeck.training.tracks.flights import read_flights
-from skyspeck.training.tracks.windows import Refilmer
+from skyspeck.training.tracks import airframes, corpus, recipe
+from skyspeck.training.tracks.takes import Take
 
 TARGETS = {
-    "drone": Target(straight((60, 25)), size=5),
+    "drone": Target(weaving((60, 25), (2, 0), swing=4), size=5),
     "bird": Target(weaving((15, 25), (30, 0), swing=3, period=0.4), size=3),
     "aircraft": Target(straight((15, 25), (12, 0)), size=10),
 }
@@ -46,26 +42,23 @@ def test_training_learns_three_kinds_of_flight(
     tmp_path, write_labelled_video, skyspeck_command, monkeypatch
 ):
     for label, target in TARGETS.items():
-        scene = thermal_scene([target], frames=70, size_wh=(128, 96))
-        write_labelled_video(tmp_path / "data" / label, scene, label)
-    monkeypatch.setattr(recipe, "train_tracks", partial(recipe.train_tracks, windows=120))
+        for copy in range(2):
+            scene = thermal_scene([target], frames=60, size_wh=(128, 96), seed=copy)
+            write_labelled_video(tmp_path / "data" / f"{label}-{copy}", scene, label)
+    monkeypatch.setattr(corpus, "TAKES", {"thermal": {"thermal": (2, 2)}})
+    monkeypatch.setattr(recipe, "train_tracks", partial(recipe.train_tracks, steps=60, jobs=1))
     outcome = skyspeck_command("train", "tracks", tmp_path / "data", "--out", tmp_path)
     assert outcome.status == 0, outcome.stderr
+    assert "| thermal, as filmed | bird | 2 | 0% |" in (tmp_path / "validation.md").read_text()
+    assert "Validation" in outcome.stderr
 
-    session = load_model("tracks", tmp_path / "model.onnx").session
-    refilmer = Refilmer(np.random.default_rng(9))
-    for sequence in open_data_set(tmp_path / "data", "train").sequences:
-        (flight,) = read_flights(sequence)
-        windows = [w for _ in range(10) if (w := refilmer.window(flight)) is not None]
-        (logits,) = session.run(None, {"chips": np.stack(windows)})
-        assert CLASSES[logits.mean(0).argmax()] == sequence.name
-
-    bird = tmp_path / "data/bird.mkv"
-    rows = skyspeck_command("detect", bird, "--classifier", tmp_path / "model.onnx").stdout
-    assert rows.splitlines()[-1].endswith(",bird,1,")
+    for label in TARGETS:
+        clip = tmp_path / f"data/{label}-0.mkv"
+        rows = skyspeck_command("detect", clip, "--classifier", tmp_path / "model.onnx").stdout
+        assert rows.splitlines()[-1].split(",")[-3] == label
     assert (
         "--classifier"
-        in skyspeck_command("detect", bird, "--weights", tmp_path / "model.onnx").stderr
+        in skyspeck_command("detect", clip, "--weights", tmp_path / "model.onnx").stderr
     )
 
 
@@ -74,4 +67,18 @@ def test_training_names_a_class_that_is_missing(tmp_path, write_labelled_video, 
     write_labelled_video(tmp_path / "data/clip", scene)
     outcome = skyspeck_command("train", "tracks", tmp_path / "data", "--out", tmp_path)
     assert outcome.status == 1
-    assert "holds no aircraft" in outcome.stderr
+    assert "holds no recording of aircraft" in outcome.stderr
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_take_keeps_its_boxes_on_their_targets(seed):
+    take = Take.drawn(np.random.default_rng(seed), "thermal", length=40, frames=12)
+    scene = thermal_scene(
+        [Target(straight((40, 20), (30, 0)), 6, 120)], frames=40, size_wh=(160, 128)
+    )
+    filmed = list(take.film(scene))
+    assert len(filmed) == 12
+    for frame, truth in filmed:
+        sky = frame.pixels[: len(frame.pixels) // 3]
+        y, x = np.unravel_index(sky.argmax(), sky.shape)
+        assert math.dist((x, y), truth.centre_xy[0]) < truth.size_wh.max()

@@ -1,0 +1,182 @@
+"""From each frame's candidates to numbered tracks. It sees boxes and times, and never pixels."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from itertools import count
+
+import numpy as np
+
+from skyspeck.core.detections import Detections
+from skyspeck.core.frames import Array, CameraMotion
+from skyspeck.tracking.association import associate
+from skyspeck.tracking.hypothesis import (
+    HELD,
+    MISSED,
+    NEAR_PX,
+    PLAIN_TO_SEE,
+    TURN_SECONDS,
+    FrameContext,
+    Hypothesis,
+    Measurement,
+)
+from skyspeck.tracking.settings import TrackerSettings
+
+WEAKEST, STARTS_A_TRACK = -7.0, 0.0
+JUMP_SCORE, RETURN_SCORE = 6.0, 15.0
+"""To take over a track that vanished that very moment, and one that vanished earlier."""
+TURN_SHARE = 0.45
+"""Of the picture's width: how far a turret moves it when it points anew."""
+LONGEST_STEP_SECONDS = 0.12
+"""Unless the frame rate is that low: a freeze or a run of dropped frames was not watched."""
+LONE_HANDICAP, MOST_SUPPORT, IDENTIFIED_SUPPORT = 3.0, 6.0, 3.0
+"""In log odds: a candidate with no past is worth less than its detector says, and others more."""
+
+
+class BoxTracker:
+    """For one camera. Call `predict`, `correct` and `rows` for each frame, in that order."""
+
+    def __init__(self, settings: TrackerSettings) -> None:
+        self.settings = settings
+        self.reset()
+
+    def reset(self) -> None:
+        self.hypotheses: list[Hypothesis] = []
+        self.now = FrameContext((0, 0), 0.0, 0.0, 0.0, CameraMotion())
+        self._keys, self._numbers = count(), count(1)
+        self._row_of: dict[Hypothesis, int] = {}
+
+    @property
+    def confirmed(self) -> list[Hypothesis]:
+        return [one for one in self.hypotheses if one.is_confirmed]
+
+    def odds_of(self, found: Detections) -> Array:
+        score = found.score.clip(1e-9, 1 - 1e-9)
+        odds: Array = self.settings.gain * np.log(score / (1 - score)) + self.settings.offset
+        return odds
+
+    def predict(self, size_wh: tuple[int, int], time: float, motion: CameraMotion) -> None:
+        before = self.now
+        if before.size_wh != size_wh:
+            self.hypotheses = []
+            self.now = FrameContext(size_wh, time, before.clock, 1 / 30, CameraMotion())
+            return
+        if motion.cut:
+            self.hypotheses = self.confirmed
+        passed = max(time - before.time, 1e-3)
+        for one in self.hypotheses:
+            one.filter.predict(passed)
+        seconds = min(passed, max(LONGEST_STEP_SECONDS, 4 * before.seconds))
+        scene = before.scene.then(motion)
+        self.now = FrameContext(size_wh, time, before.clock + seconds, seconds, scene)
+
+    def correct(
+        self, found: Detections, alone: Sequence[bool], held: Mapping[int, Measurement]
+    ) -> None:
+        """`alone` marks candidates against clear sky. `held` is by a hypothesis's key."""
+        now, odds = self.now, self.odds_of(found)
+        usable = np.flatnonzero(odds >= WEAKEST)
+        table = np.column_stack([found.centre_xy, np.maximum(found.size_wh, 1), odds])[usable]
+        rows = zip(table.tolist(), usable.tolist(), strict=True)
+        seen = [Measurement._make((*numbers, alone[row])) for numbers, row in rows]
+        pairs = associate(self.hypotheses, table, now, self.settings.jerk_share)
+        self._row_of = {one: int(usable[index]) for one, index in pairs.items()}
+        for one in self.hypotheses:
+            one.update(seen[pairs[one]] if one in pairs else None, held.get(one.key), now)
+        for index in sorted(set(range(len(seen))) - set(pairs.values())):
+            if seen[index].odds >= STARTS_A_TRACK:
+                self.hypotheses.append(
+                    Hypothesis(next(self._keys), seen[index], now, self.settings)
+                )
+                self._row_of[self.hypotheses[-1]] = int(usable[index])
+        self._confirm()
+        self.hypotheses = [one for one in self.hypotheses if not one.has_ended(now)]
+
+    def row_of(self, hypothesis: Hypothesis) -> int | None:
+        """The place of its candidate among this frame's."""
+        return self._row_of.get(hypothesis)
+
+    def rows(
+        self, found: Detections, dismissed: Collection[int], identified: Collection[int] = ()
+    ) -> Detections:
+        """Every candidate, scored anew with its past, and a box for each gap that is bridged.
+
+        A track that was `dismissed` has a row only while it is plain to see, and gains no score.
+        One that was `identified` gains more.
+        """
+        now, settings = self.now, self.settings
+        xyxy, odds, numbers = found.xyxy.tolist(), self.odds_of(found).tolist(), {}
+        for one in self.hypotheses:
+            row, unseen = self._row_of.get(one), now.clock - one.sighted
+            if one.number in dismissed:
+                if row is not None and one.odds >= HELD and one.strength >= PLAIN_TO_SEE:
+                    numbers[row] = one.number
+                continue
+            believed = one.is_confirmed and one.is_believed
+            if (
+                row is None
+                and believed
+                and unseen <= settings.bridge_seconds
+                and one.is_in_view(now)
+            ):
+                row = len(odds)
+                xyxy.append(one.xyxy(now))
+                odds.append(MISSED)
+            if row is None:
+                continue
+            support = min(3 * one.score / settings.confirming_score, MOST_SUPPORT)
+            odds[row] = 0.4 * odds[row] + 0.6 * one.strength + support
+            odds[row] += IDENTIFIED_SUPPORT * (one.number in identified)
+            if one.is_credible or (believed and unseen <= settings.rescue_seconds):
+                numbers[row] = one.number
+        inside = np.minimum(np.maximum(np.reshape(xyxy, (-1, 4)), 0), now.size_wh * 2)
+        rows = Detections.of(inside, 1 / (1 + np.exp(np.subtract(LONE_HANDICAP, odds))), "unknown")
+        rows.track[list(numbers)] = list(numbers.values())
+        return rows
+
+    def _confirm(self) -> None:
+        now, settings = self.now, self.settings
+        for one in list(self.hypotheses):
+            if one.is_confirmed or max(one.score, one.recent_score) < JUMP_SCORE:
+                continue
+            if settings.reidentify and (lost := self._predecessor(one)):
+                one.number, one.first_seen = lost.number, lost.first_seen
+                self.hypotheses.remove(lost)
+            elif (
+                one.score >= settings.confirming_score
+                and now.clock - one.born >= settings.confirming_seconds
+                and not (settings.join_parts and self._is_part(one))
+            ):
+                one.number = next(self._numbers)
+
+    def _predecessor(self, new: Hypothesis) -> Hypothesis | None:
+        """A track of its size that vanished as it appeared: nearby, or as the camera turned."""
+        now, nearest, shortest = self.now, None, math.inf
+        for old in self.confirmed:
+            distance = math.dist(old.place(now), new.place(now))
+            is_lost = old.sighted < min(new.born + 0.1, now.clock - 0.05)
+            is_sure = new.born - old.sighted < 0.15 or new.score >= RETURN_SCORE
+            has_returned = is_lost and is_sure and distance < 60 + 4 * new.length
+            is_alike = 0.5 < old.length / new.length < 2
+            if is_alike and (has_returned or self._has_turned(old, new)) and distance < shortest:
+                nearest, shortest = old, distance
+        return nearest
+
+    def _has_turned(self, old: Hypothesis, new: Hypothesis) -> bool:
+        """One plain target went as another came. The turn's blur may have misled the old one."""
+        (when, last), now = old.last_plain, self.now
+        is_swap = new.born - TURN_SECONDS < when < min(new.born + 0.1, now.clock - 0.1)
+        is_plain = new.strength >= PLAIN_TO_SEE and new.recent_score >= RETURN_SCORE
+        is_near = math.dist(last[:2], new.place(now)) < TURN_SHARE * now.size_wh[0]
+        return is_swap and is_plain and is_near and max(old.length, new.length) >= NEAR_PX
+
+    def _is_part(self, new: Hypothesis) -> bool:
+        """A rotor or a leg of a near drone, which touches its box and keeps pace with it."""
+        (x, y), own = new.place(self.now), new.filter
+        for whole in self.confirmed:
+            at_x, at_y = whole.place(self.now)
+            reach = 0.6 * (whole.length + new.length)
+            drift = math.hypot(own.vx - whole.filter.vx, own.vy - whole.filter.vy)
+            touches = math.hypot(x - at_x, y - at_y) < reach and whole.is_believed
+            if touches and drift < reach + 0.3 * own.speed:
+                return True
+        return False

@@ -1,0 +1,119 @@
+"""Every take of every labelled recording, tracked once and kept, in folds of different places."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from skyspeck.core.settings import Sensor
+from skyspeck.datasets.sequences import LabelledSequence
+from skyspeck.sources import find_sources
+from skyspeck.sources.probe import choose_sensor
+from skyspeck.training.progress import OnProgress, reported
+from skyspeck.training.tracks.recording import (
+    GROUND,
+    RecordedTrack,
+    load_tracks,
+    record,
+    save_tracks,
+)
+from skyspeck.training.tracks.takes import Take
+
+FEW_RECORDINGS = 20
+TAKES: dict[Sensor, dict[Sensor, tuple[int, int]]] = {
+    "thermal": {"thermal": (5, 18)},
+    "visible": {"visible": (2, 3), "thermal": (1, 14)},
+}
+"""By the footage's sensor and the detector's: of each of many recordings, and of each of few.
+
+Colour traffic is also searched as thermal, since hardly any thermal traffic is published.
+"""
+FRAMES = {"thermal": 200, "visible": 160}
+
+
+class Recording(NamedTuple):
+    sequence: LabelledSequence
+    sensor: Sensor
+    subject: str
+    """The class that most of its boxes have, or `nothing`."""
+    fold: int = 0
+
+
+class Clip(NamedTuple):
+    """One take of one recording."""
+
+    recording: Recording
+    take: Take
+    tracks: Sequence[RecordedTrack] = ()
+
+    @property
+    def is_as_filmed(self) -> bool:
+        return self.take == Take(sensor=self.take.sensor)
+
+
+def planned_clips(
+    data_sets: Sequence[Sequence[LabelledSequence]], folds: int, seed: int
+) -> list[Clip]:
+    """Recordings with neighbouring names tend to share a place, so they share a fold."""
+    alike: dict[tuple[object, ...], list[Recording]] = defaultdict(list)
+    for sequences in data_sets:
+        for sequence in sequences:
+            labels = Counter(label for found in sequence.labels().values() for label in found.label)
+            subject = max(labels, key=labels.__getitem__, default="nothing")
+            sensor = choose_sensor(find_sources([sequence.path])[0]).sensor
+            key = len(sequences) < FEW_RECORDINGS, sensor, subject, sequence.name[:4] * bool(labels)
+            alike[key].append(Recording(sequence, sensor, subject))
+    return [
+        Clip(recording._replace(fold=folds * place // len(group)), take)
+        for (are_few, *_), group in alike.items()
+        for place, recording in enumerate(sorted(group, key=lambda one: one.sequence.name))
+        for take in _takes(recording, bool(are_few), seed)
+    ]
+
+
+def tracked_clips(
+    clips: list[Clip], folder: Path, jobs: int, on_progress: OnProgress
+) -> list[Clip]:
+    """Those that an earlier run left in the folder are not tracked again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / _file_name(clip) for clip in clips]
+    missing = [pair for pair in zip(clips, paths, strict=True) if not pair[1].exists()]
+    with ProcessPoolExecutor(jobs, get_context("spawn"), cv2.setNumThreads, (1,)) as pool:
+        done = (pool.map if jobs > 1 else map)(_track, missing)
+        for _ in reported(missing, "Tracking", on_progress):
+            next(done)
+    return [x._replace(tracks=load_tracks(path)) for x, path in zip(clips, paths, strict=True)]
+
+
+def _takes(recording: Recording, are_few: bool, seed: int) -> Iterator[Take]:
+    sequence, is_quiet = recording.sequence, recording.subject == "nothing"
+    length = find_sources([sequence.path])[0].expected_frames() or 0
+    for sensor, counts in TAKES[recording.sensor].items():
+        rng = np.random.default_rng([seed, zlib.crc32(f"{sensor} {sequence.name!a}".encode())])
+        as_filmed = sensor == recording.sensor or is_quiet
+        if as_filmed:
+            yield Take(sensor=sensor)
+        for _ in range(counts[are_few] - as_filmed):
+            take = Take.drawn(rng, sensor, length, FRAMES[sensor])
+            synthetic = 3 if is_quiet else int(rng.integers(3))
+            yield replace(take, synthetic=synthetic, other_share=0 if are_few else 0.15)
+
+
+def _file_name(clip: Clip) -> str:
+    path = clip.recording.sequence.path
+    return f"{path.stem}-{zlib.crc32(ascii((str(path), clip.take)).encode()):08x}.safetensors"
+
+
+def _track(job: tuple[Clip, Path]) -> None:
+    (recording, take, _), path = job
+    footage = take.film(recording.sequence.frames(colour=take.sensor == "visible"))
+    save_tracks(
+        record(footage, take.sensor, GROUND if recording.subject == "nothing" else None), path
+    )

@@ -1,0 +1,65 @@
+"""The alerts that recorded tracks would have raised, by the product's own belief and rule."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from skyspeck.classification.alert_rule import AlertRule, Verdict
+from skyspeck.classification.belief import Belief, Calibration
+from skyspeck.classification.classifier import FEWEST_STEPS, LONGEST_STEP_SECONDS
+from skyspeck.training.tracks.fitting import Outputs
+from skyspeck.training.tracks.recording import DRONE, KINDS, UNSURE, RecordedTrack
+
+Judged: TypeAlias = tuple[RecordedTrack, Outputs]
+
+SHORTEST_SECONDS = 1.0
+"""A shorter track of a drone is a fragment, from which no alert is expected."""
+
+
+def verdicts_of(judged: Judged, calibration: Calibration, rule: AlertRule) -> list[Verdict]:
+    """One for each of its moments."""
+    (track, outputs), belief, verdicts = judged, Belief(calibration), [Verdict()]
+    steps = np.clip(np.diff(track.ages, prepend=0), 0.01, LONGEST_STEP_SECONDS).tolist()
+    for moment, seconds in enumerate(steps):
+        track.recall_facts(moment, belief)
+        cues = outputs.cues[moment] if track.steps[moment] >= FEWEST_STEPS else None
+        belief.hear(cues, outputs.flying[moment], seconds)
+        verdicts.append(rule.decide(belief, verdicts[-1], track.ages[moment]))
+    return verdicts[1:]
+
+
+def tally(
+    judged: Iterable[Judged], calibration: Calibration, rule: AlertRule
+) -> dict[str, Counter[str]]:
+    """For each kind of track: how many there were, alerted and identified, and their seconds."""
+    tallies: dict[str, Counter[str]] = {}
+    for one in judged:
+        track = one[0]
+        if track.kind == UNSURE or (track.kind == DRONE and track.ages[-1] < SHORTEST_SECONDS):
+            continue
+        verdicts = verdicts_of(one, calibration, rule)
+        is_alert = np.array([verdict.label == "drone" for verdict in verdicts])
+        name = "synthetic " * track.is_synthetic + KINDS[track.kind]
+        tallies.setdefault(name, Counter()).update(
+            tracks=1,
+            alerted=int(is_alert.any()),
+            identified=any(verdict.certainty == "identified" for verdict in verdicts),
+            seconds=track.ages[-1],
+            seconds_alerted=np.diff(track.ages) @ is_alert[:-1],
+        )
+    return tallies
+
+
+def table(groups: Mapping[str, Sequence[Judged]], calibration: Calibration, rule: AlertRule) -> str:
+    """In Markdown."""
+    lines = ["| footage | tracks on | tracks | alerted | identified | time under an alert |"]
+    lines.append("|---" * 6 + "|")
+    for group, judged in groups.items():
+        for kind, counts in sorted(tally(judged, calibration, rule).items()):
+            shares = [counts[name] / counts["tracks"] for name in ("alerted", "identified")]
+            shares.append(counts["seconds_alerted"] / counts["seconds"])
+            cells = group, kind, counts["tracks"], *(f"{share:.0%}" for share in shares)
+            lines.append("| {} | {} | {} | {} | {} | {} |".format(*cells))
+    return "\n".join(lines)

@@ -1,0 +1,54 @@
+"""Learning from a site's marks, on simulated clips."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+from skyspeck import InputError
+from skyspeck.simulation import Target, thermal_scene, weaving
+from skyspeck.training.tracks import learning
+from skyspeck.training.tracks.learning import MarkedClip, Score
+
+
+def footage(mark, seed):
+    """A blob that circles, which the shipped model has no reason to dismiss."""
+    kite = Target(weaving((30 + 5 * seed, 25), (25, 0), swing=8, period=3), 8, 70)
+    for frame, truth in thermal_scene([kite], frames=120, size_wh=(192, 160), seed=seed):
+        yield (
+            frame,
+            replace(truth, label=np.full(len(truth), mark, object), track=truth.track * 0 - 1),
+        )
+
+
+def clips(mark, count):
+    return [MarkedClip(mark, "thermal", partial(footage, mark, seed)) for seed in range(count)]
+
+
+def test_a_recurring_false_alert_is_learnt_and_simulated_drones_are_kept(monkeypatch):
+    monkeypatch.setattr(learning, "TAKES", 6)
+    monkeypatch.setattr(learning, "STEPS", 60)
+    before, after, *_ = learning.learn(clips("nothing", 3), None)
+    assert (before.false_alerts, after.false_alerts, after.others) == (1, 0, 1)
+    assert after.synthetic >= 5
+    assert after.improves(before)
+
+
+@pytest.mark.parametrize(
+    ("after", "is_installed"),
+    [
+        (Score(1, 9, 0, 2, 3, 60), True),
+        (Score(0, 9, 1, 2, 3, 60), False),
+        (Score(0, 9, 0, 2, 6, 60), False),
+        (Score(5, 9, 0, 2, 0, 60), False),
+    ],
+    ids=["quieter", "misses a marked drone", "misses simulated drones", "no quieter"],
+)
+def test_only_a_model_that_is_better_and_misses_no_more_is_installed(after, is_installed):
+    assert after.improves(Score(5, 9, 0, 2, 3, 60)) == is_installed
+
+
+def test_too_few_marks_are_refused_with_the_cause():
+    with pytest.raises(InputError, match="needs 3 alerts"):
+        learning.learn(clips("bird", 2), None)
