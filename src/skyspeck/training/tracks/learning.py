@@ -136,7 +136,10 @@ def _adapted(
     rng: np.random.Generator,
     on_progress: OnProgress,
 ) -> TrackNet:
-    """A part learns only if the site has shown it something that is no drone."""
+    """A part learns only if the site has shown it something that is no drone.
+
+    Any new doubt that a drone flies costs extra, so the site's clutter is learnt and not its scene.
+    """
     network, sampler = deepcopy(shipped), Sampler(tracks, rng)  # Its batch norms stay as they are.
     kinds = {track.kind for track in tracks} - {DRONE, UNSURE}
     losses = [ground_loss] * (GROUND in kinds) + [flight_loss] * (kinds != {GROUND})
@@ -145,7 +148,10 @@ def _adapted(
     loop = TrainingLoop([optimiser], steps=STEPS, on_progress=on_progress)
     for _ in loop:
         drift = torch.stack([(new - old.detach()).square().sum() for new, old in pairs]).sum()
-        loop.descend(anchor=anchor * drift, **{x.__name__: x(network, sampler) for x in losses})
+        parts = {loss.__name__: loss(network, sampler) for loss in losses}
+        views, measures, flies = sampler.surroundings()
+        doubt = shipped.ground(views, measures).detach() - network.ground(views, measures)
+        loop.descend(anchor=anchor * drift, doubt=(doubt.relu() * flies).mean(), **parts)
     return network
 
 
