@@ -143,10 +143,7 @@ def test_one_drone_on_two_cameras_is_one_message_with_its_position(night, phone)
         ("certainty = 'identified'", {}, False),
         ("certainty = 'identified'", {"certainty": "identified"}, True),
         ("", {"certainty": None, "label": "bird"}, False),
-        *(
-            ("", {"silenced": x}, False)
-            for x in ("authorised", "known_aircraft", "snoozed", "swarm")
-        ),
+        *(("", {"silenced": x}, False) for x in ("authorised", "known_aircraft", "snoozed")),
         ("cameras = 'South'", {}, False),
         ("cameras = 'South'", {"cameras": ["North", "South"]}, True),
         ("hours = '18:00-06:00'", {}, False),
@@ -173,8 +170,9 @@ def test_a_drone_is_told_of_when_it_enters_the_area(night):
     assert counts == [0, 0, 1, 1]
 
 
-def test_a_swarm_is_told_once_to_a_rule_that_did_not_hear_its_first_drone(night):
-    night.start("cameras = 'South'\nquiet_minutes = 0")
+@pytest.mark.parametrize("rule", ["", "cameras = 'South'"])
+def test_a_swarm_is_told_once_even_to_a_rule_that_did_not_hear_its_first_drone(night, rule):
+    night.start(f"{rule}\nquiet_minutes = 0")
     night.happens()
     for _ in range(3):
         night.happens(camera="South", camera_id="south", silenced="swarm")
