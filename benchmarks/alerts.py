@@ -68,7 +68,7 @@ def degraded(case: Case, folder: Path) -> Path:
             continue
         options = "-vf", case.filters, "-crf", str(case.crf), "-threads", "1"
         subprocess.run(
-            ["ffmpeg", "-yv", "error", "-i", video, *options, folder / video.name], check=True
+            ["ffmpeg", "-y", "-v", "error", "-i", video, *options, folder / video.name], check=True
         )
         header, *rows = csv.reader(video.with_suffix(".csv").read_text().splitlines())
         number_of = {n * 30 // case.fps: n for n in range(1000)}

@@ -1,25 +1,22 @@
 """Learning from a site's marks, on simulated clips."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 
-from skyspeck import InputError
-from skyspeck.simulation import Target, thermal_scene, weaving
+from skyspeck import Detections, InputError
+from skyspeck.simulation import thermal_scene
 from skyspeck.training.tracks import learning
 from skyspeck.training.tracks.learning import MarkedClip, Score
 
 
 def footage(mark, seed):
-    """A blob that circles, which the shipped model has no reason to dismiss."""
-    kite = Target(weaving((30 + 5 * seed, 25), (25, 0), swing=8, period=3), 8, 70)
-    for frame, truth in thermal_scene([kite], frames=120, size_wh=(192, 160), seed=seed):
-        yield (
-            frame,
-            replace(truth, label=np.full(len(truth), mark, object), track=truth.track * 0 - 1),
-        )
+    """An upright thing drifts across the sky. The shipped model has no reason to dismiss it."""
+    for frame, _ in thermal_scene([], frames=120, size_wh=(192, 160), seed=seed):
+        x, y = 20 + 5 * seed + frame.index, 25 + round(4 * np.sin(frame.index / 9))
+        frame.pixels[y - 6 : y + 6, x - 1 : x + 2] += 70
+        yield frame, Detections.of([(x - 3, y - 7, x + 4, y + 7)], [1], mark)
 
 
 def clips(mark, count):
