@@ -216,7 +216,7 @@ def test_controls_outlast_a_restart_and_a_snooze_ends(store, tmp_path):
     assert not again.is_armed("north", now) and again.is_armed("east", now, scheduled=False)
     snoozed = [again.is_snoozed("west", now + later) for later in (-3600, 1, 24 * 3600 + 1)]
     assert snoozed == [False, True, False]
-    assert [again.authorised_flights(now + later) for later in (0, 90, 200)] == [[], [flight], []]
+    assert [again.flights(now + later) for later in (0, 90, 200)] == [[flight], [flight], []]
 
 
 def test_what_a_snoozed_camera_sees_waits_for_the_snooze_to_end(store, event):

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from itertools import islice
 
 import pytest
 from argon2 import PasswordHasher
@@ -136,3 +137,13 @@ def test_the_command_prints_a_table_that_signs_in(site_file, store):
     site = read_site(site_file(CAMERA, more=printed.stdout.decode()))
     assert site.console.user[0].role == "viewer"
     assert Access(lambda: site.console, store).sign_in(name, PASSWORD, "here")
+
+
+def test_a_stream_of_statuses_ends_with_its_session(supervisor):
+    web = supervisor.web
+    sign_in(web, "The viewer")
+    with web.stream("GET", "api/status/stream") as reply:
+        statuses = filter(None, reply.iter_lines())
+        assert next(statuses).startswith("data:")
+        web.delete("api/session").raise_for_status()
+        assert len(list(islice(statuses, 30))) < 30

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from skyspeck.sources import read_frames
+from skyspeck.core.settings import Settings
+from skyspeck.pipeline.recordings import Runner
+from skyspeck.sources import Source, read_frames
 from skyspeck.sources.clock import Clock
 
 FRAMES = np.arange(300)
@@ -51,3 +53,9 @@ def test_a_file_stamped_in_bursts_plays_evenly_and_says_so(tmp_path, write_video
     steps = np.diff([frame.time for frame in read_frames(path)])
     assert steps[10:] == pytest.approx(0.04) and steps.min() > 0.03
     assert "evened out" in caplog.text
+
+
+def test_a_file_whose_stamps_make_it_seem_short_is_still_tracked(tmp_path, write_video, noise):
+    path = write_video(tmp_path / "a.mkv", noise(20, 32, 32), times=list(range(20)))
+    (plan,) = Runner(Settings(sensor="thermal")).plans([Source(path)])
+    assert plan.is_tracked

@@ -157,3 +157,13 @@ def test_reading_ahead_raises_an_error_after_the_frames_before_it():
     assert [next(frames).index for _ in range(3)] == [0, 1, 2]
     with pytest.raises(InputError, match="damaged"):
         next(frames)
+
+
+@pytest.mark.parametrize("header", ["init.mp4", "camera-1.mp4"])
+def test_fragments_are_one_recording_whatever_their_header_is_called(
+    tmp_path, write_video, noise, header
+):
+    options = {"hls_segment_type": "fmp4", "hls_fmp4_init_filename": header}
+    write_video(tmp_path / "a.m3u8", noise(5, 32, 32), "libx264", **options).unlink()
+    (source,) = find_sources([tmp_path])
+    assert len(list(source.frames())) == 5

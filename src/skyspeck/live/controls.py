@@ -89,9 +89,6 @@ class Controls:
         snooze = self._standing.snoozes.get(camera_id)
         return snooze if snooze and snooze.since <= when < snooze.until else None
 
-    def authorised_flights(self, when: float) -> list[Flight]:
-        return [flight for flight in self.flights(when) if flight.start.timestamp() <= when]
-
     def flights(self, when: float) -> list[Flight]:
         """Those under way and those to come."""
         return [flight for flight in self._standing.flights if when < flight.end.timestamp()]

@@ -1,5 +1,6 @@
 """Gives a detector the sensor's own picture, and maps what it finds back to the recording's."""
 
+import logging
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ SHRUNK_SIDE = 360
 SENSOR_ASPECT = 4 / 3
 CHECKED_EVERY = 32
 """Frames. A recording may open on black, or switch to another camera."""
+
+log = logging.getLogger(__name__)
 
 
 class View(NamedTuple):
@@ -108,7 +111,10 @@ class Preparer:
         if self._frames % CHECKED_EVERY == 0:
             # A change of scale costs the history, so a borderline picture keeps its own.
             shrinks = is_enlarged(grey, leeway=2 if self._scale > 1 else 1)
-            self._scale = max(min(grey.shape) // SHRUNK_SIDE, 1) if shrinks else 1
+            scale = max(min(grey.shape) // SHRUNK_SIDE, 1) if shrinks else 1
+            if scale > self._scale:
+                log.info("The picture looks enlarged, so it is searched at 1/%d its size.", scale)
+            self._scale = scale
             self._stretch = _stretch_of(grey) if self._scale > 1 else 1.0
         self._frames += 1
 

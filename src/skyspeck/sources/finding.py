@@ -32,6 +32,8 @@ VIDEO_FORMATS = "asf,avi,dhav,flv,h264,hevc,matroska,mov,mpeg,mpegts,mpegvideo"
 SOUND_AND_PREVIEW_SUFFIXES = {".m4a", ".m4b", ".mka", ".wma", ".lrf", ".lrv"}
 """Sound may have cover art. Cameras save a small copy of each recording under the last two."""
 SETTLED_SUFFIXES = VIDEO_SUFFIXES | UNREAD_SUFFIXES | SOUND_AND_PREVIEW_SUFFIXES
+LARGEST_HEADER_BYTES = 5000
+"""By this, the header of a fragmented MP4 is known if it is not called `init`."""
 MOST_MISSES = 1000
 """After so many files of one suffix that are no video, the rest are taken for labels too."""
 NOT_READ = "this format is not read; convert it to TIFF, PNG or video"
@@ -124,6 +126,9 @@ def _with_videos_joined(sources: list[Source], consecutive: bool) -> list[Source
 def _fragmented(paths: list[Path]) -> Iterator[Source]:
     """`init.mp4` with its `.m4s` files. Of several, `init-stream1.m4s` has `chunk-stream1-*`."""
     headers = [path for path in paths if "init" in path.stem.lower() and is_video(path)]
+    if not headers and any(map(is_fragment, paths)):
+        files = (path for path in paths if path.suffix.lower() == ".mp4" and path.is_file())
+        headers = [path for path in files if path.stat().st_size < LARGEST_HEADER_BYTES]
     for header in headers:
         words = set(re.split(r"[-_.]", header.stem.lower().replace("init", ""))) - {""}
         fragments = [

@@ -85,16 +85,15 @@ class Source:
             start = end + step if index else 0.0
 
     def expected_frames(self, at_most: int | None = None) -> int | None:
-        """How many frames the headers promise, where they do. Pages are counted to `at_most`."""
+        """How many frames the headers promise, if any. Up to `at_most`, they are counted."""
         if len(self.images) > 1:
             return len(self.images)
         if isinstance(self.location, Path) and not self.is_pipe:
             with suppress(InputError):  # Reading the frames will name the cause.
                 if self.images:
                     return count_pages(self.images[0], at_most)
-                return (
-                    sum(count_frames(path) or 0 for path in self.videos or [self.location]) or None
-                )
+                paths = self.videos or [self.location]
+                return sum(count_frames(path, at_most or 0) or 0 for path in paths) or None
         return None
 
 

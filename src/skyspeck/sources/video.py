@@ -4,6 +4,7 @@ import errno
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from av.video.stream import VideoStream
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
 from skyspeck.core.pixels import MAX_PIXELS, check_size
+from skyspeck.core.settings import DEFAULT_FPS
 from skyspeck.prepare.palettes import HeatReader
 from skyspeck.sources.certificates import Trust, checked, is_tls, refusal
 from skyspeck.sources.clock import stated_period
@@ -61,11 +63,14 @@ def read_video(
             )
 
 
-def count_frames(path: Path) -> int | None:
-    """What the header says, if anything."""
+def count_frames(path: Path, counted: int = 0) -> int | None:
+    """What the header says, if anything. Up to `counted`, its timestamps are not relied on."""
     with open_video(path) as (container, stream):
         seconds = (container.duration or 0) / av.time_base
-        return stream.frames or round(seconds * float(stream.guessed_rate or 0)) or None
+        stated = stream.frames or round(seconds / stated_period(stream, DEFAULT_FPS))
+        if stated < counted:
+            stated = sum(bool(packet.size) for packet in islice(container.demux(stream), counted))
+        return stated or None
 
 
 def shown_name(location: Path | str) -> str:

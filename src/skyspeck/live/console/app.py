@@ -3,7 +3,8 @@
 import asyncio
 import json
 import mimetypes
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client.exposition import choose_encoder
 from starlette.types import ASGIApp
 
-from skyspeck.live.console.access import Access
+from skyspeck.live.console.access import Access, User
 from skyspeck.live.console.alert_routes import alert_routes
 from skyspeck.live.console.camera_routes import camera_routes
 from skyspeck.live.console.guard import Guard
@@ -78,15 +79,17 @@ def console_app(supervisor: Supervisor) -> ASGIApp:
         return site_status(supervisor) | {"user": request.user._asdict()}
 
     @app.get("/api/status/stream", response_class=StreamingResponse)
-    def stream_status() -> StreamingResponse:
+    def stream_status(request: Request) -> StreamingResponse:
         """Server-sent events, for programs. A browser has too few connections to spare one."""
-        return StreamingResponse(_statuses(supervisor), media_type="text/event-stream")
+        who = partial(access.user_of, request.headers.get("authorization", ""), request.cookies)
+        return StreamingResponse(_statuses(supervisor, who), media_type="text/event-stream")
 
     return Guard(app, access)
 
 
-async def _statuses(supervisor: Supervisor) -> AsyncIterator[str]:
-    while True:
+async def _statuses(supervisor: Supervisor, who: Callable[[], User | None]) -> AsyncIterator[str]:
+    """Until the user signs out, or the site file no longer lets them in."""
+    while who():
         status = await run_in_threadpool(site_status, supervisor)
         yield f"data: {json.dumps(status)}\n\n"
         for _ in range(TICKS_A_STATUS):
