@@ -29,9 +29,10 @@ log = logging.getLogger(__name__)
 class VisibleDetector(Detector["Proposals | Detections"]):
     """Finds targets in RGB or grey pictures of any size.
 
-    In video the network looks where something moves or was seen, and at every part of the frame
-    once a second. With `stills` it searches the whole of each picture, and with `side_by_side`
-    several of them may be searched at once, on a core each. 0 `threads` means every core.
+    In video the network looks where something moves or was seen, and where the searcher points,
+    which covers the frame once a second. With `stills` it searches the whole of each picture, and
+    with `side_by_side` several of them may be searched at once, on a core each.
+    0 `threads` means every core.
     """
 
     sensor = "visible"
@@ -49,18 +50,17 @@ class VisibleDetector(Detector["Proposals | Detections"]):
         self._as_published = recipe == "paper"
         self._stills = stills or self._as_published
         path = searcher_file(weights)
-        has_searcher = path.exists() and not self._as_published
-        if has_searcher and not self._stills:
+        has_searcher = path.exists() and not self._stills
+        if has_searcher:
             threads = 1  # A few windows are too little work to share out.
         self._network = Network(weights, threads, device, stills and side_by_side)
-        passes_at_once = self._network.passes_at_once
-        self._searcher = Searcher(path, device, passes_at_once) if has_searcher else None
+        self._searcher = Searcher(path, device) if has_searcher else None
         if "drone" not in self._network.classes:
             names = ", ".join(self._network.classes)
             log.warning(
                 "%s: has no class named drone, only %s, so it raises no alert", weights, names
             )
-        self.frames_at_once = passes_at_once if self._stills and side_by_side else 1
+        self.frames_at_once = self._network.passes_at_once if self._stills and side_by_side else 1
         self.min_score = 0.25 if self._as_published else 0.5
         self.reset()
 

@@ -124,8 +124,7 @@ def are_apart(xyxy: Array, others_xyxy: Array) -> Array:
     """Which boxes have their centres clear of all the others."""
     if not (len(xyxy) and len(others_xyxy)):
         return np.ones(len(xyxy), bool)
-    apart: Array = (_gaps(xyxy, others_xyxy) > NEAR_PX).all(1)
-    return apart
+    return np.asarray((_gaps(xyxy, others_xyxy) > NEAR_PX).all(1))
 
 
 def _gaps(xyxy: Array, others_xyxy: Array) -> Array:

@@ -92,7 +92,8 @@ class Proposer:
 
 def distinct(xyxy: Array, known_xyxy: Array, most: int) -> Array:
     """The places of the first few boxes that are apart from the known ones and from each other."""
-    chosen, left = [], np.flatnonzero(are_apart(xyxy, known_xyxy))
+    chosen: list[int] = []
+    left = np.flatnonzero(are_apart(xyxy, known_xyxy))
     while len(left) and len(chosen) < most:
         chosen.append(left[0])
         left = left[are_apart(xyxy[left], xyxy[left[:1]])]

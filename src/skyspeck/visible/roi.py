@@ -29,7 +29,7 @@ def windows_round(
         kept.append(first)
         is_held = ((spacious[left] - windows[first]) * (1, 1, -1, -1) >= 0).all(1)
         left = left[~is_held | (sides[first] > LIKE_SCALE * sides[left, 0])]
-    return windows[kept].astype(int)
+    return np.array(windows[kept], int)
 
 
 def run_on_rois(network: Finder, picture: Array, windows_xyxy: Array, side: int = SIDE) -> Boxes:

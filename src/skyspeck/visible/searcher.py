@@ -33,12 +33,12 @@ class Searcher:
     """Runs as a `Network` does. Its one class is anything that the network knows."""
 
     classes = np.array(["unknown"], object)
+    passes_at_once = 1
 
-    def __init__(self, path: Path, device: Device | None, passes_at_once: int = 1) -> None:
+    def __init__(self, path: Path, device: Device | None) -> None:
         if device == "tensorrt":  # It would build an engine for each size of tile.
             device = "cuda"
         self._session = load_model("searcher", path, threads=1, device=device).session
-        self.passes_at_once = passes_at_once
 
     def run(self, picture: Array) -> Boxes:
         """A box for each peak of its scores."""

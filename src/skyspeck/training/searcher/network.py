@@ -41,7 +41,7 @@ class Searcher(nn.Module):
         fine, middle, coarse = WIDTHS
         self.stem = conv(3, fine, 6, 4)
         # Padded with zeros, raw pixels would show a black frame round every picture.
-        self.stem[0].padding = (0, 0)
+        self.stem[0] = nn.Conv2d(3, fine, 6, 4, bias=False)
         self.to8 = nn.Sequential(Residual(fine), conv(fine, middle, 3, 2), Residual(middle))
         self.to16 = nn.Sequential(conv(middle, coarse, 3, 2), Residual(coarse), Residual(coarse))
         self.from16 = conv(coarse, middle, 1)
