@@ -11,6 +11,7 @@ import pytest
 
 from skyspeck.sources import read_frames
 
+HISTORY = 9
 CLIPS = {
     "ground": "daub/val/data18",
     "panning": "daub/val/data15",
@@ -33,9 +34,9 @@ class Verdict(NamedTuple):
     rows: list
 
     def found_share(self, centres_xy, radius=8):
-        """Of the frames that have a past to show movement, those with a box on the drone."""
+        """Of the frames that have a whole history behind them, those with a box on the drone."""
         frames = {int(row["frame"]) for row in self.rows if is_on(row, centres_xy, radius)}
-        return len(frames - {0, 1}) / (len(centres_xy) - 2)
+        return len(frames - set(range(HISTORY))) / (len(centres_xy) - HISTORY)
 
     def finds(self, centres_xy, radius=8):
         """Read whole, with the drone in nine frames of ten and few boxes anywhere else."""

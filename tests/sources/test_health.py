@@ -90,3 +90,10 @@ def test_a_title_or_a_broken_first_picture_is_not_taken_for_the_usual_one(second
     plain = SKY + 10 * texture(3)
     told = verdicts(lambda t: title if t < seconds else filmed(plain if t < 25 else SKY - 50))
     assert not any(told[:25]) and told[-1] == "covered"
+
+
+def test_a_recording_that_is_played_in_a_loop_is_not_frozen():
+    loop = [filmed(SCENE) for _ in range(8)]
+    for second, picture in enumerate(loop):
+        picture[20:24, 10 + 16 * second : 14 + 16 * second] = 220
+    assert set(verdicts(lambda time: loop[time % 8], seconds=60)) == {""}

@@ -50,6 +50,8 @@ class AlertRule:
     """A track that barely clears the bars waits until then for more evidence."""
     patience: float = 1.5
     """By how much a track must clear them to raise an alert at the earliest."""
+    withdrawal_seconds: float = 1.5
+    """An alert is not withdrawn on less watching, as when its track has just been found again."""
     hysteresis: float = 1.0
     """By how much a track must cross a bar to undo a verdict."""
 
@@ -64,7 +66,8 @@ class AlertRule:
         drone = belief.drone_odds + self.leaning - self.dismissed_below
         is_sure = belief.drone_odds >= self.identified_above
         bar = self.hysteresis * (before.is_dismissed - is_alert)
-        if age < self.earliest_seconds:
+        is_fresh = belief.flying.seconds < self.withdrawal_seconds
+        if age < self.earliest_seconds or (is_alert and is_fresh and min(flying, drone) < bar):
             return before
         if flying < bar:
             return Verdict("ground", "", belief.ground_reason)

@@ -79,6 +79,8 @@ class Belief:
         self.flying = RunningMean(GROUND_MEMORY_SECONDS)
         self.looks = RunningMean(MEMORY_SECONDS)
         """The pretrained network's logits for each class, and then for the ground."""
+        self.clarity = RunningMean(MEMORY_SECONDS)
+        """1 against the sky, and less amid clutter, where cues may not dismiss so easily."""
         self.votes: dict[str, float] = defaultdict(float)
         self.length = self.top_speed = 0.0
         self.ground_reason = "moves on the ground"
@@ -123,6 +125,8 @@ class Belief:
             means, ripeness = self.cues.value, math.sqrt(min(self.cues.seconds / RIPE_SECONDS, 1))
             weights = ripeness * np.array(self._calibration.cue_weights)
             self.evidence[:-1] = weights * odds_against_drone(means)
+            if self.clarity.seconds:
+                self.evidence[:-1] *= np.where(self.evidence[:-1] > 0, self.clarity.value, 1)
             if self.evidence[PATH, 1] > 0:
                 self.evidence[PATH, 1] *= np.interp(self.top_speed, AIRCRAFT_SPEEDS, (1, 0))
         on_ground = max(float(_beyond_margin(looks[-1] - looks[:-1].max())), 0)

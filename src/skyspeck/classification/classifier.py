@@ -41,6 +41,8 @@ HOVER_SPEED = 4.0
 """In pixels a second."""
 CLEAR = 0.1
 """Of the target's contrast: the sky around it varies by less."""
+CLUTTER = 0.02, 0.04
+"""The texture on a target's calmest side, from which its silhouette is in part the scenery's."""
 _RING = np.pad(np.pad(np.zeros((6, 6), bool), 5, constant_values=True), 4)
 """Of the wide view: from 1.5 to 4 lengths away from the target."""
 FLAKES, FLAKES_SECONDS = 4, 6.0
@@ -189,6 +191,9 @@ def note_plain_facts(belief: Belief, views: Array, measures: Array) -> None:
     wide = np.sinh(2 * views[WIDE_VIEW]) / 4
     around = (wide + wide[::-1, ::-1])[_RING] / 2  # Opposite sides cancel the sky's gradient.
     is_clear = np.abs(around - around.mean()).max() < CLEAR
+    sides = wide[:9, 4:-4], wide[-9:, 4:-4], wide[4:-4, :9], wide[4:-4, -9:]
+    texture = min(np.abs(np.diff(side)).mean() for side in sides)
+    belief.clarity.add(float(np.interp(texture, CLUTTER, (1, 0.25))), 0.25)
     belief.hovers_in_clear_sky = is_clear and belief.top_speed < HOVER_SPEED
 
 

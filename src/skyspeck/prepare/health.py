@@ -22,6 +22,7 @@ BLIND_AFTER_S = 8.0
 FROZEN_AFTER_S, CALM_FROZEN_AFTER_S = 12.0, 18.0
 """A calm scene that is heavily compressed changes only at its key frames."""
 KEY_FRAMES_APART_S, KEY_FRAMES_FORGIVEN = 5.0, 3
+REPLAY_CHANGE = 0.1
 DARK, BRIGHT, FLAT = 24, 230, 2
 """In 8-bit levels. Video's black is 16 and its white 235."""
 BLURRED_BELOW, COVERED_BELOW, WIPED_BELOW = 0.4, 0.25, 0.08
@@ -114,6 +115,7 @@ class _Stillness:
 
     def frozen_since(self, detail: Array, time: float) -> float | None:
         news = float((np.array(self._seen) != detail).all(axis=0).mean()) if self._seen else 1.0
+        news = 1.0 if not news and self._is_replayed(detail) else news
         self._seen.append(detail)
         is_lively = self._liveliness > 0.5 and self._samples > 2
         if news > (1 / 8 if is_lively else 0):
@@ -129,6 +131,10 @@ class _Stillness:
     def excuse(self, time: float) -> None:
         """The picture has another fault, which explains its stillness."""
         self._alive_at = time
+
+    def _is_replayed(self, detail: Array) -> bool:
+        """A recording that is played in a loop repeats too, but changes more than coding does."""
+        return bool((np.abs(detail - self._seen[-1]) > REPLAY_CHANGE * (detail + 1)).any())
 
     def _is_first_after(self, time: float) -> bool:
         """A freeze starts anywhere between two key frames."""

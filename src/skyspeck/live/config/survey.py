@@ -1,5 +1,6 @@
 """A site file's cameras for work on recordings: where they stand, whether or not they answer."""
 
+import logging
 import os
 import tomllib
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ from skyspeck.live.config.site_file import (
     _likely_cause,
     _with_variables,
 )
+
+log = logging.getLogger(__name__)
 
 
 class SurveyedCamera(Placement):
@@ -53,6 +56,11 @@ def read_survey(path: Path) -> dict[Camera, Path | None]:
     if not (isinstance(entries, list) and entries and all(isinstance(x, dict) for x in entries)):
         raise InputError(f"{path}: expected a [[camera]] table for each camera")
     placements = [{key: x[key] for key in x if key not in FOR_WATCHING} for x in entries]
+    for entry, placement in zip(entries, placements, strict=True):
+        if "ptz" in entry:  # Rows do not say where the head pointed.
+            log.warning("%s: turns, so its rows give no bearings", entry.get("name"))
+            for key in "heading", "field_of_view":
+                placement.pop(key, None)
     wanted = {"version": tables.get("version", SITE_VERSION), "camera": placements}
     try:
         survey = Survey.model_validate(_with_variables(wanted, ()))

@@ -228,7 +228,7 @@ class Incidents:
             self._merge(incident_id, merged_into)
 
     def _upheld(self, silenced: str | None, incident: Incident) -> str | None:
-        """Fusion knows nothing of snoozes, so the first of a swarm may have woken nobody."""
+        """The first of a swarm may have been snoozed, and so have woken nobody."""
         if silenced != "swarm":
             return silenced
         earlier = self.search(Search(), SWARM_REACH, before=incident.number)
