@@ -69,9 +69,12 @@ def test_a_new_track_inherits_an_alert_but_no_dismissal():
     assert decide(Belief(Calibration()), Verdict("bird")).label == "unknown"
 
 
-def test_a_colour_detectors_classes_count():
+def test_a_colour_detectors_classes_count_but_not_on_a_speck():
     birdlike, own = belief_of(), belief_of()
     birdlike.votes["bird"] = own.votes["balloon"] = 30
+    birdlike.hear(None, 8, 0.1)
+    assert birdlike.drone_odds == 0
+    birdlike.length = 30
     birdlike.hear(None, 8, 0.1)
     assert birdlike.drone_odds < belief_of().drone_odds - 1
     assert decide(own).label == "balloon"

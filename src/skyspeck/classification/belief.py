@@ -120,7 +120,9 @@ class Belief:
         shares = [self.votes.get(name, 0) + 0.1 * total + 1 for name in CLASSES]
         looks = np.zeros(len(CLASSES) + 1) + self.looks.value
         against = _beyond_margin(looks[1:] - looks[0])
-        self.evidence[-1] = against[:2] + VOTE_WEIGHT * np.log(np.divide(shares[1:], shares[0]))
+        # A detector names a speck as surely as anything else, and then only guesses.
+        trust = VOTE_WEIGHT * np.interp(self.length, (SHAPED_PX, 2 * SHAPED_PX), (0, 1))
+        self.evidence[-1] = against[:2] + trust * np.log(np.divide(shares[1:], shares[0]))
         if self.cues.seconds:
             means, ripeness = self.cues.value, math.sqrt(min(self.cues.seconds / RIPE_SECONDS, 1))
             weights = ripeness * np.array(self._calibration.cue_weights)

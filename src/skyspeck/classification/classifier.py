@@ -172,7 +172,7 @@ class Classifier:
         is_round = target.height >= SHAPED_PX and target.width <= 1.25 * target.height
         is_flake &= is_round or dossier.belief.length < SHAPED_PX
         is_drop = is_round and way.imag > 3 * abs(way.real) and time - dossier.born < DROP_SECONDS
-        return is_flake or is_drop
+        return is_flake or (is_drop and not dossier.belief.votes)  # Colour networks know a drop.
 
 
 def looks_chip(rgb: Array, x: float, y: float, length: float) -> Array:

@@ -78,7 +78,8 @@ class Sampler:
         return views, measures, torch.tensor(self._kinds[chosen] != GROUND).float()
 
     def _drawn(self, cumulative: Array, count: int) -> Array:
-        return cumulative.searchsorted(self._rng.random(count) * cumulative[-1])
+        drawn: Array = cumulative.searchsorted(self._rng.random(count) * cumulative[-1])
+        return drawn
 
 
 def fit(
