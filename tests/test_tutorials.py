@@ -1,0 +1,165 @@
+"""Follows each tutorial, with the commands and programs that stand on its page."""
+
+import csv
+import json
+import re
+import shlex
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import httpx
+import pytest
+from live_rig import LOOPBACK, Served, wait_for
+
+from skyspeck.live import demo
+from skyspeck.training.thermal import recipe
+from skyspeck.training.tracks import learning
+
+ROOT = Path(__file__).parents[1]
+
+
+class Reader:
+    """Takes a page's steps in order: each line of a shell block, and each Python or TOML block."""
+
+    def __init__(self, page, skyspeck_command, capsys):
+        self._command, self._capsys, self.steps = skyspeck_command, capsys, []
+        text = (ROOT / "docs/tutorials" / page).read_text("utf-8")
+        for language, block in re.findall(r"```(sh|python|toml)\n(.*?)```", text, re.DOTALL):
+            self.steps += block.splitlines() if language == "sh" else [block]
+
+    def _arguments(self, command):
+        program, *arguments = shlex.split(self.steps.pop(0))
+        assert (program, arguments[0]) == ("skyspeck", command)
+        return arguments
+
+    def runs(self, command):
+        outcome = self._command(*self._arguments(command))
+        assert outcome.status == 0, outcome.stderr
+        return outcome
+
+    @contextmanager
+    def serves(self, command):
+        with Served(Path.cwd(), *self._arguments(command)) as served:
+            yield served
+            served.process.terminate()
+            assert served.process.wait() == 0
+
+    def runs_program(self):
+        exec(self.steps.pop(0), {})
+        return self._capsys.readouterr().out
+
+    def appends_to(self, path):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write("\n" + self.steps.pop(0))
+
+
+@pytest.fixture
+def reader_of(skyspeck_command, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", LOOPBACK)
+    return lambda page: Reader(page, skyspeck_command, capsys)
+
+
+@pytest.fixture
+def phone(monkeypatch):
+    """The messages that have reached `PHONE_URL`."""
+    messages = []
+
+    class Phone(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response_only(200)
+            self.end_headers()
+
+    with HTTPServer((LOOPBACK, 0), Phone) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("PHONE_URL", f"json://{LOOPBACK}:{server.server_port}")
+        yield messages
+        server.shutdown()
+
+
+def test_from_a_recording_to_a_report(reader_of):
+    reader = reader_of("recording.md")
+    reader.runs("demo")
+    reader.runs("detect")
+    assert "2 drone sightings" in Path("results/report.html").read_text("utf-8")
+    assert Path("results/simulated-thermal.skyspeck.mp4").exists()
+    assert len(re.findall(r"Track \d+: alert at .*, as [a-z]+", reader.runs_program())) == 2
+
+    rows = csv.DictReader(reader.runs("detect").stdout.splitlines())
+    assert len({row["track"] for row in rows if row["label"] == "drone"}) == 1
+    assert Path("results/report-2.html").exists()
+    assert reader.steps == []
+
+
+def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
+    """The demo keeps recordings that are there already, so it gets short ones."""
+    monkeypatch.setattr(demo, "FRAMES", 71)
+    monkeypatch.setattr(demo, "EMPTY_FRAMES", 21)
+    reader = reader_of("cameras.md")
+    demo.write_demo_site(Path("skyspeck-demo/live"))
+    with reader.serves("demo") as site:
+        cameras = site.get("api/cameras").json()
+    assert len(cameras) == 4
+
+    reader.appends_to("skyspeck-demo/live/site.toml")
+    reader.runs("watch")
+    assert [message["title"] for message in phone] == ["TEST of Skyspeck at Simulated site"]
+
+    with reader.serves("watch"):
+        message = wait_for(lambda: phone[1:])[0]
+    assert "rone at Simulated site" in message["title"]
+    assert "#incident=" in message["message"] and message["attachments"]
+
+    reader.runs("report")
+    assert "North fence" in Path("month.html").read_text("utf-8")
+    assert reader.steps == []
+
+
+def test_from_footage_to_a_better_model(reader_of, monkeypatch):
+    monkeypatch.setattr(learning, "TAKES", 4)
+    monkeypatch.setattr(learning, "STEPS", 60)
+    monkeypatch.setattr(recipe, "EPISODES_A_ROUND", 4)
+    monkeypatch.setattr(recipe, "STEPS_A_ROUND", 4)
+    monkeypatch.setitem(recipe.train_thermal.__kwdefaults__, "rounds", 1)
+    reader = reader_of("better-model.md")
+
+    reader.runs_program()
+    with reader.serves("watch") as watch:
+        wait_for(lambda: sum(not x["recording"] for x in watch.get("api/alerts").json()) >= 3)
+        for incident in watch.get("api/incidents").json():
+            url = f"{watch.url}api/incidents/{incident['id']}/mark"
+            httpx.put(url, json={"mark": "nothing"}, timeout=None).raise_for_status()
+    assert re.search(r"False alerts +1 of 1 ", reader.runs("learn").stdout)
+
+    reader.runs_program()
+    assert "240 drone" in reader.runs("data").stdout
+    assert reader.runs("train").stdout.strip() == str(Path("runs/site/model.onnx"))
+    reader.runs("eval")
+    reader.runs("eval")
+    assert re.search(r"shipped.*site", reader.runs("compare").stdout)
+    reader.runs("detect")
+    assert Path("rows.csv").exists()
+    assert reader.steps == []
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", _prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def _prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", _prose(page)):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
