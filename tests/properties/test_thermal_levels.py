@@ -18,14 +18,15 @@ detector = cache(ThermalDetector)
 @cache
 def film(seed, size):
     target = Target(straight((30, 90), (45, -6)), size, contrast=60)
-    scene = thermal_scene([target], frames=14, size_wh=(160, 128), seed=seed, pan_xy=(9 * seed, 0))
+    scene = thermal_scene([target], frames=18, size_wh=(160, 128), seed=seed, pan_xy=(9 * seed, 0))
     pictures = np.array([frame.pixels for frame, _ in scene])
     return pictures, rows(pictures)
 
 
 def rows(pictures):
     frames = (Frame(pixels, index, index / 30) for index, pixels in enumerate(pictures))
-    return [found[found.score >= detector().min_score] for _, found in detector().scan(frames)]
+    every = [found[found.score >= detector().min_score] for _, found in detector().scan(frames)]
+    return every[4:]  # With less history, two pixels often tie.
 
 
 def assert_same(changed, plain, within_px=0.05):
