@@ -111,7 +111,7 @@ def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
     with reader.serves("watch"):
         message = wait_for(lambda: phone[1:])[0]
     assert "rone at Simulated site" in message["title"]
-    assert "#incident=" in message["message"] and message["attachments"]
+    assert "seen by" in message["message"] and message["attachments"]
 
     reader.runs("report")
     assert "North fence" in Path("month.html").read_text("utf-8")
