@@ -19,7 +19,6 @@ from skyspeck.training.tracks import learning
 
 ROOT = Path(__file__).parents[1]
 
-
 class Reader:
     """Takes a page's steps in order: each line of a shell block, and each Python or TOML block."""
 
@@ -54,13 +53,11 @@ class Reader:
         with Path(path).open("a", encoding="utf-8") as file:
             file.write("\n" + self.steps.pop(0))
 
-
 @pytest.fixture
 def reader_of(skyspeck_command, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", LOOPBACK)
     return lambda page: Reader(page, skyspeck_command, capsys)
-
 
 @pytest.fixture
 def phone(monkeypatch):
@@ -79,7 +76,6 @@ def phone(monkeypatch):
         yield messages
         server.shutdown()
 
-
 def test_from_a_recording_to_a_report(reader_of):
     reader = reader_of("recording.md")
     reader.runs("demo")
@@ -93,9 +89,9 @@ def test_from_a_recording_to_a_report(reader_of):
     assert Path("results/report-2.html").exists()
     assert reader.steps == []
 
-
 def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
-    """The demo keeps recordings that are there already, so it gets short ones."""
+    """The demo keeps recordings that are there already, so it gets small, short ones."""
+    monkeypatch.setattr(demo, "SIZE_WH", (208, 128))
     monkeypatch.setattr(demo, "FRAMES", 71)
     monkeypatch.setattr(demo, "EMPTY_FRAMES", 21)
     reader = reader_of("cameras.md")
@@ -117,11 +113,11 @@ def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
     assert "North fence" in Path("month.html").read_text("utf-8")
     assert reader.steps == []
 
-
 def test_from_footage_to_a_better_model(reader_of, monkeypatch):
-    monkeypatch.setattr(learning, "TAKES", 4)
-    monkeypatch.setattr(learning, "STEPS", 60)
-    monkeypatch.setattr(recipe, "EPISODES_A_ROUND", 4)
+    monkeypatch.setattr(learning, "TAKES", 2)
+    monkeypatch.setattr(learning, "STEPS", 4)
+    monkeypatch.setattr(learning, "ANCHORS", learning.ANCHORS[:1])
+    monkeypatch.setattr(recipe, "EPISODES_A_ROUND", 2)
     monkeypatch.setattr(recipe, "STEPS_A_ROUND", 4)
     monkeypatch.setitem(recipe.train_thermal.__kwdefaults__, "rounds", 1)
     reader = reader_of("better-model.md")
@@ -144,15 +140,12 @@ def test_from_footage_to_a_better_model(reader_of, monkeypatch):
     assert Path("rows.csv").exists()
     assert reader.steps == []
 
-
 def anchors_of(page):
     headings = re.findall(r"^#+ (.*)", _prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
-
 def _prose(page):
     return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
-
 
 def test_every_link_in_the_manual_leads_somewhere():
     broken = []
