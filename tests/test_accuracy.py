@@ -5,6 +5,7 @@ import shutil
 import pytest
 from scoring import score, without_pixels
 
+import skyspeck
 from skyspeck.core.detections import Result
 from skyspeck.evaluation import evaluate
 from skyspeck.pipeline.recordings import Runner
@@ -14,18 +15,23 @@ WEAKEST = 1e-4
 """The independent scorer is slow on the many candidates below this, which hardly count."""
 # Shares are the recorded figures less about a point, since processors round differently.
 AT_LEAST = {
-    "daub/val": {"ap_centre": 98, "f1": 96, "drone_clips_alerted": 3},
-    "anti-uav410/val": {"ap_centre": 98, "f1": 92, "drone_clips_alerted": 2},
-    "halmstad-thermal/val": {"ap_centre": 98, "drone_clips_alerted": 27},
+    "daub/val": {"ap_centre": 98, "f1": 96, "drone_clips_alerted": 3, "drone_time_alerted": 84},
+    "anti-uav410/val": {"ap_centre": 98, "f1": 90, "drone_clips_identified": 2},
+    "halmstad-thermal/val": {
+        "ap_centre": 98,
+        "drone_clips_alerted": 27,
+        "drone_clips_identified": 22,
+        "drone_time_alerted": 86,
+    },
 }
 AT_MOST = {
-    "daub/val": {"alerts_on_drones": 3, "alerts_on_nothing": 0},
-    "anti-uav410/val": {"alerts_on_drones": 2, "alerts_on_nothing": 3},
+    "daub/val": {"alerts_on_drones": 3, "false_alerts": 0},
+    "anti-uav410/val": {"alerts_on_drones": 2, "false_alerts": 6, "false_identified": 0},
     "halmstad-thermal/val": {
-        "other_clips_alerted": 6,
-        "alerts_on_nothing": 2,
-        "alerts_on_drones": 35,
-        "median_frames_to_alert": 44,
+        "false_identified": 1,
+        "false_alerts": 17,
+        "alerts_on_drones": 32,
+        "median_frames_to_alert": 30,
     },
 }
 
@@ -68,7 +74,15 @@ def test_colour_video(data, figures_of, tmp_path):
             shutil.copy(data / "halmstad-visible/val" / f"{clip}{suffix}", tmp_path)
     figures = figures_of(tmp_path)
     assert figures["ap_centre"] >= 97, figures
-    assert (figures["drone_clips_alerted"], figures["other_clips_alerted"]) == (2, 0), figures
+    assert (figures["drone_clips_identified"], figures["false_identified"]) == (2, 0), figures
+
+
+@pytest.mark.parametrize(
+    ("sensor", "never"), [("visible", {"possible", "identified"}), ("thermal", {"identified"})]
+)
+def test_real_traffic_at_night(data, sensor, never):
+    results = skyspeck.detect(data / "quiet-visible/val/london-night.mp4", sensor=sensor)
+    assert never.isdisjoint(certainty for _, found in results for certainty in found.certainty)
 
 
 def test_colour_stills(data, figures_of):

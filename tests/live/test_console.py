@@ -1,5 +1,4 @@
 import zipfile
-from types import SimpleNamespace
 
 import pytest
 from argon2 import PasswordHasher
@@ -264,7 +263,7 @@ def test_the_map_shows_bearings_positions_and_a_replay(page, supervisor_of, even
     trail = [[1.8e9 + n, 51.503, -0.25 + n / 1e3, 60 + n, 12] for n in range(2)]
     place = {"latitude": 51.503, "longitude": -0.25, "altitude": 75, "error": 12}
     told = {"incident": "one", "position": place, "bearings": [], "trail": trail}
-    supervisor.incidents = SimpleNamespace(live=lambda: [told])
+    supervisor.incidents.live = lambda: [told]
     expect(chart).to_contain_text("altitude 75 m, ±12 m")
     expect(chart.locator(".bearing")).to_have_count(0)
     supervisor.store.append(event("track_end", alert=alert["id"]))

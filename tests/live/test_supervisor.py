@@ -83,7 +83,8 @@ def test_a_lens_stays_covered_when_its_camera_connects_again(
     monkeypatch.setattr("skyspeck.prepare.health.BLIND_AFTER_S", 0.2)
     scene = np.kron(np.random.default_rng(0).integers(60, 120, (16, 20)), np.ones((4, 4), int))
     cover = [np.random.default_rng(n).integers(89, 91, (64, 80), np.uint8) for n in range(25)]
-    source = write_video(tmp_path / "camera.mkv", [scene.astype(np.uint8)] * 10 + cover)
+    seen = [np.uint8(scene + grain - 89) for grain in cover[:15]]
+    source = write_video(tmp_path / "camera.mkv", seen + cover)
     supervisor = supervisor_of({"source": source}, running=False)
     camera = supervisor.cameras["north"]
     for _ in range(2):

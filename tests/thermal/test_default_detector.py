@@ -119,15 +119,6 @@ def test_a_speck_that_barely_stands_out_of_heavy_noise_is_still_judged(detector)
     assert np.mean(np.array(on_target[3:]) > 0.5) >= 0.7
 
 
-def test_a_speck_that_barely_stands_out_of_heavy_noise_is_still_judged(detector):
-    scene = film(Target(straight((60, 60), (45, 6)), size=2.5, contrast=50), noise=10)
-    on_target = [
-        found.score[np.abs(found.centre_xy - truth.centre_xy).max(1) < 3].max(initial=0)
-        for (_, found), (_, truth) in zip(detector.scan(f for f, _ in scene), scene, strict=True)
-    ]
-    assert np.mean(np.array(on_target[3:]) > 0.5) >= 0.7
-
-
 def test_compression_neither_hides_a_target_nor_adds_any(detector, write_video, tmp_path):
     scene = film(SPECK)
     video = write_video(tmp_path / "clip.mp4", pictures_of(scene), codec="libx264")

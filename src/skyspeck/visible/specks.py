@@ -58,4 +58,4 @@ def with_specks(found: Detections, specks: Detections) -> Detections:
     same = within & (found.size_wh.max(1) <= 2 * SIDE)
     score = np.maximum(found.score, (specks.score[:, None] * same).max(0))
     is_new = ~(same | (within & (found.score >= EVEN_SCORE))).any(1)
-    return Detections.of(found.xyxy, score, found.label) + specks[is_new]
+    return Detections.of(found.xyxy, score, found.label) + specks[np.flatnonzero(is_new)]
