@@ -19,6 +19,7 @@ from skyspeck.training.tracks import learning
 
 ROOT = Path(__file__).parents[1]
 
+
 class Reader:
     """Takes a page's steps in order: each line of a shell block, and each Python or TOML block."""
 
@@ -53,11 +54,13 @@ class Reader:
         with Path(path).open("a", encoding="utf-8") as file:
             file.write("\n" + self.steps.pop(0))
 
+
 @pytest.fixture
 def reader_of(skyspeck_command, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", LOOPBACK)
     return lambda page: Reader(page, skyspeck_command, capsys)
+
 
 @pytest.fixture
 def phone(monkeypatch):
@@ -76,6 +79,7 @@ def phone(monkeypatch):
         yield messages
         server.shutdown()
 
+
 def test_from_a_recording_to_a_report(reader_of):
     reader = reader_of("recording.md")
     reader.runs("demo")
@@ -88,6 +92,7 @@ def test_from_a_recording_to_a_report(reader_of):
     assert len({row["track"] for row in rows if row["label"] == "drone"}) == 1
     assert Path("results/report-2.html").exists()
     assert reader.steps == []
+
 
 def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
     """The demo keeps recordings that are there already, so it gets small, short ones."""
@@ -110,8 +115,9 @@ def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
     assert "seen by" in message["message"] and message["attachments"]
 
     reader.runs("report")
-    assert "North fence" in Path("month.html").read_text("utf-8")
+    assert re.search(r">[1-9]\d*</b>\w+ drones?<", Path("month.html").read_text("utf-8"))
     assert reader.steps == []
+
 
 def test_from_footage_to_a_better_model(reader_of, monkeypatch):
     monkeypatch.setattr(learning, "TAKES", 2)
@@ -140,12 +146,15 @@ def test_from_footage_to_a_better_model(reader_of, monkeypatch):
     assert Path("rows.csv").exists()
     assert reader.steps == []
 
+
 def anchors_of(page):
     headings = re.findall(r"^#+ (.*)", _prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
+
 def _prose(page):
     return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
 
 def test_every_link_in_the_manual_leads_somewhere():
     broken = []
