@@ -25,7 +25,6 @@ WITHOUT = {
     "fading": {"fading": 0},
     "still_handicap": {"still_handicap": 0},
     "jerk_share": {"jerk_share": 0},
-    "confirming_seconds": {"confirming_seconds": 0},
     "bridge_seconds": {"bridge_seconds": 0},
     "rescue_seconds": {"rescue_seconds": 0},
     "reidentify": {"reidentify": False},

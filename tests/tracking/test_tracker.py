@@ -126,7 +126,7 @@ def test_the_box_tracker_needs_no_picture_and_takes_settings():
         return None
 
     assert confirmed_after(TrackerSettings()) < 0.5
-    assert confirmed_after(TrackerSettings(confirming_seconds=1.5)) == pytest.approx(1.5, abs=0.05)
+    assert 0.5 < confirmed_after(TrackerSettings(confirming_score=120)) < 1.5
 
 
 @pytest.mark.parametrize("fps", [1, 2, 5])

@@ -18,7 +18,7 @@ from skyspeck.simulation import Target, colour_scene, thermal_scene
 
 FPS, SIZE_WH = 10, (416, 256)
 FRAMES, EMPTY_FRAMES = 311, 101
-"""Each loop has incidents of its own. One of whole seconds would pass for a frozen picture."""
+"""Each loop has incidents of its own."""
 CENTRE = 47.4, 8.5, 450.0
 SITE_FILE = """\
 version = 1

@@ -134,17 +134,15 @@ class BoxTracker:
         return rows
 
     def _confirm(self) -> None:
-        now, settings = self.now, self.settings
+        settings = self.settings
         for one in list(self.hypotheses):
             if one.is_confirmed or max(one.score, one.recent_score) < JUMP_SCORE:
                 continue
             if settings.reidentify and (lost := self._predecessor(one)):
                 one.number, one.first_seen = lost.number, lost.first_seen
                 self.hypotheses.remove(lost)
-            elif (
-                one.score >= settings.confirming_score
-                and now.clock - one.born >= settings.confirming_seconds
-                and not (settings.join_parts and self._is_part(one))
+            elif one.score >= settings.confirming_score and not (
+                settings.join_parts and self._is_part(one)
             ):
                 one.number = next(self._numbers)
 

@@ -17,8 +17,6 @@ class TrackerSettings:
     bias: float = 0.0
     """Added to every candidate's odds. Sensitivity sets it."""
     confirming_score: float = 30.0
-    confirming_seconds: float = 0.2
-    """No track is confirmed sooner, so that an insect that crosses the lens makes none."""
     fading: float = 0.015
     """The share of the score lost a frame, so that what is barely likely never adds up."""
     still_handicap: float = 3.0

@@ -46,6 +46,8 @@ class Steadiness:
         self._shift_xy = self._shift_xy * math.exp((self._last_time - now) / MEMORY_S) + motion[:2]
         self._last_time, self._size_wh = now, frame.size_wh
         is_shifted = np.hypot(*self._shift_xy) > MOVED_SHARE * frame.size_wh[0]
+        if is_shifted and not self.has_moved and self._is_home(_detail(frame.pixels)):
+            self._shift_xy, is_shifted = np.zeros(2), False  # Only the clouds have drifted.
         if not self.has_moved and (is_cut or is_shifted):
             self.has_moved, self._next_look = True, now + RETURN_CHECK_EVERY_S
         if now < self._next_look:
@@ -56,8 +58,11 @@ class Steadiness:
             self._next_look = now + HOME_EVERY_S
             return
         self._next_look = now + RETURN_CHECK_EVERY_S
-        if self._homes and np.vdot(self._homes[0], detail) > RETURN_MATCH:
+        if self._is_home(detail):
             self._shift_xy, self.has_moved = np.zeros(2), False
+
+    def _is_home(self, detail: Array) -> bool:
+        return bool(self._homes and np.vdot(self._homes[0], detail) > RETURN_MATCH)
 
 
 def _detail(pixels: Array) -> Array:
