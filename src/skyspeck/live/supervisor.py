@@ -1,9 +1,11 @@
 """A whole site at work: its cameras, its store and its outlets."""
 
 import logging
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from skyspeck.live.dispatcher import Dispatcher
 from skyspeck.live.incidents import IncidentService, abandoned_end
 from skyspeck.live.notifying.troubles import Trouble, camera_troubles, outlet_troubles
 from skyspeck.live.outlets import Outlet, outlets_of
+from skyspeck.live.reports.site import SiteFacts
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.database import lock_folder
 from skyspeck.live.storage.store import Store
@@ -113,7 +116,7 @@ class Supervisor:
                 problems.append(f"{worker.name}: its thread does not answer")
         return [problem for problem in problems if problem]
 
-    def reload(self) -> None:
+    def reload(self, user: str = "SIGHUP") -> None:
         """Reads the site file again. If it is faulty, raises `InputError` and changes nothing."""
         if self._reread is None:
             raise InputError("there is no site file to read again")
@@ -135,6 +138,9 @@ class Supervisor:
             if next(sockets) != next(sockets):
                 log.warning("The console's address and certificate change at the next start.")
             self.site, self.incidents.site, self.archive.config = site, site, site.clips
+            with suppress(sqlite3.Error):  # A store that cannot be written is a problem of its own.
+                SiteFacts.of(site).keep(self.store)
+                self.store.record(user, "reloaded the site file")
             self._change_outlets(outlets)
             self._change_cameras(cameras)
             self.store.note_change()

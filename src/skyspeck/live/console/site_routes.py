@@ -9,7 +9,6 @@ from fastapi.responses import FileResponse
 from skyspeck.core.errors import InputError
 from skyspeck.live.console.parameters import ByAdministrator, ByGuard, Limit, Number
 from skyspeck.live.controls import Flight, FlightPlan
-from skyspeck.live.reports.site import SiteFacts
 from skyspeck.live.storage.incidents import LARGEST_NUMBER
 from skyspeck.live.supervisor import Supervisor
 
@@ -50,11 +49,9 @@ def site_routes(supervisor: Supervisor) -> APIRouter:
     def reload_site(user: ByAdministrator) -> None:
         """Reads the site file again. If it has a fault, the old one stays in force."""
         try:
-            supervisor.reload()
+            supervisor.reload(user)
         except InputError as error:
             raise HTTPException(422, str(error)) from None
-        SiteFacts.of(supervisor.site).keep(store)
-        store.record(user, "reloaded the site file")
 
     @routes.get("/audit")
     def list_audit(
