@@ -136,9 +136,12 @@ def test_a_webhook_that_refuses_everything_for_a_while_loses_nothing(
 
 
 def test_mqtt_events_wait_for_a_broker_that_is_down_or_restarts(
-    broker, dispatcher_for, store, event, cleanup
+    broker, dispatcher_for, store, event, cleanup, tmp_path
 ):
     subscriber, events = cleanup(Subscriber(broker)), [event(), event()]
+    # The broker answers before it saves, so a kill could make it lose what is not ours to keep.
+    saved = tmp_path / "mosquitto.db"
+    wait_for(lambda: saved.exists() and b"subscriber#" in saved.read_bytes())
     dispatcher = None
     for each in events:
         broker.kill()
@@ -148,7 +151,7 @@ def test_mqtt_events_wait_for_a_broker_that_is_down_or_restarts(
         assert dispatcher.waiting == 1
         broker.start()
         wait_for(lambda dispatcher=dispatcher: not (dispatcher.waiting or dispatcher.problem))
-    wait_for(lambda: {x["id"] for x in subscriber.events()} == {x["id"] for x in events})
+        wait_for(lambda each=each: each["id"] in {x["id"] for x in subscriber.events()})
     stop(dispatcher)
     wait_for(lambda: subscriber.latest["skyspeck/status"] == b"offline")
 
