@@ -20,6 +20,8 @@ class Camera(NamedTuple):
     """In metres above the WGS 84 ellipsoid."""
     clock_offset: float = 0.0
     """Seconds to add to its times."""
+    can_zoom: bool = False
+    """It is a pan-tilt-zoom camera, whose look is closer than the others'."""
 
 
 def why_unplaced(camera: Camera, site: Sequence[Camera]) -> str | None:

@@ -344,6 +344,8 @@ class Fusion:
             call_sign, steps = max(followed, key=lambda match: match[1])
             if not is_identified and steps >= STEPS_TO_MATCH:
                 standing.label, standing.certainty, standing.call_sign = "aircraft", None, call_sign
+            elif not is_identified and (seen_closely := self._closer_look(target)):
+                standing.label, standing.certainty, standing.call_sign = seen_closely, None, None
             else:
                 standing.label, standing.call_sign = "drone", None
                 standing.certainty = "identified" if is_identified else "possible"
@@ -362,6 +364,12 @@ class Fusion:
             standing.silenced = "snoozed"
         elif standing.certainty:
             standing.silenced = "swarm" if self._is_in_swarm(target, standing, time) else None
+
+    def _closer_look(self, target: Target) -> str:
+        """Bird or aircraft, if a pan-tilt-zoom camera's latest track of it said so."""
+        close = [x for x in target.tracks if self._cameras[x.camera].can_zoom]
+        label = max(close, key=lambda track: track.last_time).label if close else ""
+        return label if label in ("bird", "aircraft") else ""
 
     def _is_snoozed(self, target: Target) -> bool:
         names = [self._cameras[x.camera].name for x in target.tracks if x.label == "drone"]

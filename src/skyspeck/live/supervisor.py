@@ -116,7 +116,7 @@ class Supervisor:
                 problems.append(f"{worker.name}: its thread does not answer")
         return [problem for problem in problems if problem]
 
-    def reload(self, user: str = "SIGHUP") -> None:
+    def reload(self, user: str | None = "SIGHUP") -> None:
         """Reads the site file again. If it is faulty, raises `InputError` and changes nothing."""
         if self._reread is None:
             raise InputError("there is no site file to read again")

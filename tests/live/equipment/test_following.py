@@ -135,27 +135,33 @@ def test_fusion_gets_the_true_directions_of_a_turned_camera():
 
 
 @pytest.mark.parametrize("apart_m", [150, 1])
-def test_the_closer_look_joins_the_incident_and_identifies_it(apart_m):
+@pytest.mark.parametrize("verdict", [("drone", "identified"), ("bird", "")])
+def test_the_closer_look_joins_the_incident_and_settles_it(apart_m, verdict):
     flight, size_wh, fixed = crossing(20, 15), (640, 360), Pose(20, 15, 70)
     beside = pymap3d.enu2geodetic(apart_m, 0, 0, *HERE.values())
-    fusion = Fusion([Camera("Mast", fixed, *beside), Camera("Dome", ALL_ROUND, *HERE.values())])
+    fusion = Fusion(
+        [Camera("Mast", fixed, *beside), Camera("Dome", ALL_ROUND, *HERE.values(), can_zoom=True)]
+    )
 
-    def box(pose, offset, certainty):
+    def box(pose, offset, label, certainty):
         right, down, ahead = offset @ pose.rotation
         x, y = np.divide(size_wh, 2) + pose.lens_for(size_wh).fx * np.array([right, down]) / ahead
-        return Detections.of([[x - 2, y - 2, x + 2, y + 2]], [1], "drone", 1, certainty=certainty)
+        return Detections.of([[x - 2, y - 2, x + 2, y + 2]], [1], label, 1, certainty=certainty)
 
     for tenth in range(60):
         offset, when = flight(tenth / 10), tenth / 10
-        fusion.observe("Mast", when, box(fixed, offset - (apart_m, 0, 0), "possible"), size_wh)
+        fusion.observe(
+            "Mast", when, box(fixed, offset - (apart_m, 0, 0), "drone", "possible"), size_wh
+        )
         if tenth >= 20:
             pose = Pose(*bearing_of(flight(tenth // 3 * 0.3)), 5)
-            found = on_panorama(box(pose, offset, "identified"), size_wh, pose)
+            found = on_panorama(box(pose, offset, *verdict), size_wh, pose)
             fusion.observe("Dome", when, found, PANORAMA_WH)
-        if tenth in (0, 30):
+        if tenth == 0 or (tenth == 30 and verdict[1]):
             fusion.alert("Dome" if tenth else "Mast", 1)
         fusion.advance(when)
     (incident,) = fusion.live()
-    assert (incident.certainty, incident.cameras) == ("identified", ("Mast", "Dome"))
+    assert (incident.label, incident.certainty or "") == verdict
+    assert incident.cameras == ("Mast", "Dome")
     if apart_m > 100:
         assert incident.position.altitude == pytest.approx(30 + flight(incident.time)[2], abs=2)

@@ -62,7 +62,7 @@ class CameraConfig(Placement):
 
     def for_fusion(self, name: str) -> Camera:
         camera = super().for_fusion(name)
-        return camera._replace(pose=ALL_ROUND) if self.ptz else camera
+        return camera._replace(pose=ALL_ROUND, can_zoom=True) if self.ptz else camera
 
     @cached_property
     def id(self) -> str:
