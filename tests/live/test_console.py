@@ -236,6 +236,9 @@ def test_the_past_is_searched_and_no_row_moves_under_the_pointer(page, superviso
     button(page, "Acknowledge all found").click()
     expect(page.locator("aside .badge")).to_have_text("60")
 
+    # The list follows the badge a moment later, and the pointer would hold that change back too.
+    page.reload()
+    expect(page.locator("#incidents li.waiting").first).to_be_visible()
     page.evaluate("performance.now = () => 1")  # However slow the test, the pointer has just moved.
     page.locator("#incidents li").first.hover()
     supervisor.store.append(event(camera="New"))
