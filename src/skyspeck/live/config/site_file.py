@@ -29,13 +29,18 @@ SLIPS = {
 }
 
 
-def read_site(path: Path) -> Site:
+def read_tables(path: Path) -> dict[str, Any]:
+    """A site file's TOML, not yet checked."""
     if path.stat().st_size > LARGEST_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of 1 MB for a site file")
     try:
-        tables = tomllib.loads(text := read_text(path))
+        return tomllib.loads(text := read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}{_likely_cause(text, error)}") from None
+
+
+def read_site(path: Path) -> Site:
+    tables = read_tables(path)
     if isinstance(version := tables.get("version"), int) and version > SITE_VERSION:
         raise InputError(f"{path}: version {version} needs a newer release of Skyspeck")
     try:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,17 +11,15 @@ from pydantic import BeforeValidator, Field, ValidationError
 from tomlkit.items import Table
 
 from skyspeck.core.errors import InputError
-from skyspeck.core.text import read_text
 from skyspeck.fusion.cameras import Camera
 from skyspeck.live.config import values
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.placement import Placement
 from skyspeck.live.config.site import MOST_CAMERAS, SITE_VERSION
 from skyspeck.live.config.site_file import (
-    LARGEST_FILE_BYTES,
     _complaint,
-    _likely_cause,
     _with_variables,
+    read_tables,
 )
 
 log = logging.getLogger(__name__)
@@ -46,12 +43,7 @@ FOR_WATCHING = CameraConfig.model_fields.keys() - SurveyedCamera.model_fields.ke
 
 def read_survey(path: Path) -> dict[Camera, Path | None]:
     """Each camera, with its `source` if that is a file. The rest of the file is not checked."""
-    if path.stat().st_size > LARGEST_FILE_BYTES:
-        raise InputError(f"{path}: larger than the limit of 1 MB for a site file")
-    try:
-        tables = tomllib.loads(text := read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}{_likely_cause(text, error)}") from None
+    tables = read_tables(path)
     entries: Any = values.as_list(tables.get("camera", []))
     if not (isinstance(entries, list) and entries and all(isinstance(x, dict) for x in entries)):
         raise InputError(f"{path}: expected a [[camera]] table for each camera")
