@@ -7,21 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import safetensors.torch
 import torch
 
 from skyspeck.core.errors import InputError
-from skyspeck.outputs.files.new_files import write_whole
 from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.model_file import OPSET, write_model
 from skyspeck.training.progress import OnProgress, unwatched
+from skyspeck.training.resuming import Checkpoint
 from skyspeck.training.searcher.network import Searcher, losses
 from skyspeck.training.searcher.sampler import TileSampler
 from skyspeck.training.visible.muon import Muon
 from skyspeck.training.visible.pictures import Picture
 
 BATCH = 6
-STEPS_A_CHECKPOINT = 500
 
 
 def train_searcher(
@@ -38,17 +36,13 @@ def train_searcher(
         raise InputError("these pictures have no boxes, so there is nothing to search for")
     torch.manual_seed(seed)
     network = Searcher().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    checkpoint, step = out.with_suffix(".checkpoint.safetensors"), 0
-    if checkpoint.exists():
-        stored = safetensors.torch.load_file(checkpoint)
-        step = int(stored.pop("step"))
-        network.load_state_dict(stored)
-    sampler = TileSampler(pictures, np.random.default_rng([seed, step]))
+    checkpoint = Checkpoint(network, out)
+    sampler = TileSampler(pictures, np.random.default_rng([seed, checkpoint.first_step]))
     loop = TrainingLoop(
         _optimisers(network),
         steps=steps,
         seconds=hours and 3600 * hours,
-        step=step,
+        step=checkpoint.first_step,
         on_progress=on_progress,
     )
     for _ in loop:
@@ -56,13 +50,9 @@ def train_searcher(
         parts, found, background = losses(network(images.permute(0, 3, 1, 2).float()), boxes)
         loop.descend(**parts)
         sampler.learn(found.numpy(), background.numpy())
-        if loop.step % STEPS_A_CHECKPOINT == 0:
-            state = {name: value.contiguous() for name, value in network.state_dict().items()}
-            write_whole(
-                checkpoint, safetensors.torch.save(state | {"step": torch.tensor(loop.step)})
-            )
+        checkpoint.keep(loop.step)
     export(network, out)
-    checkpoint.unlink(missing_ok=True)
+    checkpoint.remove()
     return out
 
 

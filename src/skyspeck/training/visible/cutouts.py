@@ -10,6 +10,7 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
+from skyspeck.training.tracks.airframes import draw_airframe, multirotor
 from skyspeck.training.visible.pictures import Picture
 
 PLAIN_SKY_LEVELS = 8.0
@@ -23,6 +24,8 @@ LEAST_CONTRAST_LEVELS = 40.0
 LEAST_VISIBLE_LEVELS = 27.0
 """A pasted target that changes the picture by less would teach the network to guess."""
 MOST_CUTOUTS = 4000
+DRAWN_PX = 64
+PAINTS = 25, 60, 130, 200, 235
 
 log = logging.getLogger(__name__)
 
@@ -125,6 +128,19 @@ def cut_out(pictures: Iterable[Picture]) -> list[Cutout]:
         if len(cutouts) >= MOST_CUTOUTS:
             break
     return cutouts
+
+
+def drawn_multirotor(random: np.random.Generator) -> Cutout:
+    """One of a random build and paint, lit from above."""
+    shade = draw_airframe(random, multirotor(random), DRAWN_PX, random.uniform(0, np.pi))
+    left, top, width, height = cv2.boundingRect((shade > 0.1).astype(np.uint8))
+    shade = shade[max(top - 3, 0) : top + height + 3, max(left - 3, 0) : left + width + 3, None]
+    opacity = np.minimum(4 * shade, 1)
+    light = np.linspace(1, random.uniform(0.45, 1), len(shade))[:, None, None]
+    light = light * (1 - random.uniform(0, 0.6) * np.abs(shade - random.integers(2)))
+    paint = (random.choice(PAINTS) + random.normal(0, 7, 3)).clip(0, 255)
+    layer = np.dstack([paint * light * opacity, opacity]).astype(np.float32)
+    return Cutout(layer, np.array([2.0, 1.0, width + 4, height + 4]), "drone")
 
 
 def paste(
