@@ -9,7 +9,7 @@ from skyspeck.motion.innovation import prediction_weights
 from skyspeck.simulation import thermal_scene
 from skyspeck.sources import read_frames
 from skyspeck.thermal.chips import CHANNELS, SIDE
-from skyspeck.thermal.proposer import Proposer
+from skyspeck.thermal.proposer import NOTHING_KNOWN, Proposer
 from skyspeck.training.thermal.network import CandidateNet
 
 
@@ -51,6 +51,6 @@ def test_the_network_stays_within_its_budget_on_real_footage(data):
     for sequence in filter(lambda path: path.is_dir(), (data / "daub/val").iterdir()):
         proposer = Proposer()
         found = (proposer.update(frame.pixels) for frame in read_frames(sequence, colour=False))
-        counts += [len(one.chips().chips) * (not one.motion.repeated) for one in found]
+        counts += [len(one.chips(NOTHING_KNOWN, True).chips) * (not one.motion.repeated) for one in found]
     gflops = 9 * np.mean(counts) * counter.get_total_flops() / 1e9
     assert 0 < gflops <= 0.17

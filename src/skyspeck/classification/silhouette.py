@@ -1,13 +1,13 @@
 """A target with its background taken away, so that where it was filmed cannot be learnt."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skyspeck.core.frames import Array
 from skyspeck.runtime.kernels import brief_kernel, part
 
-SIDE = 16
+SIDE, RIM = 16, 3
 MARGIN = 1.5
 PROMINENCE = 10.0
 HOT_PIXEL_MASS = 3.0
@@ -35,12 +35,8 @@ def lift(pixels: Array, x: float, y: float, width: float, height: float) -> Silh
 
 def stands_alone(pixels: Array, x: float, y: float, length: float) -> bool:
     """Whether a thing larger than a hot pixel has nothing but sky around it, not even a pole."""
-    chip = _square(pixels, x, y, 3 * length)
-    even = chip + chip[::-1, ::-1]  # Opposite sides cancel the sky's gradient.
-    around = np.concatenate([even[:3], even[:, :3]], axis=None)
-    peak = np.abs(even[5:-5, 5:-5] - around.mean()).max()
-    is_clear = peak > PROMINENCE * np.abs(around - around.mean()).max()
-    return bool(is_clear and lift(pixels, x, y, length, length).mass > HOT_PIXEL_MASS)
+    is_clear = _is_prominent(_square(pixels, x, y, 3 * length))
+    return is_clear and lift(pixels, x, y, length, length).mass > HOT_PIXEL_MASS
 
 
 def _square(pixels: Array, x: float, y: float, span: float) -> Array:
@@ -57,16 +53,44 @@ def _resample(grey: Array, x: float, y: float, step: float) -> Array:
     chip = np.zeros((SIDE, SIDE), np.float32)
     height, width = grey.shape
     taps = min(int(np.ceil(step)), 4)
-    for row in range(SIDE * taps):
-        v = min(max(y - 0.5 + ((row + 0.5) / taps - SIDE / 2) * step, 0.0), height - 1.0)
-        above, below, fy = grey[int(v)], grey[min(int(v) + 1, height - 1)], v - int(v)
-        for column in range(SIDE * taps):
-            u = min(max(x - 0.5 + ((column + 0.5) / taps - SIDE / 2) * step, 0.0), width - 1.0)
-            u0, u1, fx = int(u), min(int(u) + 1, width - 1), u - int(u)
-            upper = above[u0] + fx * (above[u1] - above[u0])
-            lower = below[u0] + fx * (below[u1] - below[u0])
-            chip[row // taps, column // taps] += (upper + fy * (lower - upper)) / taps**2
+    line = np.empty(width, np.float32)
+    for row in range(SIDE):
+        line[:] = 0
+        for tap in range(taps):
+            above, below, share = _between(y + (row + (tap + 0.5) / taps - SIDE / 2) * step, height)
+            for u in range(width):
+                line[u] += grey[above, u] + share * (grey[below, u] - grey[above, u])
+        for column in range(SIDE):
+            for tap in range(taps):
+                place = x + (column + (tap + 0.5) / taps - SIDE / 2) * step
+                left, right, share = _between(place, width)
+                chip[row, column] += (line[left] + share * (line[right] - line[left])) / taps**2
     return chip
+
+
+@part
+def _between(place: float, length: int) -> tuple[int, int, Any]:
+    """The pixels on either side of a place, and the second one's share of it."""
+    place = min(max(place - 0.5, 0.0), length - 1.0)
+    return int(place), min(int(place) + 1, length - 1), np.float32(place - int(place))
+
+
+@brief_kernel
+def _is_prominent(chip: Array) -> bool:
+    """Whether its middle stands out far more than any of its rim."""
+    level = peak = spread = 0.0
+    for again in range(2):
+        for row in range(SIDE):
+            for column in range(SIDE):
+                # Opposite sides cancel the sky's gradient.
+                even = chip[row, column] + chip[-1 - row, -1 - column]
+                if not again:
+                    level += even * ((row < RIM) + (column < RIM)) / (2 * RIM * SIDE)
+                elif min(row, column) < RIM:
+                    spread = max(spread, abs(even - level))
+                elif min(row, column) >= RIM + 2 and max(row, column) < SIDE - RIM - 2:
+                    peak = max(peak, abs(even - level))
+    return peak > PROMINENCE * spread
 
 
 @brief_kernel

@@ -1,5 +1,6 @@
 """What was found in one frame, and its conversion to other libraries' types."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -51,7 +52,7 @@ class Detections:
         count, shapes = len(self.score), [column.shape for column in self._columns]
         if shapes != [(count, 4), *[(count,)] * 5]:
             raise ValueError(f"the arrays of these detections do not match: shapes {shapes}")
-        if not (np.isfinite(self.xyxy).all() and np.isfinite(self.score).all()):
+        if not all(map(math.isfinite, self.xyxy.ravel().tolist() + self.score.tolist())):
             raise ValueError("a box or score is not a finite number")
 
     @classmethod
@@ -66,13 +67,15 @@ class Detections:
     ) -> "Detections":
         """With no arguments, no boxes. A single label, track or other word stands for every box."""
         scores = np.asarray(score, np.float64)
+        words = np.empty((3, len(scores)), object)
+        words[0], words[1], words[2] = label, certainty, reason
         return cls(
             np.asarray(xyxy, np.float32).reshape(-1, 4),
             scores,
-            np.full(len(scores), label, object),
+            words[0],
             np.full(len(scores), track, np.int64),
-            np.full(len(scores), certainty, object),
-            np.full(len(scores), reason, object),
+            words[1],
+            words[2],
         )
 
     def __len__(self) -> int:

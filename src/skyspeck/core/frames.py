@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -45,7 +44,7 @@ class CameraMotion(NamedTuple):
 
     def apply(self, places: Array) -> Array:
         """Where points (x, y) or boxes (x, y, x, y) of the earlier frame are in the later one."""
-        moved: Array = places + np.resize(self[:2], places.shape[-1])
+        moved: Array = places + self[:2] * (places.shape[-1] // 2)
         return moved
 
     def undo(self, places: Array) -> Array:

@@ -64,6 +64,8 @@ def shrunk(pixels: Array, scale: int) -> Array:
     """The mean of each whole block of `scale` × `scale`."""
     if scale == 1:
         return pixels
+    if scale > 2 and scale % 2 == 0:  # OpenCV halves ten times as quickly.
+        return shrunk(shrunk(pixels, 2), scale // 2)
     height, width = (side // scale for side in pixels.shape[:2])
     blocks = pixels[: height * scale, : width * scale]
     return cv2.resize(blocks, (width, height), interpolation=cv2.INTER_AREA)

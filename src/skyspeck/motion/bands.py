@@ -22,12 +22,12 @@ def band_pass(levels: Array, layout: Array, scene_xy: Array, unit: float) -> Arr
     bands = np.empty(layout[BANDS, 0], np.int16)
     for level in range(BANDS):
         x, y = scene_xy[0] / (1 << level), scene_xy[1] / (1 << level)
-        _band(level_of(levels, layout, level), x, y, unit, level_of(bands, layout, level))
+        band_of(level_of(levels, layout, level), x, y, unit, level_of(bands, layout, level))
     return bands
 
 
 @part
-def _band(image: Array, scene_x: float, scene_y: float, unit: float, band: Array) -> None:
+def band_of(image: Array, scene_x: float, scene_y: float, unit: float, band: Array) -> None:
     """Smoothed pixels minus their surround's mean, in counts of `unit`.
 
     The smoothing is off centre by the fraction of a pixel in the scene's movement, so that the

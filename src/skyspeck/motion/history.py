@@ -9,9 +9,14 @@ from skyspeck.motion import Pyramid, register
 from skyspeck.motion.bands import band_pass
 
 PAST_FRAMES = 8
+STRIDES = 1, 2, 4
+SEARCHED_PIXELS_A_SECOND, LONGEST_WAIT_SECONDS = 3e6, 0.21
+"""One frame in a stride is searched whole: as seldom as its size calls for, within the wait."""
+OPENING_FRAMES = 3
+"""These are all searched, since the first shows no movement."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Layer:
     """One remembered frame."""
 
@@ -19,10 +24,20 @@ class Layer:
     pyramid: Pyramid
     scene_xy: Array
     """How far the scene has moved in the picture since the history began."""
-    bands: Array
-    """Centre-minus-surround contrast at each level, moved by under a pixel onto a common grid."""
-    unit: float
-    """The grey value of one count in the bands. At 16 bits they are read twice as fast."""
+    _bands: Array | None = None
+
+    @property
+    def unit(self) -> float:
+        """The grey value of one count in the bands. At 16 bits they are read twice as fast."""
+        return max(self.pyramid.noise / 32, self.pyramid.span / 30_000)
+
+    @property
+    def bands(self) -> Array:
+        """Centre-minus-surround contrast at each level, moved by under a pixel onto one grid."""
+        if self._bands is None:
+            pyramid = self.pyramid
+            self._bands = band_pass(pyramid.levels, pyramid.layout, self.scene_xy, self.unit)
+        return self._bands
 
 
 class History:
@@ -31,8 +46,13 @@ class History:
     def __init__(self) -> None:
         self.layers: list[Layer] = []
         """Newest first."""
+        self._stride = self._spacing = 1
 
-    def push(self, grey: Array) -> CameraMotion:
+    def push(self, grey: Array, seconds: float = 0.0) -> CameraMotion:
+        """`seconds` have passed since the frame before. If that is unknown, all are searched."""
+        strides = [x for x in STRIDES if 0 < x * seconds <= LONGEST_WAIT_SECONDS] or [1]
+        enough = (x for x in strides if grey.size <= x * seconds * SEARCHED_PIXELS_A_SECOND)
+        self._stride, self._spacing = next(enough, strides[-1]), strides[-1]
         pyramid = Pyramid.of(grey)
         motion = register(self.now.pyramid, pyramid) if self.layers else CameraMotion()
         if motion.cut:
@@ -40,10 +60,8 @@ class History:
         number, scene_xy = 0, np.zeros(2)
         if self.layers:
             number, scene_xy = self.now.number + 1, self.now.scene_xy + motion[:2]
-        unit = max(pyramid.noise / 32, pyramid.span / 30_000)
-        bands = band_pass(pyramid.levels, pyramid.layout, scene_xy, unit)
         past = self._worth_keeping(number)
-        self.layers = [Layer(number, pyramid, scene_xy, bands, unit), *past[:PAST_FRAMES]]
+        self.layers = [Layer(number, pyramid, scene_xy), *past[:PAST_FRAMES]]
         return motion
 
     def shorten(self, length: int) -> None:
@@ -53,6 +71,17 @@ class History:
     @property
     def now(self) -> Layer:
         return self.layers[0]
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is the newest frame's turn to be searched whole."""
+        return self.now.number % self._stride == 0 or self.now.number < OPENING_FRAMES
+
+    @property
+    def spaced(self) -> list[Layer]:
+        """The newest layer, and past ones so far apart that a slow target has left its place."""
+        past = [layer for layer in self.layers[1:] if layer.number % self._spacing == 0]
+        return [self.now, *(past or self.layers[-1:])]
 
     def past(self, rank: int) -> Layer:
         """The layer so many places back, or the oldest while the history is short."""

@@ -20,10 +20,11 @@ SAMPLED_ROWS = 12
 
 def innovations(history: History) -> Array:
     """What the past frames fail to predict of the newest bands, in their units and layout."""
-    now, layers = history.now, [history.past(rank) for rank in range(PAST_FRAMES + 1)]
+    now, layers = history.now, history.spaced
     scene_xy = np.array([layer.scene_xy for layer in layers])
     gains = np.array([layer.unit / now.unit for layer in layers], np.float32)
-    bands = tuple(layer.bands for layer in layers)
+    # A tuple of another length would be compiled anew. The gains say how many count.
+    bands = tuple(layers[min(rank, len(layers) - 1)].bands for rank in range(PAST_FRAMES + 1))
     return _innovations(bands, now.pyramid.layout, scene_xy, gains, now.pyramid.noise / now.unit)
 
 
@@ -32,10 +33,10 @@ def _innovations(
     bands: tuple[Array, ...], layout: Array, scene_xy: Array, gains: Array, noise: float
 ) -> Array:
     residuals = np.empty(len(bands[0]), np.int16)
-    offsets_xy = np.empty((len(bands), 2), np.int64)
+    offsets_xy = np.empty((len(gains), 2), np.int64)
     for level in range(BANDS):
         scale, where = 1 << level, layout[level]
-        for k in range(len(bands)):
+        for k in range(len(gains)):
             for axis in range(2):
                 grid = np.rint(scene_xy[k, axis] / scale) - np.rint(scene_xy[0, axis] / scale)
                 offsets_xy[k, axis] = grid
@@ -76,12 +77,12 @@ def prediction_weights(covariance: Array, floor: float) -> Array:
 def _covariance(bands: tuple[Array, ...], where: Array, offsets_xy: Array, gains: Array) -> Array:
     """From a few rows. Bands have no mean to remove."""
     start, height, width = where[0], where[1], where[2]
-    covariance = np.zeros((len(bands), len(bands)))
-    samples = np.empty((len(bands), width), np.float32)
+    covariance = np.zeros((len(gains), len(gains)))
+    samples = np.empty((len(gains), width), np.float32)
     for row in range(SAMPLED_ROWS):
         y = height * (2 * row + 1) // (2 * SAMPLED_ROWS)
         now = bands[0][start + y * width :]
-        for i in range(len(bands)):
+        for i in range(len(gains)):
             for x in range(width):
                 samples[i, x] = now[x]
             left, right, first = _seen_part(where, y, offsets_xy[i, 0], offsets_xy[i, 1])
@@ -114,7 +115,7 @@ def _predict(
         start = where[0] + y * width
         for x in range(width):
             row[x] = now[np.uint64(start + x)]
-        for k in range(1, len(bands)):
+        for k in range(1, len(gains)):
             left, right, first = _seen_part(where, y, offsets_xy[k, 0], offsets_xy[k, 1])
             weight = np.float32(weights[k - 1])
             _subtract(row, left, right, weight * gains[k], bands[k], first)

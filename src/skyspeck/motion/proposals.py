@@ -33,6 +33,11 @@ class Candidates(NamedTuple):
     """1 where it is brighter than expected, -1 where darker."""
     strength: Array
 
+    @classmethod
+    def of(cls, table: Array) -> "Candidates":
+        """From rows of x, y, level, sign and strength."""
+        return cls(table[:, :2].copy(), table[:, 2].astype(np.int64), *table.T[3:].copy())
+
     def picked(self, chosen: Array) -> "Candidates":
         return Candidates(*(column[chosen] for column in self))
 
@@ -63,8 +68,7 @@ def propose(
         peaks = peaks[~values_at(ignored, peaks[:, :2])]
     usual = round(USUAL_COUNT * max(1, now.pyramid.picture.size**0.5 / 256))
     count = max(usual, np.count_nonzero(peaks[:, 4] >= SURE_STRENGTH))
-    peaks = peaks[np.argsort(-peaks[:, 4], kind="stable")[:count]]
-    return Candidates(peaks[:, :2].copy(), peaks[:, 2].astype(np.int64), *peaks.T[3:].copy())
+    return Candidates.of(peaks[np.argsort(-peaks[:, 4], kind="stable")[:count]])
 
 
 @kernel

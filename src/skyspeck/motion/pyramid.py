@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
@@ -35,7 +36,9 @@ class Pyramid:
         layout, size = _layout(*grey.shape)
         levels = np.empty(size, np.float32)
         levels[: grey.size].reshape(grey.shape)[:] = grey
-        grains, step, span = _fill(levels, layout)
+        grains, step = _fill(levels, layout)
+        darkest, brightest, _, _ = cv2.minMaxLoc(levels[None, layout[1, 0] : layout[2, 0]])
+        span = brightest - darkest
         grains.partition(CALM_CELL)
         # On a spotless sky the only step is the target's own edge.
         step = min(step, span / 64)
@@ -74,16 +77,11 @@ def _layout(height: int, width: int) -> tuple[Array, int]:
 
 
 @kernel
-def _fill(levels: Array, layout: Array) -> tuple[Array, float, float]:
-    """Makes the levels above 0. Gives each cell's grain, the smallest grey step, and the span."""
+def _fill(levels: Array, layout: Array) -> tuple[Array, float]:
+    """Makes the levels above 0. Gives each cell's grain, and the smallest grey step."""
     for level in range(1, len(layout)):
         _halve(level_of(levels, layout, level - 1), level_of(levels, layout, level))
-    grains, step = _grains_and_step(levels[: layout[1, 0]].reshape(layout[0, 1], layout[0, 2]))
-    halved = levels[layout[1, 0] : layout[2, 0]]
-    darkest = brightest = halved[0]
-    for at in range(len(halved)):
-        darkest, brightest = min(darkest, halved[at]), max(brightest, halved[at])
-    return grains, step, float(brightest - darkest)
+    return _grains_and_step(level_of(levels, layout, np.int64(0)))
 
 
 @part

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from skyspeck.core.detections import NO_TRACK, Detections
+from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.settings import Sensor, Settings
@@ -154,7 +154,7 @@ class CameraPipeline:
         raised: list[Alert] = []
         changed: list[Alert] = []
         living = {track.id for track in tracks}
-        for row in found[found.track != NO_TRACK] if living else ():
+        for row in (row for row in found if row.track in living):
             before, now = self._alerted.get(row.track), (row.label, row.certainty)
             if now != before and (before or row.label == "drone"):
                 self._alerted[row.track] = now

@@ -13,8 +13,8 @@ MIN_SIDE = 8.0
 MARGIN = 2.0
 
 
-def to_boxes(proposal: Chips, verdicts: Array, size_wh: tuple[int, int]) -> tuple[Array, Array]:
-    """Corners and scores, best first."""
+def to_boxes(proposal: Chips, verdicts: Array, size_wh: tuple[int, int]) -> tuple[Array, ...]:
+    """Corners and scores, best first, and each box's best chip."""
     order = np.argsort(-verdicts[:, 0], kind="stable")
     return _boxes(order, verdicts, proposal.centre_xy, proposal.level, size_wh)
 
@@ -22,7 +22,7 @@ def to_boxes(proposal: Chips, verdicts: Array, size_wh: tuple[int, int]) -> tupl
 @brief_kernel
 def _boxes(
     order: Array, verdicts: Array, chips_xy: Array, level: Array, size_wh: tuple[int, int]
-) -> tuple[Array, Array]:
+) -> tuple[Array, ...]:
     count = len(order)
     centre_xy, extent_wh, score = np.empty((count, 2)), np.empty((count, 2)), np.empty(count)
     for rank in range(count):
@@ -42,8 +42,8 @@ def _boxes(
             half = max(extent_wh[best, axis] + MARGIN, MIN_SIDE) / 2
             xyxy[kept, axis] = max(centre_xy[best, axis] - half, 0)
             xyxy[kept, 2 + axis] = min(centre_xy[best, axis] + half, size_wh[axis])
-        score[kept], kept = score[best], kept + 1
-    return xyxy[:kept], score[:kept]
+        score[kept], order[kept], kept = score[best], order[best], kept + 1
+    return xyxy[:kept], score[:kept], order[:kept]
 
 
 @part

@@ -5,8 +5,6 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, CameraMotion, Frame
@@ -15,13 +13,12 @@ from skyspeck.detector import Detector
 from skyspeck.prepare.preparer import Preparer
 from skyspeck.runtime.devices import usable_cores
 from skyspeck.runtime.models import load_model
-from skyspeck.thermal.boxes import to_boxes
 from skyspeck.thermal.proposer import Proposals
+from skyspeck.thermal.spotter import Spotter
 from skyspeck.thermal.tiles import TiledProposer
 
 MIN_FRAMES = 3
 MOST_CUTS = 0.9
-CHIPS_A_PASS = 256
 GAP_SECONDS = 1.0
 """After so long without a frame, the history starts afresh."""
 
@@ -48,6 +45,7 @@ class ThermalDetector(Detector[Proposals]):
 
     def reset(self) -> None:
         self._preparer, self._proposer = Preparer("thermal"), TiledProposer(self._threads)
+        self._spotter = Spotter(self._session)
         self._last, self._source = Detections.of(), ""
         self._last_time = self._usual_seconds = math.inf
         self._frames = self._cuts = self._repeats = 0
@@ -66,7 +64,7 @@ class ThermalDetector(Detector[Proposals]):
         self._usual_seconds = abs(seconds)
         if is_gap:
             self._proposer = TiledProposer(self._threads)
-        proposals = self._proposer.update(frame.pixels, ignored)
+        proposals = self._proposer.update(frame.pixels, seconds, ignored)
         return proposals._replace(motion=CameraMotion(cut=True)) if is_gap else proposals
 
     def detect(self, frame: Frame, proposals: Proposals, expected_xyxy: Array) -> Detections:
@@ -74,13 +72,8 @@ class ThermalDetector(Detector[Proposals]):
         self._frames, self._source = self._frames + 1, frame.source
         self._cuts, self._repeats = self._cuts + motion.cut, self._repeats + motion.repeated
         if not motion.repeated:
-            chips = proposals.chips()
-            verdicts = [
-                self._session.run(None, {"chips": chips.chips[first : first + CHIPS_A_PASS]})[0]
-                for first in range(0, len(chips.chips), CHIPS_A_PASS)
-            ]
-            table = np.vstack([np.empty((0, 5), np.float32), *verdicts])
-            self._last = Detections.of(*to_boxes(chips, table, frame.size_wh), "unknown")
+            found = self._spotter.find(proposals, frame.size_wh, expected_xyxy)
+            self._last = Detections.of(*found, "unknown")
         return replace(self._last, motion=motion)
 
     def finish(self) -> None:

@@ -1,10 +1,10 @@
 """A frame of any size as tiles, each with its own noise level, statistics and registration."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from statistics import median
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from skyspeck.core.tiling import Span, spans
 from skyspeck.motion.history import PAST_FRAMES
 from skyspeck.runtime.threads import side_by_side
 from skyspeck.thermal.proposer import Chips, Proposals, Proposer
-
-Answer = TypeVar("Answer")
 
 MIN_SIDE = 32
 LONGEST_SIDE = 1280
@@ -46,35 +44,21 @@ class TiledProposer:
         self._bounds = np.zeros(4)
         self._tiles: list[tuple[Proposer, Span, Span]] = []
 
-    def update(self, grey: Array, ignored: Array | None = None) -> Proposals:
-        masks = [] if ignored is None else [ignored]
-        tiles, is_new = self._on_each(self._update_tile, grey, *masks)
+    def update(self, grey: Array, seconds: float = 0.0, ignored: Array | None = None) -> Proposals:
+        """`seconds` have passed since the frame before."""
+        is_new, count = self._lay_out(grey) and self._frames > 1, len(self._tiles)
+
+        def update_tile(tile: tuple[Proposer, Span, Span]) -> Proposals:
+            proposer, seen = tile[0], (tile[1].seen, tile[2].seen)
+            return proposer.update(grey[seen], seconds, None if ignored is None else ignored[seen])
+
+        tiles = list(side_by_side(update_tile, self._tiles, min(self._threads, count)))
         motion = _common([tile.motion for tile in tiles], is_new)
-        if len(tiles) == 1 and not self._bounds[::2].any():
-            return Proposals(motion, tiles[0].chips)
-        parts = [
-            _own_part(tile.chips(), rows, columns)
-            for tile, (_, rows, columns) in zip(tiles, self._tiles, strict=True)
-        ]
-        joined = Chips(*map(np.concatenate, zip(*parts, strict=True)))
-        return Proposals(motion, lambda: joined)
-
-    def _update_tile(self, proposer: Proposer, *images: Array) -> Proposals:
-        """Several tiles are threads enough, and each frees its oldest layer as it goes."""
-        proposals = proposer.update(*images)
-        return proposals.finished() if len(self._tiles) > 1 else proposals
-
-    def _on_each(
-        self, work: Callable[..., Answer], grey: Array, *masks: Array
-    ) -> tuple[list[Answer], bool]:
-        is_new = self._lay_out(grey) and self._frames > 1
-        jobs = [
-            (proposer, *(image[rows.seen, columns.seen] for image in (grey, *masks)))
-            for proposer, rows, columns in self._tiles
-        ]
-        return list(
-            side_by_side(lambda job: work(*job), jobs, min(self._threads, len(jobs)))
-        ), is_new
+        if count == 1 and not self._bounds[::2].any():
+            return tiles[0]._replace(motion=motion)
+        is_due = any(tile.is_due and not tile.motion.repeated for tile in tiles)
+        placed = [(tile, *place) for tile, (_, *place) in zip(tiles, self._tiles, strict=True)]
+        return Proposals(motion, partial(_joined, placed), is_due)
 
     def _lay_out(self, grey: Array) -> bool:
         """Whether the tiles are new. They leave out black bars, which would pin registration."""
@@ -98,15 +82,28 @@ def _tiles_within(rows: slice, columns: slice) -> list[tuple[Proposer, Span, Spa
     sides = [spans(x.stop - x.start, LONGEST_SIDE, MARGIN, x.start) for x in (rows, columns)]
     pixels = math.prod(sum(span.seen.stop - span.seen.start for span in side) for side in sides)
     past = min(max(HISTORY_BYTES // (BYTES_A_PIXEL * pixels), FEWEST_PAST_FRAMES), PAST_FRAMES)
-    return [(Proposer(past), down, across) for down, across in product(*sides)]
+    places = list(product(*sides))
+    # Several tiles are threads enough, and each frees its oldest layer as it goes.
+    return [(Proposer(past, eager=len(places) > 1), down, across) for down, across in places]
 
 
-def _own_part(proposal: Chips, rows: Span, columns: Span) -> list[Array]:
-    """Its chips, their centres in the frame, and their levels."""
-    centre_xy = np.add(proposal.centre_xy, (columns.seen.start, rows.seen.start))
+def _joined(tiles: list[tuple[Proposals, Span, Span]], known: Array, is_whole: bool) -> Chips:
+    """The chips of all tiles, in the frame's pixels."""
+    parts = []
+    for tile, rows, columns in tiles:
+        corner_xy = columns.seen.start, rows.seen.start
+        own = known[_are_in(known[:, :2], rows, columns)] - (*corner_xy, 0, 0)
+        chips = tile.chips(own, is_whole)
+        chips = chips._replace(centre_xy=chips.centre_xy + corner_xy)
+        is_own = _are_in(chips.centre_xy, rows, columns)
+        parts.append([column[is_own] for column in chips])
+    return Chips(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _are_in(xy: Array, rows: Span, columns: Span) -> Array:
     start_xy, end_xy = np.array([columns.own, rows.own]).T
-    own = ((centre_xy >= start_xy - SLACK) & (centre_xy < end_xy + SLACK)).all(1)
-    return [proposal.chips[own], centre_xy[own], proposal.level[own]]
+    inside: Array = ((xy >= start_xy - SLACK) & (xy < end_xy + SLACK)).all(1)
+    return inside
 
 
 def _common(motions: Sequence[CameraMotion], is_new: bool) -> CameraMotion:

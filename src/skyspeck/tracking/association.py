@@ -7,7 +7,7 @@ import scipy
 
 from skyspeck.core.frames import Array
 from skyspeck.runtime.kernels import brief_kernel, part
-from skyspeck.tracking.hypothesis import FrameContext, Hypothesis
+from skyspeck.tracking.hypothesis import FrameContext, Hypothesis, Measurement
 
 CLUTTER_AREA = 2000.0
 """Square pixels for each false candidate: the odds that a prediction has to beat."""
@@ -19,16 +19,17 @@ CONFIRMED_BONUS = 2.0
 
 
 def associate(
-    tracks: list[Hypothesis], candidates: Array, now: FrameContext, jerk_share: float
+    tracks: list[Hypothesis], candidates: list[Measurement], now: FrameContext, jerk_share: float
 ) -> dict[Hypothesis, int]:
-    """Each track's row in a table of x, y, width, height and odds, where it has one.
+    """Each track's place among the candidates, where it has one.
 
     The surer a track is of its course, the weaker the candidate that it takes.
     """
-    if not (tracks and len(candidates)):
+    if not (tracks and candidates):
         return {}
     expected = [(*t.place(now), t.length, t.filter.variance, t.is_confirmed) for t in tracks]
-    gain = _gains(np.array(expected), candidates, math.log(jerk_share or 1e-99))
+    table = np.array([candidate[:5] for candidate in candidates], float)
+    gain = _gains(np.array(expected), table, math.log(jerk_share or 1e-99))
     rows = np.flatnonzero(gain.any(1))
     columns = gain[rows].argmax(1)
     # Tracks seldom want the same candidate, and SciPy's solver takes half a second to import.

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from skyspeck.core.detections import Detections
-from skyspeck.core.frames import Array, CameraMotion
+from skyspeck.core.frames import CameraMotion
 from skyspeck.tracking.association import associate
 from skyspeck.tracking.hypothesis import (
     HELD,
@@ -49,10 +49,11 @@ class BoxTracker:
     def confirmed(self) -> list[Hypothesis]:
         return [one for one in self.hypotheses if one.is_confirmed]
 
-    def odds_of(self, found: Detections) -> Array:
-        score = found.score.clip(1e-9, 1 - 1e-9)
-        odds: Array = self.settings.gain * np.log(score / (1 - score)) + self.settings.offset
-        return odds
+    def odds_of(self, found: Detections) -> list[float]:
+        """Each candidate's log odds. A frame has so few that plain Python is quicker."""
+        gain, offset = self.settings.gain, self.settings.offset
+        scores = (min(max(score, 1e-9), 1 - 1e-9) for score in found.score.tolist())
+        return [gain * math.log(score / (1 - score)) + offset for score in scores]
 
     def predict(self, size_wh: tuple[int, int], time: float, motion: CameraMotion) -> None:
         before = self.now
@@ -73,13 +74,11 @@ class BoxTracker:
         self, found: Detections, alone: Sequence[bool], held: Mapping[int, Measurement]
     ) -> None:
         """`alone` marks candidates against clear sky. `held` is by a hypothesis's key."""
-        now, odds = self.now, self.odds_of(found)
-        usable = np.flatnonzero(odds >= WEAKEST)
-        table = np.column_stack([found.centre_xy, np.maximum(found.size_wh, 1), odds])[usable]
-        rows = zip(table.tolist(), usable.tolist(), strict=True)
-        seen = [Measurement._make((*numbers, alone[row])) for numbers, row in rows]
-        pairs = associate(self.hypotheses, table, now, self.settings.jerk_share)
-        self._row_of = {one: int(usable[index]) for one, index in pairs.items()}
+        now, odds, boxes = self.now, self.odds_of(found), found.xyxy.tolist()
+        usable = [row for row in range(len(odds)) if odds[row] >= WEAKEST]
+        seen = [Measurement.of(boxes[row], odds[row], alone[row]) for row in usable]
+        pairs = associate(self.hypotheses, seen, now, self.settings.jerk_share)
+        self._row_of = {one: usable[index] for one, index in pairs.items()}
         for one in self.hypotheses:
             one.update(seen[pairs[one]] if one in pairs else None, held.get(one.key), now)
         for index in sorted(set(range(len(seen))) - set(pairs.values())):
@@ -87,7 +86,7 @@ class BoxTracker:
                 self.hypotheses.append(
                     Hypothesis(next(self._keys), seen[index], now, self.settings)
                 )
-                self._row_of[self.hypotheses[-1]] = int(usable[index])
+                self._row_of[self.hypotheses[-1]] = usable[index]
         self._confirm()
         self.hypotheses = [one for one in self.hypotheses if not one.has_ended(now)]
 
@@ -104,7 +103,7 @@ class BoxTracker:
         One that was `identified` gains more.
         """
         now, settings = self.now, self.settings
-        xyxy, odds, numbers = found.xyxy.tolist(), self.odds_of(found).tolist(), {}
+        xyxy, odds, numbers = found.xyxy.tolist(), self.odds_of(found), {}
         for one in self.hypotheses:
             row, unseen = self._row_of.get(one), now.clock - one.sighted
             if one.number in dismissed:

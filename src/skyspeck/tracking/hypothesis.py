@@ -41,6 +41,12 @@ class Measurement(NamedTuple):
     is_alone: bool = False
     """Nothing but sky is around it, so it flies even if it stands still."""
 
+    @classmethod
+    def of(cls, xyxy: list[float], odds: float, is_alone: bool = False) -> "Measurement":
+        left, top, right, bottom = xyxy
+        size_wh = max(right - left, 1), max(bottom - top, 1)
+        return cls((left + right) / 2, (top + bottom) / 2, *size_wh, odds, is_alone)
+
 
 class Hypothesis:
     def __init__(

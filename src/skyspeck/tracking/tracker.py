@@ -19,7 +19,7 @@ from skyspeck.core.tracks import Track, Tracks
 from skyspeck.motion import Pyramid, register
 from skyspeck.tracking.box_tracker import BoxTracker
 from skyspeck.tracking.follower import Follower
-from skyspeck.tracking.hypothesis import HELD, SIGHTED
+from skyspeck.tracking.hypothesis import HELD, SIGHTED, Measurement
 from skyspeck.tracking.settings import TrackerSettings
 
 LONGEST_FREEZE_SECONDS = 3.0
@@ -80,12 +80,11 @@ class Tracker:
         return register(before, self._pyramid) if before else CameraMotion()
 
     def _follow(self, frame: Frame, found: Detections, motion: CameraMotion) -> None:
-        boxes, alone = self._boxes, [False] * len(found)
+        boxes, alone = self._boxes, []
         boxes.predict(frame.size_wh, frame.time, motion)
-        for row in np.flatnonzero(boxes.odds_of(found) >= HELD).tolist():
-            left, top, right, bottom = found.xyxy[row].tolist()
-            length = max(right - left, bottom - top, 1)
-            alone[row] = stands_alone(frame.pixels, (left + right) / 2, (top + bottom) / 2, length)
+        for seen in map(Measurement.of, found.xyxy.tolist(), boxes.odds_of(found)):
+            length = max(seen.width, seen.height)
+            alone.append(seen.odds >= HELD and stands_alone(frame.pixels, seen.x, seen.y, length))
         followed = boxes.confirmed if boxes.settings.hold_hovering else []
         boxes.correct(found, alone, self._follower.find(frame.pixels, followed, boxes.now))
 

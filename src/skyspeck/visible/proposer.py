@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import cv2
@@ -54,26 +55,30 @@ class Proposer:
         self._searcher, self._history, self._specks = searcher, History(), SpeckFinder()
         self._scan, self._resting = TileScan(), RestingPlaces()
         self._last: Array = np.empty(0)
+        self._time = -math.inf
 
     def update(self, frame: Frame, ignored: Array | None = None) -> Proposals:
         grey = cv2.pyrDown(cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY))
-        if np.array_equal(grey, self._last):
+        if grey.shape == self._last.shape and not cv2.norm(grey, self._last, cv2.NORM_INF):
             proposals = Proposals(CameraMotion(repeated=True))
         else:
             self._last, proposals = grey, self._by_motion(frame, grey, ignored)
+        self._time = frame.time
         tiles, is_new_scene = self._scan.due(frame, proposals.motion)
         tiles, scanned = search_tiles(self._searcher, frame.pixels, tiles, ignored)
         return proposals._replace(tiles=tiles, scanned=scanned, is_new_scene=is_new_scene)
 
     def _by_motion(self, frame: Frame, grey: Array, ignored: Array | None) -> Proposals:
-        motion = self._history.push(grey).scaled(2, 2)
-        halved = None if ignored is None else ignored[::2, ::2]
-        found = propose(self._history, halved, still=False, least=SPECK_STRENGTH)
-        specks = self._specks.find(self._history, found, scale=2)
-        found = found.picked(found.strength >= MIN_STRENGTH)
+        history, halved = self._history, None if ignored is None else ignored[::2, ::2]
+        moved = history.push(grey, frame.time - self._time)
+        changes = cache(partial(propose, history, halved, still=False, least=SPECK_STRENGTH))
+        motion, specks = moved.scaled(2, 2), self._specks.find(history, moved, changes)
+        self._resting.advance(frame.time, motion)
+        if not history.is_due:
+            return Proposals(motion, specks=specks)
+        found = changes().picked(changes().strength >= MIN_STRENGTH)
         centre_xy, half = 2 * found.xy, SHORTEST_SIDE / 2 * 2.0 ** found.level[:, None]
         places = np.hstack([centre_xy - half, centre_xy + half])
-        self._resting.advance(frame.time, motion)
         most = MOST_SEARCHED if self._searcher else STRONGEST_CHANGES
         places = places[distinct(places, self._resting.xyxy, most)]
         self._resting.add(places, frame.time + REST_SECONDS)

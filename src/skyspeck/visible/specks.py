@@ -1,15 +1,17 @@
 """Targets too small for a colour network, found by their movement as in thermal video."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from skyspeck.core.detections import Detections
-from skyspeck.core.frames import Array
+from skyspeck.core.frames import Array, CameraMotion
+from skyspeck.detector import NOWHERE
 from skyspeck.motion.history import History
 from skyspeck.motion.proposals import Candidates
 from skyspeck.runtime.models import load_model
-from skyspeck.thermal.boxes import to_boxes
-from skyspeck.thermal.chips import cut_chips
-from skyspeck.thermal.proposer import Chips
+from skyspeck.thermal.proposer import Chips, Proposals, chips_of
+from skyspeck.thermal.spotter import Spotter
 
 COARSEST_LEVEL = 1
 MOST_JUDGED = 12
@@ -28,23 +30,31 @@ class SpeckFinder:
     """Shows the finest motion proposals to the thermal network, which ignores polarity."""
 
     def __init__(self) -> None:
-        self._session = load_model("thermal", threads=1).session
+        self._spotter = Spotter(load_model("thermal", threads=1).session)
 
-    def find(self, history: History, proposals: Candidates, scale: int) -> Detections:
-        """Labelled `unknown`, in a frame that is `scale` times as large as the history's."""
-        fine = proposals.picked(np.flatnonzero(proposals.level <= COARSEST_LEVEL)[:MOST_JUDGED])
-        if not len(fine.xy):
-            return Detections.of()
-        chips = Chips(cut_chips(history, fine), fine.chip_centre_xy, fine.level)
-        (verdicts,) = self._session.run(None, {"chips": chips.chips})
+    def find(
+        self, history: History, motion: CameraMotion, changes: Callable[[], Candidates]
+    ) -> Detections:
+        """Labelled `unknown`, in a frame that is twice as large as the history's."""
+
+        def search() -> Candidates:
+            found = changes()
+            return found.picked(np.flatnonzero(found.level <= COARSEST_LEVEL)[:MOST_JUDGED])
+
+        def chips(known: Array, is_whole: bool) -> Chips:
+            return chips_of(history, search, known[:MOST_JUDGED], is_whole)
+
+        proposals = Proposals(motion, chips, history.is_due)
         height, width = history.now.pyramid.shape
-        xyxy, score = to_boxes(chips, verdicts, (width, height))
+        xyxy, score = self._spotter.find(proposals, (width, height), NOWHERE)
+        if not len(score):
+            return Detections.of()
         odds = (np.log(score / (1 - score)) - HANDICAP) / GAIN + np.log(
             EVEN_SCORE / (1 - EVEN_SCORE)
         )
         score = 1 / (1 + np.exp(-odds))
         kept = ((xyxy[:, 2:] - xyxy[:, :2]).max(1) <= LONGEST_SPECK + 0.01) & (score >= WEAKEST)
-        centre_xy = scale * (xyxy[:, :2] + xyxy[:, 2:] - 1) / 2 + 0.5
+        centre_xy = xyxy[:, :2] + xyxy[:, 2:] - 0.5
         xyxy = np.hstack([centre_xy - SIDE / 2, centre_xy + SIDE / 2])
         return Detections.of(xyxy[kept].clip(0), score[kept], "unknown")
 

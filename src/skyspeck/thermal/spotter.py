@@ -1,0 +1,66 @@
+"""Shows the network a frame's chips, and remembers where to look again in the next frame."""
+
+import math
+
+import numpy as np
+
+from skyspeck.core.frames import Array, CameraMotion
+from skyspeck.motion.bands import BANDS
+from skyspeck.runtime.devices import Session
+from skyspeck.thermal.boxes import to_boxes
+from skyspeck.thermal.proposer import Chips, Proposals
+
+CHIPS_A_PASS = 256
+SURE, SEEN, FOLLOWED = 0.95, 0.3, 0.03
+"""Scores."""
+LEVEL_0_PX = 6
+"""A box of under twice this length is looked for at the finest level."""
+
+
+class Spotter:
+    """It always looks where it last saw something, which finds what is too faint to stand out.
+
+    Between whole searches it looks only there, unless that loses a target that was plain.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._known: list[tuple[float, ...]] = []
+        self._sure = 0
+
+    def find(
+        self, proposals: Proposals, size_wh: tuple[int, int], expected_xyxy: Array
+    ) -> tuple[Array, Array]:
+        """Corners and scores, best first."""
+        places, sure = self._places(proposals.motion, expected_xyxy), self._sure
+        if not (proposals.is_due or len(places)):
+            return np.empty((0, 4)), np.empty(0)
+        xyxy, score = self._judge(proposals.chips(places, proposals.is_due), size_wh)
+        if not proposals.is_due and np.count_nonzero(score >= SEEN) < sure:
+            return self._judge(proposals.chips(places, True), size_wh)
+        return xyxy, score
+
+    def _places(self, motion: CameraMotion, expected_xyxy: Array) -> Array:
+        """Rows of x, y, level and sign: so few that plain Python is quicker than arrays."""
+        places = list(self._known)
+        for left, top, right, bottom in expected_xyxy.tolist():
+            x, y, length = (left + right - 1) / 2, (top + bottom - 1) / 2, right - left
+            if all(math.hypot(x - known[0], y - known[1]) > length / 2 for known in self._known):
+                level = min(int(math.log2(max(length / LEVEL_0_PX, 1))), BANDS - 1)
+                places += (x, y, level, 1), (x, y, level, -1)
+        moved = [(x + motion.dx, y + motion.dy, level, sign) for x, y, level, sign in places]
+        return np.array([] if motion.cut else moved, float).reshape(-1, 4)
+
+    def _judge(self, chips: Chips, size_wh: tuple[int, int]) -> tuple[Array, Array]:
+        passes = [
+            self._session.run(None, {"chips": chips.chips[first : first + CHIPS_A_PASS]})[0]
+            for first in range(0, len(chips.chips), CHIPS_A_PASS)
+        ]
+        verdicts = np.concatenate(passes or [np.empty((0, 5), np.float32)])
+        xyxy, score, best = to_boxes(chips, verdicts, size_wh)
+        self._known = [
+            (*chips.centre_xy[at].tolist(), chips.level[at], chips.sign[at])
+            for at in best[score >= FOLLOWED].tolist()
+        ]
+        self._sure = int(np.count_nonzero(score >= SURE))
+        return xyxy, score
