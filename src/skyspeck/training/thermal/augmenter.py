@@ -17,7 +17,7 @@ from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.spots import Spot, measure_spot, vote_sign
 from skyspeck.motion import Pyramid, register
 from skyspeck.simulation.weather import through_jpeg
-from skyspeck.training.augmentation import any_weather
+from skyspeck.training.augmentation import any_weather, through_h264
 from skyspeck.training.sprites import log_uniform
 from skyspeck.training.thermal.synthetic_targets import SensorFaults, SyntheticTarget
 
@@ -25,7 +25,10 @@ EXCERPT_FRAMES = 75
 MIN_FRAMES = 9
 EPISODE_FRAMES = 36
 VIEW_SIDE = 224
-WEATHER_SHARE, WORST_WEATHER = 0.3, 0.7
+WEATHER_SHARE, WORST_WEATHER = 0.4, 0.7
+H264_SHARE, CRFS = 0.2, (22, 38)
+PACES = 1, 1, 1, 1, 1, 1, 2, 2, 3, 3, 6
+"""One frame in so many is shown."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,6 +66,15 @@ def _cut(sequence: LabelledSequence) -> Iterator[Excerpt]:
 
 def episode(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot]]]:
     """Frames of 8 bits, each with everything in it that flies."""
+    pictures, spots = zip(*_filmed(excerpt, rng), strict=True)
+    if rng.random() < H264_SHARE:
+        height, width = (side // 2 * 2 for side in pictures[0].shape)
+        even = (picture[:height, :width] for picture in pictures)
+        pictures = tuple(through_h264(even, int(rng.integers(*CRFS))))
+    return zip(pictures, spots, strict=True)
+
+
+def _filmed(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot]]]:
     order = _play_order(len(excerpt.frames), rng)
     darkest, brightest = (0, 255) if excerpt.frames[0].dtype == np.uint8 else _range(excerpt)
     camera = _Camera(rng, excerpt.frames[0].shape, excerpt.spots[order[len(order) // 2]])
@@ -87,7 +99,7 @@ def episode(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot
 
 
 def _play_order(length: int, rng: Generator) -> list[int]:
-    every = list(range(length))[:: rng.choice([1, 1, 1, 2, 3]) * rng.choice([1, -1])]
+    every = list(range(length))[:: rng.choice(PACES) * rng.choice([1, -1])]
     start = rng.integers(max(1, len(every) - EPISODE_FRAMES + 1))
     return every[start : start + EPISODE_FRAMES]
 
@@ -147,13 +159,13 @@ class _Sensor:
 
     def __init__(self, rng: Generator, shape: tuple[int, int]) -> None:
         self._rng = rng
-        self.noise = log_uniform(rng, 0.3, 3) if rng.random() < 0.4 else 0.0
+        self.noise = log_uniform(rng, 0.3, 8) if rng.random() < 0.4 else 0.0
         self._grain = rng.normal(0, self.noise, (shape[0] + 64, shape[1] + 64)).astype(np.float32)
         self._sharpening = log_uniform(rng, 0.4, 4) if rng.random() < 0.3 else 0.0
         self._halo = rng.uniform(1, 3)
         self._gain = log_uniform(rng, 0.6, 1.4)
         self._flicker = rng.uniform(0, 0.06) if rng.random() < 0.3 else 0.0
-        self._quality = int(rng.integers(50, 95)) if rng.random() < 0.25 else None
+        self._quality = int(rng.integers(15, 95)) if rng.random() < 0.25 else None
 
     def record(self, frame: Array) -> Array:
         height, width = frame.shape

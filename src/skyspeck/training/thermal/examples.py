@@ -12,6 +12,8 @@ from skyspeck.motion.proposals import Candidates, propose
 from skyspeck.thermal.chips import CHANNELS, SIDE, cut_chips
 
 SHARE_OF_FRAMES = 0.4
+FRAME_SECONDS = 1 / 30, 1 / 30, 1 / 15, 1 / 5
+"""What the front end is told, which decides the past frames that it compares with."""
 FITS_CHIP, TOO_BIG_FOR_CHIP = 11, 15
 
 
@@ -22,10 +24,10 @@ class Examples(NamedTuple):
 
 
 def gather(frames: Iterable[tuple[Array, list[Spot]]], rng: np.random.Generator) -> Examples:
-    history = History()
+    history, seconds = History(), rng.choice(FRAME_SECONDS)
     chips, wanted = [np.empty((0, CHANNELS, SIDE, SIDE), np.float32)], [np.empty((0, 5))]
     for pixels, spots in frames:
-        history.push(pixels)
+        history.push(pixels, seconds)
         if rng.random() < SHARE_OF_FRAMES:
             candidates = propose(history)
             rows = label_candidates(candidates, spots)

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from itertools import chain, islice, tee
-from typing import Any
+from itertools import islice, tee
 
-import av
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array, Frame
-from skyspeck.core.pixels import as_rgb
 from skyspeck.core.settings import Sensor
+from skyspeck.training.augmentation import through_h264
 from skyspeck.training.sprites import log_uniform
 from skyspeck.training.tracks.synthetic import SyntheticTarget
 
@@ -71,7 +68,7 @@ class Take:
         if not self.crf:
             return filmed
         ahead, behind = tee(filmed)
-        pictures = _through_h264((frame.pixels for frame, _ in ahead), self.crf)
+        pictures = through_h264((frame.pixels for frame, _ in ahead), self.crf)
         pairs = zip(pictures, behind, strict=False)
         return ((replace(frame, pixels=pixels), truth) for pixels, (frame, truth) in pairs)
 
@@ -123,28 +120,3 @@ class Take:
 
 def _method(scale: float) -> int:
     return cv2.INTER_AREA if scale < 0.8 else cv2.INTER_CUBIC
-
-
-def _through_h264(pictures: Iterator[Array], crf: int) -> Iterator[Array]:
-    """Deeper pictures pass unchanged, since no camera compresses those."""
-    first = next(pictures, None)
-    if first is None or first.dtype != np.uint8:
-        yield from chain([] if first is None else [first], pictures)
-        return
-    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
-    encoder.options = {"crf": str(crf), "preset": "veryfast"}
-    encoder.thread_count = decoder.thread_count = 1
-    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 30)
-    encoder.height, encoder.width = first.shape[:2]
-
-    def packets() -> Iterator[Any]:
-        for index, pixels in enumerate(chain([first], pictures)):
-            planes: Array = cv2.cvtColor(as_rgb(pixels), cv2.COLOR_RGB2YUV_I420)
-            picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
-            picture.pts = index
-            yield from encoder.encode(picture)
-        yield from (*encoder.encode(None), None)
-
-    back = cv2.COLOR_YUV2RGB_I420 if first.ndim == 3 else cv2.COLOR_YUV2GRAY_I420
-    for packet in packets():
-        yield from (cv2.cvtColor(one.to_ndarray(), back) for one in decoder.decode(packet))
