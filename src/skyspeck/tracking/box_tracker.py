@@ -30,6 +30,8 @@ LONGEST_STEP_SECONDS = 0.12
 """Unless the frame rate is that low: a freeze or a run of dropped frames was not watched."""
 LONE_HANDICAP, MOST_SUPPORT, IDENTIFIED_SUPPORT = 3.0, 6.0, 3.0
 """In log odds: a candidate with no past is worth less than its detector says, and others more."""
+SELDOM, SELDOM_HANDICAP = (0.125, 0.5), -1.3
+"""Seconds between frames. The longer the wait for a second look, the more a first one must do."""
 
 
 class BoxTracker:
@@ -59,7 +61,7 @@ class BoxTracker:
         before = self.now
         if before.size_wh != size_wh:
             self.hypotheses = []
-            self.now = FrameContext(size_wh, time, before.clock, 1 / 30, CameraMotion())
+            self.now = FrameContext(size_wh, time, before.clock, SELDOM[0], CameraMotion())
             return
         if motion.cut:
             self.hypotheses = self.confirmed
@@ -128,7 +130,8 @@ class BoxTracker:
             if one.is_credible or (believed and unseen <= settings.rescue_seconds):
                 numbers[row] = one.number
         inside = np.minimum(np.maximum(np.reshape(xyxy, (-1, 4)), 0), now.size_wh * 2)
-        rows = Detections.of(inside, 1 / (1 + np.exp(np.subtract(LONE_HANDICAP, odds))), "unknown")
+        handicap = np.interp(now.seconds, SELDOM, (LONE_HANDICAP, SELDOM_HANDICAP))
+        rows = Detections.of(inside, 1 / (1 + np.exp(np.subtract(handicap, odds))), "unknown")
         rows.track[list(numbers)] = list(numbers.values())
         return rows
 

@@ -104,7 +104,7 @@ class Hypothesis:
         unseen, longest = now.clock - self.sighted, self._settings.confirmed_gap_seconds
         if self.is_confirmed and now.clock - self._credited > longest:
             return True
-        if unseen <= self._settings.tentative_gap_seconds:
+        if unseen <= self._tentative_gap(now):
             return False
         # Where a turret has turned, a near target only seems to have left.
         may_return = self.is_in_view(now, 30) or (self.length >= NEAR_PX and unseen <= TURN_SECONDS)
@@ -120,7 +120,7 @@ class Hypothesis:
             self._weigh(MISSED, 0, now.seconds, airborne=False)
             return
         innovation = self.filter.correct(seen.x - now.scene.dx, seen.y - now.scene.dy, self.length)
-        if innovation > JUMP or now.clock - self.sighted > self._settings.tentative_gap_seconds:
+        if innovation > JUMP or now.clock - self.sighted > self._tentative_gap(now):
             self._start_afresh(seen, now)
         airborne = self._is_travelling(seen, now) or seen.is_alone
         self._weigh(seen.odds, min(max(innovation - 6, 0) / 4, 4), now.seconds, airborne=airborne)
@@ -132,6 +132,10 @@ class Hypothesis:
             self.sighted = now.clock
             self.width += 0.3 * (seen.width - self.width)
             self.height += 0.3 * (seen.height - self.height)
+
+    def _tentative_gap(self, now: FrameContext) -> float:
+        """The wait for a slow camera's next frame is no gap."""
+        return max(self._settings.tentative_gap_seconds, 1.5 * now.seconds)
 
     def _weigh(self, odds: float, doubt: float, seconds: float, *, airborne: bool) -> None:
         # Frames in quick succession err alike, so they share one frame's say.
