@@ -33,7 +33,7 @@ class Pyramid:
 
     @classmethod
     def of(cls, grey: Array) -> "Pyramid":
-        layout, size = _layout(*grey.shape)
+        layout, size = layout_of(*grey.shape)
         levels = np.empty(size, np.float32)
         levels[: grey.size].reshape(grey.shape)[:] = grey
         grains, step = _fill(levels, layout)
@@ -67,7 +67,8 @@ def level_of(levels: Array, layout: Array, level: int) -> Array:
 
 
 @lru_cache
-def _layout(height: int, width: int) -> tuple[Array, int]:
+def layout_of(height: int, width: int) -> tuple[Array, int]:
+    """For a picture of this size, with the length of all its levels."""
     rows, start = [(0, height, width)], height * width
     while len(rows) < MIN_LEVELS or min(height, width) > SEARCH_SIDE:
         height, width = (height + 1) // 2, (width + 1) // 2

@@ -1,8 +1,13 @@
 """Loops that Numba compiles once, on the first run, and loads quickly ever after."""
 
+import atexit
 import logging
+import multiprocessing
+import os
 import re
+import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -12,7 +17,11 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from skyspeck.runtime.devices import usable_cores
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+HELPER, HELPER_VARIABLE = "skyspeck.pipeline.head_start", "SKYSPECK_IS_HELPER"
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +81,7 @@ def _fingerprint(module: str) -> str:
 
 
 class _Announcer(event.Listener):
-    """Says once why nothing happens for a while."""
+    """Says once why nothing happens for a while, and lets another core share the work."""
 
     has_spoken = False
 
@@ -80,10 +89,24 @@ class _Announcer(event.Listener):
         is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("skyspeck.")
         if is_ours and not self.has_spoken:
             self.has_spoken = True
-            log.info("Compiling for this processor, which takes 10 to 30 s. Later runs need not.")
+            log.info("Compiling for this processor, which takes 10 to 20 s. Later runs need not.")
+            _start_helper()
 
     def on_end(self, compiling: event.Event) -> None:
         pass
+
+
+def _start_helper() -> None:
+    """Numba compiles on one thread. What the helper compiles is found in the cache in its turn."""
+    is_helped = HELPER_VARIABLE in os.environ or multiprocessing.parent_process()
+    # Where Python is embedded, `sys.executable` is the program that it is embedded in.
+    if is_helped or usable_cores() < 2 or not Path(sys.executable).name.startswith("python"):
+        return
+    command, nowhere = [sys.executable, "-P", "-m", HELPER], subprocess.DEVNULL
+    variables = os.environ | {HELPER_VARIABLE: "1"}
+    helper = subprocess.Popen(command, env=variables, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+    threading.Thread(target=helper.wait, daemon=True).start()
+    atexit.register(helper.kill)
 
 
 event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]

@@ -4,6 +4,7 @@ from importlib import import_module
 
 from skyspeck import simulation
 from skyspeck.pipeline.camera import CameraPipeline
+from skyspeck.pipeline.head_start import compile_later_kernels
 from skyspeck.pipeline.masks import IgnoredArea
 
 FRAMES = 20
@@ -15,5 +16,6 @@ def warm_up(pipeline: CameraPipeline) -> None:
     ignored, pipeline.ignored = pipeline.ignored, IgnoredArea()  # It may not fit this picture.
     for frame, _ in scene(frames=FRAMES, size_wh=(192, 160)):
         pipeline.update(frame)
+    compile_later_kernels()  # The scene may not have needed them all.
     pipeline.ignored = ignored
     pipeline.reset()
