@@ -1,64 +1,61 @@
-"""Colour video at 1080p, from file to tracks: its speed, and the recall that this costs.
+"""Colour video from file to tracks: its speed, and the recall that this costs.
 
-    SKYSPECK_DATA=DATA python benchmarks/colour_video.py speed|recall [--frames N]
+    SKYSPECK_DATA=DATA taskset -c 0 python benchmarks/colour_video.py speed|others|recall
 
-Each drone clip of `halmstad-visible/val` is set, unscaled, into a scene of `dut/val`, over that
-scene's own drone. Searching every pixel of every frame, for `recall`, takes a core-second a frame.
+`speed` is of simulated 1080p clips. `others` times the commands, 4K, a pan and real streets.
+Searching every pixel of every frame, for `recall`, takes a quarter of a core-second a frame.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
-from contextlib import closing
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 import numpy as np
-from peers import yolo11n_pass
+from colour_clips import FPS, drone_clips, four_k, inset, panned
+from live_rig import record
+from peers import peers
 from rich.console import Console
 from scoring import DATA, print_table
-from timing import machine, race, seconds_a_call, seconds_a_frame
+from timing import machine, race
+from ways_in import as_commands, in_python
 
 import skyspeck
-from skyspeck import Detections, Result, evaluation
-from skyspeck.datasets.data_set import open_data_set
-from skyspeck.outputs.files.video import VideoFile
+from skyspeck import Result, evaluation
 from skyspeck.sources import read_frames
 
-Truth = dict[int, Detections]
+FRAMES, ROUNDS = 125, 3
 
 
-def make_clips(folder: Path, frames: int) -> dict[Path, Truth]:
-    clips = open_data_set(DATA / "halmstad-visible/val", "test").sequences
-    clips = [clip for clip in clips if any("drone" in b.label for b in clip.labels().values())]
-    scenes, made = open_data_set(DATA / "dut/val", "test").stills, {}
-    for number, clip in enumerate(clips):
-        scene, its_drone = scenes[number * len(scenes) // len(clips)].read()
-        truth = made[folder / f"{clip.name}.mp4"] = {}
-        with closing(VideoFile(folder / f"{clip.name}.mp4")) as video:
-            for frame, boxes in islice(clip.frames(), frames):
-                size_wh = np.array(frame.size_wh)
-                corner_xy = np.clip(its_drone.centre_xy[0] - size_wh / 2, 0, (1920, 1080) - size_wh)
-                left, top = corner_xy.astype(int)
-                scene[top : top + size_wh[1], left : left + size_wh[0]] = frame.pixels
-                video.write(scene, frame.time)
-                moved = boxes.xyxy + np.tile((left, top), 2)
-                truth[frame.index] = Detections.of(moved, boxes.score, boxes.label)
-    return made
+def recorded(path: Path, scene: Iterator[Result]) -> Path:
+    return path if path.exists() else record(path, scene, FPS)
 
 
-def speed(clips: Iterable[Path]) -> None:
-    yolo = yolo11n_pass((1920, 1088))
+def clips_in(folder: Path) -> list[Path]:
+    return [recorded(folder / f"{n}.mp4", inset(n, FRAMES)) for n in range(len(drone_clips()))]
 
-    def over_clips(read) -> float:
-        return float(np.mean([seconds_a_frame(read(clip), 1) for clip in clips]))
 
-    contenders = {
-        "YOLO11n, forward pass alone": lambda: seconds_a_call(yolo, 8),
-        "Skyspeck, file to rows": lambda: over_clips(skyspeck.detect),
-        "Decoding alone": lambda: over_clips(read_frames),
+def speed(folder: Path) -> None:
+    each = [in_python(clip, "visible") for clip in clips_in(folder)]
+    means = {
+        name: lambda name=name: np.mean([own[name]() for own in each])
+        for name in ("Decoding alone", "skyspeck.detect")
     }
-    Console().print(machine(), race("A 1920×1080 frame", contenders, 3))
+    Console().print(race("A 1920×1080 frame", peers((1920, 1080)) | means, ROUNDS))
+
+
+def others(folder: Path) -> None:
+    streets, clip = DATA / "quiet-visible/val", clips_in(folder)[0]
+    ways = in_python(clip, "visible") | as_commands(clip, "visible")
+    Console().print(race("A 1920×1080 frame", ways, 1))
+    videos = {
+        "4K with four drones": recorded(folder / "4k.mp4", four_k(FRAMES // 2)),
+        "1080p from a camera that pans": recorded(folder / "pan.mp4", panned(FRAMES)),
+        "A real motorway at 720p": streets / "motorway-horizon.mp4",
+        "A real street at 352×288": streets / "london-shaftesbury.mp4",
+    }
+    for name, video in videos.items():
+        Console().print(race(name, in_python(video, "visible"), 1))
 
 
 def everywhere(clip: Path) -> Iterator[Result]:
@@ -67,12 +64,13 @@ def everywhere(clip: Path) -> Iterator[Result]:
         yield Result(result.frame, result.detections)
 
 
-def recall(clips: dict[Path, Truth]) -> None:
-    labelled = [
-        evaluation.Clip.sequence(path.name, truth, list(truth), 30) for path, truth in clips.items()
-    ]
+def recall(folder: Path) -> None:
+    clips, labelled = clips_in(folder), []
+    for number, clip in enumerate(clips):
+        truth = {frame.index: boxes for frame, boxes in inset(number, FRAMES)}
+        labelled.append(evaluation.Clip.sequence(clip.name, truth, list(truth), FPS))
     keys, rows = ("recall", "precision", "drone_clips_alerted", "alerts_on_nothing"), []
-    for name, run in ("default", skyspeck.detect), ("every pixel of every frame", everywhere):
+    for name, run in ("default", skyspeck.detect), ("every frame as a still", everywhere):
         found = {path.name: {frame.index: boxes for frame, boxes in run(path)} for path in clips}
         figures = evaluation.score(labelled, found, resamples=0).figures
         rows.append([name, *(figures[key] for key in keys)])
@@ -83,8 +81,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["speed", "recall"])
-    parser.add_argument("--frames", type=int, default=120, help="of each clip")
+    jobs = {job.__name__: job for job in (speed, others, recall)}
+    parser.add_argument("what", choices=jobs)
+    parser.add_argument("--clips", type=Path, help="keeps the simulated clips for the next run")
     arguments = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        (speed if arguments.what == "speed" else recall)(make_clips(Path(folder), arguments.frames))
+    print(machine())
+    jobs[arguments.what](arguments.clips or Path(mkdtemp()))

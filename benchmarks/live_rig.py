@@ -114,11 +114,13 @@ class RtspServer(Program):
     def url(self, path: str, login: str = "") -> str:
         return f"rtsp://{login}{LOOPBACK}:{self.port}/{path}"
 
-    def write_site(self, paths: Iterable[str], more: str) -> Path:
-        """A site file with a thermal camera for each path."""
-        table = '[[camera]]\nname = "{}"\nsource = "{}"\nsensor = "thermal"\n'
+    def write_site(self, paths: Iterable[str], more: str, sensor: str = "thermal") -> Path:
+        """A site file with a camera for each path."""
+        table = '[[camera]]\nname = "{}"\nsource = "{}"\nsensor = "{}"\n'
         site = self.log.with_name("site.toml")
-        site.write_text("".join(table.format(path, self.url(path)) for path in paths) + more)
+        site.write_text(
+            "".join(table.format(path, self.url(path), sensor) for path in paths) + more
+        )
         return site
 
 

@@ -1,6 +1,6 @@
 """Thermal speed and memory, side by side with the peers in one run.
 
-SKYSPECK_DATA=DATA python benchmarks/thermal.py
+SKYSPECK_DATA=DATA taskset -c 0 python benchmarks/thermal.py
 """
 
 import argparse
@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import spectral
-from peers import yolo11n_pass
+from peers import peers
 from rich.console import Console
-from timing import Contenders, cost_of_command, machine, race, seconds_a_call, seconds_a_frame
+from timing import Contenders, cost_of_command, machine, race, seconds_a_call
+from ways_in import as_commands, in_python
 
-import skyspeck
 from skyspeck.sources import read_frames
 from skyspeck.thermal.paper import PaperDetector
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
@@ -22,19 +22,15 @@ from skyspeck.thermal.trx import global_trx
 
 
 def frame_contenders(video: Path, size_wh: tuple[int, int]) -> Contenders:
-    yolo, paper = yolo11n_pass(size_wh), PaperDetector()
-
-    def detect(**settings: bool) -> float:
-        return seconds_a_frame(skyspeck.detect(video, sensor="thermal", **settings))
+    paper = PaperDetector()
 
     def scan_one_block() -> object:
         return list(paper.scan(islice(read_frames(video, colour=False), BLOCK_LENGTH)))
 
     return {
-        "YOLO11n, forward pass alone": lambda: seconds_a_call(yolo),
-        "Skyspeck, file to rows": detect,
-        "Skyspeck, without tracking": lambda: detect(track=False),
-        "Decoding alone": lambda: seconds_a_frame(read_frames(video, colour=False)),
+        **peers(size_wh),
+        **in_python(video, "thermal"),
+        **as_commands(video, "thermal"),
         "Dense paper pipeline": lambda: seconds_a_call(scan_one_block, 1) / BLOCK_LENGTH,
     }
 
@@ -54,7 +50,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--video", type=Path, help="default: the first of DATA/anti-uav410/val")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     footage = Path(os.environ.get("SKYSPECK_DATA", "."), "anti-uav410", "val")
     video = arguments.video or min(footage.glob("*.mp4"), default=None)

@@ -51,6 +51,8 @@ def test_the_network_stays_within_its_budget_on_real_footage(data):
     for sequence in filter(lambda path: path.is_dir(), (data / "daub/val").iterdir()):
         proposer = Proposer()
         found = (proposer.update(frame.pixels) for frame in read_frames(sequence, colour=False))
-        counts += [len(one.chips(NOTHING_KNOWN, True).chips) * (not one.motion.repeated) for one in found]
+        counts += [
+            len(one.chips(NOTHING_KNOWN, True).chips) * (not one.motion.repeated) for one in found
+        ]
     gflops = 9 * np.mean(counts) * counter.get_total_flops() / 1e9
     assert 0 < gflops <= 0.17

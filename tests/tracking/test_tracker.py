@@ -134,3 +134,14 @@ def test_a_slow_camera_still_raises_an_alert(fps):
     times = [index / fps for index in range(9 + 2 * fps)]
     rows, _ = follow([[(10 + 30 * time, 50, 0.999)] for time in times], times=times)
     assert (rows[-1].track.tolist(), rows[-1].label.tolist()) == ([1], ["drone"])
+
+
+def test_at_two_frames_a_second_a_plain_target_has_a_row_at_once_and_then_a_track():
+    tracker, shown = Tracker("thermal", alert_rule=NEVER_DISMISSES), []
+    for index in range(6):
+        box = np.array([100, 50, 104, 54]) + 20 * index
+        found = replace(Detections.of(box, [0.95]), motion=CameraMotion())
+        rows = tracker.update(Frame(SKY, index, index / 2), found)
+        shown.append(rows.track[rows.worth_attention(tracker.min_score)].tolist())
+    assert shown[1] == [NO_TRACK]
+    assert shown[4:] == [[1], [1]]

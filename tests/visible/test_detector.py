@@ -11,13 +11,14 @@ from skyspeck.core.frames import CameraMotion
 from skyspeck.runtime.threads import side_by_side
 from skyspeck.simulation import Target, colour_scene, straight
 from skyspeck.visible import VisibleDetector, detector
+from skyspeck.visible.judge import Judge
 from skyspeck.visible.merging import merge, suppress
-from skyspeck.visible.network import Boxes
+from skyspeck.visible.network import Boxes, companion_file
 from skyspeck.visible.proposer import Proposer, TileScan
 from skyspeck.visible.roi import SIDE
 from skyspeck.visible.scheduler import MOST_WINDOWS
 from skyspeck.visible.search import tiles_of
-from skyspeck.visible.searcher import Searcher, searcher_file
+from skyspeck.visible.searcher import Searcher
 
 
 class WhitePatches:
@@ -35,10 +36,20 @@ class WhitePatches:
         return Boxes(np.column_stack([x, y, x + width, y + height]), np.full((len(x), 1), 0.8))
 
 
+class AnythingGoes:
+    def __init__(self, _):
+        self.chips_seen = 0
+
+    def run(self, picture, places_xyxy):
+        self.chips_seen += len(places_xyxy)
+        return Boxes(places_xyxy, np.full((len(places_xyxy), 1), 0.8))
+
+
 @pytest.fixture
 def exact(monkeypatch):
     monkeypatch.setattr(detector, "Network", WhitePatches)
     monkeypatch.setattr(detector, "Searcher", WhitePatches)
+    monkeypatch.setattr(detector, "Judge", AnythingGoes)
     return VisibleDetector()
 
 
@@ -62,6 +73,35 @@ def test_a_target_on_any_seam_gives_one_box(exact, side):
         box = left, top, left + side, top + side
         found = exact.update(with_patches((1920, 1080), box))
         np.testing.assert_allclose(found.xyxy, [box], atol=0.01 + side / 50)
+
+
+def test_the_large_network_sees_little_of_a_still_and_a_swarm_hides_nobody(exact):
+    exact.update(with_patches((1920, 1080), (300, 600, 330, 615)))
+    assert exact._network.pixels_seen < 0.02 * 1920 * 1080
+    boxes = [(x, y, x + 10, y + 8) for x in range(50, 1900, 150) for y in range(50, 1000, 150)]
+    found = exact.update(with_patches((1920, 1080), *boxes))
+    np.testing.assert_allclose(sorted(found.xyxy.round().tolist()), boxes, atol=1)
+
+
+def test_a_model_without_a_judge_searches_all_of_a_still_itself(exact, tmp_path):
+    (tmp_path / "model.searcher.onnx").touch()
+    own, box = VisibleDetector(tmp_path / "model.onnx"), (300, 200, 330, 215)
+    np.testing.assert_allclose(own.update(with_patches((640, 512), box)).xyxy, [box], atol=1)
+    assert own._network.pixels_seen > 640 * 512
+
+
+def test_the_shipped_judge_finds_the_box_from_a_poor_place_and_passes_over_scenery():
+    frame, truth = next(colour_scene([Target(straight((200, 90)), 30)], size_wh=(480, 320)))
+    places = np.vstack([np.add(truth.xyxy, (1, -5, 9, 0)), (60, 280, 90, 310), (350, 40, 380, 70)])
+    judged = Judge(companion_file(None, "judge")).run(frame.pixels, places)
+    assert judged.score[0] > 0.9 and judged.score[1:].max() < 0.1
+    np.testing.assert_allclose(judged.xyxy[0].reshape(2, 2).mean(0), truth.centre_xy[0], atol=2.5)
+
+
+def test_a_flash_costs_the_network_only_a_second_look(exact):
+    boxes = [[]] * 8 + [[(50, 200, 70, 210)]] + [[]] * 8
+    seen = [exact._network.pixels_seen for _ in exact.scan(video((320, 240), boxes))]
+    assert SIDE**2 <= seen[-1] - seen[7] <= 3 * SIDE**2
 
 
 def test_the_published_recipe_is_one_pass_at_640_px(exact):
@@ -172,7 +212,7 @@ def test_a_settled_target_is_followed_exactly_and_seldom_judged(exact):
 def test_a_target_that_vanishes_is_not_held(exact):
     boxes = [[(50 + i, 200, 70 + i, 210)] for i in range(30)] + [[]] * 3
     results = exact.scan(video((320, 240), boxes))
-    assert [len(found) for _, found in results] == [1] * 30 + [0] * 3
+    assert [sum(found.label == "drone") for _, found in results] == [1] * 30 + [0] * 3
 
 
 def test_a_swarm_has_every_box_in_every_frame_within_the_bound_on_windows(exact):
@@ -200,7 +240,7 @@ def test_a_model_without_a_searcher_searches_every_tile_itself(exact, tmp_path):
 def test_the_shipped_searcher_finds_a_target_that_never_moves():
     target = Target(straight((200, 90)), 24)
     frame, truth = next(colour_scene([target], size_wh=(480, 320)))
-    peaks = Searcher(searcher_file(None), "cpu").run(frame.pixels)
+    peaks = Searcher(companion_file(None, "searcher"), "cpu").run(frame.pixels)
     best = peaks.xyxy[peaks.score.argmax()]
     np.testing.assert_allclose((best[:2] + best[2:]) / 2, truth.centre_xy[0], atol=4)
 

@@ -7,12 +7,13 @@ import torch
 from skyspeck import InputError
 from skyspeck.runtime.models import SHIPPED
 from skyspeck.simulation import Target, colour_scene, straight
+from skyspeck.training import resuming
 from skyspeck.training.searcher import recipe
 from skyspeck.training.searcher.network import losses
 from skyspeck.training.searcher.sampler import TileSampler
 from skyspeck.training.visible.pictures import Picture
 from skyspeck.visible import VisibleDetector
-from skyspeck.visible.searcher import searcher_file
+from skyspeck.visible.network import companion_file
 
 
 def pictures(*targets):
@@ -47,8 +48,9 @@ def test_a_target_that_is_cut_is_neither_taught_nor_held_against_the_network():
 
 def test_a_stopped_run_goes_on_and_its_model_serves_the_weights_beside_it(tmp_path, monkeypatch):
     monkeypatch.setattr(recipe, "BATCH", 1)
-    monkeypatch.setattr(recipe, "STEPS_A_CHECKPOINT", 2)
+    monkeypatch.setattr(resuming, "STEPS_A_CHECKPOINT", 2)
     weights = shutil.copy(SHIPPED / "visible.onnx", tmp_path / "model.onnx")
+    out = companion_file(weights, "searcher")
     assert VisibleDetector(weights)._searcher is None
 
     def stop(_, done):
@@ -56,11 +58,9 @@ def test_a_stopped_run_goes_on_and_its_model_serves_the_weights_beside_it(tmp_pa
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        recipe.train_searcher(pictures(DRONE), searcher_file(weights), steps=4, on_progress=stop)
+        recipe.train_searcher(pictures(DRONE), out, steps=4, on_progress=stop)
     shares = []
-    recipe.train_searcher(
-        pictures(DRONE), searcher_file(weights), steps=4, on_progress=lambda _, x: shares.append(x)
-    )
+    recipe.train_searcher(pictures(DRONE), out, steps=4, on_progress=lambda _, x: shares.append(x))
     assert shares == [0.75, 1]
     assert VisibleDetector(weights)._searcher.run(np.zeros((33, 50, 3), np.uint8)).xyxy.ndim == 2
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "model.searcher.onnx"]

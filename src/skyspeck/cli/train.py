@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from skyspeck.cli.messages import stage_bar
-from skyspeck.cli.train_searcher import searcher
+from skyspeck.cli.train_companions import judge, searcher
 from skyspeck.training.visible.options import Architecture, BoxLossName, Options, RecipeName
 
 NETWORK = "Network"
@@ -159,5 +159,6 @@ train = typer.Typer(no_args_is_help=True, help="Train a model on labelled footag
 train.command()(thermal)
 train.command()(visible)
 train.command()(searcher)
+train.command()(judge)
 train.command()(tracks)
 train.command()(looks)

@@ -1,33 +1,57 @@
-"""`skyspeck train searcher`."""
+"""`skyspeck train searcher` and `skyspeck train judge`, which speed up a colour model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from skyspeck.cli.messages import stage_bar
 from skyspeck.core.errors import InputError
 
+Data = Annotated[list[Path], typer.Argument(help="The data sets that the model learnt from.")]
+Weights = Annotated[
+    Path, typer.Option(metavar="FILE", help="The colour model.onnx that it will serve.")
+]
+Steps = Annotated[int, typer.Option(min=1, help="Stop after this many batches.")]
+Hours = Annotated[float | None, typer.Option(min=0, help="Stop in time for this.")]
+Seed = Annotated[int, typer.Option(min=0)]
+
 
 def searcher(
-    data: Annotated[list[Path], typer.Argument(help="The data sets that the model learnt from.")],
-    weights: Annotated[
-        Path, typer.Option(metavar="FILE", help="The colour model.onnx that it will serve.")
-    ],
-    steps: Annotated[int, typer.Option(min=1, help="Stop after this many batches.")] = 23_000,
-    hours: Annotated[float | None, typer.Option(min=0, help="Stop in time for this.")] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    data: Data, weights: Weights, steps: Steps = 40_000, hours: Hours = None, seed: Seed = 0
 ) -> None:
     """Train the small network that tells your own colour model where to look, to speed it up."""
-    from skyspeck.runtime.models import load_model
     from skyspeck.training.searcher.recipe import train_searcher
     from skyspeck.training.visible.pictures import read_pictures
-    from skyspeck.visible.searcher import searcher_file
 
-    load_model("visible", weights, threads=1)
-    if (out := searcher_file(weights)).exists():
-        raise InputError(f"{out}: exists already; move it away to train another")
-    pictures = read_pictures(data)
+    out, pictures = _new_file(weights, "searcher"), read_pictures(data)
     with stage_bar() as show:
         train_searcher(pictures, out, steps=steps, hours=hours, seed=seed, on_progress=show)
     typer.echo(out)
+
+
+def judge(
+    data: Data, weights: Weights, steps: Steps = 7500, hours: Hours = None, seed: Seed = 0
+) -> None:
+    """Train the network that sifts the searcher's places. It downloads ResNet-18 to start from."""
+    from skyspeck.training.judge.recipe import train_judge
+    from skyspeck.training.visible.pictures import read_pictures
+    from skyspeck.visible.network import companion_file
+
+    out, own = _new_file(weights, "judge"), companion_file(weights, "searcher")
+    if not own.exists():
+        raise InputError(f"{own}: does not exist; run `skyspeck train searcher` first")
+    pictures = read_pictures(data)
+    with stage_bar() as show:
+        train_judge(pictures, own, out, steps=steps, hours=hours, seed=seed, on_progress=show)
+    typer.echo(out)
+
+
+def _new_file(weights: Path, kind: Literal["searcher", "judge"]) -> Path:
+    from skyspeck.runtime.models import load_model
+    from skyspeck.visible.network import companion_file
+
+    load_model("visible", weights, threads=1)
+    if (out := companion_file(weights, kind)).exists():
+        raise InputError(f"{out}: exists already; move it away to train another")
+    return out

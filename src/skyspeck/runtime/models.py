@@ -25,7 +25,7 @@ HINTS = {
 class Model:
     session: devices.Session
     kind: str
-    """`thermal`, `thermal-paper`, `visible`, `tracks` or `looks`."""
+    """`thermal`, `thermal-paper`, `visible`, `searcher`, `judge`, `tracks` or `looks`."""
     settings: dict[str, Any]
     device: Device
 

@@ -20,11 +20,12 @@ LEVEL_0_PX = 6
 class Spotter:
     """It always looks where it last saw something, which finds what is too faint to stand out.
 
-    Between whole searches it looks only there, unless that loses a target that was plain.
+    Between whole searches it looks only there. If that loses a target that was plain, one that
+    `retries` searches the whole frame after all.
     """
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, *, retries: bool = True) -> None:
+        self._session, self._retries = session, retries
         self._known: list[tuple[float, ...]] = []
         self._sure = 0
 
@@ -36,7 +37,7 @@ class Spotter:
         if not (proposals.is_due or len(places)):
             return np.empty((0, 4)), np.empty(0)
         xyxy, score = self._judge(proposals.chips(places, proposals.is_due), size_wh)
-        if not proposals.is_due and np.count_nonzero(score >= SEEN) < sure:
+        if self._retries and not proposals.is_due and np.count_nonzero(score >= SEEN) < sure:
             return self._judge(proposals.chips(places, True), size_wh)
         return xyxy, score
 

@@ -12,9 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download
 from numpy.random import Generator
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
@@ -24,13 +22,13 @@ from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import DataSet
 from skyspeck.simulation.weather import through_jpeg
+from skyspeck.training.judge.network import PRETRAINED, imagenet_weights
 from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.model_file import as_graph, write_model
 from skyspeck.training.progress import OnProgress, reported
 from skyspeck.training.sprites import log_uniform
 from skyspeck.training.tracks.recording import GROUND, KINDS
 
-PRETRAINED = "timm/resnet18.a1_in1k"
 IMAGENET_GROUPS = (
     [*range(7, 25), *range(80, 101), *range(127, 147)],  # Birds.
     [404, 405, 895],  # Airliner, airship and warplane.
@@ -106,7 +104,7 @@ class LooksNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        stored = load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
+        stored = imagenet_weights()
         blocks = (Block(stored, f"layer{stage}.{n}") for stage in range(1, 5) for n in range(2))
         stem = QuantisedConv(stored, "conv1", "bn1", 2)
         self.trunk = nn.Sequential(stem, nn.ReLU(), nn.MaxPool2d(3, 2, 1), *blocks)

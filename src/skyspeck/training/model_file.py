@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,22 @@ def as_graph(network: nn.Module, example: Tensor, **options: Any) -> onnx.ModelP
         )
     assert program is not None
     return program.model_proto
+
+
+def traced(network: nn.Module, example: Tensor, name: str, free: dict[int, str]) -> onnx.ModelProto:
+    """With one input of this name, whose `free` axes take any length. Layers keep their names."""
+    stored = BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network.eval(),
+            (example,),
+            stored,  # type: ignore[arg-type]
+            input_names=[name],
+            dynamic_axes={name: free},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return onnx.load_from_string(stored.getvalue())
 
 
 def write_model(graph: onnx.ModelProto, path: Path, kind: str, settings: dict[str, Any]) -> None:

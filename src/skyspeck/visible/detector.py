@@ -1,4 +1,4 @@
-"""The colour detector. A small network, motion and the tracker say where the large one looks."""
+"""The colour detector. Small networks, motion and the tracker say where the large one looks."""
 
 import logging
 from dataclasses import replace
@@ -12,12 +12,14 @@ from skyspeck.core.frames import Array, Frame
 from skyspeck.core.pixels import as_rgb
 from skyspeck.core.settings import Device, Recipe
 from skyspeck.detector import Detector
+from skyspeck.visible.cascade import search_in_steps
 from skyspeck.visible.following import BoxFollower
+from skyspeck.visible.judge import Judge
 from skyspeck.visible.merging import merge, suppress
-from skyspeck.visible.network import Network, joined, named
+from skyspeck.visible.network import Network, companion_file, joined, named
 from skyspeck.visible.roi import run_on_rois, windows_round
 from skyspeck.visible.search import search, search_as_published, tiles_of
-from skyspeck.visible.searcher import Searcher, searcher_file
+from skyspeck.visible.searcher import Searcher
 from skyspeck.visible.tta import reconsider
 
 if TYPE_CHECKING:
@@ -49,12 +51,14 @@ class VisibleDetector(Detector["Proposals | Detections"]):
     ) -> None:
         self._as_published = recipe == "paper"
         self._stills = stills or self._as_published
-        path = searcher_file(weights)
-        has_searcher = path.exists() and not self._stills
-        if has_searcher:
+        searcher, judge = companion_file(weights, "searcher"), companion_file(weights, "judge")
+        has_searcher = searcher.exists() and not self._as_published
+        if has_searcher and not stills:
             threads = 1  # A few windows are too little work to share out.
         self._network = Network(weights, threads, device, stills and side_by_side)
-        self._searcher = Searcher(path, device) if has_searcher else None
+        tiles_at_once = 1 if side_by_side else self._network.passes_at_once
+        self._searcher = Searcher(searcher, device, tiles_at_once) if has_searcher else None
+        self._judge = Judge(judge) if has_searcher and judge.exists() else None
         if "drone" not in self._network.classes:
             names = ", ".join(self._network.classes)
             log.warning(
@@ -68,7 +72,8 @@ class VisibleDetector(Detector["Proposals | Detections"]):
         if not self._stills:
             from skyspeck.visible import proposer, scheduler  # Stills do not wait for Numba.
 
-            self._proposer, self._rois = proposer.Proposer(self._searcher), scheduler.RoiScheduler()
+            self._proposer = proposer.Proposer(self._searcher)
+            self._rois = scheduler.RoiScheduler(self._judge)
             self._follower, self._last = BoxFollower(), Detections.of()
 
     def update(self, pixels: Array) -> Detections:
@@ -82,6 +87,9 @@ class VisibleDetector(Detector["Proposals | Detections"]):
         size_wh = picture.shape[1], picture.shape[0]
         if self._as_published:
             return named(network, suppress(search_as_published(network, picture)), size_wh)
+        if self._searcher and self._judge:
+            boxes = search_in_steps(self._searcher, self._judge, network, picture)
+            return named(network, boxes, size_wh)
         boxes = merge(search(network, picture, tiles_of(size_wh)))
         return named(network, reconsider(network, picture, boxes), size_wh)
 

@@ -22,7 +22,9 @@ the time for which it has been seen, so that one lucky score confirms no track."
 PATIENCE = 3
 """So many times as long is a doubtful box held, and one whose pixels have not changed."""
 MEMORY_SECONDS = 0.3
-"""The network looks for so long where it has lost a sure box."""
+"""The network looks for so long where it has lost a sure box, but no longer than it saw that."""
+IDLE_HOLD_SECONDS = 2.0
+"""For a box where no track is expected. If that lasts, it is a part of the scenery."""
 UNCHANGED, ALIKE, RECOGNISABLE = 0.97, 0.88, 0.6
 """Correlations with the template. The last will do for a box that waits for its turn."""
 TEMPLATE_PX, RIM_PX, REACH_PX = 32, 2, 10
@@ -39,6 +41,9 @@ class _Followed:
     """In pixels a second, over the scene."""
     template: Array
     likeness: float = 1.0
+    is_expected: bool = False
+    is_lost: bool = False
+    """The network has not found it again, so it is due in every frame."""
 
     @property
     def is_sure(self) -> bool:
@@ -48,10 +53,12 @@ class _Followed:
         self.xyxy = (self.xyxy.reshape(2, 2) + shift_xy).ravel()
 
     def is_due(self, time: float) -> bool:
-        hold = min(HOLD_SECONDS, HOLD_SHARE * (self.judged - self.first_seen))
+        longest = HOLD_SECONDS if self.is_expected else IDLE_HOLD_SECONDS
+        hold = min(longest, HOLD_SHARE * (self.judged - self.first_seen))
         if self.likeness >= UNCHANGED or not self.is_sure:
             hold *= PATIENCE
-        return self.likeness < ALIKE or not 0 <= time - self.judged < hold - 1e-3
+        is_changed = self.is_lost or self.likeness < ALIKE
+        return is_changed or not 0 <= time - self.judged < hold - 1e-3
 
 
 class BoxFollower:
@@ -100,9 +107,18 @@ class BoxFollower:
         for one, is_lost in zip(
             self._followed, are_apart(self.xyxy, _corners(followed)), strict=True
         ):
-            if is_lost and one.is_sure and 0 <= frame.time - one.judged < MEMORY_SECONDS:
-                one.first_seen = one.judged  # It is due in every frame.
+            patience = MEMORY_SECONDS if one.is_expected else one.judged - one.first_seen
+            if (
+                is_lost
+                and one.is_sure
+                and 0 <= frame.time - one.judged < min(patience, MEMORY_SECONDS)
+            ):
+                one.is_lost = True
                 followed.append(one)
+        for one, is_apart in zip(
+            followed, are_apart(_corners(followed), expected_xyxy), strict=True
+        ):
+            one.is_expected = not is_apart
         self._followed = followed[:MOST_FOLLOWED]
         return boxes
 
@@ -114,7 +130,7 @@ class BoxFollower:
             before = self._followed[gaps.argmin()]
             shift_xy = _centre(xyxy) - _centre(before.xyxy)
             velocity_xy = before.velocity_xy + shift_xy / self._seconds / 2
-            if before.is_sure or scores.max() < SURE:
+            if not before.is_lost and (before.is_sure or scores.max() < SURE):
                 first_seen = before.first_seen
         template = _patch(frame.pixels, xyxy, _template_wh(xyxy))
         return _Followed(xyxy, scores, first_seen, frame.time, velocity_xy, template)

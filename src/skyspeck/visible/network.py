@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from threading import Semaphore
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
 from skyspeck.core.settings import Device
 from skyspeck.runtime.devices import usable_cores
-from skyspeck.runtime.models import load_model
+from skyspeck.runtime.models import SHIPPED, load_model
 
 STRIDE = 32
 """The network takes pictures whose sides are multiples of this."""
@@ -57,6 +57,14 @@ def padded(picture: Array, stride: int, border: int = 0) -> Array:
     """With sides that are multiples of the stride, and then a border all round."""
     below, right = (border + -side % stride for side in picture.shape[:2])
     return cv2.copyMakeBorder(picture, border, below, border, right, cv2.BORDER_REPLICATE)
+
+
+def companion_file(weights: Path | str | None, kind: Literal["searcher", "judge"]) -> Path:
+    """Where a colour model's own searcher or judge lies, if it has one.
+
+    A model is never given another's: it would lose whatever that one was not taught.
+    """
+    return Path(weights or SHIPPED / "visible.onnx").with_suffix(f".{kind}.onnx")
 
 
 class Finder(Protocol):

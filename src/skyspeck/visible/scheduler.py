@@ -4,6 +4,7 @@ import numpy as np
 
 from skyspeck.core.frames import Array, Frame
 from skyspeck.visible.following import are_apart
+from skyspeck.visible.judge import HOPELESS_BELOW, Judge
 from skyspeck.visible.network import joined
 from skyspeck.visible.proposer import Proposals, RestingPlaces, distinct
 
@@ -22,7 +23,8 @@ SCAN_REST_SECONDS = 2.5
 class RoiScheduler:
     """Chooses the new places that the network judges."""
 
-    def __init__(self) -> None:
+    def __init__(self, judge: Judge | None = None) -> None:
+        self._judge = judge
         self._scanned, self._expected = RestingPlaces(), RestingPlaces()
         self._allowance, self._time = 1.0, 0.0
 
@@ -52,4 +54,11 @@ class RoiScheduler:
         if not proposals.is_new_scene:
             self._allowance = max(self._allowance - len(chosen) / WINDOWS_A_SECOND, 0)
         self._scanned.add(new.xyxy[chosen[chosen < len(scanned.xyxy)]], time + SCAN_REST_SECONDS)
-        return np.vstack([lost, new.xyxy[chosen]])
+        return np.vstack([lost, self._sifted(frame, new.xyxy[chosen])])
+
+    def _sifted(self, frame: Frame, places_xyxy: Array) -> Array:
+        """A chip costs the judge a quarter of what a window costs the network."""
+        if self._judge is None or not len(places_xyxy):
+            return places_xyxy
+        judged = self._judge.run(frame.pixels, places_xyxy)
+        return judged.picked(judged.score >= HOPELESS_BELOW).xyxy

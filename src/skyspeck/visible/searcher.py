@@ -9,7 +9,7 @@ import numpy as np
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import values_at
 from skyspeck.core.settings import Device
-from skyspeck.runtime.models import SHIPPED, load_model
+from skyspeck.runtime.models import load_model
 from skyspeck.visible.network import Boxes, padded
 from skyspeck.visible.search import Tile, search, tiles_of
 
@@ -21,21 +21,13 @@ LEAST_LOGIT = np.log(LEAST_SCORE / (1 - LEAST_SCORE))
 NOWHERE = Boxes(np.empty((0, 4)), np.empty((0, 1)))
 
 
-def searcher_file(weights: Path | str | None) -> Path:
-    """Where a colour model's own searcher lies, if it has one.
-
-    A model is never given another's: it would lose whatever that searcher was not taught.
-    """
-    return Path(weights or SHIPPED / "visible.onnx").with_suffix(".searcher.onnx")
-
-
 class Searcher:
     """Runs as a `Network` does. Its one class is anything that the network knows."""
 
     classes = np.array(["unknown"], object)
-    passes_at_once = 1
 
-    def __init__(self, path: Path, device: Device | None) -> None:
+    def __init__(self, path: Path, device: Device | None, passes_at_once: int = 1) -> None:
+        self.passes_at_once = passes_at_once
         if device == "tensorrt":  # It would build an engine for each size of tile.
             device = "cuda"
         self._session = load_model("searcher", path, threads=1, device=device).session

@@ -30,7 +30,8 @@ class SpeckFinder:
     """Shows the finest motion proposals to the thermal network, which ignores polarity."""
 
     def __init__(self) -> None:
-        self._spotter = Spotter(load_model("thermal", threads=1).session)
+        # Compression makes specks flash on a noisy sky, and each would call for a whole search.
+        self._spotter = Spotter(load_model("thermal", threads=1).session, retries=False)
 
     def find(
         self, history: History, motion: CameraMotion, changes: Callable[[], Candidates]

@@ -3,7 +3,7 @@
 A drone looks like one in every view. Leaves and window fittings seldom do.
 """
 
-from functools import partial
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from skyspeck.core.boxes import iou
 from skyspeck.core.frames import Array
 from skyspeck.runtime.threads import side_by_side
-from skyspeck.visible.network import Boxes, Network
+from skyspeck.visible.network import Boxes, Network, joined, nothing
 from skyspeck.visible.roi import SIDE, WINDOWS_A_PASS, view
 
 VIEWS = (1.0, True), (0.7, False), (1.35, False)
@@ -32,15 +32,24 @@ def reconsider(network: Network, picture: Array, boxes: Boxes) -> Boxes:
     count = np.clip(doubtful, (score >= SURE).sum(), (score >= WEAKEST).sum())
     # A box that is not looked at again counts as unseen in the other views.
     xyxy, scores = boxes.xyxy.copy(), boxes.scores / (1 + len(VIEWS))
-    for first in range(0, count, WINDOWS_A_PASS):
-        chosen = slice(first, min(first + WINDOWS_A_PASS, count))
-        best = Boxes(boxes.xyxy[chosen], boxes.scores[chosen])
-        judge = partial(_judge_view, network, picture, best.xyxy)
-        views = [best, *side_by_side(judge, VIEWS, network.passes_at_once)]
-        weights = np.array([one.score[:, None] ** 2 for one in views])
-        xyxy[chosen] = (weights * [one.xyxy for one in views]).sum(0) / weights.sum(0)
-        scores[chosen] = np.mean([one.scores for one in views], 0)
+    best = Boxes(boxes.xyxy[:count], boxes.scores[:count])
+    views = [best, *seen_in_views(network, picture, best.xyxy, VIEWS)]
+    weights = np.array([one.score[:, None] ** 2 for one in views])
+    xyxy[:count] = (weights * [one.xyxy for one in views]).sum(0) / weights.sum(0)
+    scores[:count] = np.mean([one.scores for one in views], 0)
     return Boxes(xyxy, scores).picked(np.argsort(-scores.max(1), kind="stable"))
+
+
+def seen_in_views(
+    network: Network, picture: Array, xyxy: Array, ways: Sequence[tuple[float, bool]]
+) -> list[Boxes]:
+    """For each zoom and mirroring, what the network makes of each of these boxes."""
+
+    def seen(way: tuple[float, bool]) -> Boxes:
+        batches = (xyxy[at : at + WINDOWS_A_PASS] for at in range(0, len(xyxy), WINDOWS_A_PASS))
+        return joined([nothing(network), *(_judge_view(network, picture, x, way) for x in batches)])
+
+    return list(side_by_side(seen, ways, network.passes_at_once))
 
 
 def _judge_view(network: Network, picture: Array, xyxy: Array, way: tuple[float, bool]) -> Boxes:

@@ -1,17 +1,16 @@
 """Trains the searcher on the pictures that the colour network learns from, and exports it."""
 
-import warnings
+import re
 from collections.abc import Sequence
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 
 from skyspeck.core.errors import InputError
+from skyspeck.training.int8 import in_int8
 from skyspeck.training.loop import TrainingLoop
-from skyspeck.training.model_file import OPSET, write_model
+from skyspeck.training.model_file import traced, write_model
 from skyspeck.training.progress import OnProgress, unwatched
 from skyspeck.training.resuming import Checkpoint
 from skyspeck.training.searcher.network import Searcher, losses
@@ -20,6 +19,8 @@ from skyspeck.training.visible.muon import Muon
 from skyspeck.training.visible.pictures import Picture
 
 BATCH = 6
+CALIBRATING_IMAGES = 48
+ROUNDED = re.compile(r"/(to8/|to16/|from16/|head/head.0/|Add$|Resize$)")
 
 
 def train_searcher(
@@ -51,7 +52,7 @@ def train_searcher(
         loop.descend(**parts)
         sampler.learn(found.numpy(), background.numpy())
         checkpoint.keep(loop.step)
-    export(network, out)
+    export(network, sampler, out)
     checkpoint.remove()
     return out
 
@@ -65,28 +66,9 @@ def _optimisers(network: Searcher) -> list[torch.optim.Optimizer]:
     ]
 
 
-def export(network: Searcher, path: Path) -> None:
-    traced = BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            network.eval(),
-            (torch.zeros(1, 3, 66, 66),),
-            traced,  # type: ignore[arg-type]
-            input_names=["images"],
-            output_names=["maps"],
-            dynamic_axes={"images": {0: "count", 2: "height", 3: "width"}},
-            opset_version=OPSET,
-            dynamo=False,
-        )
-    write_model(stored_in_half(onnx.load_from_string(traced.getvalue())), path, "searcher", {})
-
-
-def stored_in_half(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Half the file. The kernels are widened as it loads, so the arithmetic stays in FP32."""
-    for kernel in model.graph.initializer:
-        if kernel.data_type == onnx.TensorProto.FLOAT and len(kernel.dims) == 4:
-            name, values = kernel.name, onnx.numpy_helper.to_array(kernel)
-            kernel.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
-            widen = onnx.helper.make_node("Cast", [kernel.name], [name], to=onnx.TensorProto.FLOAT)
-            model.graph.node.insert(0, widen)
-    return model
+def export(network: Searcher, sampler: TileSampler, path: Path) -> None:
+    """In 8-bit integers but for the first and last layers, which a speck and a box need exact."""
+    graph = traced(network, torch.zeros(1, 3, 66, 66), "images", {2: "height", 3: "width"})
+    images = sampler.batch(CALIBRATING_IMAGES)[0].transpose(0, 3, 1, 2)[:, None].astype(np.float32)
+    rounded = in_int8(graph, images, lambda node: bool(ROUNDED.match(node.name)))
+    write_model(rounded, path, "searcher", {})

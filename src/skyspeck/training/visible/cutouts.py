@@ -24,6 +24,8 @@ LEAST_CONTRAST_LEVELS = 40.0
 LEAST_VISIBLE_LEVELS = 27.0
 """A pasted target that changes the picture by less would teach the network to guess."""
 MOST_CUTOUTS = 4000
+MOST_RIM = 0.06
+"""Of its length: how far a cutout's box may reach beyond it, over rotors too faint to lift."""
 DRAWN_PX = 64
 PAINTS = 25, 60, 130, 200, 235
 
@@ -124,7 +126,10 @@ def cut_out(pictures: Iterable[Picture]) -> list[Cutout]:
         for xyxy, label in zip(picture.boxes.xyxy, picture.boxes.label, strict=True):
             found = find_silhouette(pixels, xyxy)
             if found and found.contrast >= LEAST_CONTRAST_LEVELS:
-                cutouts.append(Cutout(found.layer, xyxy - np.tile(found.corner_xy, 2), label))
+                rim = (1.5 + MOST_RIM * max(xyxy[2:] - xyxy[:2])) * np.array([-1, -1, 1, 1])
+                most = found.extent_xyxy + rim
+                own = xyxy.reshape(2, 2).clip(most[:2], most[2:]) - found.corner_xy
+                cutouts.append(Cutout(found.layer, own.ravel(), label))
         if len(cutouts) >= MOST_CUTOUTS:
             break
     return cutouts

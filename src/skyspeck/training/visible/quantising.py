@@ -1,6 +1,5 @@
 """The exported colour network in 8-bit integers, with ranges taken from real pictures."""
 
-import logging
 import re
 import shutil
 from collections.abc import Iterator
@@ -11,13 +10,12 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 import onnx
-from onnxruntime.quantization import QuantType, quantize_static
-from onnxruntime.quantization.shape_inference import quant_pre_process
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import DataSet, open_data_set
 from skyspeck.evaluation import evaluate
+from skyspeck.training.int8 import in_int8
 from skyspeck.training.visible.export import export_onnx
 from skyspeck.training.visible.network import Network
 
@@ -27,14 +25,6 @@ SIDE = 256
 PICTURES = 96
 KEPT_IN_FLOAT = re.compile(r"^/(p2/|class|Conv|sides)|/offsets/|_gate/|/attend/")
 """By layer name. A speck lives in the first layers' last bits, and the outputs are few."""
-
-
-class _Calibration:
-    def __init__(self, crops: Iterator[Array]) -> None:
-        self._feeds = ({"picture": crop} for crop in crops)
-
-    def get_next(self) -> dict[str, Array] | None:
-        return next(self._feeds, None)
 
 
 def export_int8(network: Network, out: Path, data: Path) -> str:
@@ -58,24 +48,10 @@ def export_int8(network: Network, out: Path, data: Path) -> str:
 
 
 def quantise(model: Path, out: Path, calibration: DataSet) -> None:
-    with TemporaryDirectory() as folder:
-        prepared = Path(folder, "prepared.onnx")
-        quant_pre_process(model, prepared, skip_symbolic_shape=True)
-        layers = [node.name for node in onnx.load(prepared).graph.node if node.op_type == "Conv"]
-        logging.disable(logging.WARNING)  # It reports on the root logger, about every layer.
-        try:
-            quantize_static(
-                prepared,
-                out,
-                _Calibration(_crops(calibration)),
-                nodes_to_quantize=[n for n in layers if not KEPT_IN_FLOAT.search(n)],
-                per_channel=True,
-                # Without VNNI, products of full 8-bit numbers overflow on x86.
-                reduce_range=True,
-                activation_type=QuantType.QUInt8,
-            )
-        finally:
-            logging.disable(logging.NOTSET)
+    def is_rounded(node: onnx.NodeProto) -> bool:
+        return node.op_type == "Conv" and not KEPT_IN_FLOAT.search(node.name)
+
+    onnx.save(in_int8(onnx.load(model), _crops(calibration), is_rounded), out)
 
 
 def _crops(data_set: DataSet) -> Iterator[Array]:

@@ -1,0 +1,71 @@
+"""Trains the judge on a searcher's false alarms, and exports it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from skyspeck.training.int8 import in_int8
+from skyspeck.training.judge.network import PRETRAINED, Judge, imagenet_weights, losses
+from skyspeck.training.judge.sampler import ChipSampler
+from skyspeck.training.loop import TrainingLoop
+from skyspeck.training.model_file import traced, write_model
+from skyspeck.training.progress import OnProgress, unwatched
+from skyspeck.training.resuming import Checkpoint
+from skyspeck.training.visible.pictures import Picture
+from skyspeck.visible.searcher import Searcher
+
+BATCH = 48
+CALIBRATING_CHIPS = 128
+ROUNDED = re.compile(r"/(conv1/|Relu|MaxPool|layer)")
+
+
+def train_judge(
+    pictures: Sequence[Picture],
+    searcher: Path,
+    out: Path,
+    *,
+    steps: int,
+    hours: float | None = None,
+    seed: int = 0,
+    on_progress: OnProgress = unwatched,
+) -> Path:
+    """Writes the model to `out`. A run that was stopped goes on from the checkpoint beside it."""
+    torch.manual_seed(seed)
+    network = Judge().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.load_state_dict(imagenet_weights(), strict=False)
+    checkpoint = Checkpoint(network, out)
+    random = np.random.default_rng([seed, checkpoint.first_step])
+    sampler = ChipSampler(pictures, Searcher(searcher, "cpu"), random, on_progress)
+    pretrained = [*network.layer2.parameters(), *network.layer3.parameters()]
+    optimisers = [
+        torch.optim.AdamW(pretrained, 8e-4, weight_decay=0.02, fused=True),
+        torch.optim.AdamW(network.head.parameters(), 1.5e-3, weight_decay=0.05, fused=True),
+    ]
+    loop = TrainingLoop(
+        optimisers,
+        steps=steps,
+        seconds=hours and 3600 * hours,
+        step=checkpoint.first_step,
+        on_progress=on_progress,
+    )
+    network.train()
+    for _ in loop:
+        chips, wanted = map(torch.from_numpy, sampler.batch(BATCH))
+        said = network(chips)
+        loop.descend(**losses(said, wanted))
+        sampler.learn(said[:, 0].detach().sigmoid().numpy())
+        checkpoint.keep(loop.step)
+    export(network, sampler, out)
+    checkpoint.remove()
+    return out
+
+
+def export(network: Judge, sampler: ChipSampler, path: Path) -> None:
+    """In 8-bit integers but for its head."""
+    chips = sampler.batch(CALIBRATING_CHIPS)[0][:, None]
+    graph = traced(network, torch.from_numpy(chips[0]), "chips", {0: "count"})
+    rounded = in_int8(graph, chips, lambda node: bool(ROUNDED.match(node.name)))
+    write_model(rounded, path, "judge", {"pretrained": PRETRAINED})

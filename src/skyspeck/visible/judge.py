@@ -1,0 +1,47 @@
+"""The network that tells a target from clutter, on a chip of each place that the searcher names."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from skyspeck.core.frames import Array
+from skyspeck.runtime.models import load_model
+from skyspeck.visible.network import Boxes
+from skyspeck.visible.search import resized
+
+CHIP, CHIPS_A_PASS = 64, 16
+ROOM, SHORTEST_SPAN = 1.7, 24
+"""A chip spans so many times its place's length, and never fewer pixels."""
+HOPELESS_BELOW = 0.03
+"""A place that scores less is not worth the large network's time."""
+
+
+def spans_of(xyxy: Array) -> Array:
+    spans: Array = np.maximum(ROOM * (xyxy[..., 2:] - xyxy[..., :2]).max(-1), SHORTEST_SPAN)
+    return spans.round()
+
+
+def cut_chip(picture: Array, xyxy: Array) -> Array:
+    span, centre_xy = int(spans_of(xyxy)), (xyxy[:2] + xyxy[2:] - 1) / 2
+    return resized(cv2.getRectSubPix(picture, (span, span), centre_xy.tolist()), (CHIP, CHIP))
+
+
+class Judge:
+    """For each chip it gives a logit, and a box as its offset and log size in chips."""
+
+    def __init__(self, path: Path) -> None:
+        self._session = load_model("judge", path, threads=1).session
+
+    def run(self, picture: Array, places_xyxy: Array) -> Boxes:
+        """A better box for each place, and how likely it is to hold anything that flies."""
+        passes = [np.empty((0, 5))]
+        for first in range(0, len(places_xyxy), CHIPS_A_PASS):
+            chips = [cut_chip(picture, xyxy) for xyxy in places_xyxy[first : first + CHIPS_A_PASS]]
+            passes += self._session.run(None, {"chips": np.array(chips)})
+        said = np.vstack(passes)
+        spans = spans_of(places_xyxy)[:, None]
+        centre_xy = (places_xyxy[:, :2] + places_xyxy[:, 2:]) / 2 + spans * said[:, 1:3]
+        half_wh = spans / 2 * np.exp(said[:, 3:].clip(-3, 0.5))
+        xyxy = np.hstack([centre_xy - half_wh, centre_xy + half_wh])
+        return Boxes(xyxy, 1 / (1 + np.exp(-said[:, :1])))
