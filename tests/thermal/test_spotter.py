@@ -1,5 +1,7 @@
 """Looking again where a target was: between whole searches, and where it is too faint for one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -59,5 +61,13 @@ def test_looking_again_finds_a_target_in_noise_more_often(monkeypatch):
     faint = Target(straight((60, 60), (15, 3)), size=2, contrast=36)
     scene = list(thermal_scene([faint], frames=90, noise=8))
     followed = sum(hits(scene, 0.01))
-    monkeypatch.setattr(spotter, "FOLLOWED", 2)
+    monkeypatch.setattr(spotter, "BARS", np.full(3, 2))
     assert followed > sum(hits(scene, 0.01)) + 10
+
+
+@pytest.mark.parametrize("first", [4, 5, 6])
+def test_a_target_is_found_though_the_picture_repeats_once_it_has_come(first):
+    empty, flown = (list(thermal_scene(x, frames=first + 1, **LARGE)) for x in ((), [SPECK]))
+    frame, truth = flown[-1]
+    repeats = [(replace(frame, index=n, time=n / 25), truth) for n in range(first, first + 3)]
+    assert hits(empty[:first] + repeats)[-2:] == [True, True]

@@ -44,7 +44,7 @@ class CameraMotion(NamedTuple):
 
     def apply(self, places: Array) -> Array:
         """Where points (x, y) or boxes (x, y, x, y) of the earlier frame are in the later one."""
-        moved: Array = places + self[:2] * (places.shape[-1] // 2)
+        moved: Array = places + (self.dx, self.dy, self.dx, self.dy)[: places.shape[-1]]
         return moved
 
     def undo(self, places: Array) -> Array:

@@ -1,5 +1,6 @@
 """The few places in a frame that are worth showing to the network."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,10 @@ class Candidates(NamedTuple):
         return centre_xy
 
 
+def usual_count(pixels: int) -> int:
+    return round(USUAL_COUNT * max(1, math.sqrt(pixels) / 256))
+
+
 def propose(
     history: History,
     ignored: Array | None = None,
@@ -66,8 +71,9 @@ def propose(
     )
     if ignored is not None:
         peaks = peaks[~values_at(ignored, peaks[:, :2])]
-    usual = round(USUAL_COUNT * max(1, now.pyramid.picture.size**0.5 / 256))
-    count = max(usual, np.count_nonzero(peaks[:, 4] >= SURE_STRENGTH))
+    count = max(
+        usual_count(now.pyramid.picture.size), np.count_nonzero(peaks[:, 4] >= SURE_STRENGTH)
+    )
     return Candidates.of(peaks[np.argsort(-peaks[:, 4], kind="stable")[:count]])
 
 

@@ -82,7 +82,7 @@ def _fill(levels: Array, layout: Array) -> tuple[Array, float]:
     """Makes the levels above 0. Gives each cell's grain, and the smallest grey step."""
     for level in range(1, len(layout)):
         _halve(level_of(levels, layout, level - 1), level_of(levels, layout, level))
-    return _grains_and_step(level_of(levels, layout, np.int64(0)))
+    return _grains_and_step(levels[: layout[1, 0]].reshape(layout[0, 1], layout[0, 2]))
 
 
 @part

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -90,7 +91,8 @@ class _Announcer(event.Listener):
         if is_ours and not self.has_spoken:
             self.has_spoken = True
             log.info("Compiling for this processor, which takes 10 to 20 s. Later runs need not.")
-            _start_helper()
+            with suppress(OSError):
+                _start_helper()
 
     def on_end(self, compiling: event.Event) -> None:
         pass
@@ -100,7 +102,8 @@ def _start_helper() -> None:
     """Numba compiles on one thread. What the helper compiles is found in the cache in its turn."""
     is_helped = HELPER_VARIABLE in os.environ or multiprocessing.parent_process()
     # Where Python is embedded, `sys.executable` is the program that it is embedded in.
-    if is_helped or usable_cores() < 2 or not Path(sys.executable).name.startswith("python"):
+    is_python = Path(sys.executable or "").name.startswith("python")
+    if is_helped or usable_cores() < 2 or not is_python:
         return
     command, nowhere = [sys.executable, "-P", "-m", HELPER], subprocess.DEVNULL
     variables = os.environ | {HELPER_VARIABLE: "1"}

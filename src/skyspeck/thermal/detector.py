@@ -71,7 +71,7 @@ class ThermalDetector(Detector[Proposals]):
         motion = proposals.motion
         self._frames, self._source = self._frames + 1, frame.source
         self._cuts, self._repeats = self._cuts + motion.cut, self._repeats + motion.repeated
-        if not motion.repeated:
+        if proposals.is_due or not motion.repeated:
             found = self._spotter.find(proposals, frame.size_wh, expected_xyxy)
             self._last = Detections.of(*found, "unknown")
         return replace(self._last, motion=motion)

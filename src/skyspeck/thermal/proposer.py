@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ REPEAT_NOISE = 3.0
 SAME_PEAK_PX = 3
 """In pixels of a peak's own level."""
 NOTHING_KNOWN = np.empty((0, 4))
+REPEATED = CameraMotion(repeated=True)
 
 
 class Chips(NamedTuple):
@@ -38,10 +39,13 @@ class Proposals(NamedTuple):
 
 
 def chips_of(
-    history: History, search: Callable[[], Candidates], known: Array, is_whole: bool
+    history: History, search: Callable[[], Candidates], known: Array, is_forced: bool
 ) -> Chips:
-    """Those of the peaks near the `known` rows of x, y, level and sign, and of a whole search."""
-    if not is_whole:
+    """Those of the peaks near the `known` rows of x, y, level and sign.
+
+    A whole search adds its own, if it is due or forced.
+    """
+    if not (is_forced or history.is_due):
         found = peaks_near(history, known)
     else:
         found = search()
@@ -56,25 +60,34 @@ def chips_of(
 class Proposer:
     """Watches one frame, or one tile of it, in grey.
 
-    One that is `eager` searches at once when that is due, and so lets go of its oldest layer.
+    One that is `eager` searches at once when that is due, in the caller's thread.
     """
 
     def __init__(self, past_frames: int = PAST_FRAMES, *, eager: bool = False) -> None:
         self._history, self._past_frames, self._eager = History(), past_frames, eager
-        self._last: Proposals | None = None
+        self._chips: Callable[[Array, bool], Chips] | None = None
+        self._unchanged_seconds, self._is_searched = 0.0, True
 
     def update(self, grey: Array, seconds: float = 0.0, ignored: Array | None = None) -> Proposals:
         """Repeats are left out, since they would crowd the real past out of the history."""
-        if self._last and self._repeats(grey):
-            return self._last._replace(motion=CameraMotion(repeated=True))
-        motion, history = self._history.push(grey, seconds), copy(self._history)
-        chips = partial(chips_of, history, partial(propose, history, ignored))
-        self._last = Proposals(motion, chips, history.is_due)
+        if self._chips and self._repeats(grey):
+            # The picture may stay so for long, and must not hide what had just come into it.
+            is_owed, self._is_searched = not self._is_searched, True
+            self._unchanged_seconds += seconds
+            last = self._chips
+            return Proposals(REPEATED, lambda known, _: last(known, True), is_owed)
+        motion = self._history.push(grey, self._unchanged_seconds + seconds)
+        history = copy(self._history)
+        self._unchanged_seconds, self._is_searched = 0.0, history.is_due
+        search = cache(partial(propose, history, ignored))
+        self._chips = partial(chips_of, history, search)
         if self._eager and history.is_due:
-            found = chips(NOTHING_KNOWN, True)
-            self._last = self._last._replace(chips=lambda known, is_whole: found)
+            search()
+            if self._past_frames < PAST_FRAMES:  # Memory is short, so the oldest layer goes now.
+                found = self._chips(NOTHING_KNOWN, True)
+                self._chips = lambda known, is_forced: found
         self._history.shorten(self._past_frames)
-        return self._last
+        return Proposals(motion, self._chips, history.is_due)
 
     def _repeats(self, grey: Array) -> bool:
         last = self._history.now.pyramid

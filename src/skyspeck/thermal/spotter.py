@@ -6,13 +6,15 @@ import numpy as np
 
 from skyspeck.core.frames import Array, CameraMotion
 from skyspeck.motion.bands import BANDS
+from skyspeck.motion.nearby import REACH
+from skyspeck.motion.proposals import usual_count
 from skyspeck.runtime.devices import Session
 from skyspeck.thermal.boxes import to_boxes
 from skyspeck.thermal.proposer import Chips, Proposals
 
 CHIPS_A_PASS = 256
-SURE, SEEN, FOLLOWED = 0.95, 0.3, 0.03
-"""Scores."""
+BARS = np.array([0.8, 0.2, 0.03])
+"""The scores from which a box is plain to see, is seen, and is worth another look."""
 LEVEL_0_PX = 6
 """A box of under twice this length is looked for at the finest level."""
 
@@ -27,19 +29,27 @@ class Spotter:
     def __init__(self, session: Session, *, retries: bool = True) -> None:
         self._session, self._retries = session, retries
         self._known: list[tuple[float, ...]] = []
-        self._sure = 0
+        """Best first."""
+        self._plain = self._seen = 0
+        """How many of them score so much."""
 
     def find(
         self, proposals: Proposals, size_wh: tuple[int, int], expected_xyxy: Array
     ) -> tuple[Array, Array]:
         """Corners and scores, best first."""
-        places, sure = self._places(proposals.motion, expected_xyxy), self._sure
+        places = self._places(proposals.motion, expected_xyxy)
         if not (proposals.is_due or len(places)):
             return np.empty((0, 4)), np.empty(0)
-        xyxy, score = self._judge(proposals.chips(places, proposals.is_due), size_wh)
-        if self._retries and not proposals.is_due and np.count_nonzero(score >= SEEN) < sure:
+        plain = places[: self._plain].tolist()
+        xyxy, score = self._judge(proposals.chips(places, False), size_wh)
+        if self._retries and not proposals.is_due and not all(map(self._is_seen_again, plain)):
             return self._judge(proposals.chips(places, True), size_wh)
         return xyxy, score
+
+    def _is_seen_again(self, place: list[float]) -> bool:
+        x, y, level, _ = place
+        reach = (REACH + 1) * 2**level
+        return any(max(abs(x - u), abs(y - v)) <= reach for u, v, *_ in self._known[: self._seen])
 
     def _places(self, motion: CameraMotion, expected_xyxy: Array) -> Array:
         """Rows of x, y, level and sign: so few that plain Python is quicker than arrays."""
@@ -59,9 +69,9 @@ class Spotter:
         ]
         verdicts = np.concatenate(passes or [np.empty((0, 5), np.float32)])
         xyxy, score, best = to_boxes(chips, verdicts, size_wh)
+        self._plain, self._seen, hopeful = np.searchsorted(-score, -BARS).tolist()
+        followed = best[: min(hopeful, self._plain + usual_count(math.prod(size_wh)))].tolist()
         self._known = [
-            (*chips.centre_xy[at].tolist(), chips.level[at], chips.sign[at])
-            for at in best[score >= FOLLOWED].tolist()
+            (*chips.centre_xy[at].tolist(), chips.level[at], chips.sign[at]) for at in followed
         ]
-        self._sure = int(np.count_nonzero(score >= SURE))
         return xyxy, score

@@ -56,8 +56,8 @@ class TiledProposer:
         motion = _common([tile.motion for tile in tiles], is_new)
         if count == 1 and not self._bounds[::2].any():
             return tiles[0]._replace(motion=motion)
-        is_due = any(tile.is_due and not tile.motion.repeated for tile in tiles)
-        placed = [(tile, *place) for tile, (_, *place) in zip(tiles, self._tiles, strict=True)]
+        is_due = any(tile.is_due for tile in tiles)
+        placed = [(own, *tile[1:]) for own, tile in zip(tiles, self._tiles, strict=True)]
         return Proposals(motion, partial(_joined, placed), is_due)
 
     def _lay_out(self, grey: Array) -> bool:
@@ -83,17 +83,17 @@ def _tiles_within(rows: slice, columns: slice) -> list[tuple[Proposer, Span, Spa
     pixels = math.prod(sum(span.seen.stop - span.seen.start for span in side) for side in sides)
     past = min(max(HISTORY_BYTES // (BYTES_A_PIXEL * pixels), FEWEST_PAST_FRAMES), PAST_FRAMES)
     places = list(product(*sides))
-    # Several tiles are threads enough, and each frees its oldest layer as it goes.
+    # Several tiles share the cores better than the two halves of the detector do.
     return [(Proposer(past, eager=len(places) > 1), down, across) for down, across in places]
 
 
-def _joined(tiles: list[tuple[Proposals, Span, Span]], known: Array, is_whole: bool) -> Chips:
+def _joined(tiles: list[tuple[Proposals, Span, Span]], known: Array, is_forced: bool) -> Chips:
     """The chips of all tiles, in the frame's pixels."""
     parts = []
     for tile, rows, columns in tiles:
         corner_xy = columns.seen.start, rows.seen.start
         own = known[_are_in(known[:, :2], rows, columns)] - (*corner_xy, 0, 0)
-        chips = tile.chips(own, is_whole)
+        chips = tile.chips(own, is_forced)
         chips = chips._replace(centre_xy=chips.centre_xy + corner_xy)
         is_own = _are_in(chips.centre_xy, rows, columns)
         parts.append([column[is_own] for column in chips])

@@ -21,13 +21,15 @@ JUDGES_SAY = 0.1
 """In the box, beside the large network's squared scores."""
 
 
-def search_in_steps(searcher: Searcher, judge: Judge, network: Network, picture: Array) -> Boxes:
+def search_in_steps(
+    searcher: Searcher, judge: Judge, network: Network, picture: Array, ignored: Array | None
+) -> Boxes:
     """The searcher sees every pixel, the judge its best places, and the network the judge's best.
 
     A box scores the geometric mean of the last two, which seldom make the same mistake.
     """
     pixels = picture[..., 0].size
-    thumbnail, peaks = search_tiles(searcher, picture, tiles_of(picture.shape[1::-1]), None)
+    thumbnail, peaks = search_tiles(searcher, picture, tiles_of(picture.shape[1::-1]), ignored)
     places = suppress(joined([peaks, _unnamed(merge(search(network, picture, thumbnail)))]))
     places = _best(places, FEWEST_JUDGED + pixels // PIXELS_A_CHIP, SURE_PEAK)
     judged = merge(judge.run(picture, places.xyxy))

@@ -81,21 +81,21 @@ class VisibleDetector(Detector["Proposals | Detections"]):
         found = self.search(pixels)
         return found[found.score >= self.min_score]
 
-    def search(self, pixels: Array) -> Detections:
-        """Every candidate in one picture, however weak."""
+    def search(self, pixels: Array, ignored: Array | None = None) -> Detections:
+        """Every candidate in one picture, however weak. No time is spent where `ignored`."""
         network, picture = self._network, as_rgb(pixels)
         size_wh = picture.shape[1], picture.shape[0]
         if self._as_published:
             return named(network, suppress(search_as_published(network, picture)), size_wh)
         if self._searcher and self._judge:
-            boxes = search_in_steps(self._searcher, self._judge, network, picture)
+            boxes = search_in_steps(self._searcher, self._judge, network, picture, ignored)
             return named(network, boxes, size_wh)
         boxes = merge(search(network, picture, tiles_of(size_wh)))
         return named(network, reconsider(network, picture, boxes), size_wh)
 
     def propose(self, frame: Frame, ignored: Array | None) -> "Proposals | Detections":
         if self._stills:
-            return self.search(frame.pixels)
+            return self.search(frame.pixels, ignored)
         return self._proposer.update(frame, ignored)
 
     def detect(

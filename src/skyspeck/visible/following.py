@@ -23,8 +23,8 @@ PATIENCE = 3
 """So many times as long is a doubtful box held, and one whose pixels have not changed."""
 MEMORY_SECONDS = 0.3
 """The network looks for so long where it has lost a sure box, but no longer than it saw that."""
-IDLE_HOLD_SECONDS = 2.0
-"""For a box where no track is expected. If that lasts, it is a part of the scenery."""
+IDLE_HOLD_SECONDS, IDLE_BELOW = 2.0, 0.6
+"""For a box that has no track, and scores too little to make one while it stands still."""
 UNCHANGED, ALIKE, RECOGNISABLE = 0.97, 0.88, 0.6
 """Correlations with the template. The last will do for a box that waits for its turn."""
 TEMPLATE_PX, RIM_PX, REACH_PX = 32, 2, 10
@@ -53,7 +53,8 @@ class _Followed:
         self.xyxy = (self.xyxy.reshape(2, 2) + shift_xy).ravel()
 
     def is_due(self, time: float) -> bool:
-        longest = HOLD_SECONDS if self.is_expected else IDLE_HOLD_SECONDS
+        is_idle = not self.is_expected and self.scores.max() < IDLE_BELOW
+        longest = IDLE_HOLD_SECONDS if is_idle else HOLD_SECONDS
         hold = min(longest, HOLD_SHARE * (self.judged - self.first_seen))
         if self.likeness >= UNCHANGED or not self.is_sure:
             hold *= PATIENCE

@@ -24,7 +24,9 @@ def spans_of(xyxy: Array) -> Array:
 
 def cut_chip(picture: Array, xyxy: Array) -> Array:
     span, centre_xy = int(spans_of(xyxy)), (xyxy[:2] + xyxy[2:] - 1) / 2
-    return resized(cv2.getRectSubPix(picture, (span, span), centre_xy.tolist()), (CHIP, CHIP))
+    step = max(span // (4 * CHIP), 1)  # A huge place takes every few pixels, to bound its cost.
+    side_wh, centre_xy = (span // step,) * 2, (centre_xy / step).tolist()
+    return resized(cv2.getRectSubPix(picture[::step, ::step], side_wh, centre_xy), (CHIP, CHIP))
 
 
 class Judge:

@@ -63,14 +63,13 @@ class Proposer:
             proposals = Proposals(CameraMotion(repeated=True))
         else:
             self._last, proposals = grey, self._by_motion(frame, grey, ignored)
-        self._time = frame.time
         tiles, is_new_scene = self._scan.due(frame, proposals.motion)
         tiles, scanned = search_tiles(self._searcher, frame.pixels, tiles, ignored)
         return proposals._replace(tiles=tiles, scanned=scanned, is_new_scene=is_new_scene)
 
     def _by_motion(self, frame: Frame, grey: Array, ignored: Array | None) -> Proposals:
         history, halved = self._history, None if ignored is None else ignored[::2, ::2]
-        moved = history.push(grey, frame.time - self._time)
+        moved, self._time = history.push(grey, frame.time - self._time), frame.time
         changes = cache(partial(propose, history, halved, still=False, least=SPECK_STRENGTH))
         motion, specks = moved.scaled(2, 2), self._specks.find(history, moved, changes)
         self._resting.advance(frame.time, motion)

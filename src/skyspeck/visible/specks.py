@@ -42,8 +42,8 @@ class SpeckFinder:
             found = changes()
             return found.picked(np.flatnonzero(found.level <= COARSEST_LEVEL)[:MOST_JUDGED])
 
-        def chips(known: Array, is_whole: bool) -> Chips:
-            return chips_of(history, search, known[:MOST_JUDGED], is_whole)
+        def chips(known: Array, is_forced: bool) -> Chips:
+            return chips_of(history, search, known[:MOST_JUDGED], is_forced)
 
         proposals = Proposals(motion, chips, history.is_due)
         height, width = history.now.pyramid.shape
