@@ -17,7 +17,6 @@ from skyspeck.thermal.hot_pixels import are_hot_pixels
 REPEAT_NOISE = 3.0
 """A frame in which no pixel has changed by more noise levels is a copy, altered by compression."""
 SAME_PEAK_PX = 3
-"""In pixels of a peak's own level."""
 NOTHING_KNOWN = np.empty((0, 4))
 REPEATED = CameraMotion(repeated=True)
 
@@ -43,14 +42,15 @@ def chips_of(
 ) -> Chips:
     """Those of the peaks near the `known` rows of x, y, level and sign.
 
-    A whole search adds its own, if it is due or forced.
+    If a whole search is due or forced, they are that search's, and the specks that it missed.
     """
     if not (is_forced or history.is_due):
         found = peaks_near(history, known)
     else:
         found = search()
         gaps = np.abs(known[:, None, :2] - found.xy).max(2).min(1, initial=np.inf)
-        if len(missed := known[gaps > SAME_PEAK_PX * 2 ** known[:, 2]]):
+        # A larger thing that a search passes over is not faint, but amid clutter such as traffic.
+        if len(missed := known[(gaps > SAME_PEAK_PX) & (known[:, 2] == 0)]):
             both = zip(found, peaks_near(history, missed), strict=True)
             found = Candidates(*map(np.concatenate, both))
     found = found.picked(~are_hot_pixels(history, found))
