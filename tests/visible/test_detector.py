@@ -37,11 +37,10 @@ class WhitePatches:
 
 
 class AnythingGoes:
-    def __init__(self, _):
-        self.chips_seen = 0
+    def __init__(self, *_):
+        pass
 
-    def run(self, picture, places_xyxy):
-        self.chips_seen += len(places_xyxy)
+    def run(self, picture, places_xyxy, mirrored=False):
         return Boxes(places_xyxy, np.full((len(places_xyxy), 1), 0.8))
 
 
@@ -93,7 +92,7 @@ def test_a_model_without_a_judge_searches_all_of_a_still_itself(exact, tmp_path)
 def test_the_shipped_judge_finds_the_box_from_a_poor_place_and_passes_over_scenery():
     frame, truth = next(colour_scene([Target(straight((200, 90)), 30)], size_wh=(480, 320)))
     places = np.vstack([np.add(truth.xyxy, (1, -5, 9, 0)), (60, 280, 90, 310), (350, 40, 380, 70)])
-    judged = Judge(companion_file(None, "judge")).run(frame.pixels, places)
+    judged = Judge(companion_file(None, "judge"), ["drone"]).run(frame.pixels, places)
     assert judged.score[0] > 0.9 and judged.score[1:].max() < 0.1
     np.testing.assert_allclose(judged.xyxy[0].reshape(2, 2).mean(0), truth.centre_xy[0], atol=2.5)
 

@@ -32,7 +32,7 @@ def test_each_chip_shows_what_its_row_says(pictures):
     random = np.random.default_rng(0)
     chips, rows = ChipSampler(pictures, Searcher(SEARCHER, "cpu"), random, unwatched).batch(60)
     assert 15 < rows[:, 0].sum() < 45
-    for chip, (is_target, *offset_xy, log_width, _) in zip(chips.max(3), rows, strict=True):
+    for chip, (is_target, *offset_xy, log_width, _, _) in zip(chips.max(3), rows, strict=True):
         lit = np.argwhere(chip > (int(chip.max()) + int(chip.min())) / 2)[:, ::-1]
         if is_target:
             np.testing.assert_allclose(lit.mean(0) + 0.5, CHIP * np.add(offset_xy, 0.5), atol=4)
@@ -54,7 +54,9 @@ def test_the_exported_judge_says_what_was_trained_and_serves_its_model(
 
     pixels, place = pictures[0].pixels(), np.array([BOX], float)
     logit = trained[0].eval()(torch.from_numpy(cut_chip(pixels, place[0]))[None])[0, 0]
-    assert Judge(path).run(pixels, place).score == pytest.approx([logit.sigmoid().item()], abs=0.01)
+    assert Judge(path, ["drone"]).run(pixels, place).score == pytest.approx(
+        [logit.sigmoid().item()], abs=0.01
+    )
     assert VisibleDetector(weights)._judge is not None
 
 

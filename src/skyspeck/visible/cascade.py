@@ -1,5 +1,7 @@
 """Searches a still in three steps, each of which looks harder and at less than the one before."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skyspeck.core.frames import Array
@@ -10,11 +12,24 @@ from skyspeck.visible.search import search, tiles_of
 from skyspeck.visible.searcher import Searcher, search_tiles
 from skyspeck.visible.tta import seen_in_views
 
-FEWEST_JUDGED, PIXELS_A_CHIP = 8, 45_000
-FEWEST_VIEWED, PIXELS_A_VIEWING = 2, 700_000
-SURE_PEAK, SURE_VERDICT = 0.8, 0.7
-"""What scores so much goes on to the next step however many there are, so a swarm hides nobody."""
-VIEWS = (1.0, False), (1.3, True)
+
+class Quota(NamedTuple):
+    """How many of the best boxes go on to a step."""
+
+    fewest: int
+    a_megapixel: float
+    sure: float
+    """What scores so much goes on however many there are, so that a swarm hides nobody."""
+    hopeless: float = HOPELESS_BELOW
+
+    def of(self, boxes: Boxes, picture: Array) -> int:
+        usual = self.fewest + int(self.a_megapixel * picture[..., 0].size / 1e6)
+        sure, hopeful = ((boxes.score >= bar).sum() for bar in (self.sure, self.hopeless))
+        return int(min(max(usual, sure), hopeful))
+
+
+JUDGED, JUDGED_AGAIN, VIEWED = Quota(6, 13, 0.8), Quota(2, 3, 0.7), Quota(1, 1, 0.7)
+VIEWS = (1.0, False), (1.0, True), (0.7, False)
 UNSEEN = 0.02
 """Stands for the large network's score where it finds nothing, or was not asked."""
 JUDGES_SAY = 0.1
@@ -26,27 +41,26 @@ def search_in_steps(
 ) -> Boxes:
     """The searcher sees every pixel, the judge its best places, and the network the judge's best.
 
-    A box scores the geometric mean of the last two, which seldom make the same mistake.
+    The judge also tempers the network's score, since the two seldom make the same mistake.
     """
-    pixels = picture[..., 0].size
     thumbnail, peaks = search_tiles(searcher, picture, tiles_of(picture.shape[1::-1]), ignored)
-    places = suppress(joined([peaks, _unnamed(merge(search(network, picture, thumbnail)))]))
-    places = _best(places, FEWEST_JUDGED + pixels // PIXELS_A_CHIP, SURE_PEAK)
-    judged = merge(judge.run(picture, places.xyxy))
-    hopeful = judged.picked(judged.score >= HOPELESS_BELOW)
-    count = len(_best(hopeful, FEWEST_VIEWED + pixels // PIXELS_A_VIEWING, SURE_VERDICT).xyxy)
-    views = seen_in_views(network, picture, judged.xyxy[:count], VIEWS)
-    xyxy, seen = judged.xyxy.copy(), np.zeros((len(judged.xyxy), len(network.classes)))
-    seen[:count] = np.mean([view.scores for view in views], 0)
+    large = merge(search(network, picture, thumbnail))
+    places = suppress(joined([peaks, Boxes(large.xyxy, large.score[:, None])]))
+    xyxy, scores = judged = _judged_twice(judge, picture, places.xyxy[: JUDGED.of(places, picture)])
+    count = VIEWED.of(judged, picture)
+    views = seen_in_views(network, picture, xyxy[:count], VIEWS)
+    seen = np.full_like(scores, UNSEEN)
+    seen[:count] += (1 - UNSEEN) * np.mean([view.scores for view in views], 0)
     weights = np.array([np.full(count, JUDGES_SAY), *(view.score**2 for view in views)])[..., None]
     xyxy[:count] = (weights * [xyxy[:count], *(v.xyxy for v in views)]).sum(0) / weights.sum(0)
-    return suppress(Boxes(xyxy, np.sqrt(judged.scores * (UNSEEN + (1 - UNSEEN) * seen))))
+    return merge(Boxes(xyxy, seen * np.sqrt(scores)))
 
 
-def _unnamed(boxes: Boxes) -> Boxes:
-    return Boxes(boxes.xyxy, boxes.score[:, None])
-
-
-def _best(boxes: Boxes, usual: int, sure: float) -> Boxes:
-    """`boxes` come best first."""
-    return boxes.picked(np.arange(len(boxes.xyxy))[: max(usual, (boxes.score >= sure).sum())])
+def _judged_twice(judge: Judge, picture: Array, places_xyxy: Array) -> Boxes:
+    """Best first. The best are seen again, mirrored and centred on the judge's own boxes."""
+    xyxy, scores = first = suppress(judge.run(picture, places_xyxy))
+    count = JUDGED_AGAIN.of(first, picture)
+    again = judge.run(picture, xyxy[:count], mirrored=True)
+    xyxy[:count] = (xyxy[:count] + again.xyxy) / 2
+    scores[:count] = np.sqrt(scores[:count] * again.scores)
+    return suppress(first)

@@ -53,12 +53,13 @@ class VisibleDetector(Detector["Proposals | Detections"]):
         self._stills = stills or self._as_published
         searcher, judge = companion_file(weights, "searcher"), companion_file(weights, "judge")
         has_searcher = searcher.exists() and not self._as_published
+        has_judge = has_searcher and judge.exists()
         if has_searcher and not stills:
             threads = 1  # A few windows are too little work to share out.
         self._network = Network(weights, threads, device, stills and side_by_side)
         tiles_at_once = 1 if side_by_side else self._network.passes_at_once
         self._searcher = Searcher(searcher, device, tiles_at_once) if has_searcher else None
-        self._judge = Judge(judge) if has_searcher and judge.exists() else None
+        self._judge = Judge(judge, list(self._network.classes)) if has_judge else None
         if "drone" not in self._network.classes:
             names = ", ".join(self._network.classes)
             log.warning(

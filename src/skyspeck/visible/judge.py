@@ -1,5 +1,6 @@
 """The network that tells a target from clutter, on a chip of each place that the searcher names."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -30,20 +31,29 @@ def cut_chip(picture: Array, xyxy: Array) -> Array:
 
 
 class Judge:
-    """For each chip it gives a logit, and a box as its offset and log size in chips."""
+    """For each chip it gives a logit, a box as its offset and log size, and its class logits."""
 
-    def __init__(self, path: Path) -> None:
-        self._session = load_model("judge", path, threads=1).session
+    def __init__(self, path: Path, classes: Sequence[str]) -> None:
+        model = load_model("judge", path, threads=1)
+        self._session, own = model.session, model.settings["classes"]
+        self._width = 5 + len(own)
+        # Where it was not taught a class, it says only whether there is any target.
+        self._counts_for = np.array([[x == y or y not in own for y in classes] for x in own])
 
-    def run(self, picture: Array, places_xyxy: Array) -> Boxes:
-        """A better box for each place, and how likely it is to hold anything that flies."""
-        passes = [np.empty((0, 5))]
+    def run(self, picture: Array, places_xyxy: Array, *, mirrored: bool = False) -> Boxes:
+        """A better box for each place, and how likely it is to hold each of the classes."""
+        passes, across = [np.empty((0, self._width))], -1 if mirrored else 1
         for first in range(0, len(places_xyxy), CHIPS_A_PASS):
             chips = [cut_chip(picture, xyxy) for xyxy in places_xyxy[first : first + CHIPS_A_PASS]]
-            passes += self._session.run(None, {"chips": np.array(chips)})
+            passes += self._session.run(None, {"chips": np.array([x[:, ::across] for x in chips])})
         said = np.vstack(passes)
         spans = spans_of(places_xyxy)[:, None]
-        centre_xy = (places_xyxy[:, :2] + places_xyxy[:, 2:]) / 2 + spans * said[:, 1:3]
-        half_wh = spans / 2 * np.exp(said[:, 3:].clip(-3, 0.5))
+        centre_xy = (places_xyxy[:, :2] + places_xyxy[:, 2:]) / 2 + spans * said[:, 1:3] * (
+            across,
+            1,
+        )
+        half_wh = spans / 2 * np.exp(said[:, 3:5].clip(-3, 0.5))
         xyxy = np.hstack([centre_xy - half_wh, centre_xy + half_wh])
-        return Boxes(xyxy, 1 / (1 + np.exp(-said[:, :1])))
+        shares = np.exp(said[:, 5:] - said[:, 5:].max(1, keepdims=True))
+        shares = shares @ self._counts_for / shares.sum(1, keepdims=True)
+        return Boxes(xyxy, shares / (1 + np.exp(-said[:, :1])))

@@ -34,12 +34,12 @@ class Block(nn.Module):
 
 
 class Judge(nn.Module):
-    """Chips in 8-bit RGB to rows of a logit, the centre's offset, and log width and height.
+    """Chips in 8-bit RGB to rows of a logit, the centre's offset, the log size, and class logits.
 
     The first stage is frozen: its edges and colours suit any scene, and ours are few.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, classes: int) -> None:
         super().__init__()
         self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
         self.layer1, self.layer2, self.layer3 = (
@@ -53,7 +53,7 @@ class Judge(nn.Module):
             nn.Flatten(),
             nn.Linear(64 * 4 * 4, 192),
             nn.ReLU(),
-            nn.Linear(192, 5),
+            nn.Linear(192, 5 + classes),
         )
         self.frozen = self.conv1, self.bn1, self.layer1
         for part in self.frozen:
@@ -69,15 +69,18 @@ class Judge(nn.Module):
         x = functional.relu(self.bn1(self.conv1((chips.permute(0, 3, 1, 2).float() - 115) / 58)))
         x = self.layer3(self.layer2(self.layer1(functional.max_pool2d(x, 3, 2, 1))))
         said: Tensor = self.head(x)
-        return said * torch.tensor([1, 0.1, 0.1, 0.3, 0.3]) - torch.tensor([0, 0, 0, 0.6, 1.0])
+        box = said[:, 1:5] * torch.tensor([0.1, 0.1, 0.3, 0.3]) - torch.tensor([0, 0, 0.6, 1.0])
+        return torch.cat([said[:, :1], box, said[:, 5:]], 1)
 
 
 def losses(said: Tensor, wanted: Tensor) -> dict[str, Tensor]:
-    """`wanted` has 1 or 0 in place of the logit."""
+    """A row of `wanted` has 1 or 0, a box, and the number of its class."""
     is_target = wanted[:, 0]
-    offset = (said[:, 1:3] - wanted[:, 1:3]).abs() / wanted[:, 3:].exp().clamp(min=0.2)
-    box = (offset + (said[:, 3:] - wanted[:, 3:]).abs() / 2).sum(1)
+    offset = (said[:, 1:3] - wanted[:, 1:3]).abs() / wanted[:, 3:5].exp().clamp(min=0.2)
+    box = (offset + (said[:, 3:5] - wanted[:, 3:5]).abs() / 2).sum(1)
+    named = functional.cross_entropy(said[:, 5:], wanted[:, 5].long(), reduction="none")
     return {
-        "class": functional.binary_cross_entropy_with_logits(said[:, 0], 0.99 * is_target + 0.002),
+        "class": 0.7 * (named * is_target).mean(),
+        "target": functional.binary_cross_entropy_with_logits(said[:, 0], 0.99 * is_target + 0.002),
         "box": 2 * (box * is_target).mean(),
     }

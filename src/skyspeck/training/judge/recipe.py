@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from skyspeck.core.errors import InputError
 from skyspeck.training.int8 import in_int8
 from skyspeck.training.judge.network import PRETRAINED, Judge, imagenet_weights, losses
 from skyspeck.training.judge.sampler import ChipSampler
@@ -14,7 +15,7 @@ from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.model_file import traced, write_model
 from skyspeck.training.progress import OnProgress, unwatched
 from skyspeck.training.resuming import Checkpoint
-from skyspeck.training.visible.pictures import Picture
+from skyspeck.training.visible.pictures import Picture, class_names
 from skyspeck.visible.searcher import Searcher
 
 BATCH = 48
@@ -33,8 +34,10 @@ def train_judge(
     on_progress: OnProgress = unwatched,
 ) -> Path:
     """Writes the model to `out`. A run that was stopped goes on from the checkpoint beside it."""
+    if not any(len(picture.boxes) for picture in pictures):
+        raise InputError("these pictures have no boxes, so there is nothing to judge")
     torch.manual_seed(seed)
-    network = Judge().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = Judge(len(class_names(pictures))).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     network.load_state_dict(imagenet_weights(), strict=False)
     checkpoint = Checkpoint(network, out)
     random = np.random.default_rng([seed, checkpoint.first_step])
@@ -68,4 +71,4 @@ def export(network: Judge, sampler: ChipSampler, path: Path) -> None:
     chips = sampler.batch(CALIBRATING_CHIPS)[0][:, None]
     graph = traced(network, torch.from_numpy(chips[0]), "chips", {0: "count"})
     rounded = in_int8(graph, chips, lambda node: bool(ROUNDED.match(node.name)))
-    write_model(rounded, path, "judge", {"pretrained": PRETRAINED})
+    write_model(rounded, path, "judge", {"classes": sampler.classes, "pretrained": PRETRAINED})

@@ -1,7 +1,8 @@
-"""The judge's chips: targets, the searcher's false alarms, and targets pasted onto those."""
+"""The judge's chips: targets, the searcher's false alarms, and things pasted onto those."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,19 +12,25 @@ from skyspeck.training.progress import OnProgress, reported
 from skyspeck.training.searcher.scenes import Scenes
 from skyspeck.training.sprites import log_uniform
 from skyspeck.training.visible.mining import Place
-from skyspeck.training.visible.pictures import Picture
+from skyspeck.training.visible.pictures import Picture, class_names
 from skyspeck.visible.following import are_apart
 from skyspeck.visible.judge import cut_chip, spans_of
 from skyspeck.visible.search import tiles_of
 from skyspeck.visible.searcher import Searcher, search_tiles
 
-TARGET_SHARE, PASTE_SHARE = 0.24, 0.24
+Listener: TypeAlias = Callable[[float], None]
+
+SHARES = {"real": 0.24, "pasted": 0.2, "scrap": 0.14, "clutter": 0.42}
+SHORTEST_PX = {"real": 0, "scrap": 20}
+"""A smaller scrap would look just like a target."""
 ALARM_SHARE = 0.85
-"""Of the other chips. The rest show any clutter."""
+"""Of the chips that are not at a real target. The rest are at any clutter."""
 LENGTHS_PX = 12, 72
 PIXELS_AN_ALARM = 15_000
 EASY_ALARM = 0.02
 """How often a false alarm that the judge sees through is shown, beside one that fools it."""
+BLANK_LEVELS, BLANK_SHARE = 24, 0.08
+"""Few chips are kept that show next to nothing: they teach little, or to guess."""
 WEATHER_SHARE, WORST_WEATHER = 0.08, 0.5
 
 
@@ -36,6 +43,7 @@ class ChipSampler:
         on_progress: OnProgress,
     ) -> None:
         self._random, self._scenes = random, Scenes(pictures, random)
+        self.classes = class_names(pictures)
         self._alarms: list[tuple[Place, float]] = []
         weights = []
         for at, picture in enumerate(reported(self._scenes.pictures, "Searching", on_progress)):
@@ -43,16 +51,16 @@ class ChipSampler:
                 for xyxy, score in _false_alarms(searcher, picture):
                     place = Place(at, (xyxy[:2] + xyxy[2:]) / 2)
                     self._alarms.append((place, max(xyxy[2:] - xyxy[:2])))
-                    weights.append(score**4)
+                    weights.append(score**6)
         self._weights, self._fooled = np.array(weights), np.full(len(weights), 0.1)
-        self._listeners: list[Callable[[float], None] | None] = []
+        self._listeners: list[Listener | None] = []
 
     def batch(self, size: int) -> tuple[Array, Array]:
-        """Chips, and the rows that the judge should give for them."""
+        """Chips, and for each 1 or 0, the box that the judge should give, and its class."""
         self._listeners = []
-        draws = self._random.random(size)
+        kinds = self._random.choice(list(SHARES), size, p=list(SHARES.values()))
         chances = (self._weights * (EASY_ALARM + self._fooled)).cumsum()
-        chips, rows = zip(*(self._example(chances, draw) for draw in draws), strict=True)
+        chips, rows = zip(*(self._example(chances, kind) for kind in kinds), strict=True)
         return np.stack(chips), np.array(rows, np.float32)
 
     def learn(self, scores: Array) -> None:
@@ -61,37 +69,53 @@ class ChipSampler:
             if listener:
                 listener(score)
 
-    def _example(self, chances: Array, draw: float) -> tuple[Array, Array]:
-        """`draw` lies between 0 and 1, and decides what kind it is."""
-        random, scenes, listener = self._random, self._scenes, None
-        if is_real := draw < TARGET_SHARE and len(scenes.miner.missed) > 0:
-            place, length = scenes.miner.target()
-            listener = partial(scenes.miner.note_target, place.picture, scenes.target_at(place))
-        elif self._alarms and random.random() < ALARM_SHARE:
-            alarm = int(np.searchsorted(chances, random.random() * chances[-1]))
-            place, length = self._alarms[alarm]
-            listener = partial(self._note_alarm, alarm)
-        else:
-            place, length = scenes.miner.background(0), log_uniform(random, *LENGTHS_PX)
+    def _example(self, chances: Array, kind: str) -> tuple[Array, Array]:
+        random, scenes = self._random, self._scenes
+        place, length, listener = self._place(chances, kind)
         zoom = log_uniform(random, 0.3 if random.random() < 0.2 else 0.7, 1.1)
         zoom = np.clip(zoom, min(LENGTHS_PX[0] / length, 1), LENGTHS_PX[1] / length)
-        length = max(length * zoom, 0 if is_real else LENGTHS_PX[0])
-        side = int(2.6 * length + 24)
-        pixels, crop = scenes.crop(place, zoom, side, 0)
+        length = max(length * zoom, SHORTEST_PX.get(kind, LENGTHS_PX[0]))
+        pixels, crop = scenes.crop(place, zoom, int(2.6 * length + 24), 0)
         centre_xy = place.xy * crop.scale_xy + crop.shift_xy
-        xyxy = np.hstack([centre_xy - length / 2, centre_xy + length / 2])
-        truth = crop.boxes_xyxy[scenes.target_at(place)] if is_real else None
-        if not is_real and not are_apart(xyxy[None], crop.boxes_xyxy)[0]:
-            return self._example(chances, 0)
-        if draw > 1 - PASTE_SHARE:
+        xyxy, label = np.hstack([centre_xy - length / 2, centre_xy + length / 2]), ""
+        if kind == "real":
+            target = scenes.target_at(place)
+            xyxy, label = (
+                crop.boxes_xyxy[target],
+                scenes.pictures[place.picture].boxes.label[target],
+            )
+        elif not are_apart(xyxy[None], crop.boxes_xyxy)[0]:
+            return self._example(chances, "real")
+        elif kind != "clutter":
             rim = int(0.55 * length + 6)
-            truth = scenes.paste(pixels[rim:-rim, rim:-rim], length, crop.boxes_xyxy - rim)
-            if truth is not None:
-                truth, listener = truth + rim, None
-        self._listeners.append(listener)
+            middle, others = pixels[rim:-rim, rim:-rim], crop.boxes_xyxy - rim
+            if pasted := scenes.paste(middle, length, others, scrap=kind == "scrap"):
+                xyxy, label, listener = pasted[0] + rim, pasted[1], None
         pixels = vary_camera(any_weather(random, WEATHER_SHARE, WORST_WEATHER)(pixels), random)
-        shown = self._as_proposed(xyxy if truth is None else truth)
-        return cut_chip(pixels, shown), np.zeros(5) if truth is None else _row(truth, shown)
+        shown = self._as_proposed(xyxy)
+        chip = cut_chip(pixels, shown)
+        if np.ptp(chip[..., 1]) < BLANK_LEVELS and random.random() > BLANK_SHARE:
+            return self._example(chances, kind)
+        self._listeners.append(listener)
+        row = np.hstack([1, _box(xyxy, shown), self.classes.index(label)]) if label else np.zeros(6)
+        return chip, row
+
+    def _place(self, chances: Array, kind: str) -> tuple[Place, float, Listener | None]:
+        """With the length of what is there."""
+        random, miner = self._random, self._scenes.miner
+        if kind == "real":
+            place, length = miner.target()
+            target = self._scenes.target_at(place)
+            return place, length, partial(miner.note_target, place.picture, target)
+        if kind == "scrap" and random.random() < 0.6:  # Targets are mostly in the sky.
+            (picture, xy), length = miner.target()
+            beside_xy = xy + (length + 90) * random.choice([-1, 1], 2) * (1, 0.3)
+            size_wh = np.array(self._scenes.pictures[picture].pixels().shape[1::-1])
+            return Place(picture, beside_xy.clip(0, size_wh)), log_uniform(random, 20, 60), None
+        if self._alarms and random.random() < ALARM_SHARE:
+            alarm = int(np.searchsorted(chances, random.random() * chances[-1]))
+            return *self._alarms[alarm], partial(self._note_alarm, alarm)
+        return miner.background(0), log_uniform(random, *LENGTHS_PX), None
 
     def _as_proposed(self, xyxy: Array) -> Array:
         """With the errors of the searcher's boxes."""
@@ -112,7 +136,7 @@ def _false_alarms(searcher: Searcher, picture: Picture) -> list[tuple[Array, flo
     return list(zip(peaks.xyxy, peaks.score, strict=True))[: pixels[..., 0].size // PIXELS_AN_ALARM]
 
 
-def _row(truth: Array, shown: Array) -> Array:
+def _box(truth: Array, shown: Array) -> Array:
     span, size_wh = spans_of(shown), np.maximum(truth[2:] - truth[:2], 1)
     offset_xy = (truth[:2] + truth[2:] - shown[:2] - shown[2:]) / 2
-    return np.hstack([1, offset_xy / span, np.log(size_wh / span)])
+    return np.hstack([offset_xy / span, np.log(size_wh / span)])

@@ -96,6 +96,6 @@ class TileSampler:
         pixels, tile = scenes.crop(place, zoom, TILE_PX, TILE_PX / 4)
         if random.random() < PASTE_SHARE:
             length = log_uniform(random, *PASTED_LENGTHS_PX)
-            if (xyxy := scenes.paste(pixels, length, tile.boxes_xyxy)) is not None:
-                tile = tile._replace(boxes_xyxy=np.vstack([tile.boxes_xyxy, xyxy]))
+            if pasted := scenes.paste(pixels, length, tile.boxes_xyxy):
+                tile = tile._replace(boxes_xyxy=np.vstack([tile.boxes_xyxy, pasted[0]]))
         return pixels, tile, None

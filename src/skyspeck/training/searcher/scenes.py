@@ -7,7 +7,14 @@ import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
-from skyspeck.training.visible.cutouts import cut_out, drawn_multirotor, paste, tighten_loose_sets
+from skyspeck.training.visible.cutouts import (
+    Cutout,
+    cut_out,
+    drawn_multirotor,
+    paste,
+    scrap_of,
+    tighten_loose_sets,
+)
 from skyspeck.training.visible.mining import Miner, Place
 from skyspeck.training.visible.pictures import Picture
 from skyspeck.visible.search import resized
@@ -18,6 +25,7 @@ SHORTEST_CUTOUT_PX = 20
 DRAWN_PER_DRONE = 0.3
 """The pictures show few kinds of drone, so others are drawn."""
 PASTE_TRIES = 3
+SCRAP_PX = 56
 
 
 class Crop(NamedTuple):
@@ -66,11 +74,26 @@ class Scenes:
         corners = np.sort(picture.boxes.xyxy.reshape(-1, 2, 2) * scale_xy + shift_xy, 1)
         return pixels, Crop(place.picture, scale_xy, shift_xy, corners.reshape(-1, 4))
 
-    def paste(self, pixels: Array, length: float, avoid_xyxy: Array) -> Array | None:
-        """Draws any target on the pixels and gives its box, unless none could be seen there."""
+    def paste(
+        self, pixels: Array, length: float, avoid_xyxy: Array, *, scrap: bool = False
+    ) -> tuple[Array, str] | None:
+        """Draws any target, or a scrap of scenery. Gives its box and label, if it can be seen."""
         for _ in range(PASTE_TRIES if self._cutouts else 0):
-            cutout = self._cutouts[self._random.integers(len(self._cutouts))]
+            cutout = (
+                self._scrap() if scrap else self._cutouts[self._random.integers(len(self._cutouts))]
+            )
             scale = min(length / cutout.length, 1.3)
             if (xyxy := paste(pixels, cutout, scale, avoid_xyxy, self._random)) is not None:
-                return xyxy
+                return xyxy, cutout.label
         return None
+
+    def _scrap(self) -> Cutout:
+        random = self._random
+        patch, crop = self.crop(self.miner.background(0), random.uniform(0.5, 1.5), SCRAP_PX, 20)
+        shows_target = (
+            ((crop.boxes_xyxy * (1, 1, -1, -1)) < (SCRAP_PX, SCRAP_PX, 0, 0)).all(1).any()
+        )
+        # A blank scrap cannot be seen, so it is never pasted.
+        return scrap_of(
+            patch[: random.integers(SCRAP_PX // 3, SCRAP_PX + 1)] * (not shows_target), random
+        )

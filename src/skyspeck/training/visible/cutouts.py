@@ -148,6 +148,21 @@ def drawn_multirotor(random: np.random.Generator) -> Cutout:
     return Cutout(layer, np.array([2.0, 1.0, width + 4, height + 4]), "drone")
 
 
+def scrap_of(patch: Array, random: np.random.Generator) -> Cutout:
+    """The dark or the bright parts of a patch of scenery, as a thing of its own with no label.
+
+    Pasted as targets are, it shows that not all that stands alone is one: a tuft or a stain does.
+    """
+    height, width = patch.shape[:2]
+    grey = patch.mean(2) * random.choice([-1, 1], p=[0.7, 0.3])
+    marked = ((grey - np.percentile(grey, random.uniform(25, 65))) / (grey.std() + 1)).clip(0, 1)
+    down, across = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
+    ragged = cv2.resize(random.uniform(0, 0.45, (5, 5)), (width, height))
+    opacity = (marked * (6 * (1 - np.hypot(down, across) - ragged)).clip(0, 1))[..., None]
+    layer = np.dstack([patch * opacity, opacity]).astype(np.float32)
+    return Cutout(layer, np.array([0.1, 0.1, 0.9, 0.9]) * (width, height, width, height), "")
+
+
 def paste(
     tile: Array, cutout: Cutout, scale: float, avoid_xyxy: Array, random: np.random.Generator
 ) -> Array | None:
@@ -167,7 +182,7 @@ def paste(
     # Against the sky a white drone is exposed as grey; before trees or a wall it is bright.
     gain = random.uniform(1.0, 1.8) if random.random() < 0.5 else random.uniform(0.6, 1.1)
     change = np.minimum(colour * gain, 255 * opacity) - opacity * behind
-    if np.abs(change).max(-1).sum() < LEAST_VISIBLE_LEVELS * opacity.sum():
+    if np.abs(change).max(-1).sum() <= LEAST_VISIBLE_LEVELS * opacity.sum():
         return None
     behind[:] = np.clip(behind + change + 0.5, 0, 255)
     return xyxy
