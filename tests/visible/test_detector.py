@@ -270,3 +270,13 @@ def test_traffic_in_an_ignored_area_takes_no_window_from_a_drone(exact):
 
     assert frames_with_a_box()[0] > 3
     assert frames_with_a_box(ignore="0,200 640,200 640,512 0,512") == [3, 4, 5, 6, 7]
+
+
+def test_the_searcher_passes_over_unchanged_tiles_but_not_one_that_something_enters(exact):
+    boxes = [[]] * 70 + [[(900, 100, 912, 108)]] * 30
+    seen, found = [], []
+    for _, own in exact.scan(video((1280, 720), boxes)):
+        seen.append(exact._searcher.pixels_seen)
+        found.append(sum(own.label == "drone"))
+    assert seen[69] == seen[35] < seen[-1]
+    assert found[-1] == 1

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 import cv2
 import onnxruntime
@@ -38,6 +39,8 @@ PICTURE_SHAPES = {"min": "32x32x3", "opt": "608x704x3", "max": "768x1152x3"}
 """All that the colour detector asks for, so that TensorRT builds one engine."""
 
 log = logging.getLogger(__name__)
+_shared: WeakValueDictionary[tuple[bytes, bool], Any] = WeakValueDictionary()
+_sharing = Lock()
 
 
 class Session(Protocol):
@@ -65,6 +68,16 @@ def require(device: Device | None) -> None:
 
 
 def cpu_session(graph: bytes, threads: int, *, optimised: bool = True) -> Any:
+    """Cameras share one that runs in its caller's thread, and so hold its weights only once."""
+    if threads != 1:
+        return _new_cpu_session(graph, threads, optimised)
+    key = sha256(graph).digest(), optimised
+    with _sharing:
+        session = _shared[key] = _shared.get(key) or _new_cpu_session(graph, 1, optimised)
+    return session
+
+
+def _new_cpu_session(graph: bytes, threads: int, optimised: bool) -> Any:
     options = _options(threads)
     if not optimised:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL

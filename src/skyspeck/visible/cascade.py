@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from skyspeck.core.frames import Array
-from skyspeck.visible.judge import HOPELESS_BELOW, Judge
+from skyspeck.visible.judge import Judge
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes, Network, joined
 from skyspeck.visible.search import search, tiles_of
 from skyspeck.visible.searcher import Searcher, search_tiles
 from skyspeck.visible.tta import seen_in_views
+
+HOPELESS = 0.03
 
 
 class Quota(NamedTuple):
@@ -20,11 +22,10 @@ class Quota(NamedTuple):
     a_megapixel: float
     sure: float
     """What scores so much goes on however many there are, so that a swarm hides nobody."""
-    hopeless: float = HOPELESS_BELOW
 
     def of(self, boxes: Boxes, picture: Array) -> int:
         usual = self.fewest + int(self.a_megapixel * picture[..., 0].size / 1e6)
-        sure, hopeful = ((boxes.score >= bar).sum() for bar in (self.sure, self.hopeless))
+        sure, hopeful = ((boxes.score >= bar).sum() for bar in (self.sure, HOPELESS))
         return int(min(max(usual, sure), hopeful))
 
 
@@ -45,8 +46,11 @@ def search_in_steps(
     """
     thumbnail, peaks = search_tiles(searcher, picture, tiles_of(picture.shape[1::-1]), ignored)
     large = merge(search(network, picture, thumbnail))
-    places = suppress(joined([peaks, Boxes(large.xyxy, large.score[:, None])]))
-    xyxy, scores = judged = _judged_twice(judge, picture, places.xyxy[: JUDGED.of(places, picture)])
+    places = joined([peaks, Boxes(large.xyxy, large.score[:, None])])
+    count = JUDGED.of(places, picture)
+    # Of a thousand peaks, only the best are worth comparing. One target has a few at the most.
+    places = suppress(places.picked(np.argsort(-places.score)[: 3 * count]))
+    xyxy, scores = judged = _judged_twice(judge, picture, places.xyxy[:count])
     count = VIEWED.of(judged, picture)
     views = seen_in_views(network, picture, xyxy[:count], VIEWS)
     seen = np.full_like(scores, UNSEEN)

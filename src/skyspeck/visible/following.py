@@ -54,8 +54,8 @@ class _Followed:
 
     def is_due(self, time: float) -> bool:
         is_idle = not self.is_expected and self.scores.max() < IDLE_BELOW
-        longest = IDLE_HOLD_SECONDS if is_idle else HOLD_SECONDS
-        hold = min(longest, HOLD_SHARE * (self.judged - self.first_seen))
+        age = self.judged - self.first_seen
+        hold = min(IDLE_HOLD_SECONDS, age) if is_idle else min(HOLD_SECONDS, HOLD_SHARE * age)
         if self.likeness >= UNCHANGED or not self.is_sure:
             hold *= PATIENCE
         is_changed = self.is_lost or self.likeness < ALIKE

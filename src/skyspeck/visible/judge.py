@@ -14,8 +14,6 @@ from skyspeck.visible.search import resized
 CHIP, CHIPS_A_PASS = 64, 16
 ROOM, SHORTEST_SPAN = 1.7, 24
 """A chip spans so many times its place's length, and never fewer pixels."""
-HOPELESS_BELOW = 0.03
-"""A place that scores less is not worth the large network's time."""
 
 
 def spans_of(xyxy: Array) -> Array:

@@ -15,7 +15,7 @@ from skyspeck.motion.proposals import propose
 from skyspeck.visible.following import are_apart
 from skyspeck.visible.network import Boxes, joined
 from skyspeck.visible.roi import run_on_rois, windows_round
-from skyspeck.visible.search import Tile, tiles_of
+from skyspeck.visible.search import SHRINK, Tile, tiles_of
 from skyspeck.visible.searcher import LEAST_SCORE, NOWHERE, Searcher, search_tiles
 from skyspeck.visible.specks import SpeckFinder
 
@@ -32,6 +32,7 @@ REST_SECONDS = 0.15
 SCAN_SECONDS = 0.95
 CUT_SCAN_SECONDS = 0.5
 """A new scene is searched at once, but during a fast pan every frame is one."""
+UNCHANGED_LEVELS, KEPT_SECONDS = 5, 5.0
 
 
 class Proposals(NamedTuple):
@@ -45,6 +46,18 @@ class Proposals(NamedTuple):
     specks: Detections = Detections.of()
 
 
+class _Scan(NamedTuple):
+    look: Array
+    """The tile in grey, at a quarter of the frame's scale."""
+    time: float
+    peaks: Boxes
+
+    def holds_for(self, look: Array, time: float) -> bool:
+        is_fresh = 0 <= time - self.time < KEPT_SECONDS
+        is_alike = look.shape == self.look.shape
+        return is_fresh and is_alike and cv2.norm(look, self.look, cv2.NORM_INF) <= UNCHANGED_LEVELS
+
+
 class Proposer:
     """Motion is measured at half size. Restless leaves raise the bar round them.
 
@@ -56,6 +69,7 @@ class Proposer:
         self._scan, self._resting = TileScan(), RestingPlaces()
         self._last: Array = np.empty(0)
         self._time = -math.inf
+        self._scans: dict[Tile, _Scan] = {}
 
     def update(self, frame: Frame, ignored: Array | None = None) -> Proposals:
         grey = cv2.pyrDown(cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY))
@@ -64,8 +78,24 @@ class Proposer:
         else:
             self._last, proposals = grey, self._by_motion(frame, grey, ignored)
         tiles, is_new_scene = self._scan.due(frame, proposals.motion)
-        tiles, scanned = search_tiles(self._searcher, frame.pixels, tiles, ignored)
+        if len(tiles) == 1 and not is_new_scene:
+            tiles, scanned = self._rescanned(frame, tiles[0], ignored)
+        else:
+            tiles, scanned = search_tiles(self._searcher, frame.pixels, tiles, ignored)
         return proposals._replace(tiles=tiles, scanned=scanned, is_new_scene=is_new_scene)
+
+    def _rescanned(
+        self, frame: Frame, tile: Tile, ignored: Array | None
+    ) -> tuple[Sequence[Tile], Boxes]:
+        """As `search_tiles`, but a tile that looks as it did keeps its peaks for a while."""
+        left, top, right, bottom = (round(x * SHRINK**tile.shrinks / 2) for x in tile.xyxy)
+        look = cv2.pyrDown(self._last[top:bottom, left:right])
+        if (last := self._scans.get(tile)) and last.holds_for(look, frame.time):
+            return (), last.peaks
+        tiles, peaks = search_tiles(self._searcher, frame.pixels, [tile], ignored)
+        if not tiles:
+            self._scans[tile] = _Scan(look, frame.time, peaks)
+        return tiles, peaks
 
     def _by_motion(self, frame: Frame, grey: Array, ignored: Array | None) -> Proposals:
         history, halved = self._history, None if ignored is None else ignored[::2, ::2]

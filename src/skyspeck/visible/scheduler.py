@@ -4,7 +4,7 @@ import numpy as np
 
 from skyspeck.core.frames import Array, Frame
 from skyspeck.visible.following import are_apart
-from skyspeck.visible.judge import HOPELESS_BELOW, Judge
+from skyspeck.visible.judge import Judge
 from skyspeck.visible.network import joined
 from skyspeck.visible.proposer import Proposals, RestingPlaces, distinct
 
@@ -13,10 +13,12 @@ MOST_WINDOWS, MOST_NEW = 8, 2
 NEW_SCENE_WINDOWS = 24
 WINDOWS_A_SECOND = 16
 """The allowance for new places. The more of it is spent, the better a proposal must score."""
-BARS = 0.25, 0.85
+BARS = 0.44, 0.85
+WORTH_A_WINDOW = 0.1
+"""The judge's score."""
 LOST_REST_SECONDS = 0.07
 """Tracks that have no box take turns."""
-SCAN_REST_SECONDS = 2.5
+SCAN_REST_SECONDS = 8.0
 """Scenery that was judged makes way for the next best, unless something moves there."""
 
 
@@ -61,4 +63,4 @@ class RoiScheduler:
         if self._judge is None or not len(places_xyxy):
             return places_xyxy
         judged = self._judge.run(frame.pixels, places_xyxy)
-        return judged.picked(judged.score >= HOPELESS_BELOW).xyxy
+        return judged.picked(judged.score >= WORTH_A_WINDOW).xyxy
