@@ -26,10 +26,10 @@ AT_LEAST = {
 }
 AT_MOST = {
     "daub/val": {"alerts_on_drones": 3, "false_alerts": 0},
-    "anti-uav410/val": {"alerts_on_drones": 2, "false_alerts": 6, "false_identified": 0},
+    "anti-uav410/val": {"alerts_on_drones": 2, "false_alerts": 3, "false_identified": 0},
     "halmstad-thermal/val": {
         "false_identified": 1,
-        "false_alerts": 17,
+        "false_alerts": 14,
         "alerts_on_drones": 32,
         "median_frames_to_alert": 30,
     },
@@ -87,5 +87,5 @@ def test_real_traffic_at_night(data, sensor, never):
 
 def test_colour_stills(data, figures_of):
     figures = figures_of(data / "dut/val")
-    assert figures["ap50"] >= 77, figures
-    assert figures["ap50_95"] >= 52, figures
+    assert figures["ap50"] >= 79, figures
+    assert figures["ap50_95"] >= 53, figures
