@@ -94,6 +94,7 @@ def test_no_drawn_zone_is_lost_without_a_word(page, supervisor_of, spot_clip):
     stage, hint = page.locator("#camera-dialog .stage"), page.locator("#camera-dialog .hint")
     box = stage.bounding_box()
     for x, y in corners:
+        page.wait_for_timeout(300)  # A new hint may move the picture by a line.
         stage.click(position={"x": x * box["width"], "y": y * box["height"]})
         if (x, y) == (0.9, 0.1):
             button(page, "Save").click()

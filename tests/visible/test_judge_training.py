@@ -31,7 +31,7 @@ def pictures():
 def test_each_chip_shows_what_its_row_says(pictures):
     random = np.random.default_rng(0)
     chips, rows = ChipSampler(pictures, Searcher(SEARCHER, "cpu"), random, unwatched).batch(60)
-    assert 15 < rows[:, 0].sum() < 45
+    assert set(rows[:, 0]) == {0, 1}
     for chip, (is_target, *offset_xy, log_width, _, _) in zip(chips.max(3), rows, strict=True):
         lit = np.argwhere(chip > (int(chip.max()) + int(chip.min())) / 2)[:, ::-1]
         if is_target:

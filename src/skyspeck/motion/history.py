@@ -80,7 +80,8 @@ class History:
     @property
     def spaced(self) -> list[Layer]:
         """The newest layer, and past ones so far apart that a slow target has left its place."""
-        past = [layer for layer in self.layers[1:] if layer.number % self._spacing == 0]
+        spacing = self._spacing if self.now.number >= PAST_FRAMES else 1  # Too few to pass over.
+        past = [layer for layer in self.layers[1:] if layer.number % spacing == 0]
         return [self.now, *(past or self.layers[-1:])]
 
     def past(self, rank: int) -> Layer:

@@ -15,6 +15,7 @@ from skyspeck.thermal.proposer import Chips, Proposals
 CHIPS_A_PASS = 256
 BARS = np.array([0.8, 0.2, 0.03])
 """The scores from which a box is plain to see, is seen, and is worth another look."""
+CROWD = 12
 LEVEL_0_PX = 6
 """A box of under twice this length is looked for at the finest level."""
 
@@ -41,10 +42,16 @@ class Spotter:
         if not (proposals.is_due or len(places)):
             return np.empty((0, 4)), np.empty(0)
         plain = places[: self._plain].tolist()
-        xyxy, score = self._judge(proposals.chips(places, False), size_wh)
-        if self._retries and not proposals.is_due and not all(map(self._is_seen_again, plain)):
+        # In a crowd, a look at each place would confuse neighbours and save little.
+        is_crowded = self._retries and len(plain) > CROWD
+        xyxy, score = self._judge(proposals.chips(places, is_crowded), size_wh)
+        if self._retries and not (proposals.is_due or is_crowded) and self._has_lost(plain):
             return self._judge(proposals.chips(places, True), size_wh)
         return xyxy, score
+
+    def _has_lost(self, plain: list[list[float]]) -> bool:
+        """Targets that cross may lead to one peak, so they are counted too."""
+        return self._seen < len(plain) or not all(map(self._is_seen_again, plain))
 
     def _is_seen_again(self, place: list[float]) -> bool:
         x, y, level, _ = place

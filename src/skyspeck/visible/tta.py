@@ -70,6 +70,7 @@ def _judge_view(network: Network, picture: Array, xyxy: Array, way: tuple[float,
     again = Boxes(xyxy.copy(), np.zeros((len(xyxy), len(network.classes))))
     for number, (corner_xy, side) in enumerate(zip(corners_xy, sides, strict=True)):
         own = found.moved(corner_xy - (number * side, 0), side / SIDE)
+        own = Boxes(np.minimum(own.xyxy, picture.shape[1::-1] * 2), own.scores)
         own = own.picked(iou(xyxy[number], own.xyxy) > SAME_TARGET)
         if len(score := own.score):
             again.xyxy[number] = np.average(own.xyxy, 0, score**4)
