@@ -1,5 +1,6 @@
 """The shipped detector on simulated scenes, where the truth is exact."""
 
+import gc
 import tracemalloc
 from dataclasses import replace
 
@@ -150,6 +151,8 @@ def test_memory_does_not_grow_with_the_video(detector):
     held = {}
     tracemalloc.start()
     for frame, _ in detector.scan(f for f, _ in thermal_scene(frames=260, size_wh=(160, 128))):
+        if frame.index % 64 == 0:
+            gc.collect()  # It also empties Python's lists of spare tuples.
         held[frame.index] = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held[256] - held[64] < 160 * 128 * 4

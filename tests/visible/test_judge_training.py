@@ -3,11 +3,12 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from skyspeck import Detections, InputError
 from skyspeck.cli.train_companions import judge
 from skyspeck.runtime.models import SHIPPED
-from skyspeck.training.judge import recipe
+from skyspeck.training.judge import recipe, sampler
 from skyspeck.training.judge.sampler import ChipSampler
 from skyspeck.training.progress import unwatched
 from skyspeck.training.visible.cutouts import drawn_multirotor
@@ -28,13 +29,18 @@ def pictures():
     return [Picture(lambda: pixels, Detections.of(BOX, [1]))]
 
 
-def test_each_chip_shows_what_its_row_says(pictures):
+def test_each_chip_shows_what_its_row_says(pictures, monkeypatch):
+    monkeypatch.setattr(sampler, "WEATHER_SHARE", 0)  # Rain would be lit too.
     random = np.random.default_rng(0)
     chips, rows = ChipSampler(pictures, Searcher(SEARCHER, "cpu"), random, unwatched).batch(60)
     assert set(rows[:, 0]) == {0, 1}
     for chip, (is_target, *offset_xy, log_width, _, _) in zip(chips.max(3), rows, strict=True):
-        lit = np.argwhere(chip > (int(chip.max()) + int(chip.min())) / 2)[:, ::-1]
         if is_target:
+            # A pasted target may have the real one beside it.
+            parts, _ = ndimage.label(chip > (int(chip.max()) + int(chip.min())) / 2)
+            x, y = (CHIP * np.add(offset_xy, 0.5)).astype(int)
+            lit = np.argwhere(parts == parts[y, x])[:, ::-1]
+            assert parts[y, x]
             np.testing.assert_allclose(lit.mean(0) + 0.5, CHIP * np.add(offset_xy, 0.5), atol=4)
             assert np.ptp(lit[:, 0]) == pytest.approx(CHIP * np.exp(log_width), abs=8)
 
