@@ -154,7 +154,7 @@ class CameraPipeline:
         raised: list[Alert] = []
         changed: list[Alert] = []
         living = {track.id for track in tracks}
-        for row in (row for row in found if row.track in living):
+        for row in (row for row in found if row.track in living) if living else ():
             before, now = self._alerted.get(row.track), (row.label, row.certainty)
             if now != before and (before or row.label == "drone"):
                 self._alerted[row.track] = now

@@ -10,7 +10,7 @@ from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes, Network, joined
 from skyspeck.visible.search import search, tiles_of
 from skyspeck.visible.searcher import Searcher, search_tiles
-from skyspeck.visible.tta import seen_in_views
+from skyspeck.visible.tta import moved_towards, seen_in_views
 
 HOPELESS = 0.03
 
@@ -55,8 +55,7 @@ def search_in_steps(
     views = seen_in_views(network, picture, xyxy[:count], VIEWS)
     seen = np.full_like(scores, UNSEEN)
     seen[:count] += (1 - UNSEEN) * np.mean([view.scores for view in views], 0)
-    weights = np.array([np.full(count, JUDGES_SAY), *(view.score**2 for view in views)])[..., None]
-    xyxy[:count] = (weights * [xyxy[:count], *(v.xyxy for v in views)]).sum(0) / weights.sum(0)
+    xyxy[:count] = moved_towards(views, xyxy[:count], np.full(count, JUDGES_SAY))
     return merge(Boxes(xyxy, seen * np.sqrt(scores)))
 
 

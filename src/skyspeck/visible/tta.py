@@ -33,10 +33,9 @@ def reconsider(network: Network, picture: Array, boxes: Boxes) -> Boxes:
     # A box that is not looked at again counts as unseen in the other views.
     xyxy, scores = boxes.xyxy.copy(), boxes.scores / (1 + len(VIEWS))
     best = Boxes(boxes.xyxy[:count], boxes.scores[:count])
-    views = [best, *seen_in_views(network, picture, best.xyxy, VIEWS)]
-    weights = np.array([one.score[:, None] ** 2 for one in views])
-    xyxy[:count] = (weights * [one.xyxy for one in views]).sum(0) / weights.sum(0)
-    scores[:count] = np.mean([one.scores for one in views], 0)
+    views = seen_in_views(network, picture, best.xyxy, VIEWS)
+    xyxy[:count] = moved_towards(views, best.xyxy, best.score**2)
+    scores[:count] = np.mean([one.scores for one in (best, *views)], 0)
     return Boxes(xyxy, scores).picked(np.argsort(-scores.max(1), kind="stable"))
 
 
@@ -50,6 +49,13 @@ def seen_in_views(
         return joined([nothing(network), *(_judge_view(network, picture, x, way) for x in batches)])
 
     return list(side_by_side(seen, ways, network.passes_at_once))
+
+
+def moved_towards(views: Sequence[Boxes], xyxy: Array, own_weights: Array) -> Array:
+    """The mean of each box and its views, which count by their squared scores."""
+    weights = np.array([own_weights, *(view.score**2 for view in views)])[..., None]
+    mean_xyxy: Array = (weights * [xyxy, *(view.xyxy for view in views)]).sum(0) / weights.sum(0)
+    return mean_xyxy
 
 
 def _judge_view(network: Network, picture: Array, xyxy: Array, way: tuple[float, bool]) -> Boxes:

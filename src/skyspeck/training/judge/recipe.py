@@ -11,7 +11,6 @@ from skyspeck.core.errors import InputError
 from skyspeck.training.int8 import in_int8
 from skyspeck.training.judge.network import PRETRAINED, Judge, imagenet_weights, losses
 from skyspeck.training.judge.sampler import ChipSampler
-from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.model_file import traced, write_model
 from skyspeck.training.progress import OnProgress, unwatched
 from skyspeck.training.resuming import Checkpoint
@@ -47,20 +46,12 @@ def train_judge(
         torch.optim.AdamW(pretrained, 8e-4, weight_decay=0.02, fused=True),
         torch.optim.AdamW(network.head.parameters(), 1.5e-3, weight_decay=0.05, fused=True),
     ]
-    loop = TrainingLoop(
-        optimisers,
-        steps=steps,
-        seconds=hours and 3600 * hours,
-        step=checkpoint.first_step,
-        on_progress=on_progress,
-    )
     network.train()
-    for _ in loop:
+    for loop in checkpoint.remaining(optimisers, steps, hours, on_progress):
         chips, wanted = map(torch.from_numpy, sampler.batch(BATCH))
         said = network(chips)
         loop.descend(**losses(said, wanted))
         sampler.learn(said[:, 0].detach().sigmoid().numpy())
-        checkpoint.keep(loop.step)
     export(network, sampler, out)
     checkpoint.remove()
     return out

@@ -9,7 +9,6 @@ import torch
 
 from skyspeck.core.errors import InputError
 from skyspeck.training.int8 import in_int8
-from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.model_file import traced, write_model
 from skyspeck.training.progress import OnProgress, unwatched
 from skyspeck.training.resuming import Checkpoint
@@ -39,19 +38,11 @@ def train_searcher(
     network = Searcher().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     checkpoint = Checkpoint(network, out)
     sampler = TileSampler(pictures, np.random.default_rng([seed, checkpoint.first_step]))
-    loop = TrainingLoop(
-        _optimisers(network),
-        steps=steps,
-        seconds=hours and 3600 * hours,
-        step=checkpoint.first_step,
-        on_progress=on_progress,
-    )
-    for _ in loop:
+    for loop in checkpoint.remaining(_optimisers(network), steps, hours, on_progress):
         images, boxes = map(torch.from_numpy, sampler.batch(BATCH))
         parts, found, background = losses(network(images.permute(0, 3, 1, 2).float()), boxes)
         loop.descend(**parts)
         sampler.learn(found.numpy(), background.numpy())
-        checkpoint.keep(loop.step)
     export(network, sampler, out)
     checkpoint.remove()
     return out
