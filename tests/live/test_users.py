@@ -147,3 +147,49 @@ def test_a_stream_of_statuses_ends_with_its_session(supervisor):
         assert next(statuses).startswith("data:")
         web.delete("api/session").raise_for_status()
         assert len(list(islice(statuses, 30))) < 30
+
+
+@pytest.mark.parametrize("by_restart", [False, True])
+def test_an_ended_session_stays_ended_when_its_user_is_put_back(
+    supervisor_of, site_file, by_restart
+):
+    stays, leaves = tables(user("Stays", "guard")), tables(user("Leaves", "guard"))
+    supervisor, cookies = supervisor_of(CAMERA, console=stays + leaves), {}
+    for name in ("Stays", "Leaves"):
+        sign_in(supervisor.web, name)
+        cookies[name] = {"Cookie": "=".join(*supervisor.web.cookies.items())}
+    for users in (stays, stays + leaves):
+        if by_restart:
+            supervisor.stop()
+            supervisor = supervisor_of(CAMERA, console=users)
+        else:
+            site_file(CAMERA, more=users)
+            supervisor.reload()
+    answers = [supervisor.web.get("api/status", headers=x).status_code for x in cookies.values()]
+    assert answers == [200, 401]
+
+
+def wrong_password_from(supervisor, forwarded):
+    credentials = {"name": "Gate", "password": "wrong"}
+    headers = {"X-Forwarded-For": forwarded}
+    reply = supervisor.web.post("api/sign-in", json=credentials, headers=headers)
+    return reply.status_code, supervisor.store.audit(1)[0].detail
+
+
+def test_a_forwarded_address_from_a_stranger_is_not_believed(supervisor_of):
+    supervisor = supervisor_of(CAMERA, console=tables(user("Gate", "guard")), running=False)
+    answers = [wrong_password_from(supervisor, f"192.0.2.{n}") for n in range(6)]
+    assert answers == [(401, "from 127.0.0.1")] * 5 + [(429, "from 127.0.0.1")]
+
+
+def test_a_named_proxy_gives_the_address_that_it_saw_and_no_text(supervisor_of):
+    console = f"proxy = ['127.0.0.1', '10.0.0.0/8']\n{tables(user('Gate', 'guard'))}"
+    supervisor = supervisor_of(CAMERA, console=console, running=False)
+    for forwarded, address in {
+        "198.51.100.9, 192.0.2.1, 10.1.1.1": "192.0.2.1",
+        "192.0.2.2:5000": "192.0.2.2",
+        "[2001:db8::1]:5000": "2001:db8::1",
+        "fe80::1%the manager": "fe80::1",
+        "192.0.2.3, the manager": "127.0.0.1",
+    }.items():
+        assert wrong_password_from(supervisor, forwarded) == (401, f"from {address}")

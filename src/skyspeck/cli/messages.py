@@ -1,10 +1,14 @@
 """Everything that is not a result goes to standard error, above any progress bar."""
 
 import logging
+import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
+
+MOST_REPEATS, REPEATS_SPAN_S = 10, 60.0
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -49,6 +53,24 @@ class MessageHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)
+
+
+class RepeatLimit(logging.Filter):
+    """Keeps a line that comes again and again from filling a service's disk."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._counts: Counter[str] = Counter()
+        self._since = -math.inf
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if abs(record.created - self._since) > REPEATS_SPAN_S:
+            self._counts, self._since = Counter(), record.created
+        line = record.getMessage().partition("\n")[0]
+        self._counts[line] += 1
+        if self._counts[line] == MOST_REPEATS:
+            record.msg, record.args = f"{line} (for up to a minute, repeats are left out)", ()
+        return self._counts[line] <= MOST_REPEATS
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`skyspeck watch`."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeAlias
 import typer
 from typer import Argument, Option
 
-from skyspeck.cli.messages import counted, say, say_error
+from skyspeck.cli.messages import RepeatLimit, counted, say, say_error
 from skyspeck.cli.options import CropOption, DeviceOption
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Sensor
@@ -133,6 +134,14 @@ class ForgivingFile(io.FileIO):
         return len(data)
 
 
+def _harden_log() -> None:
+    log = ForgivingFile(sys.stderr.fileno(), "w", closefd=False)
+    sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)
+    # The web server and asyncio write through the last resort.
+    for handler in filter(None, (*logging.getLogger("skyspeck").handlers, logging.lastResort)):
+        handler.addFilter(RepeatLimit())
+
+
 def run_site(
     site: "Site",
     state: Path,
@@ -154,8 +163,7 @@ def run_site(
 
     supervisor = Supervisor(on_port(site), state, (lambda: on_port(reread())) if reread else None)
     console = Console(supervisor)
-    log = ForgivingFile(sys.stderr.fileno(), "w", closefd=False)
-    sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)
+    _harden_log()
     hang_ups: list[int] = []
     if reread and hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, lambda number, _frame: hang_ups.append(number))

@@ -52,6 +52,7 @@ class Supervisor:
         self._upkeep_fault: str | None = None
         self._refusal: str | None = None
         self._is_running = False
+        self.after_reload: list[Callable[[], None]] = []
         self.site, self.store = site, Store(state)
         self.controls = Controls(self.store)
         self.archive = Archive(state, site.clips, self.store)
@@ -126,8 +127,8 @@ class Supervisor:
             try:
                 site = self._reread()
                 cameras, outlets = self._cameras_of(site), self._outlets_of(site)
-            except (InputError, OSError) as error:
-                cause = str(error)
+            except Exception as error:  # Whatever it is, people must know that nothing changed.
+                cause = str(error) or repr(error)
                 self._refusal = (
                     f"The site file was refused, and the old one stays in force: {cause}"
                 )
@@ -138,6 +139,8 @@ class Supervisor:
             if next(sockets) != next(sockets):
                 log.warning("The console's address and certificate change at the next start.")
             self.site, self.incidents.site, self.archive.config = site, site, site.clips
+            for follow in self.after_reload:
+                follow()
             with suppress(sqlite3.Error):  # A store that cannot be written is a problem of its own.
                 SiteFacts.of(site).keep(self.store)
                 self.store.record(user, "reloaded the site file")

@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     IPvAnyAddress,
+    IPvAnyNetwork,
     field_validator,
     model_validator,
 )
@@ -77,6 +78,7 @@ class ConsoleConfig(Section):
     )
     user: Annotated[list[UserConfig], BeforeValidator(values.as_list)] = []
     hosts: Annotated[list[values.HeaderText], BeforeValidator(values.as_list)] = []
+    proxy: Annotated[list[IPvAnyNetwork], BeforeValidator(values.as_list)] = []
     certificate: values.SiteFile | None = None
     key: values.SiteFile | None = None
     map: MapConfig = MapConfig()
@@ -84,7 +86,7 @@ class ConsoleConfig(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._together("certificate", "key")
-        if self.is_open and (self.hosts or not self.listen.is_loopback):
+        if self.is_open and (self.hosts or self.proxy or not self.listen.is_loopback):
             raise ValueError(
                 "a token is needed, or a user, before other machines may reach the console"
             )

@@ -63,6 +63,7 @@ class Access:
         self._attempts: deque[tuple[float, str, str]] = deque()
         self._lock = threading.Lock()
         self._hashing = threading.Lock()  # Each check takes 64 MB and a core.
+        self.end_orphaned_sessions()
 
     @property
     def config(self) -> ConsoleConfig:
@@ -107,6 +108,11 @@ class Access:
     def sign_out(self, cookies: Mapping[str, str]) -> None:
         self._set_session(cookies.get(self.cookie_name, ""), None)
 
+    def end_orphaned_sessions(self) -> None:
+        """For good, so that putting a user's table back does not sign their old devices in."""
+        with self._lock:
+            self._keep(self._sessions)
+
     def _user_of_session(self, key: str) -> User | None:
         session = self._sessions.get(_digest(key))
         if session is None or time.time() - session.used > SESSION_S:
@@ -120,8 +126,12 @@ class Access:
         with self._lock:
             others = [item for item in self._sessions.items() if item[0] != _digest(key)]
             added = {_digest(key): session} if session else {}
-            self._sessions = dict(others[-MOST_SESSIONS:]) | added
-            self._store.remember(NOTE, {"cookie": self.cookie_name, "open": self._sessions})
+            self._keep(dict(others[-MOST_SESSIONS:]) | added)
+
+    def _keep(self, sessions: dict[str, Session]) -> None:
+        passwords = set(map(_fingerprint, self.config.user))
+        self._sessions = {digest: x for digest, x in sessions.items() if x.password in passwords}
+        self._store.remember(NOTE, {"cookie": self.cookie_name, "open": self._sessions})
 
     def _count_attempt(self, name: str, address: str) -> tuple[str, str]:
         """Before the check, or attempts made at once would all get through."""

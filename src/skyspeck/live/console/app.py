@@ -45,6 +45,7 @@ def console_app(supervisor: Supervisor) -> ASGIApp:
         dependencies=[Depends(refuse_unknown_parameters)],
     )
     access = Access(lambda: supervisor.site.console, supervisor.store)
+    supervisor.after_reload.append(access.end_orphaned_sessions)
     SiteFacts.of(supervisor.site).keep(supervisor.store)
     # Windows may call them plain text, which browsers refuse to run.
     mimetypes.add_type("text/javascript", ".js")

@@ -1,6 +1,7 @@
 """Decides who may use the console, before any route sees the request."""
 
 from contextlib import suppress
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -8,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from skyspeck.live.config.console import ConsoleConfig
 from skyspeck.live.console.access import Access
 
 LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
@@ -23,7 +25,7 @@ HEADERS = {
 
 
 class Guard:
-    """Routes find who is asking in `request.user`."""
+    """Routes find who is asking in `request.user`, and from where in `request.client`."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
@@ -36,6 +38,9 @@ class Guard:
             await send(message)
 
         app, request = self._app, Request(scope)
+        scope["client"] = _client_address(request, self._access.config), 0
+        if request.headers.get("x-forwarded-proto") == "https":
+            scope["scheme"] = "https"  # From anyone: it only makes their own cookie stricter.
         authorization = request.headers.get("authorization", "")
         scope["user"] = self._access.user_of(authorization, request.cookies)
         if refusal := self._refusal(request):
@@ -60,6 +65,18 @@ class Guard:
         if int(headers.get("content-length", 0)) > LARGEST_BODY_BYTES:
             return 413, f"the body is larger than the limit of {LARGEST_BODY_BYTES} bytes"
         return None
+
+
+def _client_address(request: Request, config: ConsoleConfig) -> str:
+    """Each proxy appends the address that it sees, and only our own proxies are believed."""
+    address = ip_address(request.scope["client"][0])
+    hops = ",".join(request.headers.getlist("x-forwarded-for")).split(",")
+    with suppress(ValueError):
+        while hops and any(address in proxy for proxy in config.proxy):
+            hop = hops.pop().strip().partition("%")[0]  # An IPv6 scope may be any text.
+            has_port = hop.count(":") == 1 or hop.startswith("[")
+            address = ip_address((_host_name(hop) or "") if has_port else hop)
+    return str(address)
 
 
 def _host_name(host: str) -> str | None:

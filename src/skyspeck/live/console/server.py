@@ -1,5 +1,6 @@
 """Serves the console from a thread."""
 
+import asyncio
 import socket
 import ssl
 import threading
@@ -8,6 +9,7 @@ import uvicorn
 
 from skyspeck.core.errors import InputError
 from skyspeck.live.console.app import console_app
+from skyspeck.live.console.listener import Listener
 from skyspeck.live.supervisor import Supervisor
 
 
@@ -17,11 +19,22 @@ class Console(threading.Thread):
     def __init__(self, supervisor: Supervisor) -> None:
         super().__init__(name="console", daemon=True)
         config = supervisor.site.console
+        is_six = config.listen.version == 6
+        host = f"[{config.listen}]" if is_six else str(config.listen)
+        family = socket.AF_INET6 if is_six else socket.AF_INET
+        try:
+            self._listener = Listener(
+                socket.create_server((str(config.listen), config.port), family=family)
+            )
+        except OSError as error:
+            cause = str(error.strerror).partition(" (")[0]
+            raise InputError(f"{host}:{config.port}: {cause}; name another --port") from error
         settings = uvicorn.Config(
-            console_app(supervisor),
+            self._listener.following(console_app(supervisor)),
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=False,  # The guard reads them, from the proxies that the site file names.
             lifespan="off",
             ws="none",
             ssl_certfile=config.certificate,
@@ -30,24 +43,19 @@ class Console(threading.Thread):
         try:
             settings.load()
         except ssl.SSLError as error:
+            self._listener.close()
             raise InputError(f"{config.certificate}: not a PEM certificate for this key") from error
         self._server = uvicorn.Server(settings)
-        is_six = config.listen.version == 6
-        host = f"[{config.listen}]" if is_six else str(config.listen)
-        try:
-            self._socket = socket.create_server(
-                (str(config.listen), config.port),
-                family=socket.AF_INET6 if is_six else socket.AF_INET,
-            )
-        except OSError as error:
-            cause = str(error.strerror).partition(" (")[0]
-            raise InputError(f"{host}:{config.port}: {cause}; name another --port") from error
         scheme = "https" if config.certificate else "http"
         shown = "localhost" if config.listen.is_unspecified else host
-        self.url = f"{scheme}://{shown}:{self._socket.getsockname()[1]}/"
+        self.url = f"{scheme}://{shown}:{self._listener.getsockname()[1]}/"
 
     def run(self) -> None:
-        self._server.run([self._socket])
+        # Other kinds of loop accept connections without asking the listener.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            timing_out = runner.get_loop().create_task(self._listener.time_out())
+            runner.run(self._server.serve([self._listener]))
+            timing_out.cancel()
 
     def stop(self) -> None:
         """Without waiting for clients, whose streams never end."""
