@@ -3,12 +3,14 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from skyspeck import CameraPipeline
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import CameraMotion, Frame
 from skyspeck.core.geometry import Lens, Pose, unit
 from skyspeck.live.cameras.coverage import Coverage
 from skyspeck.live.config.site_file import read_site
 from skyspeck.simulation import thermal_scene
+from skyspeck.sources import read_frames
 
 AIMED = {"source": "rtsp://127.0.0.1", "heading": 90, "field_of_view": 40}
 STILL = CameraMotion()
@@ -65,6 +67,46 @@ def test_bearings_stop_after_a_move_until_the_camera_is_back(coverage_of, views,
     assert coverage.aim is None
     coverage.follow(home_again, STILL, 101)
     assert coverage.aim == Pose(90, 0, 40)
+
+
+def test_a_camera_that_is_put_back_after_a_restart_gives_bearings_again(coverage_of, views):
+    before, (home, home_again, away) = coverage_of(), views
+    before.follow(home, STILL, 0)
+    before.follow(away, CameraMotion(cut=True), 1)
+    after = coverage_of()
+    after.follow(away, STILL, 0)
+    assert after.aim is None
+    after.follow(home_again, STILL, 2)
+    assert after.aim
+
+
+@pytest.mark.parametrize(
+    ("scenes", "has_moved"),
+    [
+        ("day black", False),
+        ("day white day", False),
+        ("black day", False),
+        ("night floodlit night", False),
+        ("day black turned", True),
+        ("night turned", True),
+    ],
+)
+def test_lighting_is_no_move_and_hides_none(data, coverage_of, scenes, has_moved):
+    """A real street, with the pipeline's own measure of the camera's motion."""
+    street = next(read_frames(data / "quiet-visible/val/london-night.mp4", colour=False)).pixels
+    rows, columns = np.indices(street.shape)
+    beam = 0.2 + 2 * np.exp(-((rows - 220) ** 2 + (columns - 250) ** 2) / 80**2)
+    lit = {"day": 1, "black": 0, "white": 255, "night": 0.3, "floodlit": beam}
+    pictures = {name: (street + 1.0) * gain for name, gain in lit.items()}
+    pictures["turned"] = np.roll(street, 120, axis=1)
+    coverage, pipeline = coverage_of(), CameraPipeline("thermal")
+    noise, withheld = np.random.default_rng(0), []
+    for second, name in enumerate(np.repeat(scenes.split(), 3)):
+        pixels = np.uint8(np.clip(pictures[name] + noise.normal(0, 2, street.shape), 0, 255))
+        result = pipeline.update(pixels, second)
+        coverage.follow(result.frame, result.detections.motion, second)
+        withheld.append(coverage.aim is None)
+    assert withheld == [False] * (len(withheld) - 3) + [has_moved] * 3
 
 
 def test_a_new_resolution_is_no_move(coverage_of, views):

@@ -14,7 +14,7 @@ from live_rig import Subscriber, wait_for
 from skyspeck.core.errors import InputError
 from skyspeck.live import supervisor as supervising
 from skyspeck.live.cameras import health
-from skyspeck.live.cameras.coverage import Steadiness
+from skyspeck.live.cameras.steadiness import Steadiness
 from skyspeck.prepare.health import PictureMonitor
 from skyspeck.sources.video_pixels import pixels_of
 
@@ -74,8 +74,9 @@ def test_a_restart_is_no_recovery_until_the_picture_has_been_watched(
     assert told(after) == [("camera_degraded", "frozen"), ("camera_recovered", "frozen")]
 
 
+@pytest.mark.parametrize("restarts", [False, True])
 def test_a_lens_stays_covered_when_its_camera_connects_again(
-    supervisor_of, write_video, monkeypatch, tmp_path
+    supervisor_of, write_video, monkeypatch, tmp_path, restarts
 ):
     """The second connection shows only the cover, which a new pipeline would take for the scene."""
     monkeypatch.setattr(health, "SETTLING_S", 0)
@@ -86,12 +87,19 @@ def test_a_lens_stays_covered_when_its_camera_connects_again(
     seen = [np.uint8(scene + grain - 89) for grain in cover[:15]]
     source = write_video(tmp_path / "camera.mkv", seen + cover)
     supervisor = supervisor_of({"source": source}, running=False)
-    camera = supervisor.cameras["north"]
-    for _ in range(2):
-        with pytest.raises(InputError, match="has ended"):
-            camera.step()
-        assert told(supervisor) == [("camera_degraded", "covered")]
-        write_video(source, cover)
+    spell = [("camera_degraded", "covered"), ("camera_recovered", "covered")]
+    for later, expected in ((cover, spell[:1]), (seen, spell[:1]), (seen, spell)):
+        if restarts:
+            supervisor.start()
+            wait_for(lambda x=supervisor: x.cameras["north"].is_finished)
+        else:
+            with pytest.raises(InputError, match="has ended"):
+                supervisor.cameras["north"].step()
+        assert told(supervisor) == expected
+        write_video(source, later)
+        if restarts:
+            supervisor.stop()
+            supervisor = supervisor_of({"source": source}, running=False)
 
 
 @pytest.mark.parametrize("reason", ["overload", "disk_full", "moved", "no_picture"])

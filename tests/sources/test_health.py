@@ -97,3 +97,19 @@ def test_a_recording_that_is_played_in_a_loop_is_not_frozen():
     for second, picture in enumerate(loop):
         picture[20:24, 10 + 16 * second : 14 + 16 * second] = 220
     assert set(verdicts(lambda time: loop[time % 8], seconds=60)) == {""}
+
+
+def test_a_calm_loop_is_not_frozen():
+    """Heavily compressed, it changes only at key frames, and each of them comes round again."""
+    key_frames = [filmed(SCENE) for _ in range(10)]
+    assert not any(verdicts(lambda time: key_frames[time % 10], seconds=90))
+
+
+@pytest.mark.parametrize(("speed", "expected"), [(25, ""), (0, "covered")])
+def test_a_bare_sky_in_which_something_flies_is_no_cover(speed, expected):
+    def picture_at(time):
+        picture = (SCENE if time < 10 else SKY).copy()
+        picture[22:28, 5 + speed * time % 150 :][:, :6] -= 100 * (time >= 10)
+        return filmed(picture)
+
+    assert set(verdicts(picture_at)[20:]) == {expected}

@@ -191,3 +191,21 @@ def test_real_footage_is_told_apart(data, split, sensor, sequence):
 def test_a_dull_warm_or_deep_blue_day_is_no_palette_or_tint(data, name):
     (source,) = find_sources(data.glob(f"dut/*/img/{name}.jpg"))
     assert choose_sensor(source).sensor == "visible"
+
+
+@pytest.mark.parametrize(("name", "level"), [("005", 35), ("008", None), ("012", None)])
+def test_a_town_under_street_lamps_is_no_palette(data, write_video, tmp_path, name, level):
+    rgb = np.asarray(Image.open(data / f"backgrounds/webcam-{name}.jpg").resize((800, 458)))
+    night = np.uint8(rgb * (level / rgb.mean() if level else 1))
+    path = write_video(tmp_path / "night.mp4", [night] * 3, "libx264")
+    assert choose_sensor(*find_sources([path])).sensor == "visible"
+
+
+@pytest.mark.parametrize(("blur", "warns"), [(0.1, True), (25, False)])
+def test_two_sensors_are_suspected_only_across_a_seam(tmp_path, write_images, caplog, blur, warns):
+    """Grey paving under a coloured sky passes for thermal by its colours alone."""
+    share = cv2.GaussianBlur(np.repeat([0.0, 1.0], len(GREY)), (0, 0), blur).reshape(-1, 1, 1)
+    above, below = (np.vstack([x, x[::-1]]) for x in (COLOUR, STRETCHED))
+    picture = np.uint8(above * (1 - share) + below * share + 0.5)
+    choose_sensor(*find_sources([write_images(tmp_path, [picture])]))
+    assert ("looks thermal at the bottom" in caplog.text) == warns

@@ -98,7 +98,7 @@ class CameraPipeline:
         """Forget the past, before frames of another camera or recording."""
         rescales, crop = self.detector.rescales, self.settings.crop
         self._preparer, self._frames = Preparer(self.sensor, rescales=rescales, crop=crop), 0
-        self._monitor = PictureMonitor()
+        self.monitor = PictureMonitor()
         self._alerted: dict[int, tuple[str, str]] = {}
         self.detector.reset()
         if self.tracker:
@@ -135,7 +135,7 @@ class CameraPipeline:
             shown = found.score >= self.settings.min_score
         news, blind = (
             self._news(frame, found, tracks),
-            self._monitor.update(view.frame, found.motion),
+            self.monitor.update(view.frame, found.motion),
         )
         return FrameResult(frame, found[shown], tracks, *news, found, shown, blind)
 

@@ -5,12 +5,12 @@ import numpy as np
 
 from skyspeck.core.frames import Array
 
-DARKEST_LIT = 48
+DARKEST_LIT, BRIGHTEST_NIGHT = 48, 128
 VIVID = 0.6
 GARISH = 150
 """In levels between a colour's strongest and weakest channel. Few skies have more."""
 HUE_STEP = 8
-BRIGHTNESS_STEP = 4
+BRIGHTNESS_STEP, LAMPS_ASTRAY = 4, 4
 BLOCKS_A_SIDE, FEWEST_BLOCKS = 10, 25
 DARKEST, BRIGHTEST = 16, 235
 """Beyond these a colour camera shows no hue either."""
@@ -84,12 +84,16 @@ def is_false_colour(rgb: Array) -> bool:
     hue, saturation = hue[lit], saturation[lit]
     if _is_garish(hue, saturation * value[lit]) or is_red_hot(rgb):
         return True
+    warm = (hue < 65) | (hue > 345)
+    span, astray = toning(rgb[lit])
+    # Street lamps are as orange as a palette, but dimmer, or not of one colour at each brightness.
+    is_dim = np.percentile(value[lit], 95) < BRIGHTEST_NIGHT
+    if warm.mean() > 0.8 and (is_dim or np.median(astray) > LAMPS_ASTRAY):
+        return False
     # Most palettes are vivid nearly everywhere, which in nature only a blue sky is.
     sky = (hue > 190) & (hue < 235) & (saturation < 0.9)
     if ((saturation > VIVID) & ~sky).mean() > 0.6:
         return True
-    warm = (hue < 65) | (hue > 345)
-    span, astray = toning(rgb[lit])
     is_sepia = (warm & (saturation > 0.15)).mean() > 0.8
     return bool(is_sepia and span > 100 and np.percentile(astray, 98) < 8)
 

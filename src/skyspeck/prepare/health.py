@@ -1,7 +1,7 @@
 """Whether a camera's picture can show a drone at all."""
 
 from collections import deque
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -22,7 +22,9 @@ BLIND_AFTER_S = 8.0
 FROZEN_AFTER_S, CALM_FROZEN_AFTER_S = 12.0, 18.0
 """A calm scene that is heavily compressed changes only at its key frames."""
 KEY_FRAMES_APART_S, KEY_FRAMES_FORGIVEN = 5.0, 3
-REPLAY_CHANGE = 0.1
+REPLAY_CHANGE, REPLAY_SAMPLES = 0.1, 6
+"""Coding a frozen picture again changes it by less than this share, and into fewer pictures."""
+NEW_DETAIL_GAIN = 3
 DARK, BRIGHT, FLAT = 24, 230, 2
 """In 8-bit levels. Video's black is 16 and its white 235."""
 BLURRED_BELOW, COVERED_BELOW, WIPED_BELOW = 0.4, 0.25, 0.08
@@ -53,7 +55,8 @@ class PictureMonitor:
     """For one camera. It compares a picture each second with what that camera usually shows."""
 
     def __init__(self) -> None:
-        self._sampled_at, self._shape = -np.inf, (0, 0)
+        self._sampled_at = -np.inf
+        self._shape: tuple[int, ...] = (0, 0)
         self._usual: _Look | None = None
         self._changes, self._last_detail = 0, np.zeros((GRID, GRID))
         self._turn = CameraMotion()
@@ -70,6 +73,18 @@ class PictureMonitor:
             self._verdict = self._judge(frame)
         return self._verdict
 
+    def memory(self) -> dict[str, Any] | None:
+        """What the camera usually shows, as JSON can hold it."""
+        if not self._usual:
+            return None
+        return {"shape": self._shape, "usual": [part.tolist() for part in self._usual]}
+
+    def resume_blind(self, memory: dict[str, Any], reason: str) -> None:
+        """Takes over from a monitor whose camera is blind, or a cover would pass for the scene."""
+        self._shape, self._usual = tuple(memory["shape"]), _Look(*map(np.array, memory["usual"]))
+        self._changes, self._lost_at = TRUSTED_AFTER_CHANGES, -BLIND_AFTER_S
+        self._verdict = Blindness(reason, self._lost_at)
+
     def _judge(self, frame: Frame) -> str:
         time, shape = frame.time, frame.pixels.shape[:2]
         # A camera that has turned may well be looking at a plain sky.
@@ -82,6 +97,10 @@ class PictureMonitor:
         loss = _loss(look, self._usual) if self._usual else None
         if loss and self._changes < TRUSTED_AFTER_CHANGES:
             loss, self._usual, self._changes = None, None, 0
+        if loss == "covered" and not self._verdict and self._shows_something_new(look):
+            loss, self._usual = None, None  # It has turned to the sky, in which something flies.
+        self._changes += bool(not loss and (look.detail != self._last_detail).any())
+        self._last_detail = look.detail
         if not (loss or (shade and is_flat)):
             self._lost_at = None
             self._learn(look)
@@ -94,9 +113,17 @@ class PictureMonitor:
             return self._verdict
         return Blindness(shade or loss or "", self._lost_at)
 
+    def _shows_something_new(self, look: _Look) -> bool:
+        """As sharp as the scene was, where there was nothing usually or a second ago.
+
+        The first second of a loss does not count, since a cover may have an edge or bear words.
+        """
+        if not self._usual or self._lost_at is None:
+            return False
+        before = NEW_DETAIL_GAIN * np.maximum(self._usual.detail, self._last_detail)
+        return bool((look.detail > np.maximum(before, np.percentile(self._usual.detail, 85))).any())
+
     def _learn(self, look: _Look) -> None:
-        self._changes += bool((look.detail != self._last_detail).any())
-        self._last_detail = look.detail
         pairs = zip(self._usual or look, look, strict=True)
         self._usual = _Look(*(old + (new - old) * SAMPLE_EVERY_S / MEMORY_S for old, new in pairs))
 
@@ -117,6 +144,7 @@ class _Stillness:
         news = float((np.array(self._seen) != detail).all(axis=0).mean()) if self._seen else 1.0
         news = 1.0 if not news and self._is_replayed(detail) else news
         self._seen.append(detail)
+        news = max(news, self._restless_share())
         is_lively = self._liveliness > 0.5 and self._samples > 2
         if news > (1 / 8 if is_lively else 0):
             is_lone = time - self._changed_at > KEY_FRAMES_APART_S or self._is_first_after(time)
@@ -135,6 +163,11 @@ class _Stillness:
     def _is_replayed(self, detail: Array) -> bool:
         """A recording that is played in a loop repeats too, but changes more than coding does."""
         return bool((np.abs(detail - self._seen[-1]) > REPLAY_CHANGE * (detail + 1)).any())
+
+    def _restless_share(self) -> float:
+        """Of the cells that were different in each of the last samples, as in a calm loop."""
+        latest = np.sort(list(self._seen)[-REPLAY_SAMPLES:], axis=0)
+        return float(np.diff(latest, axis=0).all(axis=0).mean()) * (len(latest) == REPLAY_SAMPLES)
 
     def _is_first_after(self, time: float) -> bool:
         """A freeze starts anywhere between two key frames."""
@@ -158,6 +191,11 @@ def _look_at(pixels: Array) -> _Look:
     energy = cv2.resize(edges * edges, (GRID, GRID), interpolation=cv2.INTER_AREA)
     layout = cv2.resize(grey, (4 * GRID, 4 * GRID), interpolation=cv2.INTER_AREA)
     return _Look(layout, np.sqrt(energy))
+
+
+def is_unlit(grey: Array) -> bool:
+    """Black or white but for a caption or a few lamps."""
+    return _shade(grey, grey.dtype == np.uint8)[0] is not None
 
 
 def _shade(layout: Array, is_8_bit: bool) -> tuple[Reason | None, bool]:

@@ -36,6 +36,8 @@ FEWEST_VOTES, MOST_VOTES = 3, 10
 VOTING_PIXELS = 4_000_000
 """Of each size: what can be decoded without a wait."""
 SAMPLED_PLACES = 0.5, 0.25, 0.75, 0.95
+SEAM_STEP = 8
+"""In levels, which three quarters of a seam exceed."""
 
 log = logging.getLogger(__name__)
 
@@ -174,13 +176,22 @@ def _warn_of_two_sensors(name: str, rgb: Array) -> None:
     else:
         return
     sides = {_colouring(part).sensor: side for side, part in ends.items()}
-    if len(sides) == 2 and not is_plain(_sample(ends[sides["thermal"]])):
+    if len(sides) < 2 or is_plain(_sample(ends[sides["thermal"]])):
+        return
+    if _has_seam(rgb if "top" in ends else rgb.swapaxes(0, 1)):
         log.warning(
             "%s: looks thermal at the %s and colour at the %s. If so, search each by itself, "
             'with --crop %s or a camera\'s crop = "%s"',
             name,
             *(sides[sensor] for sensor in ("thermal", "visible", "thermal", "thermal")),
         )
+
+
+def _has_seam(rgb: Array) -> bool:
+    """Whether it changes along one straight line from side to side, as no paving or lawn does."""
+    middle = rgb[len(rgb) // 4 : -len(rgb) // 4, :: max(rgb.shape[1] // 200, 1)].astype(np.int16)
+    steps = np.percentile(np.abs(middle[2:] - middle[:-2]).max(axis=2), 25, axis=1)
+    return bool(steps.size and steps.max() > SEAM_STEP + 3 * np.median(steps))
 
 
 def _usual_colouring(

@@ -140,7 +140,7 @@ class Camera(Worker):
                 self._pipeline.reset()
                 self._pipeline_started = time.monotonic()
             start_s = time.monotonic() - self._pipeline_started
-            self.health.note_connection()
+            self.health.note_connection(self._pipeline.monitor)
             self._receiver = receiver
             try:
                 # A stream's first picture can lack slices, and would pass for the usual scene.

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import utc_text
+from skyspeck.prepare.health import PictureMonitor
 
-WAITS_S = {"overload": (6.0, 15.0), "disk_full": (0.0, 10.0)}
+WAITS_S = {"overload": (6.0, 15.0), "disk_full": (0.0, 10.0), "moved": (3.0, 0.0)}
 """How long a state that can flicker must hold before its start is told, and before its end is."""
 NOT_OF_THE_PICTURE = {"no_picture", "overload", "disk_full", "moved", "storm"}
 SETTLING_S = 20.0
@@ -23,8 +24,8 @@ class CameraHealth:
         """Each reason, and the UTC time since when. Replaced whole, for other threads to read."""
         self._camera, self._store = camera, store
         self._changing_since: dict[str, float] = {}
-        self._lock = threading.Lock()
-        self._is_settled = False
+        self._lock, self._monitor = threading.Lock(), PictureMonitor()
+        self._is_settled, self._scene_note = False, f"scene/{camera.id}"
 
     @property
     def is_blind(self) -> bool:
@@ -47,13 +48,19 @@ class CameraHealth:
                 del self._changing_since[reason]
                 self._tell(reason, is_so, held_s + for_s)
 
-    def note_connection(self) -> None:
-        self._is_settled = False
+    def note_connection(self, monitor: PictureMonitor) -> None:
+        """After a restart, the monitor is told what the camera saw before it went blind."""
+        self._is_settled, self._monitor = False, monitor
+        losses = self.degraded.keys() - NOT_OF_THE_PICTURE - {"frozen"}
+        if losses and not monitor.memory() and (scene := self._store.recall(self._scene_note)):
+            monitor.resume_blind(scene, min(losses))
 
     def note_picture(self, blind: str, time_s: float, connected_s: float) -> None:
         """Takes the pipeline's verdict on a frame, and the pipeline's time of it."""
         self._is_settled |= bool(blind) or connected_s >= SETTLING_S
         if blind:
+            if blind not in self.degraded:
+                self._store.remember(self._scene_note, self._monitor.memory())
             self.note(str(blind), True, time_s - getattr(blind, "since", time_s))
         if self._is_settled:
             for reason in self.degraded.keys() - NOT_OF_THE_PICTURE - {blind}:
