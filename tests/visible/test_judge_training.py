@@ -33,7 +33,7 @@ def test_each_chip_shows_what_its_row_says(pictures, monkeypatch):
     monkeypatch.setattr(sampler, "WEATHER_SHARE", 0)  # Rain would be lit too.
     random = np.random.default_rng(0)
     chips, rows = ChipSampler(pictures, Searcher(SEARCHER, "cpu"), random, unwatched).batch(60)
-    assert set(rows[:, 0]) == {0, 1}
+    assert 15 < rows[:, 0].sum() < 45
     for chip, (is_target, *offset_xy, log_width, _, _) in zip(chips.max(3), rows, strict=True):
         if is_target:
             # A pasted target may have the real one beside it.

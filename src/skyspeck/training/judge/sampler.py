@@ -31,6 +31,8 @@ EASY_ALARM = 0.02
 """How often a false alarm that the judge sees through is shown, beside one that fools it."""
 BLANK_LEVELS, BLANK_SHARE = 24, 0.08
 """Few chips are kept that show next to nothing: they teach little, or to guess."""
+TRIES = 20
+"""At finding a place clear of the targets. In close-ups there may be none."""
 WEATHER_SHARE, WORST_WEATHER = 0.08, 0.5
 
 
@@ -69,7 +71,7 @@ class ChipSampler:
             if listener:
                 listener(score)
 
-    def _example(self, chances: Array, kind: str) -> tuple[Array, Array]:
+    def _example(self, chances: Array, kind: str, tries: int = TRIES) -> tuple[Array, Array]:
         random, scenes = self._random, self._scenes
         place, length, listener = self._place(chances, kind)
         zoom = log_uniform(random, 0.3 if random.random() < 0.2 else 0.7, 1.1)
@@ -85,7 +87,7 @@ class ChipSampler:
                 scenes.pictures[place.picture].boxes.label[target],
             )
         elif not are_apart(xyxy[None], crop.boxes_xyxy)[0]:
-            return self._example(chances, "real")
+            return self._example(chances, kind if tries else "real", tries - 1)
         elif kind != "clutter":
             rim = int(0.55 * length + 6)
             middle, others = pixels[rim:-rim, rim:-rim], crop.boxes_xyxy - rim
@@ -95,7 +97,7 @@ class ChipSampler:
         shown = self._as_proposed(xyxy)
         chip = cut_chip(pixels, shown)
         if np.ptp(chip[..., 1]) < BLANK_LEVELS and random.random() > BLANK_SHARE:
-            return self._example(chances, kind)
+            return self._example(chances, kind, tries)
         self._listeners.append(listener)
         row = np.hstack([1, _box(xyxy, shown), self.classes.index(label)]) if label else np.zeros(6)
         return chip, row
