@@ -56,6 +56,16 @@ def test_one_pass_gives_what_two_runs_of_detect_give(skyspeck_command, flight, t
         assert ours[key] == shown[key]
 
 
+def test_a_sweep_gives_what_each_sensitivity_gives_alone(skyspeck_command, flight, tmp_path):
+    options = "--sweep", "--sensitivity", 0.6, "--json", "--out", tmp_path / "out"
+    run = json.loads(skyspeck_command("eval", flight, *options).stdout)
+    alerted = {row["sensitivity"]: row["alerted"] for row in run["by_sensitivity"]}
+    assert list(alerted) == [0, 0.25, 0.5, 0.6, 0.75, 1]
+    assert alerted[0.6] == run["drone_time_alerted"]
+    assert alerted[0] < alerted[1] == evaluate(flight, sensitivity=1).figures["drone_time_alerted"]
+    assert "false alerts, by sensitivity" in (tmp_path / "out/evaluation.html").read_text("utf-8")
+
+
 def test_the_thermal_papers_low_recall_is_explained(tmp_path, write_labelled_video):
     scene = thermal_scene([Target(straight((15, 20), (45, 6)))], frames=9, size_wh=(48, 48))
     write_labelled_video(tmp_path / "flight", scene)
@@ -133,7 +143,14 @@ def test_footage_that_is_cut_short_gives_no_figures(skyspeck_command, flight):
 
 
 @pytest.mark.parametrize(
-    "options", [["--weather"], ["--recipe", "paper"], ["--fov", 0, 3], ["--weather-kind", "hail"]]
+    "options",
+    [
+        ["--weather"],
+        ["--sweep"],
+        ["--recipe", "paper"],
+        ["--fov", 0, 3],
+        ["--weather-kind", "hail"],
+    ],
 )
 def test_options_that_cannot_apply_are_usage_errors(
     skyspeck_command, small_set, small_rows, options
@@ -162,7 +179,7 @@ def test_the_report_is_whole_keeps_text_as_text_and_replaces_nothing(
         ("café", "3"),
     ]
     sources = re.findall(r'(?:src|href)="([^;"]*)', page)
-    assert sources == ["data:image/svg+xml"] * 3 + ["data:image/jpeg"] * 3
+    assert sources == ["data:image/svg+xml"] * 4 + ["data:image/jpeg"] * 3
 
 
 def test_runs_are_laid_side_by_side(skyspeck_command, small_set, small_rows, tmp_path):

@@ -60,6 +60,9 @@ def evaluate(
         list[str] | None, Option(metavar="KIND", help="Only this weather. May be repeated.")
     ] = None,
     severity: Annotated[float, Option(min=0, max=1, help="Of the weather.")] = 0.5,
+    sweep: Annotated[
+        bool, Option("--sweep", help="Run again at each --sensitivity from 0 to 1, in quarters.")
+    ] = False,
     resamples: Annotated[int, Option(min=0, help="Draws for the intervals; 0 for none.")] = 1000,
     seed: Annotated[int, Option(min=0, help="For the draws and the weather.")] = 0,
     sensor: options.SensorOption = None,
@@ -102,6 +105,7 @@ def evaluate(
             drone_class=drone_class or (),
             weather=weather_kind or weather,
             severity=severity,
+            sweep=sweep,
             resamples=resamples,
             seed=seed,
             **{option: value for option, value in settings.items() if value is not None},
@@ -112,8 +116,7 @@ def evaluate(
         sys.stdout.write(run.to_json())
     else:
         heading = f"{run.name} on {tables.describe(run)}", tables.describe_intervals(run)
-        details = tables.size_table(run), tables.clip_table(run, MOST_CLIPS)
-        _print(heading, [*tables.protocol_tables([run]), *details, tables.weather_table(run)])
+        _print(heading, [*tables.protocol_tables([run]), *tables.detail_tables(run, MOST_CLIPS)])
     said = {record.getMessage() for record in logged.buffer}  # The data's come before the run.
     for note in run.notes:
         if note not in said:

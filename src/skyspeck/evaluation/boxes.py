@@ -66,8 +66,10 @@ class Boxes:
     frame: Array
     xywh: Array
     score: Array
+    label: Array
+    reason: Array
     is_drone: Array
-    """It is labelled `drone`."""
+    """It is labelled `drone`, or as a class that counts as one."""
     is_possible: Array
     """Its certainty is `possible`. A row that states none counts as identified."""
     track: Array
@@ -90,12 +92,15 @@ class Boxes:
         xywh = np.concatenate([part.xyxy for part in parts], dtype=np.float64)
         xywh[:, 2:] -= xywh[:, :2]
         masks = [np.ones(len(xywh), bool)] if is_shown is None else [np.ones(0, bool), *is_shown]
+        labels = np.concatenate([part.label for part in parts])
         return cls(
             clip_of,
             frame_of,
             xywh.round(decimals),
             np.concatenate([part.score for part in parts]),
-            np.concatenate([part.label for part in parts]) == "drone",
+            labels,
+            np.concatenate([part.reason for part in parts]),
+            labels == "drone",
             np.concatenate([part.certainty for part in parts]) == "possible",
             np.concatenate([part.track for part in parts]),
             np.concatenate(masks),

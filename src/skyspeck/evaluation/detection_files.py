@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from sys import intern
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ LARGEST_PX = 1e7
 NO_TRACK_MARKS = {"", "-", "-1", "#n/a", "n/a", "na", "nan", "none", "null"}
 MAY_BE_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")
 NEEDED = "source", "x", "y", "w", "h", "score"
-OPTIONAL = "frame", "label", "track", "certainty"
+OPTIONAL = "frame", "label", "track", "certainty", "reason"
 COCO_FORM = '{"image_id": 1, "bbox": [x, y, w, h], "score": 0.9}'
 MOT_FORM = "frame,track,x,y,w,h,score"
 YOLO_FORM = "class, centre x, centre y, width and height from 0 to 1, then score and track"
@@ -77,8 +78,9 @@ def _start(path: Path) -> str:
 
 class RowList:
     def __init__(self, drone_classes: Collection[str]) -> None:
-        drones = {"drone", *map(normalise_class, drone_classes)}
-        self._is_drone = cache(lambda label: normalise_class(label.removeprefix("'")) in drones)
+        self._drones = {"drone", *map(normalise_class, drone_classes)}
+        self._class_of = cache(lambda label: normalise_class(label.removeprefix("'")))
+        self._words: list[str] = []
         self._tracks: dict[str, int] = {}
         self._whole, self._real = array("q"), array("d")
 
@@ -90,6 +92,7 @@ class RowList:
         label: str,
         track: str,
         certainty: str = "",
+        reason: str = "",
     ) -> None:
         if not all(abs(number) < LARGEST_PX for number in xywh):
             raise RowError(f"x, y, w and h must be pixels, but are {list(xywh)}")
@@ -98,14 +101,20 @@ class RowList:
         if not math.isfinite(score):
             raise RowError(f"the score must be a finite number, not {score}")
         is_possible = certainty.casefold() == "possible"
-        self._whole.extend((*place, self._is_drone(label), is_possible, self._track_number(track)))
+        label = self._class_of(label)
+        self._whole.extend((*place, label in self._drones, is_possible, self._track_number(track)))
+        self._words += label, intern(reason)
         self._real.extend((*xywh, score))
 
     def boxes(self) -> Boxes:
         clip, frame, drone, possible, track = np.array(self._whole, np.int64).reshape(-1, 5).T
         real = np.array(self._real).reshape(-1, 5)
-        is_shown = np.ones(len(real), bool)
-        return Boxes(clip, frame, real[:, :4], real[:, 4], drone > 0, possible > 0, track, is_shown)
+        xywh, score, is_shown = real[:, :4], real[:, 4], np.ones(len(real), bool)
+        label, reason = np.array(self._words, object).reshape(-1, 2).T
+        is_drone, is_possible = drone > 0, possible > 0
+        return Boxes(
+            clip, frame, xywh, score, label, reason, is_drone, is_possible, track, is_shown
+        )
 
     def _track_number(self, track: str) -> int:
         """Any name will do. A column with gaps often comes back from a spreadsheet as `3.0`."""
@@ -146,7 +155,7 @@ def read_csv(path: Path, catalogue: Catalogue, rows: RowList) -> None:
             score = real("score", row["score"])
             frame = whole("frame", row["frame"]) if row["frame"] else None
             if place := catalogue.place(row["source"], frame):
-                rows.add(place, xywh, score, row["label"], row["track"], row["certainty"])
+                rows.add(place, xywh, score, *(row[name] for name in OPTIONAL[1:]))
 
 
 def read_coco(
@@ -176,7 +185,7 @@ def read_coco(
                     xywh,
                     score,
                     label,
-                    *(str(entry.get(key, "")) for key in ("track_id", "certainty")),
+                    *(str(entry.get(key, "")) for key in ("track_id", "certainty", "reason")),
                 )
 
 

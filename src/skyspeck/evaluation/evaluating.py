@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,14 +18,18 @@ from skyspeck.datasets.data_set import DataSet, open_data_set
 from skyspeck.evaluation.boxes import Boxes
 from skyspeck.evaluation.detection_files import read_detections
 from skyspeck.evaluation.footage import Footage, labelled_footage
+from skyspeck.evaluation.losses import ALL, Losses
 from skyspeck.evaluation.notes import ON_BLOCKS, notes_on
 from skyspeck.evaluation.protocols import HEADLINES
-from skyspeck.evaluation.record import Evaluation
+from skyspeck.evaluation.record import Evaluation, SensitivityRow
 from skyspeck.evaluation.resampling import CONFIDENCE, RESAMPLES, differences
 from skyspeck.evaluation.running import ModelRun
 from skyspeck.evaluation.scoring import Scores, score
+from skyspeck.evaluation.slices import slices_of
 from skyspeck.pipeline.recordings import Runner
 from skyspeck.simulation import weather as weathers
+
+SENSITIVITIES = 0.0, 0.25, 0.5, 0.75, 1.0
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +49,7 @@ def evaluate(
     drone_class: str | Iterable[str] = (),
     weather: bool | Iterable[str] = False,
     severity: float = weathers.DEFAULT_SEVERITY,
+    sweep: bool = False,
     resamples: int = RESAMPLES,
     seed: int = 0,
     **settings: Any,
@@ -52,6 +57,7 @@ def evaluate(
     """Judges a file of detections or, without one, the model that the `Settings` keywords name.
 
     `fov` is the width and height of the view in degrees. `out` is a folder for JSON and a report.
+    `sweep` runs the model again at each of `SENSITIVITIES`.
     """
     min_score = settings.pop("min_score", None) if detections else None  # Theirs has any range.
     weather = [weather] if isinstance(weather, str) else weather
@@ -63,6 +69,7 @@ def evaluate(
     except ValueError as error:
         raise UsageError(str(error)) from None
     unused = sorted(_changed(chosen).keys() - {"fps"}) + ["weather"] * bool(kinds)
+    unused += ["sweep"] * sweep
     if detections and unused:
         raise UsageError(f"{unused[0]} needs a model to run, but detections are given")
     if fov and not all(0 < side <= 360 for side in fov):
@@ -72,6 +79,8 @@ def evaluate(
         if isinstance(data, DataSet)
         else open_data_set(data, "test", target_sizes=target_sizes)
     )
+    if sweep and not data_set.sequences:
+        raise UsageError(f"sweep counts alerts, but {data_set.path} holds only stills")
     drone_classes = [drone_class] if isinstance(drone_class, str) else list(drone_class)
     footage = labelled_footage(data_set, settings.get("fps"), drone_classes)
     if out:
@@ -79,7 +88,7 @@ def evaluate(
         TemporaryFile(dir=out).close()  # A folder that takes no files fails before the run.
     square_degrees = math.prod(fov) if fov else None
 
-    def judged(rows: Boxes) -> Scores:
+    def judged(rows: Boxes, resamples: int = resamples) -> Scores:
         return score(
             [one.clip for one in footage],
             _in_judged_frames(rows, footage),
@@ -89,7 +98,7 @@ def evaluate(
             seed=seed,
         )
 
-    by_weather, notes = {}, list(data_set.cautions)
+    by_weather, by_sensitivity, notes = {}, [], list(data_set.cautions)
     if detections:
         categories = data_set.coco_categories
         rows, on_file = read_detections(Path(detections), footage, categories, drone_classes)
@@ -106,6 +115,14 @@ def evaluate(
             spoilt = judged(model.rows(partial(weathers.weather, kind, severity), seed))
             changes = differences(spoilt, scores, paired=True)
             by_weather[kind] = {"severity": severity, "figures": spoilt.figures, "changes": changes}
+        for sensitivity in sorted({*SENSITIVITIES, chosen.sensitivity}) if sweep else ():
+            again = scores
+            if sensitivity != chosen.sensitivity:
+                log.info("At a sensitivity of %g", sensitivity)
+                runner = Runner(replace(chosen, sensitivity=sensitivity))
+                again = judged(ModelRun(runner, footage, drone_classes).rows(), resamples=0)
+            by_sensitivity.append(_point_of_sweep(sensitivity, again))
+    slices = np.concatenate([slices_of(one, chosen.sensor) for one in footage])
     evaluation = Evaluation(
         name=name or _name(detections, chosen),
         figures=scores.figures,
@@ -133,12 +150,26 @@ def evaluate(
         weather=by_weather,
         curves=scores.curves,
         resampled={key: scores.resampled[key] for key in HEADLINES if key in scores.resampled},
+        losses=Losses(scores.tally.matcher).by_slice(slices),
+        by_sensitivity=by_sensitivity,
     )
     if out:
         from skyspeck.evaluation.report import write_evaluation  # Matplotlib is slow to import.
 
         write_evaluation(Path(out), evaluation, scores.tally, footage)
     return evaluation
+
+
+def _point_of_sweep(sensitivity: float, scores: Scores) -> SensitivityRow:
+    drones = Losses(scores.tally.matcher).by_slice().get(ALL)
+    return SensitivityRow(
+        sensitivity=sensitivity,
+        flights=drones["flights"] if drones else 0,
+        flights_alerted=drones["flights_alerted"] if drones else 0,
+        alerted=scores.figures["drone_time_alerted"],
+        false_alerts=scores.figures["false_alerts"],
+        false_identified=scores.figures["false_identified"],
+    )
 
 
 def _changed(settings: Settings) -> dict[str, Any]:

@@ -2,20 +2,23 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 
 import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import DataSet
 from skyspeck.datasets.labels import SYNONYMS, normalise_class
 from skyspeck.datasets.scenes import scene_names
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.evaluation.boxes import Clip
+from skyspeck.sources import Source, read_image
 from skyspeck.sources.names import list_images
 from skyspeck.sources.series import missing_before
 from skyspeck.sources.video import open_video
@@ -33,6 +36,18 @@ class Footage:
     fps: float | None = None
     """The rate at which a frame folder is played."""
     coco_id: int | str | None = None
+
+    def pictures(self, wanted: set[int], *, colour: bool = True) -> Iterator[tuple[int, Array]]:
+        """The pixels of the frames with these numbers."""
+        if self.images:
+            for number, file in zip(self.played, self.images, strict=True):
+                if number in wanted:
+                    yield number, read_image(file, colour=colour)
+            return
+        with closing(Source(self.path).frames(colour=colour)) as frames:
+            for frame in islice(frames, max(wanted) + 1):
+                if frame.index in wanted:
+                    yield frame.index, frame.pixels
 
 
 def labelled_footage(

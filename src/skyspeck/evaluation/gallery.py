@@ -2,8 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,7 +14,6 @@ from skyspeck.evaluation.footage import Footage
 from skyspeck.evaluation.matching import FALSE_ALARM
 from skyspeck.evaluation.tally import Tally
 from skyspeck.outputs.files.views import close_up, jpeg
-from skyspeck.sources import Source, read_image
 
 PICTURES = 12
 SIDE_PX = 192
@@ -46,7 +44,7 @@ def gallery(tally: Tally, footage: Sequence[Footage]) -> dict[str, list[Mistake]
         of_clip[mistake.clip][mistake.frame].append(mistake)
     for clip, of_frame in of_clip.items():
         try:
-            for frame, pixels in _pictures(footage[clip], set(of_frame)):
+            for frame, pixels in footage[clip].pictures(set(of_frame)):
                 for mistake in of_frame[frame]:
                     _draw(mistake, pixels, tally)
         except InputError as problem:
@@ -101,19 +99,6 @@ def _varied(order: Array, group: Array, clip: Array, frame: Array) -> list[int]:
             taken[scene] += 1
             near.append(number)
     return [int(order[rank]) for rank in sorted(rank for _, rank in sorted(turns)[:PICTURES])]
-
-
-def _pictures(footage: Footage, wanted: set[int]) -> Iterator[tuple[int, Array]]:
-    if footage.images:
-        files = zip(footage.played, footage.images, strict=True)
-        yield from ((number, read_image(file)) for number, file in files if number in wanted)
-        return
-    with closing(Source(footage.path).frames()) as frames:
-        for frame in frames:
-            if frame.index in wanted:
-                yield frame.index, frame.pixels
-            if frame.index >= max(wanted):
-                break
 
 
 def _draw(mistake: Mistake, pixels: Array, tally: Tally) -> None:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, NotRequired, TypeAlias
@@ -50,6 +50,29 @@ class SizeRow(TypedDict):
     recall_interval: NotRequired[tuple[Number, Number]]
 
 
+class LossRow(TypedDict):
+    seconds: Number
+    no_box: Number
+    no_track: Number
+    no_alert: Number
+    alerted: Number
+    dismissed: Number
+    reasons: dict[str, Number]
+    flights: Number
+    flights_alerted: Number
+    median_seconds_to_alert: NotRequired[Number]
+    most_seconds_to_alert: NotRequired[Number]
+
+
+class SensitivityRow(TypedDict):
+    sensitivity: Number
+    flights: Number
+    flights_alerted: Number
+    alerted: Number
+    false_alerts: Number
+    false_identified: Number
+
+
 def _whole_curves(curves: dict[str, dict[str, list[float]]]) -> dict[str, dict[str, list[float]]]:
     for curve in (curves.get(protocol, {}) for protocol in ("centre", "overlap")):
         if curve.keys() != set(CURVE_COLUMNS) or len(set(map(len, curve.values()))) > 1:
@@ -73,13 +96,15 @@ class Evaluation:
     weather: dict[str, dict[str, Any]]
     curves: Annotated[dict[str, dict[str, list[Number]]], AfterValidator(_whole_curves)]
     resampled: dict[str, list[Number]]
+    losses: dict[str, LossRow] = field(default_factory=dict)
+    by_sensitivity: list[SensitivityRow] = field(default_factory=list)
 
     def __repr__(self) -> str:
         return f"Evaluation({self.name!r}, {self.figures})"
 
     def to_json(self) -> str:
         """The figures lie at the top level."""
-        parts = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
+        parts = {part.name: getattr(self, part.name) for part in fields(self)[2:]}
         protocols = {
             name: {"rule": one.rule, "figures": [k for k in one.figures if k in self.figures]}
             for name, one in PROTOCOLS.items()

@@ -2,6 +2,7 @@
 
 import io
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
@@ -31,6 +32,13 @@ STYLE: dict[Any, Any] = {
     "font.size": 9,
     "svg.hashsalt": "skyspeck",
 }
+STAGE_COLOURS = {
+    "alerted": COLOURS[2],
+    "no_alert": COLOURS[1],
+    "no_track": COLOURS[3],
+    "no_box": INK,
+}
+PLOT_INCHES = 4, 3.3
 MOST_CLIPS = 200
 
 log = logging.getLogger(__name__)
@@ -39,11 +47,47 @@ log = logging.getLogger(__name__)
 def plots(runs: Sequence[Evaluation]) -> dict[str, bytes]:
     """By title."""
     with matplotlib.rc_context(STYLE):
-        return {
+        drawn = {
             "Precision and recall (centre distance)": _precision(runs, "centre"),
             "ROC (centre distance)": _roc(runs),
             "Precision and recall (overlap, IoU 0.5)": _precision(runs, "overlap"),
         }
+        if len(runs) == 1 and runs[0].losses:
+            drawn["Where drones are lost"] = _losses(runs[0])
+        if any(run.by_sensitivity for run in runs):
+            drawn["Drones alerted and false alerts, by sensitivity"] = _sweep(runs)
+    return drawn
+
+
+def _losses(run: Evaluation) -> bytes:
+    axes = Figure(PLOT_INCHES, layout="constrained").add_subplot(xlabel="drones' time %")
+    rows: list[Any] = list(run.losses.values())
+    left = np.zeros(len(rows))
+    for stage, colour in STAGE_COLOURS.items():
+        shares = [row[stage] for row in rows]
+        name = tables.LOSS_COLUMNS[stage].removesuffix(" %")
+        axes.barh(list(run.losses), shares, left=left, color=colour, label=name)
+        left += shares
+    axes.set(xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5), axisbelow=True)
+    tight: dict[str, Any] = {"columnspacing": 0.8, "handlelength": 0.8, "frameon": False}
+    axes.figure.legend(loc="outside upper right", ncols=4, labelcolor=INK, **tight)
+    return _svg(axes)
+
+
+def _sweep(runs: Sequence[Evaluation]) -> bytes:
+    axes = _axes("false alerts", "drones alerted %")
+    for run, colour in zip(runs, cycle(COLOURS)):
+        settings_at: dict[tuple[float, float], list[str]] = defaultdict(list)
+        for row in run.by_sensitivity:
+            point = row["false_alerts"], 100 * row["flights_alerted"] / max(row["flights"], 1)
+            settings_at[point].append(f"{row['sensitivity']:g}")
+        axes.plot(*zip(*settings_at, strict=True), "o-", color=colour)
+        for point, settings in settings_at.items():
+            text = ", ".join(settings)
+            axes.annotate(text, point, (2, -13), textcoords="offset points", color=colour)
+    axes.set_xlim(-0.5, axes.get_xlim()[1] + 1)
+    axes.locator_params("x", integer=True)
+    return _svg(axes)
 
 
 def _precision(runs: Sequence[Evaluation], protocol: str) -> bytes:
@@ -81,7 +125,7 @@ def _roc(runs: Sequence[Evaluation]) -> bytes:
 
 
 def _axes(across: str, up: str) -> Axes:
-    figure = Figure((4, 3.3), layout="constrained")
+    figure = Figure(PLOT_INCHES, layout="constrained")
     return figure.add_subplot(xlabel=across, ylabel=up, ylim=(-2, 102))
 
 
@@ -97,13 +141,12 @@ def write_evaluation(
 ) -> None:
     json_path, page_path = claim(folder, "evaluation", ".json", ".html")
     json_path.write_text(run.to_json(), "utf-8")
-    details = tables.weather_table(run), tables.size_table(run), tables.clip_table(run, MOST_CLIPS)
     _write_runs(
         page_path,
         [run],
         run.notes,
         tables.protocol_tables([run]),
-        details,
+        tables.detail_tables(run, MOST_CLIPS),
         mistakes=gallery(tally, footage),
         clips=[one.clip for one in footage],
     )

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from skyspeck.evaluation.losses import ALL
 from skyspeck.evaluation.protocols import HEADLINES, PROTOCOLS
-from skyspeck.evaluation.record import Comparison, Evaluation
+from skyspeck.evaluation.record import Comparison, Evaluation, LossRow
 
 CLIP_COLUMNS = {
     "frames": "frames",
@@ -17,6 +18,15 @@ CLIP_COLUMNS = {
     "false_alerts": "false alerts",
     "median_seconds_to_alert": "seconds to alert",
 }
+LOSS_COLUMNS = {
+    "seconds": "seconds",
+    "no_box": "no box %",
+    "no_track": "no track %",
+    "no_alert": "no alert %",
+    "alerted": "alert %",
+    "dismissed": "dismissed %",
+}
+DELAY_COLUMNS = {"median_seconds_to_alert": "median s to alert", "most_seconds_to_alert": "most"}
 
 
 class Cell(NamedTuple):
@@ -65,6 +75,61 @@ def protocol_tables(runs: Sequence[Evaluation]) -> Iterator[Table]:
         if rows:
             header = [run.name for run in runs] if len(runs) > 1 else []
             yield Table(protocol.title, protocol.rule, header, rows)
+
+
+def loss_table(rows: Mapping[str, LossRow]) -> Table:
+    header = [*LOSS_COLUMNS.values(), "drones alerted", *DELAY_COLUMNS.values()]
+    caption = (
+        "shares of the drones' time, by how far they came; dismissed is the time called bird, "
+        "aircraft or ground"
+    )
+    cells = [(name, loss_cells(row)) for name, row in rows.items()]
+    return Table("Where drones are lost", caption, header, cells)
+
+
+def loss_cells(row: Mapping[str, Any]) -> list[Cell]:
+    shares, delays = (
+        [_cell(row.get(key), name) for key, name in columns.items()]
+        for columns in (LOSS_COLUMNS, DELAY_COLUMNS)
+    )
+    return [*shares, _flights_alerted(row), *delays]
+
+
+def reason_table(rows: Mapping[str, LossRow]) -> Table:
+    """Every reason for the drones as a whole, and each slice's commonest."""
+    cells = [
+        (f"{name}, {reason}", [_cell(share, "%")])
+        for name, row in rows.items()
+        for reason, share in list(row["reasons"].items())[: None if name == ALL else 1]
+    ]
+    return Table("Why a tracked drone had no alert", "% of the slice's time", [], cells)
+
+
+def sensitivity_table(run: Evaluation) -> Table:
+    header = ["drones alerted", "time under an alert %", "false alerts", "identified"]
+    rows = [
+        (
+            f"{row['sensitivity']:g}",
+            [
+                _flights_alerted(row),
+                _cell(row["alerted"], "%"),
+                *map(_cell, (row["false_alerts"], row["false_identified"])),
+            ],
+        )
+        for row in run.by_sensitivity
+    ]
+    return Table("By sensitivity", "", header, rows)
+
+
+def detail_tables(run: Evaluation, most_clips: int) -> list[Table]:
+    return [
+        loss_table(run.losses),
+        reason_table(run.losses),
+        sensitivity_table(run),
+        weather_table(run),
+        size_table(run),
+        clip_table(run, most_clips),
+    ]
 
 
 def size_table(run: Evaluation) -> Table:
@@ -124,6 +189,10 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     caption = "in points; where the interval holds 0, these clips cannot tell the runs apart"
     yield Table(f"Change from {runs[0].name}", caption, list(changes), rows)
     yield from protocol_tables(runs)
+    slices = dict.fromkeys(name for run in runs for name in run.losses)
+    shares = [{name: row["alerted"] for name, row in run.losses.items()} for run in runs]
+    rows = [(name, [_cell(share.get(name), "%") for share in shares]) for name in slices]
+    yield Table("By slice", "drones' time under an alert %", [run.name for run in runs], rows)
     sizes = dict.fromkeys(size for run in runs for size in run.by_size)
     recalls = [{size: row["recall"] for size, row in run.by_size.items()} for run in runs]
     rows = [(size, [_cell(recall.get(size), "%") for recall in recalls]) for size in sizes]
@@ -162,6 +231,10 @@ def _cell(value: float | None, name: str = "", interval: Sequence[float] | None 
     return Cell(
         f"{value:{form}}", f"[{interval[0]:{ends}}, {interval[1]:{ends}}]" if interval else ""
     )
+
+
+def _flights_alerted(row: Mapping[str, Any]) -> Cell:
+    return Cell(f"{row['flights_alerted']} of {row['flights']}" if row.get("flights") else "-")
 
 
 def _change(change: Mapping[str, Any] | None) -> Cell:
