@@ -28,6 +28,7 @@ WILD_GROUPS = {
     "wild-weather-visible": ("rain-*", "snow-*"),
     "grey-traffic-thermal": ("autostrade-*",),
 }
+UNPLACED = "unplaced"
 PARTLY_LABELLED = "wild-drones-visible"
 """Its drones could not be made out in every frame, so only its labelled frames may be judged."""
 
@@ -96,7 +97,7 @@ def _halmstad(more: Path) -> Iterator[Recording]:
         clips, lambda clip: (run_of.get(clip.stem, clip.stem), clip.parent.name)
     ):
         camera, subject, _ = first.split("_")
-        kind, place = HALMSTAD_KINDS.get(subject, "aircraft"), place_of.get(first, "unplaced")
+        kind, place = HALMSTAD_KINDS.get(subject, "aircraft"), place_of.get(first, UNPLACED)
         group = f"{kind}-{place}" if kind == "drones" else kind
         sensor = "thermal" if camera == "IR" else "visible"
         yield Recording(split, f"halmstad-{group}-{sensor}", place, list(run))

@@ -6,10 +6,9 @@ Both are scored on each block's centre frame, the only one for which TCRNet answ
 """
 
 import numpy as np
-from drone_free import film, video_background
 from scoring import DATA, print_table
 
-from skyspeck.core.detections import Detector
+from skyspeck import Detector
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.experiments.thermal.blocks import measure_on_blocks
 from skyspeck.thermal import ThermalDetector
@@ -30,11 +29,11 @@ def ap_on_centre_frames(detector: Detector, split: str) -> float:
     return measured.figures["ap_centre"]
 
 
-def rows_on_empty_scenes(detector: Detector) -> float:
+def rows_on_quiet_scenes(detector: Detector) -> float:
     """For 100 centre frames, at the detector's default score."""
-    counts, rng = [], np.random.default_rng(0)
-    for sequence in open_data_set(DATA / "halmstad-thermal/val", "test").sequences[::5]:
-        results = list(detector.scan(film(video_background(sequence, colour=False), 12, 9, rng)))
+    counts = []
+    for sequence in open_data_set(DATA / "quiet-thermal/val", "test").sequences:
+        results = list(detector.scan(frame for frame, _ in sequence.frames(colour=False)))
         centres = results[CENTRE::BLOCK_LENGTH]
         counts += [np.count_nonzero(found.score >= detector.min_score) for _, found in centres]
     return round(100 * float(np.mean(counts)), 1)
@@ -46,8 +45,8 @@ if __name__ == "__main__":
         [
             name,
             *(ap_on_centre_frames(detector, split) for split in SPLITS),
-            rows_on_empty_scenes(detector),
+            rows_on_quiet_scenes(detector),
         ]
         for name, detector in detectors.items()
     )
-    print_table(("network", *SPLITS, "rows in 100 empty frames"), rows)
+    print_table(("network", *SPLITS, "rows in 100 drone-free frames"), rows)
