@@ -2,6 +2,7 @@ import json
 import os
 import threading
 from contextlib import ExitStack, closing
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import get_args
 
@@ -172,7 +173,8 @@ def supervisor_of(site_file, tmp_path, monkeypatch):
 
         def start(*cameras, more="", console="", running=True):
             path = site_file(*cameras, more=f"{more}\n[console]\nport = 0\n{console}")
-            supervisor = Supervisor(read_site(path), tmp_path / "state", lambda: read_site(path))
+            read = partial(read_site, path, may_lack_files=True)
+            supervisor = Supervisor(read(), tmp_path / "state", read)
             server = Console(supervisor)
             server.start()
             stack.callback(server.stop)

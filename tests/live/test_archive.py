@@ -84,7 +84,14 @@ def test_a_burst_of_alerts_does_not_push_out_earlier_evidence(alert, kept, certa
     assert kept(10) == evidence | set(burst[-6:])
 
 
+def ran(store, *spans):
+    """`watch` has run from so many days ago to so many."""
+    for number, days in enumerate(spans, 1):
+        store.database.put("uptime", (number, *(time.time() - x * DAY for x in days), 0))
+
+
 def test_age_deletes_only_when_asked_and_spares_what_is_held(alert, store, kept):
+    ran(store, (40, 12), (10, 0))
     old, marked, held, new = (alert(time.time() - days * DAY) for days in (31, 31, 31, 29))
     store.judge(marked, "drone")
     store.hold(held, True)
@@ -92,13 +99,33 @@ def test_age_deletes_only_when_asked_and_spares_what_is_held(alert, store, kept)
     assert kept(keep_days=30) == {held, new}
 
 
-def test_a_clock_that_leaps_ahead_deletes_nothing(alert, store, monkeypatch, tmp_path):
-    name, later = alert(time.time()), time.time() + 400 * DAY
-    archive = Archive(tmp_path, ClipsConfig(keep_days=30), store)
-    monkeypatch.setattr(time, "time", lambda: later)
-    archive.stop()
-    archive.step()
-    assert archive.folder(name).clip.exists()
+def test_a_long_stop_delays_deleting_by_its_length(alert, store, kept):
+    ran(store, (100, 50), (10, 0))
+    _, spared = (alert(time.time() - days * DAY) for days in (71, 69))
+    assert kept(keep_days=30) == {spared}
+
+
+@pytest.mark.parametrize("restarts", [0, 2])
+def test_a_clock_that_is_a_year_ahead_deletes_nothing(
+    supervisor_of, spot_clip, monkeypatch, restarts
+):
+    camera, clips = {"source": spot_clip(shown=range(2, 9), length=12)}, "clips.keep_days = 30"
+    supervisor = supervisor_of(camera, more=clips)
+    supervisor.check()
+    alert_id = wait_for(lambda: supervisor.events("track_end"))[0]["alert"]
+    supervisor.store.mark(alert_id, "drone")
+    wait_for(lambda: supervisor.archive.used_bytes)
+    true_time = time.time
+    monkeypatch.setattr(time, "time", lambda: true_time() + 365 * DAY)
+    for _ in range(restarts):
+        supervisor.stop()
+        supervisor = supervisor_of({"source": "/dev/video99"}, more=clips)
+        supervisor.check()
+    archive = supervisor.archive
+    archive.used_bytes = -1
+    archive.take_over(alert_id)
+    wait_for(lambda: archive.used_bytes >= 0)
+    assert archive.folder(alert_id).clip.exists()
 
 
 def test_a_recording_outlasts_a_conversion_that_fails(

@@ -68,13 +68,6 @@ def test_a_newer_schema_is_refused(store, tmp_path):
         Store(tmp_path)
 
 
-def test_a_damaged_file_is_named_and_left_alone(tmp_path):
-    (tmp_path / FILE_NAME).write_text("no database" * 100)
-    with pytest.raises(InputError, match=FILE_NAME):
-        Store(tmp_path)
-    assert (tmp_path / FILE_NAME).read_text() == "no database" * 100
-
-
 def test_a_state_folder_serves_one_watch_at_a_time(tmp_path):
     with closing(lock_folder(tmp_path)), pytest.raises(InputError, match="another --state"):
         lock_folder(tmp_path)

@@ -109,11 +109,26 @@ def test_mistakes_end_the_command_with_a_message(
         ([site, "--port", taken], "name another --port"),
         (["rtsps://127.0.0.1:1", "--fingerprint", "abc"], "error: fingerprint: a fingerprint is"),
         ([tmp_path / "none.toml"], "none.toml: No such file"),
-        ([tmp_path / "none.mp4"], "none.mp4 is no video file"),
+        ([tmp_path / "none.mp4"], "none.mp4: no such file"),
         ([tmp_path / "text.mp4", "--state", tmp_path / "state"], "text.mp4: not a video"),
     ):
         outcome = skyspeck_command("watch", *arguments)
         assert (outcome.status, complaint in outcome.stderr) == (1, True)
+
+
+def test_a_camera_whose_file_is_missing_waits_for_it_while_the_others_watch(
+    site_file, flyby, skyspeck_command, cleanup, tmp_path
+):
+    video, model = tmp_path / "late.mp4", tmp_path / "late.onnx"
+    site = site_file({"source": flyby()}, {"name": "Late", "source": video, "weights": model})
+    outcome = skyspeck_command("watch", site, "--check")
+    assert (outcome.status, f"camera[2].source: {video}: no such" in outcome.stderr) == (1, True)
+    watch = cleanup(Watch(tmp_path, site))
+    assert wait_for(lambda: watch.events("camera_online"))[0]["camera"] == "North"
+    assert "late.mp4: no such file" in watch.events("camera_offline")[0]["reason"]
+    video.symlink_to(flyby())
+    model.symlink_to(SHIPPED / "thermal.onnx")
+    wait_for(lambda: "Late" in [event["camera"] for event in watch.events("camera_online")])
 
 
 def test_a_camera_loads_its_own_classifier(site_file, tmp_path):

@@ -82,7 +82,7 @@ def watch(
 
     def read() -> "Site":
         if is_site_file:
-            site = read_site(Path(source))
+            site = read_site(Path(source), may_lack_files=bool(stop))
         else:
             site = site_of_one_camera(source, sensor, **keys)
         return site.model_copy(

@@ -100,6 +100,7 @@ class Supervisor:
     def problems(self) -> list[str]:
         """All but cameras that are offline, which their own state shows."""
         problems = [self.store.problem, self.archive.problem, self._upkeep_fault, self._refusal]
+        problems.append(self.store.database.damage)
         if self.archive.fault:
             problems.append(f"Clips are not being finished: {self.archive.fault}")
         if self.incidents.fault:
@@ -202,7 +203,9 @@ class Supervisor:
         return outlets
 
     def _troubles(self) -> list[Trouble]:
-        return [*camera_troubles(self.cameras.values()), *outlet_troubles(self.dispatchers)]
+        troubles = [*camera_troubles(self.cameras.values()), *outlet_troubles(self.dispatchers)]
+        damage = self.store.database.damage
+        return [*troubles, Trouble("outlets", "The store", f"{damage}.")] if damage else troubles
 
     def _camera_states(self) -> CameraStates:
         return {

@@ -80,8 +80,9 @@ class Camera(Worker):
         # A file that is no video, and unusable weights, are refused before anything runs.
         if config.stream_settings.is_file:
             count_frames(Path(config.source))
-        if self.sensor:
-            self._pipeline = pipeline_of(config, self.sensor, site)
+        self._is_loaded = False
+        if self.sensor and not config.missing_file:
+            self._load(self.sensor)
 
     @property
     def degraded(self) -> dict[str, str]:
@@ -160,13 +161,19 @@ class Camera(Worker):
                 recorder.close()
                 self._receiver = None
 
+    def _load(self, sensor: Sensor) -> None:
+        self._pipeline, self._is_loaded = pipeline_of(self.config, sensor, self._site), True
+
     def _prepared_sensor(self) -> Sensor:
+        if not self._is_warm and (missing := self.config.missing_file):
+            raise InputError(missing)
         if self.sensor is None:
             sensor, reason = choose_live_sensor(self.config.stream_settings)
             other = "visible" if sensor == "thermal" else "thermal"
             log.info("Sensor: %s (%s); if wrong, add --sensor %s", sensor, reason, other)
-            self._pipeline = pipeline_of(self.config, sensor, self._site)
             self.sensor = sensor
+        if not self._is_loaded:
+            self._load(self.sensor)
         if not self._is_warm:
             warm_up(self._pipeline)
             self._is_warm = True
@@ -209,7 +216,9 @@ class Camera(Worker):
 
 def line_up(cameras: Iterable[Camera]) -> None:
     """Recordings of one flight must start together, however long each takes to get ready."""
-    placed = [x for x in cameras if x.config.position and x.config.pose]
+    placed = [
+        x for x in cameras if x.config.position and x.config.pose and not x.config.missing_file
+    ]
     if recorded := [x for x in placed if x.config.stream_settings.is_file]:
         start_line = threading.Barrier(len(recorded))
         for camera in recorded:
@@ -230,7 +239,11 @@ def with_learnt_classifier(site: Site, state: Path) -> Site:
 
 
 def _last_changes(camera: CameraConfig) -> list[int]:
-    return [path.stat().st_mtime_ns for path in (camera.weights, camera.classifier) if path]
+    return [
+        path.stat().st_mtime_ns
+        for path in (camera.weights, camera.classifier)
+        if path and path.is_file()
+    ]
 
 
 def pipeline_of(camera: CameraConfig, sensor: Sensor, site: Site) -> CameraPipeline:

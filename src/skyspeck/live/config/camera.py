@@ -3,6 +3,7 @@
 import re
 import zlib
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -21,6 +22,10 @@ from skyspeck.sources.streams.receiver import SNAPSHOT_FPS, StreamSettings
 FFMPEG_FORMAT = {"y16": "gray16le", "grey": "gray", "yuyv": "yuyv422", "yu12": "yuv420p"}
 
 
+def _authorities(path: Path) -> Path:
+    return check_authorities(path) if path.is_file() else path
+
+
 class DeviceConfig(Section):
     format: Literal["y16", "grey", "yuyv", "yu12", "mjpeg", "h264"] | None = None
     size: str | None = Field(default=None, pattern=r"^[0-9]+x[0-9]+$")
@@ -33,8 +38,8 @@ class CameraConfig(Placement):
     sensor: values.SensorName | None
     """A site file cannot say None, which leaves the choice to the footage."""
     sensitivity: float = Field(default=0.5, ge=0, le=1)
-    weights: values.SiteFile | None = None
-    classifier: values.SiteFile | None = None
+    weights: values.SitePath | None = None
+    classifier: values.SitePath | None = None
     ignore: values.Zones = []
     armed: values.ArmedHours | None = None
     can_move: bool = True
@@ -42,7 +47,7 @@ class CameraConfig(Placement):
     device: DeviceConfig = DeviceConfig()
     crop: Annotated[str, BeforeValidator(tidy_crop)] | None = None
     snapshot_fps: float = Field(default=SNAPSHOT_FPS, ge=0.1, le=60)
-    ca: Annotated[values.SiteFile, AfterValidator(check_authorities)] | None = None
+    ca: Annotated[values.SitePath, AfterValidator(_authorities)] | None = None
     fingerprint: Annotated[str, AfterValidator(tidy_fingerprint)] | None = None
     ptz: PtzConfig | None = None
 
@@ -55,6 +60,17 @@ class CameraConfig(Placement):
                 "a camera with ptz needs its heading and field_of_view, and to follow, its place"
             )
         return self
+
+    @property
+    def missing_file(self) -> str | None:
+        """As a complaint. It is no fault of the site file, since the other cameras must start."""
+        for key in ("source", "weights", "classifier", "ca"):
+            path = getattr(self, key)
+            if isinstance(path, Path) and not (
+                path.is_file() or path.parent.is_relative_to("/dev")
+            ):
+                return f"{key}: {path}: no such file"
+        return None
 
     @property
     def mount(self) -> Mount | None:

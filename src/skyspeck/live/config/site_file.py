@@ -19,7 +19,7 @@ from skyspeck.live.config.site import SITE_VERSION, Site
 from skyspeck.live.config.values import BACKSLASH_ADVICE, LONGEST_NAME, Section
 from skyspeck.sources.urls import without_secrets
 
-LARGEST_FILE_BYTES = 1_000_000
+LARGEST_FILE_BYTES, DEEPEST_NESTING = 1_000_000, 20
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 SLIPS = {
     r"[\u2018-\u201e]": 'use straight quotes, as in "text"',
@@ -33,18 +33,29 @@ def read_tables(path: Path) -> dict[str, Any]:
     """A site file's TOML, not yet checked."""
     if path.stat().st_size > LARGEST_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of 1 MB for a site file")
+    text = read_text(path)
     try:
-        return tomllib.loads(text := read_text(path))
+        tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}{_likely_cause(text, error)}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: nested too deeply, or with too long a number") from None
+    level: list[Any] = [tables]
+    for _ in range(DEEPEST_NESTING):  # Dotted keys nest without the parser's noticing.
+        groups = (x.values() if isinstance(x, dict) else x for x in level)
+        level = [x for group in groups for x in group if isinstance(x, dict | list)]
+    if level:
+        raise InputError(f"{path}: nested more deeply than the limit of {DEEPEST_NESTING} levels")
+    return tables
 
 
-def read_site(path: Path) -> Site:
+def read_site(path: Path, *, may_lack_files: bool = False) -> Site:
+    """With `may_lack_files`, it is enough that one camera has all its files."""
     tables = read_tables(path)
     if isinstance(version := tables.get("version"), int) and version > SITE_VERSION:
         raise InputError(f"{path}: version {version} needs a newer release of Skyspeck")
     try:
-        return _validated(tables, path.parent)
+        return _validated(tables, path.parent, may_lack_files)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -72,13 +83,19 @@ def _name_of(source: Path | str) -> str:
     return "".join(filter(str.isprintable, name))[:LONGEST_NAME].strip() or "camera"
 
 
-def _validated(tables: dict[str, Any], folder: Path) -> Site:
+def _validated(tables: dict[str, Any], folder: Path, may_lack_files: bool = False) -> Site:
     try:
-        return Site.model_validate(_with_variables(tables, ()), context=folder)
+        site = Site.model_validate(_with_variables(tables, ()), context=folder)
     except ValidationError as error:
         # A misspelt key comes first, since it also explains a missing one.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise InputError("; ".join(map(_complaint, faults[:3]))) from None
+    lacking = [
+        f"camera[{n}].{x.missing_file}" for n, x in enumerate(site.camera, 1) if x.missing_file
+    ]
+    if len(lacking) >= (len(site.camera) if may_lack_files else 1):
+        raise InputError(lacking[0])
+    return site
 
 
 def _with_variables(value: Any, place: tuple[str | int, ...]) -> Any:

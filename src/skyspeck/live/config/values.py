@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from skyspeck.core.settings import Sensor
+from skyspeck.sources.names import is_video
 from skyspeck.sources.urls import Endpoint, is_url
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -115,7 +116,10 @@ def _location(text: object, info: ValidationInfo) -> Path | str:
     path = _beside_site_file(Path(text), info)
     if path.is_file() or path.is_relative_to("/dev"):  # A device may be plugged in later.
         return path
-    shown = "this" if re.search("[@?=]", text) else path  # Perhaps a URL that lacks its scheme.
+    may_be_url = re.search("[@?=]", text)  # It may lack its scheme, and hold a password.
+    if is_video(path) and not may_be_url:  # See `CameraConfig.missing_file`.
+        return path
+    shown = "this" if may_be_url else path
     raise ValueError(f"{shown} is no video file, device or URL such as rtsp://host/stream")
 
 

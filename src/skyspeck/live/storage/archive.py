@@ -13,7 +13,8 @@ from pathlib import Path
 
 from skyspeck.live.config.site import ClipsConfig
 from skyspeck.live.storage.alert_folder import AlertFolder
-from skyspeck.live.storage.store import AlertWorth, Store
+from skyspeck.live.storage.sight import downtime, overlap
+from skyspeck.live.storage.store import AlertWorth, Store, Uptime
 from skyspeck.live.worker import Worker, cause_of
 from skyspeck.outputs.publishers.events import ID_PATTERN
 
@@ -25,8 +26,9 @@ BURST_FROM = 10
 """Alerts in one minute, which are then seldom drones."""
 CERTAINTIES = None, "possible", "identified"
 IDLE_S = 10.0
-CLOCK_STEP_S, CLOCK_DOUBT_S = 3600.0, 24 * 3600.0
-"""After the wall clock leaps ahead, deleting by age waits, so that the clock can be put right."""
+DAY_S = 24 * 3600
+LONGEST_BELIEVED_GAP_S = 3 * DAY_S
+"""A longer time in which `watch` did not run may as well be a clock that is wrong."""
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,6 @@ class Archive(Worker):
         self._earlier = [
             path.name for path in state.glob("alerts/*") if re.fullmatch(ID_PATTERN, path.name)
         ]
-        self._clock_offset, self._clock_doubted_until = time.time() - time.monotonic(), 0.0
 
     @property
     def quota_bytes(self) -> float:
@@ -121,14 +122,19 @@ class Archive(Worker):
         self._alerts_in_minute = Counter({x: self._alerts_in_minute[x] for x in minutes})
 
     def _too_old(self) -> set[str]:
-        now, steady = time.time(), time.monotonic()
-        if now - steady > self._clock_offset + CLOCK_STEP_S:
-            self._clock_doubted_until = steady + CLOCK_DOUBT_S
-        self._clock_offset = now - steady
-        if self.config.keep_days is None or steady < self._clock_doubted_until:
+        """Age leaves out the long gaps in the site's running, so a wrong clock deletes nothing."""
+        if self.config.keep_days is None:
             return set()
-        oldest = now - self.config.keep_days * 24 * 3600
-        return {x for x in self._sizes if datetime.fromisoformat(x[:16]).timestamp() < oldest}
+        now, keep_s = time.time(), self.config.keep_days * DAY_S
+        ends = [Uptime(0, moment, moment, 0) for moment in (0, now)]
+        believed_s = min(LONGEST_BELIEVED_GAP_S, keep_s / 2)
+        gaps = [x for x in downtime([*ends, *self._store.uptime()]) if x[1] - x[0] > believed_s]
+        lives = {x: (datetime.fromisoformat(x[:16]).timestamp(), now) for x in self._sizes}
+        return {
+            alert_id
+            for alert_id, life in lives.items()
+            if now - life[0] - sum(overlap(life, gap) for gap in gaps) > keep_s
+        }
 
     def _least_valuable_first(self, worths: list[AlertWorth]) -> Iterator[str]:
         """`worths` are in the order of storing, which holds when the wall clock steps back."""

@@ -1,14 +1,15 @@
-"""The SQLite file of a state folder, which neither a full disk nor another program can stall."""
+"""The SQLite file of a state folder, which no full disk, damage or other program can stall."""
 
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from skyspeck.core.errors import InputError
+from skyspeck.live.storage import salvage
 
 FILE_NAME = "events.sqlite"
 RESERVE_BYTES = 4_000_000
@@ -68,6 +69,10 @@ PRAGMA secure_delete = ON;
 PRAGMA busy_timeout = 0;
 """
 
+NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR
+Unsaved: TypeAlias = Sequence[tuple[str, tuple[object, ...]]]
+"""Rows, each with its table."""
+
 log = logging.getLogger(__name__)
 
 
@@ -75,27 +80,44 @@ class Database:
     """Any thread may call it.
 
     A changed row goes to a table in memory, `unsaved_TABLE`, and from there to the file as soon
-    as that can be written. Queries read the view `all_TABLE`, which joins the two.
+    as that can be written. Queries read the view `all_TABLE`, which joins the two. While the
+    file is damaged, or cannot be opened for want of room, a copy in memory stands in for it.
     """
 
     def __init__(self, folder: Path, read_only: bool = False) -> None:
         self.lock = threading.RLock()
         self.problem: str | None = None
-        self._path, self._depth = folder / FILE_NAME, 0
+        self._path, self._depth, self._is_read_only = folder / FILE_NAME, 0, read_only
+        self._is_copy = self._is_damaged = False
         if read_only and not self._path.is_file():
             raise InputError(
                 f"{folder}: not a state folder of `skyspeck watch`, "
                 "which keeps that of SITE.toml beside it, as SITE-state"
             )
         try:
-            self.connection = _connect(self._path, read_only)
-            _add_unsaved_tables(self.connection)
+            self._open(None if read_only else salvage.find_damage(self._path))
         except sqlite3.Error as error:
             raise InputError(f"{self._path}: {error}") from error
 
+    @property
+    def damage(self) -> str | None:
+        """It is told, also after a restart, until a person has taken the damaged file away."""
+        if kept := sorted(self._path.parent.glob(salvage.DAMAGED_FOLDERS)):
+            return (
+                "The store was damaged, and events may be missing. What could be read was saved. "
+                f"To clear this, move {kept[-1].name} out of the state folder"
+            )
+        return "The store is damaged, and events may be missing" if self._is_damaged else None
+
     def rows(self, query: str, *values: object) -> list[Any]:
         with self.lock:
-            return self.connection.execute(query, values).fetchall()
+            try:
+                return self.connection.execute(query, values).fetchall()
+            except sqlite3.Error as error:
+                if not salvage.is_damage(error):
+                    raise
+                self._reopen(error)
+                return self.connection.execute(query, values).fetchall()
 
     def next_number(self, table: str) -> int:
         last = self.rows(f"SELECT number FROM all_{table} ORDER BY number DESC LIMIT 1")
@@ -105,7 +127,7 @@ class Database:
         """Adds the row, or replaces the one with its key."""
         places = ", ".join("?" * len(row))
         with self.changing():
-            self.connection.execute(f"REPLACE INTO unsaved_{table} VALUES ({places})", row)
+            self.rows(f"REPLACE INTO unsaved_{table} VALUES ({places})", *row)
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -122,6 +144,8 @@ class Database:
     def keep_up(self) -> None:
         """Writes what was held back, and sets room aside in the file and its log."""
         with self.lock, suppress(sqlite3.Error, OSError):
+            if self._is_copy:
+                self._return_to_file()
             if self.problem:
                 self._save()
             query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
@@ -130,40 +154,131 @@ class Database:
                 self.rows("INSERT INTO reserve VALUES (zeroblob(?))", RESERVE_BYTES)
             if self.rows("SELECT 1 FROM reserve"):
                 self.rows("DELETE FROM reserve WHERE true")
+            # What is only in the log is lost with it.
+            self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _save(self) -> None:
+        if self._is_copy:
+            return
         try:
             with self.connection:
                 self.connection.execute("BEGIN IMMEDIATE")
+                # `add_to_audit` may have taken the same numbers, so the file gives new ones.
                 for table in KEY_OF_TABLE:
-                    self.connection.execute(f"REPLACE INTO {table} SELECT * FROM unsaved_{table}")
+                    columns = (
+                        "NULL, time, user, action, subject, detail" if table == "audit" else "*"
+                    )
+                    self.connection.execute(
+                        f"REPLACE INTO {table} SELECT {columns} FROM unsaved_{table} ORDER BY rowid"
+                    )
                     self.connection.execute(f"DELETE FROM unsaved_{table}")
             self.problem = None
         except sqlite3.Error as error:
-            if self.problem is None:
-                log.warning("events are kept in memory until they can be stored: %s", error)
-            self.problem = f"Events are sent, but not stored: {error}"
+            self._note_failure(error)
+            if salvage.is_damage(error):
+                self._reopen(error)
+
+    def _note_failure(self, error: Exception) -> None:
+        if self.problem is None:
+            log.warning("events are kept in memory until they can be stored: %s", error)
+        self.problem = f"Events are sent, but not stored: {error}"
+
+    def _open(self, damage: str | None, unsaved: Unsaved = ()) -> None:
+        if not damage:
+            try:
+                self.connection = _with_unsaved(_connect(self._path, self._is_read_only), unsaved)
+                return
+            except sqlite3.Error as error:
+                if salvage.is_damage(error):
+                    damage = str(error)
+                elif salvage.error_code(error) not in NO_ROOM:
+                    raise
+        self.connection = _with_unsaved(_salvaged(self._path), unsaved)
+        self._is_copy, self._is_damaged = True, bool(damage)
+        if damage:
+            count = self.rows("SELECT count(*) FROM events")[0][0]
+            log.error("%s is damaged (%s); %d events could be read", self._path, damage, count)
+        if not self._is_read_only:
+            self._return_to_file()
+
+    def _reopen(self, damage: sqlite3.Error) -> None:
+        unsaved = self._unsaved()
+        self.connection.close()
+        self._open(str(damage), unsaved)
+
+    def _return_to_file(self) -> None:
+        try:
+            if self._is_damaged:
+                folder = salvage.replace_damaged(self._path, self.connection)
+                self._is_damaged = False
+                log.error("Those events are saved, and the damaged file is kept in %s.", folder)
+            file = _with_unsaved(_connect(self._path, read_only=False), self._unsaved())
+        except (sqlite3.Error, OSError) as error:
+            self._is_damaged |= isinstance(error, sqlite3.Error) and salvage.is_damage(error)
+            self._note_failure(error)
+        else:
+            self.connection.close()
+            self.connection, self._is_copy = file, False
+            self._save()
+
+    def _unsaved(self) -> Unsaved:
+        query = "SELECT * FROM temp.unsaved_{}"
+        return [(x, row) for x in KEY_OF_TABLE for row in self.connection.execute(query.format(x))]
 
 
-def _connect(path: Path, read_only: bool) -> sqlite3.Connection:
-    address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+def _new_connection(address: str) -> sqlite3.Connection:
     connection = sqlite3.connect(address, uri=True, check_same_thread=False, isolation_level=None)
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > SCHEMA_VERSION:
-        raise InputError(f"{path}: schema {version} needs a newer release of Skyspeck")
-    if version < SCHEMA_VERSION:
-        if read_only:  # The older release may still be running, so a copy is migrated.
-            with closing(connection) as original:
-                connection = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-                original.backup(connection)
-        steps = "".join(MIGRATIONS[version:])
-        connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {SCHEMA_VERSION}; COMMIT")
-    if not read_only:
-        connection.executescript(WRITING)
+    connection.text_factory = lambda text: text.decode(errors="replace")  # It may be damaged.
     return connection
 
 
-def _add_unsaved_tables(connection: sqlite3.Connection) -> None:
+def _version(connection: sqlite3.Connection, path: Path) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > SCHEMA_VERSION:
+        raise InputError(f"{path}: schema {version} needs a newer release of Skyspeck")
+    return version
+
+
+def _migrate(connection: sqlite3.Connection, start: int, end: int = SCHEMA_VERSION) -> None:
+    if steps := "".join(MIGRATIONS[start:end]):
+        connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {end}; COMMIT")
+
+
+def _connect(path: Path, read_only: bool) -> sqlite3.Connection:
+    connection = _new_connection(f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}")
+    try:
+        version = _version(connection, path)
+        if read_only and version < SCHEMA_VERSION:
+            # The older release may still be running, so a copy is migrated.
+            with closing(connection) as original:
+                original.backup(connection := _new_connection(""))
+        _migrate(connection, version)
+        if not read_only:
+            connection.executescript(WRITING)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _salvaged(path: Path) -> sqlite3.Connection:
+    """A store in memory, with every row that can be read. It needs no room on the disk."""
+    blanks = [_new_connection(":memory:") for _ in MIGRATIONS]
+    for version, blank in enumerate(blanks, 1):
+        _migrate(blank, 0, version)
+    # Every store has its events and notes on the same pages as the first version had.
+    with closing(salvage.remains_of(path, blanks[0].serialize())) as remains:
+        _version(remains, path)
+        # The header that states the version may be gone, so the columns must tell it.
+        columns = salvage.columns_of(remains)
+        copy = min(reversed(blanks), key=lambda blank: len(salvage.columns_of(blank) ^ columns))
+        salvage.copy_rows(remains, copy)
+    _migrate(copy, _version(copy, path))
+    copy.executescript(salvage.RECONCILING)
+    return copy
+
+
+def _with_unsaved(connection: sqlite3.Connection, unsaved: Unsaved) -> sqlite3.Connection:
     connection.execute("PRAGMA temp_store = MEMORY")
     for table, key in KEY_OF_TABLE.items():
         query = "SELECT sql FROM sqlite_master WHERE name = ?"
@@ -173,6 +288,9 @@ def _add_unsaved_tables(connection: sqlite3.Connection) -> None:
             CREATE TEMP VIEW all_{table} AS SELECT * FROM unsaved_{table} UNION ALL
                 SELECT * FROM {table} WHERE {key} NOT IN (SELECT {key} FROM unsaved_{table});
         """)
+    for table, row in unsaved:
+        connection.execute(f"INSERT INTO unsaved_{table} VALUES ({', '.join('?' * len(row))})", row)
+    return connection
 
 
 def add_to_audit(folder: Path, *entry: str | None) -> None:

@@ -77,7 +77,7 @@ class Uptime(NamedTuple):
 
 
 class Store:
-    """Any thread may call it. Events are numbered from 1, without gaps.
+    """Any thread may call it. Events are numbered from 1, and only damage leaves gaps.
 
     No change fails for want of disk: it waits in memory, and `problem` says so.
     """
@@ -112,7 +112,7 @@ class Store:
 
     def events_after(self, number: int, limit: int, wait_s: float = 0.0) -> list[Numbered]:
         with self._changed:
-            self._changed.wait_for(lambda: self.last_number > number, wait_s)
+            self._changed.wait_for(lambda: self.database.next_number("events") > number + 1, wait_s)
         return self._events("number > ? ORDER BY number LIMIT ?", number, limit)
 
     def events_about(self, subject: str) -> list[Numbered]:
