@@ -127,11 +127,31 @@ def test_logs_are_read_as_loggers_and_spreadsheets_write_them(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "header",
+    [
+        "HOME.latitude,OSD.flyTime,OSD.flyTime [s],OSD.latitude,OSD.longitude,OSD.altitude [m]",
+        "speed_m,state,time_s,lat_deg,lon_deg,GPS_alt_m",
+    ],
+)
+def test_a_log_s_bad_rows_are_counted_and_spoil_no_others(tmp_path, caplog, header):
+    good = np.column_stack(log_of(FLIGHT))[:40]
+    lines = [f"1,0m 1s,{','.join(map(str, row))}".encode() for row in good]
+    lines[10:10] = b'1,"\xff\0', b"1,x,1.01,47.4", lines[8] + lines[9], b"1,x,1.02,4.4,8.5,480"
+    lines += [b"1,x,9e9,47.4,8.5,480"]
+    early = [b"1,x,-2,47.4,8.5,", b"1,x,-1,47.4,8.5,"]
+    (tmp_path / "log.csv").write_bytes(b"\n".join([b"sep=,", header.encode(), *early, *lines]))
+    assert np.array_equal(np.column_stack(read_flight_log(tmp_path / "log.csv")), good)
+    assert "left out: 7; the first is line 3" in caplog.text
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("time,east,north\n", "header time,latitude"),
         ("time,lat,lon,alt\n1,470,8,3\n", "line 2"),
         ("time,lat,lon,alt\n", "too few"),
+        ("time,lat,lon,alt\n" + "".join(f"{n}e-9,47,8,3\n" for n in range(20)), "spans 1.9e-08 s"),
+        ("time,lat,lon,alt\n" + "".join(f"{n}e5,47,8,3\n" for n in range(20)), "timed in seconds"),
     ],
 )
 def test_a_faulty_log_is_named(tmp_path, text, cause):

@@ -115,6 +115,14 @@ def test_faults_are_named(skyspeck_command, rows, path, old, new, cause):
     assert not Path("out.csv").exists()
 
 
+def test_too_many_tracks_at_once_are_refused(skyspeck_command, rows):
+    crowd = "".join(f"1.5,{n},9,4,4,{n}\n" for n in range(640))
+    Path("c0.csv").write_text(f"time,x,y,w,h,track\n{crowd}")
+    outcome = skyspeck_command("locate", SITE, *rows)
+    assert outcome.status == 1
+    assert "641 tracks in the second from 1 s, and the limit is 640" in outcome.stderr
+
+
 def test_a_camera_without_a_place_is_named(skyspeck_command, rows):
     edit(SITE, "\nlatitude", "\n#", 1)
     edit(SITE, "\nlongitude", "\n#", 1)

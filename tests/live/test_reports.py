@@ -2,6 +2,9 @@ import csv
 import hashlib
 import io
 import json
+import os
+import subprocess
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -140,3 +143,14 @@ def test_an_export_by_command_is_in_the_audit_log_of_a_running_site(state, skysp
     _, export, _ = store.audit(9)
     assert (export.action, export.subject) == ("exported evidence", alert.incident)
     assert export.user.endswith("(command line)") and export.detail[-64:] in outcome.stderr
+
+
+def test_an_export_that_is_killed_leaves_no_footage_behind(state, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    alert = Store(state, read_only=True).alerts(4)[-2]
+    dying = "import os, skyspeck.live.reports.evidence as e; e._plan = lambda _: os._exit(9)"
+    script = f"{dying}; from skyspeck.cli import main; main()"
+    arguments = "evidence", state, alert.incident, "--out", scratch / "out.zip"
+    command, place = [sys.executable, "-c", script, *arguments], {"TMPDIR": str(scratch)}
+    assert subprocess.run(command, env=os.environ | place, check=False).returncode == 9
+    assert list(scratch.iterdir()) == []

@@ -1,13 +1,15 @@
 """`skyspeck evidence`."""
 
 import getpass
+import shutil
+import tempfile
 import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from skyspeck.cli.messages import say
+from skyspeck.cli.messages import printable, say
 from skyspeck.core.errors import InputError
 
 
@@ -29,7 +31,7 @@ def evidence(
     from skyspeck.outputs.publishers.events import utc_text
 
     store = Store(state, read_only=True)
-    if not (found := store.incidents.containing(incident.strip())):
+    if not (found := store.incidents.containing(printable(incident.strip()))):
         latest = ", ".join(x.id for x in store.incidents.search(Search(), 3)) or "none"
         raise InputError(f"{state} has no incident {incident!r}; the latest are: {latest}")
     out = out or Path(f"incident-{found.id}.zip")
@@ -37,9 +39,12 @@ def evidence(
         raise InputError(f"{out}: exists already; name another --out")
     out.parent.mkdir(parents=True, exist_ok=True)
     user = f"{_login()} (command line)"
-    with appearing_whole(out) as unfinished:
-        digest = write_evidence(store, found, SiteFacts.recall(store), unfinished, user)
-    add_to_audit(state, utc_text(time.time()), user, EXPORTED, found.id, f"SHA-256 {digest}")
+    with tempfile.TemporaryFile(dir=out.parent) as file:
+        digest = write_evidence(store, found, SiteFacts.recall(store), file, user)
+        # Noted first, so that no copy ever exists of which the log says nothing.
+        add_to_audit(state, utc_text(time.time()), user, EXPORTED, found.id, f"SHA-256 {digest}")
+        with appearing_whole(out) as unfinished, unfinished.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
     say(f"Wrote {out}, whose SHA-256 is {digest}")
 
 

@@ -56,6 +56,7 @@ def locate(
             f"{site}: camera {lost[0]!r} has no heading; give it, or run `skyspeck calibrate`"
         )
     recorded.check_overlap(recordings)
+    recorded.check_crowding(recordings)
     if cameras and cameras[0].altitude is None:
         log.warning("no camera has an altitude, so they are taken to stand at one height")
     fusion = Fusion(cameras)

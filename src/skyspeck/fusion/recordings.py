@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +16,7 @@ from skyspeck.core.frames import Array
 from skyspeck.core.text import coordinate, expecting, read_table, whole_number
 from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.identity import LONGEST_LOSS_S
-from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Incident
+from skyspeck.fusion.incidents import MOST_RAYS, STEPS_A_SECOND, Fusion, Incident
 
 LATEST_TIME = 1e10
 """In seconds. A Unix time in milliseconds lies beyond it."""
@@ -96,6 +97,20 @@ def check_overlap(recordings: Sequence[Recording]) -> None:
         raise InputError(f"the cameras' rows do not overlap in time: {', '.join(told)}; {advice}")
     for text in told if len(spans) > 1 else ():
         log.warning("the rows of %s do not overlap in time with any other camera's", text)
+
+
+def check_crowding(recordings: Sequence[Recording]) -> None:
+    """The work grows with the square of the tracks that are in view at once."""
+    crowd = Counter[int]()
+    for camera, (times, detections, _), _ in recordings:
+        seconds = np.floor(times + camera.clock_offset).astype(int)
+        crowd.update(np.unique([seconds, detections.track], axis=1)[0].tolist())
+    for second, count in crowd.most_common(1):
+        if count > MOST_RAYS:
+            raise InputError(
+                f"the rows hold {count:,} tracks in the second from {second} s, and the limit is "
+                f"{MOST_RAYS} for all cameras together; ignore the areas that cause so many"
+            )
 
 
 def replay(fusion: Fusion, recordings: Sequence[Recording]) -> Iterator[Incident]:

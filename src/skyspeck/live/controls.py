@@ -2,9 +2,9 @@
 
 import secrets
 import time
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from skyspeck.live.config import values
 from skyspeck.live.config.values import Section
@@ -34,8 +34,8 @@ class FlightPlan(Section):
     """A flight within `radius` metres of a place, or anywhere if no place is given."""
 
     name: values.Name
-    start: AwareDatetime
-    end: AwareDatetime
+    start: Annotated[AwareDatetime, AfterValidator(values.in_calendar)]
+    end: Annotated[AwareDatetime, AfterValidator(values.in_calendar)]
     latitude: float | None = Field(default=None, ge=-90, le=90)
     longitude: float | None = Field(default=None, ge=-180, le=180)
     radius: float | None = Field(default=None, gt=0, le=100_000)

@@ -17,10 +17,13 @@ from skyspeck.core.settings import Sensor
 from skyspeck.core.text import read_text
 from skyspeck.live.config.site import SITE_VERSION, Site
 from skyspeck.live.config.values import BACKSLASH_ADVICE, LONGEST_NAME, Section
+from skyspeck.sources.images import check_size, open_image
 from skyspeck.sources.urls import without_secrets
 
 LARGEST_FILE_BYTES, DEEPEST_NESTING = 1_000_000, 20
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+ENDLESS_KEY = re.compile(r"(\.[^.,=\n]+){500}")
+"""The parser's time and memory grow with the square of a key's dots."""
 SLIPS = {
     r"[\u2018-\u201e]": 'use straight quotes, as in "text"',
     r"[\xa0\u3000]": "the line holds a special space: type it again",
@@ -35,6 +38,8 @@ def read_tables(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: larger than the limit of 1 MB for a site file")
     text = read_text(path)
     try:
+        if ENDLESS_KEY.search(text):
+            raise RecursionError
         tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}{_likely_cause(text, error)}") from None
@@ -50,7 +55,7 @@ def read_tables(path: Path) -> dict[str, Any]:
 
 
 def read_site(path: Path, *, may_lack_files: bool = False) -> Site:
-    """With `may_lack_files`, it is enough that one camera has all its files."""
+    """With `may_lack_files`, one camera with all its files is enough, and the plan may be bad."""
     tables = read_tables(path)
     if isinstance(version := tables.get("version"), int) and version > SITE_VERSION:
         raise InputError(f"{path}: version {version} needs a newer release of Skyspeck")
@@ -95,7 +100,22 @@ def _validated(tables: dict[str, Any], folder: Path, may_lack_files: bool = Fals
     ]
     if len(lacking) >= (len(site.camera) if may_lack_files else 1):
         raise InputError(lacking[0])
+    if (plan := site.console.map.plan) and not may_lack_files:
+        _check_plan(plan)
     return site
+
+
+def _check_plan(path: Path) -> None:
+    try:
+        with open_image(path) as image:
+            if image.format not in ("PNG", "JPEG", "MPO", "WEBP"):
+                raise InputError(
+                    f"{path}: is a {image.format} picture, which browsers may not show"
+                )
+            check_size(path, *image.size)
+            image.load()
+    except InputError as error:
+        raise InputError(f"console.map.plan: {error}") from None
 
 
 def _with_variables(value: Any, place: tuple[str | int, ...]) -> Any:

@@ -20,7 +20,9 @@ def _with_time_of_day(moment: object) -> object:
 
 Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90)]
 Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180)]
-Moment: TypeAlias = Annotated[datetime, BeforeValidator(_with_time_of_day)]
+Moment: TypeAlias = Annotated[
+    datetime, BeforeValidator(_with_time_of_day), AfterValidator(values.in_calendar)
+]
 
 
 class AdsbConfig(Section):

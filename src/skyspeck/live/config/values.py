@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -87,6 +87,14 @@ def as_list(value: object) -> object:
     return [value] if isinstance(value, str | dict) else value
 
 
+def in_calendar(moment: datetime) -> datetime:
+    try:
+        datetime.fromtimestamp(moment.timestamp(), UTC)
+    except (OverflowError, ValueError, OSError):
+        raise ValueError("expected a time well within the years 1 to 9999") from None
+    return moment
+
+
 def _printable(name: str) -> str:
     if not name.strip() or UNFIT_FOR_A_NAME.search(name):
         raise ValueError("expected one line of text")
@@ -167,7 +175,11 @@ Zones: TypeAlias = Annotated[list[Zone], Field(max_length=50)]
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        str_min_length=0,  # Any limit makes Pydantic refuse a lone surrogate, which JSON allows.
     )
 
     def _together(self, *keys: str) -> None:

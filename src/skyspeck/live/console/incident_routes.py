@@ -1,5 +1,6 @@
 """`/api/incidents`, and the report on a period."""
 
+import os
 import tempfile
 import threading
 from collections import Counter, defaultdict
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import Field
 from starlette.background import BackgroundTask
 
@@ -138,16 +139,21 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
     def put_hold(incident_id: str, holding: Holding, user: ByGuard) -> None:
         store.hold(incident_of(incident_id).id, holding.held, user)
 
-    @routes.get("/incidents/{incident_id}/evidence.zip", response_class=FileResponse)
-    def get_evidence(incident_id: str, user: ByGuard) -> FileResponse:
+    @routes.get("/incidents/{incident_id}/evidence.zip", response_class=StreamingResponse)
+    def get_evidence(incident_id: str, user: ByGuard) -> StreamingResponse:
         incident, site = incident_of(incident_id), SiteFacts.of(supervisor.site)
-
-        def write(path: Path) -> None:
-            with exporting:  # Annotating takes a core from the cameras, so one at a time.
-                digest = write_evidence(store, incident, site, path, user)
-            store.record(user, EXPORTED, incident.id, f"SHA-256 {digest}")
-
-        return _download(f"incident-{incident.id}.zip", write)
+        file = tempfile.TemporaryFile()  # noqa: SIM115  It is closed when the reply is dropped.
+        with exporting:  # Annotating takes a core from the cameras, so one at a time.
+            digest = write_evidence(store, incident, site, file, user)
+        store.record(user, EXPORTED, incident.id, f"SHA-256 {digest}")
+        headers = {
+            "Content-Disposition": f'attachment; filename="incident-{incident.id}.zip"',
+            "Content-Length": str(os.fstat(file.fileno()).st_size),
+        }
+        blocks = iter(lambda: file.read(1 << 18), b"")
+        return StreamingResponse(
+            blocks, 200, headers, "application/zip", BackgroundTask(file.close)
+        )
 
     @routes.get("/report", response_class=FileResponse)
     def get_report(

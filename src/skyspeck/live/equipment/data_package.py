@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -38,7 +37,9 @@ def read_package(path: Path) -> DataPackage:
             if name.endswith(".pref")
             for entry in ElementTree.fromstring(contents.strip()).iter("entry")
         }
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, ElementTree.ParseError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # Each kind of compression and encoding has errors of its own.
         raise InputError(f"{path}: cannot be read as a TAK data package: {error}") from None
 
     def entry(key: str) -> str:

@@ -2,24 +2,23 @@
 
 import bisect
 import hashlib
+import io
 import json
 import math
-import shutil
+import os
 import tempfile
 import time
 import zipfile
 from contextlib import closing, suppress
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pymap3d
 
 from skyspeck.core.detections import Detections, Result
-from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
-from skyspeck.live.reports.site import SiteFacts, compass_point, duration, write_csv
+from skyspeck.live.reports.site import SiteFacts, compass_point, csv_bytes, duration
 from skyspeck.live.storage.alert_folder import AlertFolder, Row
 from skyspeck.live.storage.descriptions import Descriptions
 from skyspeck.live.storage.incidents import Incident
@@ -27,7 +26,7 @@ from skyspeck.live.storage.store import Store
 from skyspeck.outputs.files.annotation import Annotator
 from skyspeck.outputs.files.video import VideoFile
 from skyspeck.outputs.publishers.events import unix_time, utc_text
-from skyspeck.outputs.reports.page import write_page
+from skyspeck.outputs.reports.page import page_bytes
 from skyspeck.sources import Source
 
 EVIDENCE_VERSION = 1
@@ -35,68 +34,99 @@ EXPORTED = "exported evidence"
 """The action in the audit log."""
 SAME_FRAME_S, HOLD_S = 0.005, 0.25
 PLAN_PX = 560, 360
+EARLIEST_IN_A_ZIP = 1980, 1, 1, 0, 0, 0
+
+
+class SummedZip(zipfile.ZipFile):
+    """Keeps the SHA-256 of each member."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file, "w")
+        self.sums: dict[str, str] = {}
+
+    def add(self, name: str, contents: BinaryIO | bytes, changed: float | None = None) -> None:
+        source = io.BytesIO(contents) if isinstance(contents, bytes) else contents
+        member = zipfile.ZipInfo(name, max(time.localtime(changed)[:6], EARLIEST_IN_A_ZIP))
+        member.file_size, digest = source.seek(0, io.SEEK_END), hashlib.sha256()
+        member.external_attr = 0o644 << 16
+        source.seek(0)
+        with self.open(member, "w") as stored:
+            while block := source.read(1 << 20):
+                stored.write(block)
+                digest.update(block)
+        self.sums[name] = digest.hexdigest()
 
 
 def write_evidence(
-    store: Store, incident: Incident, site: SiteFacts, path: Path, user: str | None = None
+    store: Store, incident: Incident, site: SiteFacts, file: BinaryIO, user: str | None = None
 ) -> str:
-    """Returns the zip's own SHA-256."""
+    """Returns the zip's own SHA-256, and leaves `file` at its start.
+
+    No footage goes to a file with a name, so an export that is killed leaves no copy behind.
+    """
     describe = Descriptions(store)
     told = describe.whole(incident)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        root = Path(scratch)
+    with SummedZip(file) as archive:
         views = [
-            _gather(alert, describe.folder(alert["id"]), root / f"{place}-{alert['camera_id']}")
+            _gather(alert, describe.folder(alert["id"]), archive, f"{place}-{alert['camera_id']}")
             for place, alert in enumerate(told["alerts"], 1)
         ]
         exported = {"time": utc_text(time.time()), "user": user, "release": version("skyspeck")}
         record = {"version": EVIDENCE_VERSION, "site": site.name, "exported": exported, **told}
-        (root / "incident.json").write_text(json.dumps(record, indent=1))
+        archive.add("incident.json", json.dumps(record, indent=1).encode())
         columns = "time", "user", "action", "detail"
-        write_csv(root / "log.csv", [columns, *([x[key] for key in columns] for x in told["log"])])
+        entries = ([entry[key] for key in columns] for entry in told["log"])
+        archive.add("log.csv", csv_bytes([columns, *entries]))
         if told["trail"]:
             rows = ([utc_text(when), *place] for when, *place in told["trail"])
             columns_of_track = "time", "latitude", "longitude", "altitude", "error"
-            write_csv(root / "track.csv", [columns_of_track, *rows])
+            archive.add("track.csv", csv_bytes([columns_of_track, *rows]))
         wording = {"duration": duration, "compass_point": compass_point, "unix_time": unix_time}
-        parts = {"incident": record, "views": views, "plan": _plan(told), "sums": _sums(root)}
-        write_page(root / "index.html", "live/reports/evidence.html", site=site, **parts, **wording)
-        lines = "".join(f"{digest}  {name}\n" for name, digest in _sums(root).items())
-        (root / "SHA256SUMS").write_bytes(lines.encode())
-        with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
-            for name, file in _files(root).items():
-                archive.write(file, name)
-    return _sha256(path)
+        parts = {"incident": record, "views": views, "plan": _plan(told), "sums": archive.sums}
+        page = page_bytes("live/reports/evidence.html", site=site, **parts, **wording)
+        archive.add("index.html", page)
+        lines = "".join(f"{digest}  {name}\n" for name, digest in archive.sums.items())
+        archive.add("SHA256SUMS", lines.encode())
+    file.seek(0)
+    digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+    file.seek(0)
+    return digest
 
 
-def _gather(alert: dict[str, Any], folder: AlertFolder, out: Path) -> dict[str, Any]:
-    """Copies first, since the quota may take the files, and a camera may still be writing."""
-    out.mkdir()
+def _gather(
+    alert: dict[str, Any], folder: AlertFolder, archive: SummedZip, name: str
+) -> dict[str, Any]:
+    """The quota may take any of the files meanwhile, and a camera may still be writing."""
+    # An original comes before the clip that it may be turned into at any moment.
+    originals, unconverted = folder.originals(), folder.unconverted()
     stored = folder.snapshot, folder.close_up, folder.clip, folder.tracks, folder.full_depth_clip
-    for file in (*stored, *folder.originals(), *folder.unconverted()):
-        with suppress(FileNotFoundError):
-            shutil.copy2(file, out)
-    copy, problem = AlertFolder(out), None
-    if copy.clip.exists() and copy.tracks.exists():
+    found, snapshot, problem = set(), None, None
+    for path in (*originals, *unconverted, *stored):
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            archive.add(f"{name}/{path.name}", file, os.fstat(file.fileno()).st_mtime)
+            found.add(path)
+            snapshot = path.read_bytes() if path == folder.snapshot else snapshot
+    if found >= {folder.clip, folder.tracks}:
         try:
-            _annotate(copy, out / "annotated.mp4")
-        except (InputError, ValueError) as error:
-            (out / "annotated.mp4").unlink(missing_ok=True)
-            problem = f"No annotated copy could be made: {str(error).replace(f'{out}/', '')}"
-    elif copy.originals():
+            with tempfile.TemporaryFile() as annotated:
+                _annotate(folder, annotated)
+                archive.add(f"{name}/annotated.mp4", annotated)
+        except (FileNotFoundError, ValueError) as error:
+            cause = str(error).replace(f"{folder.path}/", "")
+            problem = f"No annotated copy could be made: {cause}"
+    elif found.intersection(originals):
         problem = "The clip was not finished at the time of export. The original may be cut short."
-    elif copy.unconverted():
+    elif found.intersection(unconverted):
         problem = "The recording could not be converted. A player such as VLC may still open it."
     else:
         problem = "No clip is kept of this alert."
-    snapshot = copy.snapshot.read_bytes() if copy.snapshot.exists() else None
-    return {"alert": alert, "folder": out.name, "snapshot": snapshot, "problem": problem}
+    return {"alert": alert, "folder": name, "snapshot": snapshot, "problem": problem}
 
 
-def _annotate(folder: AlertFolder, path: Path) -> None:
+def _annotate(folder: AlertFolder, file: BinaryIO) -> None:
     rows = sorted(folder.read_tracks()["rows"], key=lambda row: row[0])
     times, annotator = [row[0] for row in rows], Annotator()
-    with closing(VideoFile(path)) as video:
+    with closing(VideoFile(file)) as video:
         for frame in Source(folder.clip).frames(colour=True):
             first, last = (bisect.bisect(times, frame.time + x) for x in (-HOLD_S, SAME_FRAME_S))
             video.write(annotator.draw(Result(frame, _boxes(rows[first:last], frame))), frame.time)
@@ -128,16 +158,3 @@ def _plan(told: dict[str, Any]) -> dict[str, Any] | None:
         "trail": pixels[len(cameras) :].tolist(),
         "bar": (bar_m, bar_m * scale),
     }
-
-
-def _files(root: Path) -> dict[str, Path]:
-    return {x.relative_to(root).as_posix(): x for x in sorted(root.rglob("*")) if x.is_file()}
-
-
-def _sums(root: Path) -> dict[str, str]:
-    return {name: _sha256(file) for name, file in _files(root).items()}
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,7 +9,7 @@ from typing import get_args
 
 import numpy as np
 
-from skyspeck.live.reports.site import COMPASS, SiteFacts, compass_point, duration, write_csv
+from skyspeck.live.reports.site import COMPASS, SiteFacts, compass_point, csv_bytes, duration
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, Incident, Mark, Search
 from skyspeck.live.storage.sight import camera_seconds, downtime, overlap, watched
 from skyspeck.live.storage.store import ROWS_AT_A_TIME, Store
@@ -62,7 +62,7 @@ class Period:
         write_page(path, "live/reports/period.html", certainties=CERTAINTIES, **parts)
 
     def write_csv(self, path: Path) -> None:
-        write_csv(path, [("section", "item", "measure", "value"), *self._rows()])
+        path.write_bytes(csv_bytes([("section", "item", "measure", "value"), *self._rows()]))
 
     def _count(self, incident: Incident) -> None:
         local, azimuth = self.site.local(incident.time), incident.azimuth

@@ -1,9 +1,9 @@
 """What a report says of its site, and the wording that reports share."""
 
 import csv
+import io
 from collections.abc import Iterable
 from datetime import datetime
-from pathlib import Path
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -60,8 +60,8 @@ def duration(seconds: float) -> str:
     return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
 
 
-def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
     """For a spreadsheet, which needs the mark to read UTF-8, and would run a name as a formula."""
     cells = ([as_text(x) if isinstance(x, str) else x for x in row] for row in rows)
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(cells)
+    csv.writer(text := io.StringIO()).writerows(cells)
+    return text.getvalue().encode("utf-8-sig")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import cv2
@@ -17,9 +18,14 @@ from skyspeck.sources.streams.packets import TICK
 class VideoFile:
     """Keeps each picture's own time. Pictures of another size are fitted into the first one's."""
 
-    def __init__(self, path: Path, *, quality: int = 20, key_frame_every: int = 250) -> None:
+    def __init__(
+        self, path: Path | BinaryIO, *, quality: int = 20, key_frame_every: int = 250
+    ) -> None:
         """`quality` is x264's rate factor: lower is better and larger."""
-        self._container = av.open(f"file:{path}", "w", "mp4", {"movflags": "+faststart"})
+        if isinstance(path, Path):
+            self._container = av.open(f"file:{path}", "w", "mp4", {"movflags": "+faststart"})
+        else:  # A fast start needs a name, by which FFmpeg opens the file again.
+            self._container = av.open(path, "w", "mp4")
         self._stream = self._container.add_stream("libx264", rate=30)
         self._stream.options = {"preset": "veryfast", "crf": str(quality), "bf": "0"}
         self._stream.codec_context.gop_size = key_frame_every

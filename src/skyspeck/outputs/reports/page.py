@@ -11,6 +11,10 @@ from skyspeck.outputs.files.views import data_url
 
 
 def write_page(path: Path, template: str, **parts: Any) -> None:
+    path.write_bytes(page_bytes(template, **parts))
+
+
+def page_bytes(template: str, **parts: Any) -> bytes:
     """`template` is a file's place in the package."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("skyspeck", "."),
@@ -26,4 +30,4 @@ def write_page(path: Path, template: str, **parts: Any) -> None:
         file_name=lambda name: Path(name).name,
         link=lambda name: "./" + quote(name),
     )
-    templates.get_template(template).stream(**parts).dump(str(path), "utf-8", "backslashreplace")
+    return templates.get_template(template).render(**parts).encode(errors="backslashreplace")
