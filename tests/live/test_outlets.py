@@ -1,3 +1,4 @@
+import io
 import json
 import logging
 import re
@@ -14,10 +15,12 @@ from xml.etree import ElementTree
 
 import pytest
 from live_rig import LOOPBACK, Broker, Subscriber, free_port, wait_for
+from PIL import Image
 
 from skyspeck.live.config.site_file import read_site
 from skyspeck.live.dispatcher import Dispatcher
 from skyspeck.live.outlets import outlets_of
+from skyspeck.outputs.files.views import jpeg
 from skyspeck.outputs.publishers.events import DeliveryError
 from skyspeck.outputs.publishers.json_lines import JsonLinesFile
 from skyspeck.outputs.publishers.tak import marker_xml
@@ -31,9 +34,9 @@ def dispatcher_for(site_file, store):
     """Starts the dispatcher of the one outlet that `settings` describes."""
     dispatchers = []
 
-    def start(settings, name="North"):
+    def start(settings, name="North", snapshot=b"a snapshot"):
         site = read_site(site_file(CAMERA | {"name": name}, more=settings))
-        *_, outlet = outlets_of(site, lambda _: b"a snapshot")
+        *_, outlet = outlets_of(site, lambda _: snapshot)
         dispatchers.append(Dispatcher(outlet, store))
         dispatchers[-1].camera_id = site.camera[0].id
         dispatchers[-1].start()
@@ -51,11 +54,15 @@ def stop(dispatcher):
 
 @pytest.fixture
 def certificate(program, tmp_path):
-    """`cert.pem` and `key.pem`, which sign themselves, for either end."""
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    files = f"-addext subjectAltName=IP:{LOOPBACK} -keyout key.pem -out cert.pem"
-    command = [program("openssl"), *request.split(), *files.split()]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    """`cert.pem` and `key.pem` for either end, from `ca.pem`, which is made the plain way."""
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj"
+    signed = f"-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:{LOOPBACK}"
+    for rest in (
+        "/CN=ca -keyout ca.key -out ca.pem",
+        f"/CN=test {signed} -keyout key.pem -out cert.pem",
+    ):
+        command = [program("openssl"), *request.split(), *rest.split()]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
 
 
 def test_a_line_that_a_full_disk_cut_short_does_not_spoil_the_next(tmp_path, event):
@@ -202,13 +209,13 @@ def test_mqtt_over_tls_checks_the_broker_and_logs_in(
     url = f"[mqtt]\nurl = 'mqtts://me:{{}}@{LOOPBACK}:{port}'\n"
     for settings, complaint in (
         (url.format("p@s/s%"), "certificate verify failed"),
-        (url.format("wrong") + "ca = 'cert.pem'", "Not authorized"),
+        (url.format("wrong") + "ca = 'ca.pem'", "Not authorized"),
     ):
         dispatcher = dispatcher_for(settings)
         assert complaint in wait_for(lambda dispatcher=dispatcher: dispatcher.problem)
         stop(dispatcher)
     store.append(alert := event())
-    dispatcher_for(url.format("p@s/s%") + "ca = 'cert.pem'")
+    dispatcher_for(url.format("p@s/s%") + "ca = 'ca.pem'")
     assert wait_for(subscriber.events)[0]["id"] == alert["id"]
 
 
@@ -264,11 +271,12 @@ def test_a_tak_server_that_hung_up_is_sent_the_open_alerts_again(
     server = cleanup(socket.create_server((LOOPBACK, 0)))
     settings = f"[tak]\nurl = '{scheme}://{LOOPBACK}:{server.getsockname()[1]}'\n"
     if scheme == "tls":
-        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "cert.pem")
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "ca.pem")
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
         context.verify_mode = ssl.CERT_REQUIRED
         server = cleanup(context.wrap_socket(server, server_side=True))
-        settings += "ca = 'cert.pem'\ncertificate = 'cert.pem'\nkey = 'key.pem'"
+        settings += "ca = 'ca.pem'\ncertificate = 'cert.pem'\nkey = 'key.pem'"
     server.settimeout(60)
     dispatcher_for(settings)
     store.append(alert := event())
@@ -387,6 +395,38 @@ def test_what_a_broker_refuses_is_a_problem_and_no_event_is_lost(
     broker.process.send_signal(signal.SIGHUP)
     assert wait_for(subscriber.events)[0]["id"] == alert["id"]
     wait_for(lambda: "refused skyspeck/status" in (dispatcher.problem or ""))
+
+
+def test_a_brokers_largest_packet_is_kept_to(
+    program, dispatcher_for, store, event, cleanup, noise, tmp_path
+):
+    program("mosquitto")
+    broker = cleanup(Broker(tmp_path, "max_packet_size 20000"))
+    subscriber, snapshot = cleanup(Subscriber(broker)), jpeg(noise(512, 640, 3), 88)
+    settings = f"[mqtt]\nurl = '{broker.url}'\nhome_assistant = true"
+    dispatcher = dispatcher_for(settings, snapshot=snapshot)
+    events = event(), event("camera_offline", reason="?" * 20_000), event("camera_online")
+    for each in events:
+        store.append(each)
+    wait_for(lambda: len(subscriber.events()) == 2)
+    assert [x["id"] for x in subscriber.events()] == [events[0]["id"], events[2]["id"]]
+    shown = Image.open(io.BytesIO(subscriber.latest["skyspeck/cameras/north/snapshot"]))
+    assert (shown.size, dispatcher.given_up) == ((160, 128), 1)
+    assert [x for _, topic, x in subscriber.messages if topic == "skyspeck/status"] == [b"online"]
+
+
+def test_an_idle_connection_that_the_broker_ends_is_made_again(dispatcher_for, cleanup):
+    server = cleanup(socket.create_server((LOOPBACK, 0)))
+    server.settimeout(60)
+    dispatcher = dispatcher_for(f"[mqtt]\nurl = 'mqtt://{LOOPBACK}:{server.getsockname()[1]}'")
+    with server.accept()[0] as client:
+        client.recv(9000)
+        client.sendall(bytes.fromhex("20 03 00 00 00"))  # CONNACK
+        client.recv(9000)
+        client.sendall(bytes.fromhex("e0 02 97 00"))  # DISCONNECT
+        with server.accept()[0]:
+            assert dispatcher.problem == "the connection to the broker ended: Quota exceeded"
+    server.close()
 
 
 @pytest.mark.parametrize("answer", [b"\x20\x02\x00\x01", b""])

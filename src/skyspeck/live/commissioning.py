@@ -69,9 +69,12 @@ def _try_recipient(name: str, rule: NotifyConfig, site: Site) -> Trial:
 
     picture = jpeg(np.full((120, 160, 3), 128, np.uint8), 88) if rule.snapshot else None
     try:
-        is_whole = Recipient(rule.recipients[name]).send(Wording(site).test(picture))
+        recipient = Recipient(rule.recipients[name])
+        is_whole = recipient.send(Wording(site).test(picture))
     except Exception as error:  # The other trials must go on.
         return Trial(name, False, cause_of(error))
+    if recipient.warning:
+        return Trial(name, False, recipient.warning)
     return Trial(
         name, True, f"was sent a test message{'' if is_whole else ', but refused its picture'}"
     )

@@ -9,6 +9,7 @@ from contextlib import suppress
 from skyspeck.live.outlets import Outlet
 from skyspeck.live.storage.store import Store
 from skyspeck.live.worker import Worker, cause_of
+from skyspeck.outputs.publishers.connections import TooLargeError
 from skyspeck.outputs.publishers.events import Event, RefusalError
 
 IDLE_S = 0.5
@@ -100,7 +101,7 @@ class Dispatcher(Worker):
         try:
             self._outlet.publisher.send(event)
         except RefusalError as refusal:
-            if number < self._taken_early:
+            if number < self._taken_early or isinstance(refusal, TooLargeError):
                 self.given_up += 1
                 log.warning("%s: event %s is given up: %s", self.name, event["id"], refusal)
             elif self._takes_one_after(number):

@@ -100,13 +100,14 @@ class Notifier(Publisher):
         try:
             self._tell_of_drones(time.time())
             self._tell_of_troubles(time.time())
+            self._recipient.keep_up()
         except DeliveryError as error:
             if str(error) != self.warning:
                 log.warning("%s: %s; trying again", self._name, error)
             self.warning, self._retry_at = str(error), time.monotonic() + self._retry_s
             self._retry_s = min(2 * self._retry_s, LONGEST_RETRY_S)
         else:
-            self.warning, self._retry_s = None, FIRST_RETRY_S
+            self.warning, self._retry_s = self._recipient.warning, FIRST_RETRY_S
 
     def _tell_of_drones(self, now: float) -> None:
         memory, quiet_s = self._memory, 60 * self._rule.quiet_minutes

@@ -4,10 +4,14 @@ import socket
 import ssl
 from contextlib import suppress
 
-from skyspeck.outputs.publishers.events import DeliveryError
+from skyspeck.outputs.publishers.events import DeliveryError, RefusalError
 
 TIMEOUT_S = 5.0
 MOST_READS = 64
+
+
+class TooLargeError(RefusalError):
+    """The receiver has stated a limit that this message passes, so no retry can help."""
 
 
 def connect(address: tuple[str, int], tls: ssl.SSLContext | None, name: str = "") -> socket.socket:

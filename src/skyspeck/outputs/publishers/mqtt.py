@@ -1,5 +1,6 @@
 """Events and the state of each camera, published to an MQTT broker and to Home Assistant."""
 
+import io
 import json
 import queue
 import re
@@ -12,11 +13,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
+from PIL import Image
 
+from skyspeck.outputs.publishers.connections import TooLargeError
 from skyspeck.outputs.publishers.events import DeliveryError, Event, Publisher, as_json
 from skyspeck.outputs.publishers.standing import Standing
 from skyspeck.sources.urls import Endpoint
@@ -24,6 +28,9 @@ from skyspeck.sources.urls import Endpoint
 TIMEOUT_S = 5.0
 KEEP_ALIVE_S = 15
 UNSUPPORTED_PROTOCOL = 0x84
+LARGEST_PACKET_BYTES, MOST_HEADER_BYTES = 268_435_455, 10
+"""The protocol's own limit, and what a PUBLISH packet holds beside its topic and payload."""
+NARROWEST_SNAPSHOT_PX = 80
 CAMERA_LEAVES = "status", "degraded", "drone", "certainty", "alert", "snapshot"
 
 
@@ -111,6 +118,9 @@ class Session:
     ) -> None:
         self.refusals: dict[str, str] = {}
         """The reason for each topic whose latest message was refused."""
+        self.ending: str | None = None
+        """Why the connection is over. Paho still calls it connected when the broker ends it."""
+        self._largest_packet = LARGEST_PACKET_BYTES
         self._unanswered: dict[int, str] = {}
         self._answers: queue.SimpleQueue[tuple[int, ReasonCode]] = queue.SimpleQueue()
         for protocol in (MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311):
@@ -131,17 +141,23 @@ class Session:
                 raise DeliveryError(f"the broker refused the connection: {verdict}")
         raise DeliveryError("the broker did not accept the connection")
 
-    @property
-    def is_connected(self) -> bool:
-        return self._client.is_connected()
+    def room_in(self, topic: str) -> int:
+        """The most bytes that a message may have. A broker hangs up on a larger one."""
+        return self._largest_packet - MOST_HEADER_BYTES - len(topic.encode())
 
     def publish(
         self, topic: str, payload: bytes | str, qos: int = 1, *, retain: bool = True
-    ) -> int:
-        """Does not wait. Returns the message's number."""
+    ) -> int | None:
+        """Does not wait. Returns the message's number, or None if it is too large to send."""
+        if len(payload) > self.room_in(topic):  # Our text is ASCII.
+            limit = f"the broker's limit of {self._largest_packet:,} bytes"
+            self.refusals[topic] = f"a message for {topic} is above {limit}"
+            return None
         number = self._client.publish(topic, payload, qos, retain).mid
         if qos:
             self._unanswered[number] = topic
+        else:
+            self.refusals.pop(topic, None)
         return number
 
     def deliver(
@@ -149,9 +165,11 @@ class Session:
     ) -> None:
         """Returns once the broker has accepted the message."""
         number, deadline = self.publish(topic, payload, retain=retain), time.monotonic() + timeout_s
+        if number is None:
+            raise TooLargeError(self.refusals[topic])
         while number in self._unanswered:
-            if not self.is_connected or time.monotonic() > deadline:
-                raise DeliveryError("the broker did not acknowledge a message")
+            if self.ending or time.monotonic() > deadline:
+                raise DeliveryError(self.ending or "the broker did not acknowledge a message")
             self.read_answers(0.2)
         if topic in self.refusals:
             raise DeliveryError(self.refusals[topic])
@@ -172,8 +190,17 @@ class Session:
     def _connect(self, broker: Endpoint, tls: ssl.SSLContext) -> ReasonCode | None:
         client, answers = self._client, self._answers
         verdicts: queue.SimpleQueue[ReasonCode | None] = queue.SimpleQueue()
-        client.on_connect = lambda _client, _data, _flags, verdict, _more: verdicts.put(verdict)
-        client.on_disconnect = lambda *_: verdicts.put(None)
+
+        def on_connect(_c: Client, _d: Any, _f: Any, verdict: ReasonCode, terms: Any) -> None:
+            self._largest_packet = getattr(terms, "MaximumPacketSize", LARGEST_PACKET_BYTES)
+            verdicts.put(verdict)
+
+        def on_disconnect(_c: Client, _d: Any, flags: Any, cause: ReasonCode, _p: Any) -> None:
+            said = f": {cause}" if flags.is_disconnect_packet_from_server else ""
+            self.ending = f"the connection to the broker ended{said}"
+            verdicts.put(None)
+
+        self.ending, client.on_connect, client.on_disconnect = None, on_connect, on_disconnect
         client.on_publish = lambda _client, _data, number, code, _more: answers.put((number, code))
         if broker.user is not None:
             client.username_pw_set(broker.user, broker.password)
@@ -218,8 +245,9 @@ class Mqtt(Publisher):
         session.deliver(self._topics.events, as_json(event), retain=False)
         is_shown = kind == "alert" and self._discovery_prefix and camera in self._camera_names
         if is_shown and (snapshot := self._snapshot_of(event["id"])):
-            # Not awaited: a broker's limit on size must not hold up the events behind it.
-            session.publish(self._topics.of_camera(camera, "snapshot"), snapshot, qos=0)
+            # Not awaited: a limit that the broker has not stated must not hold up later events.
+            topic = self._topics.of_camera(camera, "snapshot")
+            session.publish(topic, _shrunk(snapshot, session.room_in(topic)), qos=0)
 
     def send_test(self, event: Event) -> None:
         session = Session(self._broker, self._tls, f"skyspeck{secrets.token_hex(4)}", None)
@@ -242,8 +270,9 @@ class Mqtt(Publisher):
             session.close()
 
     def _connected(self) -> Session:
-        if self._session and not self._session.is_connected:
+        if self._session and (ending := self._session.ending):
             self.close()
+            raise DeliveryError(ending)
         if self._session is None:
             # The same id after a restart makes the broker end the old session, and its will, first.
             identity = zlib.crc32(f"{socket.gethostname()}/{self._topics.root}".encode())
@@ -282,3 +311,14 @@ class Mqtt(Publisher):
             session.publish(topic, "")
         for leaf in CAMERA_LEAVES:
             session.publish(self._topics.of_camera(camera, leaf), "")
+
+
+def _shrunk(jpeg: bytes, most_bytes: int) -> bytes:
+    """Halved until it fits, or would show nothing."""
+    while len(jpeg) > most_bytes:
+        picture = Image.open(io.BytesIO(jpeg))
+        if picture.width < 2 * NARROWEST_SNAPSHOT_PX:
+            break
+        picture.reduce(2).save(smaller := io.BytesIO(), "JPEG")
+        jpeg = smaller.getvalue()
+    return jpeg

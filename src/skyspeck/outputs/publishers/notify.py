@@ -2,18 +2,29 @@
 
 import logging
 import re
-from typing import NamedTuple
+import time
+from collections import deque
+from copy import copy
+from typing import Any, NamedTuple
 
-from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+from apprise import Apprise, AppriseAsset, AppriseResult, NotifyFormat, NotifyType
 from apprise.attachment.memory import AttachMemory
+from apprise.plugins.email import NotifyEmail
 
-from skyspeck.outputs.publishers.events import DeliveryError, RefusalError
+from skyspeck.outputs.publishers.events import DeliveryError
 
 TIMEOUT_S = 25.0
 MENTION = re.compile(r"(?<!\w)@(?=[\w&!])")
 """Chat services would call everyone for a camera that is named `@everyone`."""
+LEFT_OUT_PAUSES_S = 60.0, 300.0, 900.0
+"""For an address that failed while others took the message. They outlast greylisting."""
+MOST_LEFT_OUT = 20
+PICTURE_WAITS = 2
+"""How many times in a row a busy service is spared the words alone."""
 
-logging.getLogger("apprise").propagate = False  # Its words may repeat a URL's secrets.
+_apprise_log = logging.getLogger("apprise")
+_apprise_log.propagate = False  # Its words may repeat a URL's secrets.
+_apprise_log.setLevel(logging.DEBUG)  # It gives a mail server's answer only at this level.
 
 
 class Message(NamedTuple):
@@ -22,6 +33,62 @@ class Message(NamedTuple):
     picture: bytes | None = None
     """A JPEG."""
     is_bad_news: bool = True
+
+
+class BusyError(DeliveryError):
+    """The service asks us to come back later, and has nothing against the message."""
+
+
+class UnreachableError(DeliveryError):
+    """The service does not answer, so its other addresses would fail in the same way."""
+
+
+class AccountError(UnreachableError):
+    """The login is refused, and each further try brings a lockout nearer."""
+
+
+class Address:
+    """One mailbox, chat or topic."""
+
+    def __init__(self, service: Any) -> None:
+        self._apprise, self._times_busy = Apprise(service, asset=service.asset), 0
+
+    def send(self, message: Message) -> bool:
+        """If the picture fails, the words go alone. Returns whether the service took both."""
+        try:
+            self._notify(message)
+        except DeliveryError as error:
+            self._times_busy = self._times_busy + 1 if isinstance(error, BusyError) else 0
+            is_worth_waiting = 0 < self._times_busy <= PICTURE_WAITS
+            if not message.picture or is_worth_waiting or isinstance(error, AccountError):
+                raise
+            self.send(message._replace(picture=None))
+            return False
+        self._times_busy = 0
+        return True
+
+    def _notify(self, message: Message) -> None:
+        picture = message.picture and AttachMemory(message.picture, "snapshot.jpg", "image/jpeg")
+        with self._apprise.notify(
+            MENTION.sub("@\N{ZERO WIDTH SPACE}", message.body),
+            MENTION.sub("@\N{ZERO WIDTH SPACE}", message.title),
+            NotifyType.WARNING if message.is_bad_news else NotifyType.INFO,
+            NotifyFormat.TEXT,
+            attach=picture or None,
+            timeout=TIMEOUT_S,
+            log_level=logging.DEBUG,
+        ) as result:
+            if not result:
+                raise _failure(result)
+
+
+class LeftOut(NamedTuple):
+    """A message that some addresses of a URL still lack."""
+
+    message: Message
+    addresses: list[Address]
+    tried_at: float
+    retries: int
 
 
 class Recipient:
@@ -37,37 +104,84 @@ class Recipient:
                 "expected a whole Apprise URL, such as ntfys://HOST/TOPIC or "
                 "mailtos://USER:PASSWORD@HOST?to=ADDRESS"
             )
-        self._apprise = Apprise(service, asset=asset)
+        self._addresses = list(map(Address, _one_for_each_address(service)))
+        self._failures: dict[Address, DeliveryError] = {}
+        self._left_out: deque[LeftOut] = deque(maxlen=MOST_LEFT_OUT)
+
+    @property
+    def warning(self) -> str | None:
+        """Names an address whose latest message failed, by its place, since URLs are secret."""
+        for address, error in self._failures.items():
+            number, count = self._addresses.index(address) + 1, len(self._addresses)
+            return f"address {number} of its {count} fails: {error}"
+        return None
 
     def send(self, message: Message) -> bool:
-        """A service that refuses the picture gets the words alone. Returns whether it took all."""
-        try:
-            self._send(message)
-        except RefusalError:
-            if not message.picture:
-                raise
-            self._send(message._replace(picture=None))
-            return False
-        return True
+        """Raises only if no address took it. Returns whether those that did took the picture."""
+        taken = self._offer(message, self._addresses)
+        if not taken:
+            failures, self._failures = self._failures, {}
+            raise failures[self._addresses[0]]
+        self._keep(message, list(self._failures), retries=0)
+        return all(taken)
 
-    def _send(self, message: Message) -> None:
-        picture = message.picture and AttachMemory(message.picture, "snapshot.jpg", "image/jpeg")
-        with self._apprise.notify(
-            MENTION.sub("@\N{ZERO WIDTH SPACE}", message.body),
-            MENTION.sub("@\N{ZERO WIDTH SPACE}", message.title),
-            NotifyType.WARNING if message.is_bad_news else NotifyType.INFO,
-            NotifyFormat.TEXT,
-            attach=picture or None,
-            timeout=TIMEOUT_S,
-        ) as result:
-            if result:
+    def keep_up(self) -> None:
+        """Offers an earlier message again to the addresses that missed it, and to no other."""
+        for left in self._left_out:
+            if time.monotonic() - left.tried_at >= LEFT_OUT_PAUSES_S[left.retries]:
+                self._left_out.remove(left)
+                self._offer(left.message, left.addresses)
+                failed = [x for x in left.addresses if x in self._failures]
+                self._keep(left.message, failed, left.retries + 1)
                 return
-            said = " ".join(entry.message for entry in result.logs())
-            if result.timeout_count:
-                raise DeliveryError(f"no answer for {TIMEOUT_S:g} s")
-        if status := re.search(r"error=([45]\d\d)\b", said):
-            is_refusal = status[1] < "500" and status[1] not in ("408", "429")
-            raise (RefusalError if is_refusal else DeliveryError)(f"it answered {status[1]}")
-        if "connection error" in said.lower():
-            raise DeliveryError("it cannot be reached, or refused the login")
-        raise RefusalError("it did not take the message")
+
+    def _keep(self, message: Message, addresses: list[Address], retries: int) -> None:
+        if addresses and retries < len(LEFT_OUT_PAUSES_S):
+            self._left_out.append(LeftOut(message, addresses, time.monotonic(), retries))
+
+    def _offer(self, message: Message, addresses: list[Address]) -> list[bool]:
+        """For each address that took the message, whether it took the picture too."""
+        taken = []
+        for place, address in enumerate(addresses):
+            try:
+                taken.append(address.send(message))
+                self._failures.pop(address, None)
+            except UnreachableError as error:
+                self._failures |= dict.fromkeys(addresses[place:], error)
+                break
+            except DeliveryError as error:
+                self._failures[address] = error
+        return taken
+
+
+def _one_for_each_address(service: Any) -> list[Any]:
+    """Apprise gives one verdict for a whole URL, which would hide who has the message."""
+    if isinstance(service, NotifyEmail):
+        service.targets += [(False, x) for x in sorted(service.cc | service.bcc)]
+        service.cc, service.bcc = set(), set()
+    for name in "targets", "topics", "channels":
+        addresses = vars(service).get(name)
+        if isinstance(addresses, list) and len(addresses) == len(service) > 1:
+            singles = [copy(service) for _ in addresses]
+            for single, address in zip(singles, addresses, strict=True):
+                setattr(single, name, [address])
+            return singles
+    return [service]
+
+
+def _failure(result: AppriseResult) -> DeliveryError:
+    """Apprise tells the cause only in its log."""
+    if result.timeout_count:
+        return UnreachableError(f"no answer for {TIMEOUT_S:g} s")
+    entries = list(result.logs())
+    said = " ".join(x.message for x in entries if x.level != "DEBUG")
+    raised = " ".join(x.message for x in entries if x.message.startswith("Socket Exception"))
+    if smtp := re.search(r"\(([45]\d\d), b?['\"]", raised):
+        if smtp[1] in ("530", "534", "535"):
+            return AccountError(f"it refused the login ({smtp[1]})")
+        return (BusyError if smtp[1] < "500" else DeliveryError)(f"it answered {smtp[1]}")
+    if http := re.search(r"(?:error|code|status)[=: ]+([45]\d\d)\b", said):
+        return (BusyError if http[1] == "429" else DeliveryError)(f"it answered {http[1]}")
+    if "connection error" in said.lower():
+        return UnreachableError("it cannot be reached")
+    return DeliveryError("it did not take the message")
