@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 JOBS ?= 2
+NEWEST_PYTHON ?= python3.14
+NEWEST = .venv-newest
 BIN = $(VENV)/bin
 TEST_EXTRAS = cluster,live,sapient,train,dev
 # The tests start many processes, and each would compile the package anew.
@@ -8,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Tests run side by side, where threads that spin for one another waste the cores.
 ONE_THREAD = OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive OPENCV_FOR_THREADS_NUM=1
 
-.PHONY: demo test test-quick test-live test-rest lint format
+.PHONY: demo test test-quick test-live test-rest test-newest lint format
 
 demo: $(VENV)/.for-running
 	$(BIN)/skyspeck demo
@@ -34,6 +36,16 @@ test-live: $(VENV)/.for-testing
 test-rest: $(VENV)/.for-testing
 	$(ONE_THREAD) nice $(BIN)/pytest --quiet --ignore tests/live \
 		--numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
+
+# As a user gets it today: the wheel, the latest releases of its dependencies, and no PyTorch.
+test-newest:
+	$(NEWEST_PYTHON) -m venv --clear $(NEWEST)
+	$(NEWEST)/bin/pip wheel --quiet --no-deps --wheel-dir $(NEWEST) .
+	$(NEWEST)/bin/pip install --quiet --no-compile "$$(ls $(NEWEST)/*.whl)[live]" pytest
+	env -u PYTHONPATH $(ONE_THREAD) $(NEWEST)/bin/pytest --quiet --disable-warnings \
+		tests/cli/test_demo.py tests/sources
+	env -u PYTHONPATH $(NEWEST)/bin/pytest --quiet --disable-warnings \
+		-k "tls or certificate or hands_out" tests/live/test_outlets.py tests/live/equipment/test_tak.py
 
 lint: $(VENV)/.for-testing
 	$(BIN)/ruff check .

@@ -20,6 +20,7 @@ from skyspeck.cli import archive_run
 from skyspeck.core.detections import Detections
 from skyspeck.core.settings import Settings
 from skyspeck.pipeline import camera as pipeline
+from skyspeck.runtime import models
 from skyspeck.runtime.models import SHIPPED
 
 PROGRESS = Path(".skyspeck-progress")
@@ -114,6 +115,7 @@ def test_other_settings_reuse_nothing(detect, searched, option):
 @pytest.mark.parametrize("name", ["weights", "classifier", "ignore", "shipped.onnx", "code.py"])
 def test_the_content_of_every_file_behind_the_rows_counts(tmp_path, monkeypatch, name):
     monkeypatch.setattr(fingerprints, "PACKAGE", tmp_path)
+    monkeypatch.setattr(models, "SHIPPED", tmp_path)
     file = tmp_path / name
     settings = Settings() if file.suffix else Settings(**{name: file})
     prints = []
@@ -121,6 +123,24 @@ def test_the_content_of_every_file_behind_the_rows_counts(tmp_path, monkeypatch,
         file.write_text(content)
         prints.append(fingerprints.method_fingerprint(settings))
     assert prints[0] == prints[2] != prints[1]
+
+
+@pytest.mark.parametrize("sensor", ["thermal", "visible"])
+def test_every_model_that_a_pipeline_opens_counts(sensor, tmp_path, monkeypatch):
+    """A copy of the shipped model, with all of its parts, stands for the user's own."""
+    for shipped in SHIPPED.glob(f"{sensor}.*onnx"):
+        shutil.copy(shipped, tmp_path / shipped.name.replace(sensor, "mine[1]", 1))
+    settings, opened = Settings(weights=tmp_path / "mine[1].onnx"), set()
+    real = models._open
+    monkeypatch.setattr(models, "_open", lambda x, *a, **k: opened.add(x) or real(x, *a, **k))
+    pipeline.CameraPipeline(sensor, weights=settings.weights)
+    assert settings.weights in opened and opened <= set(models.model_files(settings.weights))
+
+    prints = [fingerprints.method_fingerprint(settings)]
+    for path in [*tmp_path.iterdir(), tmp_path / "mine[1].new.onnx"]:
+        path.write_text("changed")
+        prints.append(fingerprints.method_fingerprint(settings))
+    assert len(set(prints)) == len(prints)
 
 
 def test_a_worker_with_other_weights_ends_the_run(detect, monkeypatch):

@@ -5,6 +5,7 @@ import shutil
 import sys
 import threading
 import time
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,10 +13,12 @@ import pytest
 from live_rig import Subscriber, wait_for
 
 from skyspeck.core.errors import InputError
+from skyspeck.live import backoff
 from skyspeck.live import supervisor as supervising
 from skyspeck.live.cameras import health
 from skyspeck.live.cameras.steadiness import Steadiness
 from skyspeck.prepare.health import PictureMonitor
+from skyspeck.sources.streams import receiver
 from skyspeck.sources.video_pixels import pixels_of
 
 
@@ -219,3 +222,29 @@ def test_a_faulty_file_is_refused_and_the_old_one_stays(supervisor_of, site_file
     site_file(quiet)
     supervisor.reload()
     assert not supervisor.problems()
+
+
+def test_a_refused_login_is_not_tried_again_until_a_reload(supervisor_of, rtsp_server, monkeypatch):
+    tries, real = [], receiver.open_video
+    monkeypatch.setattr(receiver, "open_video", lambda *a: tries.append(a) or real(*a))
+    monkeypatch.setattr(backoff, "FIRST_PAUSE_S", 0.0)
+    supervisor = supervisor_of({"source": rtsp_server("right").url("main", "admin:wrong@")})
+    (offline,) = wait_for(lambda: supervisor.events("camera_offline"))
+    assert "401" in offline["reason"] and "next try is after 3 minutes" in offline["reason"]
+    camera = supervisor.cameras["north"]
+    camera.unanswered_s = 50
+    wait_for(lambda: not camera.unanswered_s)
+    assert len(tries) == 1
+    supervisor.reload()
+    wait_for(lambda: len(tries) == 2)
+
+
+def test_a_reload_notices_a_new_part_of_a_model(supervisor_of, quiet, tmp_path):
+    (tmp_path / "mine.onnx").write_text("a model")
+    supervisor = supervisor_of(quiet | {"weights": "mine.onnx"})
+    cameras = [supervisor.cameras["north"]]
+    for part in "one", "one", "two":
+        (tmp_path / "mine.part.onnx").write_text(part)
+        supervisor.reload()
+        cameras.append(supervisor.cameras["north"])
+    assert [a is b for a, b in pairwise(cameras)] == [False, True, False]

@@ -17,14 +17,17 @@ PLAYLIST = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n"
 
 @pytest.fixture
 def camera(tmp_path, write_video, noise, monkeypatch, request):
-    """Serves a clip over TLS, with a certificate that it has signed itself."""
+    """Serves a clip over TLS, with a certificate from an authority that was made the plain way."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     clip = write_video(tmp_path / "served.ts", noise(5, 32, 32), "libx264").read_bytes()
     pem, key = tmp_path / "camera.pem", tmp_path / "camera.key"
     openssl = shutil.which("openssl") or pytest.skip("needs openssl")
-    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=camera -addext"
+    make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj"
     name = f"subjectAltName=IP:{getattr(request, 'param', '127.0.0.1')}"
-    subprocess.run([openssl, *make.split(), name, "-out", pem, "-keyout", key], check=True)
+    ca, ca_key = tmp_path / "ca.pem", tmp_path / "ca.key"
+    subprocess.run([openssl, *make.split(), "/CN=ca", "-out", ca, "-keyout", ca_key], check=True)
+    signed = "/CN=camera", "-CA", ca, "-CAkey", ca_key, "-addext", name
+    subprocess.run([openssl, *make.split(), *signed, "-out", pem, "-keyout", key], check=True)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -51,7 +54,7 @@ def camera(tmp_path, write_video, noise, monkeypatch, request):
     context.load_cert_chain(pem, key)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.requests, server.pem, server.segment = [], pem, "clip.ts"
+        server.requests, server.pem, server.segment = [], ca, "clip.ts"
         server.url = f"https://admin:s3c@127.0.0.1:{server.server_port}/clip.ts"
         server.fingerprint = sha256(ssl.PEM_cert_to_DER_cert(pem.read_text())).hexdigest()
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

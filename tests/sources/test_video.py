@@ -251,3 +251,11 @@ def test_the_counts_below_an_infiray_picture_are_read(tmp_path, noise, is_raw):
         container.mux(stream.encode(av.VideoFrame.from_ndarray(pairs, "yuyv422")))
     (frame,) = read_frames(tmp_path / "a.nut", colour=False)
     assert np.array_equal(frame.pixels, counts) if is_raw else frame.size_wh == (256, 384)
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path, write_video, noise):
+    path = write_video(tmp_path / "a.mkv", noise(3, 32, 32))
+    assert b"Lavf" in path.read_bytes()
+    (odd := tmp_path / "recording.001").write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert [len(list(source.frames())) for source in find_sources([tmp_path])] == [3, 3]
+    assert len(list(read_frames(odd))) == 3

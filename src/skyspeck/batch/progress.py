@@ -18,13 +18,13 @@ from skyspeck.core.settings import Settings
 from skyspeck.outputs.files.new_files import write_whole
 from skyspeck.outputs.reports.report import Reviewed
 from skyspeck.outputs.reports.sightings import Tally
+from skyspeck.runtime.models import fingerprint_of_models
 from skyspeck.sources import Source
 from skyspeck.sources.finding import unlisted_videos
 from skyspeck.sources.names import is_video
 
 ROWS, OUTCOME = "rows.csv", "outcome.json"
 PACKAGE = Path(__file__).parents[1]
-PACKAGE_SUFFIXES = {".onnx", ".py"}
 FORMAT_VERSION = 1
 MARK = "skyspeck-progress-format-"
 """The version is in an empty file's name, so that it cannot be half written."""
@@ -72,11 +72,11 @@ def method_fingerprint(settings: Settings) -> str:
     """Of the settings, the files that they name, and Skyspeck's own code and weights."""
     choices = asdict(settings)
     del choices["threads"]  # They change the speed only.
-    named = settings.weights, settings.classifier, *settings.ignore
     # Unlike `Path.is_file`, this takes a polygon that is too long for a file's name.
-    files = [Path(name) for name in named if name and os.path.isfile(name)]  # noqa: PTH113
-    own = (path for path in PACKAGE.rglob("*") if path.suffix in PACKAGE_SUFFIXES)
-    return _digest(choices, [*map(_content, files)], sorted(map(_content, own)))
+    masks = [Path(name) for name in settings.ignore if os.path.isfile(name)]  # noqa: PTH113
+    models = fingerprint_of_models(settings.weights, settings.classifier)
+    code = sorted(map(_content, PACKAGE.rglob("*.py")))
+    return _digest(choices, [*map(_content, masks)], models, code)
 
 
 def source_fingerprint(source: Source, method: str, out: Path | None) -> str | None:

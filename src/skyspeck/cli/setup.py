@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from skyspeck.cli.messages import counted, say, say_error
-from skyspeck.core.errors import InputError
+from skyspeck.core.errors import InputError, LoginError
 from skyspeck.core.settings import Sensor, tidy_fingerprint
 
 if TYPE_CHECKING:
@@ -119,7 +119,6 @@ class Logins:
     def inspect(self, url: str, trust: "Trust") -> "tuple[Inspection, Login]":
         from skyspeck.live.equipment.inspection import inspect
         from skyspeck.live.equipment.new_site import Login
-        from skyspeck.live.equipment.onvif import LoginError
 
         user, password = self._latest
         for tries_left in reversed(range(MOST_LOGINS)):

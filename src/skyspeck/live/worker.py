@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 
-from skyspeck.live.backoff import LONGEST_PAUSE_S, pauses
+from skyspeck.core.errors import LoginError
+from skyspeck.live.backoff import LONGEST_PAUSE_S, Backoff
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,8 @@ class Worker(threading.Thread):
         """Why the latest step failed."""
         self.unanswered_s = 0.0
         """Raised by the supervisor, and put back by every sign of life."""
+        self.is_login_refused = False
+        """It is sitting out the long pause that follows a refusal."""
         self.is_finished = False
         self._stopping = threading.Event()
 
@@ -36,19 +39,21 @@ class Worker(threading.Thread):
         self._stopping.set()
 
     def run(self) -> None:
-        waits = pauses()
+        backoff = Backoff()
         while self._has_work():
             started = time.monotonic()
             try:
                 self.step()
             except Exception as error:  # Whatever it is, the site must not lose this thread.
                 if time.monotonic() - started > LONGEST_PAUSE_S:
-                    waits = pauses()
+                    backoff = Backoff()
                 self.answer()
-                self._recover(error, next(waits))
+                self.is_login_refused = isinstance(error, LoginError)
+                self._recover(*backoff.after(error))
+                self.is_login_refused = False
             else:
                 self._report(None)
-                waits = pauses()
+                backoff = Backoff()
             self.answer()
         self.is_finished = True
 
@@ -57,7 +62,13 @@ class Worker(threading.Thread):
 
     def _recover(self, error: Exception, pause_s: float) -> None:
         self._report(cause_of(error))
-        self._stopping.wait(pause_s)
+        self._pause(pause_s)
+
+    def _pause(self, seconds: float) -> None:
+        """However long it is, it does not pass for a hang."""
+        end = time.monotonic() + seconds
+        while (left_s := end - time.monotonic()) > 0 and not self._stopping.wait(min(left_s, 1)):
+            self.answer()
 
     def _report(self, fault: str | None) -> None:
         if fault and fault != self.fault:

@@ -1,7 +1,9 @@
 """Model files: ONNX, with the kind, format version and settings stored inside."""
 
+import glob
 import json
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +54,25 @@ def load_model(
 def named_file(weights: str, shipped: str) -> Path:
     """The file that a user means by a path, or by the word `shipped`."""
     return SHIPPED / shipped if weights == "shipped" else Path(weights)
+
+
+def model_files(*named: Path | str | None) -> list[Path]:
+    """Every file that a run may load when it is given these models.
+
+    Those are the shipped ones, and each `NAME.onnx` with any `NAME.PART.onnx` that lies beside it.
+    """
+    files = sorted(SHIPPED.glob("*.onnx"))
+    for path in map(Path, filter(None, named)):
+        files += [path, *sorted(path.parent.glob(f"{glob.escape(path.stem)}.*.onnx"))]
+    return list(filter(Path.is_file, files))
+
+
+def fingerprint_of_models(*named: Path | str | None) -> str:
+    """It changes when any of their `model_files` changes, appears or goes."""
+    digest = sha256()
+    for path in model_files(*named):
+        digest.update(ascii(path.name).encode() + sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
 
 
 def kind_of_model(path: Path) -> str:

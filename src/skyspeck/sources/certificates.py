@@ -31,6 +31,15 @@ class Trust(NamedTuple):
         return str(self.ca) if self.ca else ssl.get_default_verify_paths().cafile
 
 
+def client_context(cafile: Path | str | None = None, cadata: str | None = None) -> ssl.SSLContext:
+    """Believes these authorities, or else this computer's, in the same way on every Python."""
+    context = ssl.create_default_context(cafile=cafile, cadata=cadata)
+    # The strict check, which is usual from Python 3.13, refuses what `openssl req -x509` makes.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The file may hold only an intermediate.
+    return context
+
+
 def is_tls(url: str) -> bool:
     return url.partition(":")[0].lower() in PORT_OF_SCHEME
 
@@ -84,7 +93,7 @@ def refusal(url: str, trust: Trust, timeout_s: float) -> str | None:
 def connect_trusted(url: str, trust: Trust, timeout_s: float) -> ssl.SSLSocket:
     """Not a byte, and so no password, goes to a server with another certificate."""
     if not trust.fingerprint:
-        return _connect(url, timeout_s, ssl.create_default_context(cafile=trust.authorities))
+        return _connect(url, timeout_s, client_context(trust.authorities))
     connection = _connect(url, timeout_s)
     if _fingerprint(connection) != trust.fingerprint:
         connection.close()

@@ -27,6 +27,8 @@ BAD_HEADER = f"its header is damaged, or claims a picture {TOO_LARGE}"
 """FFmpeg rejects an absurd size before we can see it, and does not say so."""
 SHORTEST_GAP_S = 1.0
 GAPS_NAMED = 3
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+"""For `av.open`. PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8."""
 
 log = logging.getLogger(__name__)
 

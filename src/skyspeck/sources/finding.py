@@ -12,6 +12,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
 from skyspeck.core.pixels import MAX_PIXELS
 from skyspeck.core.settings import DEFAULT_FPS
+from skyspeck.sources.decoding import ANY_TAGS
 from skyspeck.sources.images import has_pages
 from skyspeck.sources.names import (
     UNREAD_SUFFIXES,
@@ -61,7 +62,7 @@ def _holds_video(path: Path) -> bool:
         with path.open("rb") as file:
             if b"\0" not in file.read(1024):
                 return False
-        with av.open(f"file:{path}", options=options, metadata_errors="replace") as container:
+        with av.open(f"file:{path}", options=options, **ANY_TAGS) as container:
             return bool(container.streams.video)
     except (OSError, av.FFmpegError):
         return False

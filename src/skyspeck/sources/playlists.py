@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from io import BytesIO
 from urllib import request
+from urllib.error import HTTPError
 
 from skyspeck.sources.certificates import Trust, connect_trusted, refusal
 from skyspeck.sources.urls import Endpoint, origin_of, with_escaped_login
@@ -24,6 +25,7 @@ class Fetcher:
         """The playlist's, without the login."""
         self.problem: str | None = None
         """Why the last file that failed did so. FFmpeg sees only that it is empty."""
+        self.is_login_refused = False
         self._trust, self._timeout_s = trust, timeout_s
         self._moved: dict[str, str] = {}
 
@@ -75,6 +77,7 @@ class Fetcher:
             if "certificate" in cause:
                 cause = refusal(asked, self._trust, self._timeout_s) or cause
             self.problem = cause
+            self.is_login_refused = isinstance(error, HTTPError) and error.code == 401
             return BytesIO()
 
 

@@ -13,14 +13,14 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from skyspeck.core.errors import InputError
+from skyspeck.core.errors import InputError, LoginError
 from skyspeck.core.frames import Frame
 from skyspeck.core.pixels import MAX_PIXELS, check_size
 from skyspeck.core.settings import DEFAULT_FPS
 from skyspeck.prepare.palettes import HeatReader
 from skyspeck.sources.certificates import Trust, checked, is_tls, refusal
 from skyspeck.sources.clock import stated_period
-from skyspeck.sources.decoding import BAD_HEADER, decode
+from skyspeck.sources.decoding import ANY_TAGS, BAD_HEADER, decode
 from skyspeck.sources.playlists import Fetcher, is_secure_playlist
 from skyspeck.sources.urls import is_url, without_secrets
 from skyspeck.sources.video_pixels import pixels_of
@@ -29,6 +29,8 @@ NETWORK_TIMEOUT_S = 10.0
 NETWORK_PROTOCOLS = "crypto,http,httpproxy,https,rtmp,rtmps,rtp,rtsp,rtsps,srt,srtp,tcp,tls,udp"
 TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}
 """FFmpeg would play these text files as pictures of their letters."""
+LOGIN_ERRORS = av.HTTPUnauthorizedError, av.HTTPForbiddenError
+"""RTSP's too. Some cameras answer 403 once they have locked an address out."""
 LOGIN_ADVICE = (
     "check the user and password, and set the camera's digest algorithm to MD5 if it is SHA-256"
 )
@@ -110,8 +112,10 @@ def open_video(
         refused = fetcher.problem if fetcher else None
         if not fetcher and container is None and is_url(location) and is_tls(str(location)):
             refused = refusal(str(location), trust, timeout_s)
+        is_login = isinstance(error, LOGIN_ERRORS) or bool(fetcher and fetcher.is_login_refused)
+        cause = refused or _cause(error, location, timeout_s)
         # Not chained: FFmpeg's error quotes the URL with its password.
-        raise InputError(f"{name}: {refused or _cause(error, location, timeout_s)}") from None
+        raise (LoginError if is_login else InputError)(f"{name}: {cause}") from None
 
 
 def _moving_pictures(container: InputContainer) -> list[VideoStream]:
@@ -144,13 +148,7 @@ def _opened(
             address, more, form = str(location), {}, "v4l2"
         yield stack.enter_context(
             av.open(
-                address,
-                "r",
-                form,
-                options | more,
-                timeout=timeout,
-                metadata_errors="replace",
-                io_open=fetcher,
+                address, "r", form, options | more, timeout=timeout, io_open=fetcher, **ANY_TAGS
             )
         )
 

@@ -30,6 +30,7 @@ from skyspeck.live.storage.store import Store
 from skyspeck.live.worker import Worker, cause_of
 from skyspeck.outputs.publishers.events import Sighted
 from skyspeck.pipeline.camera import CameraPipeline, FrameResult
+from skyspeck.runtime.models import fingerprint_of_models
 from skyspeck.sources.streams.feed import LiveFrame, choose_live_sensor, live_frames
 from skyspeck.sources.streams.receiver import FootageEndedError, Receiver
 from skyspeck.sources.video import count_frames, shown_name
@@ -74,7 +75,7 @@ class Camera(Worker):
         self.start_line = threading.Barrier(1)
         self._site, self._store, self._archive, self._controls = site, store, archive, controls
         self._incidents, self._storm = incidents, StormGauge()
-        self._models_changed = _last_changes(config)
+        self._models = fingerprint_of_models(config.weights, config.classifier)
         self._receiver: Receiver | None = None
         self._is_warm, self._pipeline_started = False, time.monotonic()
         # A file that is no video, and unusable weights, are refused before anything runs.
@@ -101,7 +102,10 @@ class Camera(Worker):
 
     def serves(self, config: CameraConfig) -> bool:
         """Whether it runs with these settings, and with their models as the files now are."""
-        return config == self.config and _last_changes(config) == self._models_changed
+        if self.is_login_refused or (self.head and self.head.is_login_refused):
+            return False  # The password may have been put right in the camera.
+        models = fingerprint_of_models(config.weights, config.classifier)
+        return (config, models) == (self.config, self._models)
 
     def run(self) -> None:
         if self.head:
@@ -211,7 +215,7 @@ class Camera(Worker):
             log.warning("%s: still offline: %s", self.name, reason)
         if isinstance(error, FootageEndedError):
             self.stop()
-        self._stopping.wait(pause_s)
+        self._pause(pause_s)
 
 
 def line_up(cameras: Iterable[Camera]) -> None:
@@ -236,14 +240,6 @@ def with_learnt_classifier(site: Site, state: Path) -> Site:
         return site
     cameras = [x.model_copy(update={"classifier": x.classifier or learnt}) for x in site.camera]
     return site.model_copy(update={"camera": cameras})
-
-
-def _last_changes(camera: CameraConfig) -> list[int]:
-    return [
-        path.stat().st_mtime_ns
-        for path in (camera.weights, camera.classifier)
-        if path and path.is_file()
-    ]
 
 
 def pipeline_of(camera: CameraConfig, sensor: Sensor, site: Site) -> CameraPipeline:

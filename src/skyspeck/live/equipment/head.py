@@ -13,14 +13,12 @@ from skyspeck.core.geometry import Pose
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.equipment.follower import Follower
 from skyspeck.live.equipment.mount import Setting, angle_between, turn, width_of
-from skyspeck.live.equipment.onvif import Device, LoginError, connected
+from skyspeck.live.equipment.onvif import Device, connected
 from skyspeck.live.worker import Worker
 from skyspeck.outputs.publishers.events import Event, Position
 from skyspeck.sources.certificates import Trust
 
 READ_EVERY_S, TIMEOUT_S = 0.1, 3.0
-LOGIN_EVERY_S = 50.0
-"""Cameras lock an account that is tried often with a wrong password."""
 KEPT_READINGS = 100
 TIMING_DOUBT_S, LONGEST_GAP_S = 0.1, 1.0
 FASTEST_TURN, FASTEST_ZOOM = 10.0, 0.5
@@ -139,9 +137,6 @@ class Head(Worker):
         if follower.is_yielding(now) and not was_yielding:
             log.info("%s: someone else is turning it, so it follows nothing", self._camera.name)
         return command
-
-    def _recover(self, error: Exception, pause_s: float) -> None:
-        super()._recover(error, LOGIN_EVERY_S if isinstance(error, LoginError) else pause_s)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A connection to a camera's ONVIF services, whose failures are told in plain words."""
 
-import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,16 +10,12 @@ from urllib.parse import urlsplit
 import httpx
 from onveef import OnvifClient, envelopes, exceptions, parsers
 
-from skyspeck.core.errors import InputError
-from skyspeck.sources.certificates import Trust, checked, is_tls, refusal
+from skyspeck.core.errors import InputError, LoginError
+from skyspeck.sources.certificates import Trust, checked, client_context, is_tls, refusal
 from skyspeck.sources.urls import Endpoint
 
 DEVICE_SERVICE = "/onvif/device_service"
 CLOCK_TOLERANCE_S = 5
-
-
-class LoginError(InputError):
-    """The camera refuses the user or the password."""
 
 
 class Device(OnvifClient):
@@ -49,7 +44,7 @@ def connected(url: str, trust: Trust, timeout_s: float) -> Iterator[Device]:
     with checked(url, trust, timeout_s) as (address, _):
         login, parts = Endpoint.of(address), urlsplit(address)
         path = parts.path if parts.path.strip("/") else DEVICE_SERVICE
-        tls = ssl.create_default_context(cafile=trust.authorities) if is_tls(address) else False
+        tls = client_context(trust.authorities) if is_tls(address) else False
         device = Device(
             f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}",
             username=login.user or "",

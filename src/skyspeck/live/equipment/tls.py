@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import (
 from skyspeck.core.errors import InputError
 from skyspeck.live.config.publishers import Connection
 from skyspeck.live.equipment.data_package import DataPackage, KeyStore
+from skyspeck.sources.certificates import client_context
 
 USUAL_PASSWORD = "atakatak"
 """What TAK servers protect their files with, unless they are told otherwise."""
@@ -34,12 +35,10 @@ def tls_of(connection: Connection, package: DataPackage | None = None) -> ssl.SS
                 "ask for a package with one, or give a .p12 file as certificate"
             )
     if authority:
-        context = ssl.create_default_context(cadata=_chain(authority, "ca_password").decode())
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Home-made authorities seldom pass it.
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # It may hold only an intermediate.
+        context = client_context(cadata=_chain(authority, "ca_password").decode())
     else:
         try:
-            context = ssl.create_default_context(cafile=connection.ca)
+            context = client_context(connection.ca)
         except ssl.SSLError as error:
             raise InputError(f"{connection.ca}: not a certificate in PEM form") from error
     if client:

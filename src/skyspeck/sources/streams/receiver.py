@@ -13,7 +13,7 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from skyspeck.core.errors import InputError
+from skyspeck.core.errors import InputError, LoginError
 from skyspeck.core.settings import DEFAULT_FPS
 from skyspeck.sources.certificates import Trust
 from skyspeck.sources.clock import LONGEST_STEP_S, Clock, stated_period
@@ -81,7 +81,8 @@ class Receiver:
         try:
             container, self.stream = opened.enter_context(self._open())
         except InputError as error:
-            if time.monotonic() < deadline or "certificate" in str(error):
+            is_answer = isinstance(error, LoginError) or "certificate" in str(error)
+            if is_answer or time.monotonic() < deadline:
                 raise
             # FFmpeg's RTSP client calls silence invalid data.
             raise InputError(f"no answer for {CONNECT_TIMEOUT_S:g} s") from None
@@ -135,7 +136,7 @@ class Receiver:
             except av.FFmpegError as error:  # Its full text quotes the URL with its password.
                 end = InputError(str(error.strerror))
             except InputError as error:
-                end = InputError(str(error))
+                end = type(error)(str(error))
             finally:
                 with self._changed:
                     self._end = end
