@@ -8,8 +8,7 @@ MODULES_OF_EXTRA = {
     "cluster": {"ray"},
     "live": {
         *("apprise", "argon2", "fastapi", "httpx", "paho", "prometheus_client"),
-        *("cryptography", "defusedxml", "onveef"),
-        *("pydantic", "pydantic_core", "starlette", "uvicorn"),
+        *("cryptography", "pydantic", "pydantic_core", "starlette", "uvicorn"),
     },
     "sapient": {"sapient_msg", "ulid"},
     "train": {"onnx", "onnxscript", "safetensors", "torch"},

@@ -92,7 +92,7 @@ def setup(
 
 def _found() -> list[str]:
     """A person chooses, since each device that is taken is sent the login."""
-    from skyspeck.live.equipment.inspection import discover
+    from skyspeck.live.equipment.discovery import discover
 
     say("Looking for cameras...", "dim")
     if not (found := discover()):

@@ -34,7 +34,7 @@ def onvif_camera(cleanup, monkeypatch, tmp_path):
 
         def answer(action, body):
             camera.asked.append(body)
-            own = (x for name, x in camera.answers.items() if f":{name}" in body)
+            own = (x for name, x in camera.answers.items() if f"<{name} " in body)
             return service._wrap_envelope(x) if (x := next(own, None)) else handle(action, body)
 
         # The specification has a camera tell anyone its time, which ipycam does not.

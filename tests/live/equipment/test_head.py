@@ -61,7 +61,7 @@ def test_a_faulty_head_is_a_problem_and_holds_back_no_alert(
 ):
     address = onvif_camera().address
     if fault == "silence":
-        monkeypatch.setattr("skyspeck.live.equipment.head.TIMEOUT_S", 0.2)
+        monkeypatch.setattr("skyspeck.live.equipment.steering.TIMEOUT_S", 0.2)
         address = f"{LOOPBACK}:{cleanup(socket.create_server((LOOPBACK, 0))).getsockname()[1]}"
     supervisor = supervisor_of(hovering | ptz(address, password="hunter2"))
     assert wait_for(lambda: supervisor.events("alert"))[0]["azimuth"] is None

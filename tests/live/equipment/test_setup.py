@@ -11,7 +11,7 @@ import pytest
 from live_rig import LOOPBACK, RtspCamera, free_port
 
 from skyspeck.live.config.site_file import read_site
-from skyspeck.live.equipment import inspection, new_site
+from skyspeck.live.equipment import discovery, inspection, new_site
 from skyspeck.sources.certificates import Trust
 
 PASSWORD = "p@ss/w#rd"
@@ -127,21 +127,23 @@ def test_settings_that_erase_small_targets_and_secrets_in_a_streams_path(onvif_c
     )
 
 
+@pytest.mark.parametrize("kind", [b">tds:Device<", b">dn:NetworkVideoTransmitter<"])
 def test_discovery_runs_only_when_asked(
-    onvif_camera, streams, skyspeck_command, cleanup, monkeypatch
+    kind, onvif_camera, streams, skyspeck_command, cleanup, monkeypatch
 ):
     """The search goes to a responder on loopback in place of the multicast group."""
     camera, probes = onvif_camera(name="Gate"), []
     responder = cleanup(socket.socket(type=socket.SOCK_DGRAM))
     responder.bind((LOOPBACK, 0))
-    monkeypatch.setattr("onveef.wsdiscovery.WS_DISCOVERY_ADDRESS", LOOPBACK)
-    monkeypatch.setattr("onveef.wsdiscovery.WS_DISCOVERY_PORT", responder.getsockname()[1])
-    monkeypatch.setattr(inspection, "network_cards", lambda: [LOOPBACK])
+    monkeypatch.setattr(discovery, "GROUP", responder.getsockname())
+    monkeypatch.setattr(discovery, "network_cards", lambda: [LOOPBACK])
 
     def respond():
         with suppress(OSError):
-            probe, sender = responder.recvfrom(9000)
-            probes.append(probe)
+            while not any(kind in probe for probe in probes):
+                probe, sender = responder.recvfrom(9000)
+                probes.append(probe)
+            responder.sendto(b"no XML", sender)
             responder.sendto(camera.onvif.create_probe_match("probe").encode(), sender)
 
     threading.Thread(target=respond, daemon=True).start()

@@ -4,8 +4,7 @@ import logging
 import math
 import time
 from bisect import bisect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from skyspeck.core.errors import InputError
@@ -13,12 +12,11 @@ from skyspeck.core.geometry import Pose
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.equipment.follower import Follower
 from skyspeck.live.equipment.mount import Setting, angle_between, turn, width_of
-from skyspeck.live.equipment.onvif import Device, connected
+from skyspeck.live.equipment.steering import CANNOT_FOLLOW, steered
 from skyspeck.live.worker import Worker
 from skyspeck.outputs.publishers.events import Event, Position
-from skyspeck.sources.certificates import Trust
 
-READ_EVERY_S, TIMEOUT_S = 0.1, 3.0
+READ_EVERY_S = 0.1
 KEPT_READINGS = 100
 TIMING_DOUBT_S, LONGEST_GAP_S = 0.1, 1.0
 FASTEST_TURN, FASTEST_ZOOM = 10.0, 0.5
@@ -82,6 +80,7 @@ class Head(Worker):
         self.mount, self.history, self._camera = camera.mount, History(), camera
         self._incidents, self._places = incidents, places
         self._home = self.mount.home and self.mount.pose_at(self.mount.setting_for(self.mount.home))
+        self._can_point = True
         self.follower: Follower | None = None
         if self.mount.config.follow and self._home:
             self.follower = Follower(camera.name, self.mount, time.time())
@@ -91,6 +90,8 @@ class Head(Worker):
     def problem(self) -> str | None:
         if self.fault:
             return f"{self.name} is not being read, so there are no bearings: {self.fault}"
+        if self.follower and not self._can_point:
+            return f"{self.name} follows nothing: {CANNOT_FOLLOW}"
         if self.follower and self.follower.is_disobeyed:
             return f"{self.name} takes commands but does not turn; check the user's right to PTZ"
         return None
@@ -107,21 +108,18 @@ class Head(Worker):
         return is_as_wide and angle_between(pose, self._home) < HOME_DEGREES
 
     def step(self) -> None:
-        with steered(self._camera) as (device, profile):
-            if not self.fault and (complaint := device.clock_complaint()):
+        with steered(self._camera) as steering:
+            self._can_point = steering.can_point
+            if not self.fault and (complaint := steering.device.clock_complaint):
                 log.warning("%s: %s", self._camera.name, complaint)
             while True:
-                asked_at, reading = time.monotonic(), read_setting(device, profile)
+                asked_at, reading = time.monotonic(), steering.read()
                 pose = self.mount.pose_at(reading)
                 self.history.add(Reading((asked_at + time.monotonic()) / 2, pose))
                 self._home = self._home or pose
                 is_last = self._stopping.is_set()
-                if command := self._command(reading, is_last):
-                    pan, tilt, zoom = command
-                    has_zoom = self.mount.config.zoom[-1] > 1
-                    device.ptz_absolute_move(
-                        profile_token=profile, pan=pan, tilt=tilt, zoom=zoom if has_zoom else None
-                    )
+                if steering.can_point and (command := self._command(reading, is_last)):
+                    steering.move_to(command)
                 if is_last:
                     return
                 self.answer()
@@ -139,34 +137,13 @@ class Head(Worker):
         return command
 
 
-@contextmanager
-def steered(camera: CameraConfig) -> Iterator[tuple[Device, str]]:
-    """The camera's device, and the token of the profile by which its head is reached."""
-    assert camera.ptz
-    with connected(camera.ptz.url, Trust(camera.ca, camera.fingerprint), TIMEOUT_S) as device:
-        tokens = [profile["token"] for profile in device.get_profiles() if "ptz" in profile]
-        if not tokens:
-            raise InputError("it offers no pan-tilt-zoom head by ONVIF")
-        if camera.ptz.profile not in (None, *tokens):
-            raise InputError(f"it has no such profile with a head; it has {', '.join(tokens)}")
-        yield device, camera.ptz.profile or tokens[0]
-
-
-def read_setting(device: Device, profile: str) -> Setting:
-    status = device.ptz_get_status(profile_token=profile)
-    if "pan" not in status:
-        raise InputError("it does not tell its position")
-    setting = Setting(status["pan"], status["tilt"], status.get("zoom", 0.0))
-    if not all(abs(value) <= 1.01 for value in setting):
-        raise InputError("it does not tell its position in ONVIF's generic space, from -1 to 1")
-    return setting
-
-
 def try_head(camera: CameraConfig) -> str:
     """What it says, in the words that help to fill in the site file. It is not turned."""
     assert camera.mount
-    with steered(camera) as (device, profile):
-        setting, clock = read_setting(device, profile), device.clock_complaint()
+    with steered(camera) as steering:
+        setting, clock = steering.read(), steering.device.clock_complaint
+    if camera.mount.config.follow and not steering.can_point:
+        raise InputError(CANNOT_FOLLOW)
     pose = camera.mount.pose_at(setting)
     return (
         f"is at pan {setting.pan:.3f}, tilt {setting.tilt:.3f}, zoom {setting.zoom:.3f}, which is "

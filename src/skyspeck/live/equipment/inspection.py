@@ -2,24 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
-from socket import AF_INET
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, urlsplit
-
-import psutil
-from onveef import envelopes, parsers, wsdiscovery
-from onveef.exceptions import OnvifError
+from xml.etree.ElementTree import Element
 
 from skyspeck.core.errors import InputError
-from skyspeck.live.equipment.onvif import Device, connected
+from skyspeck.live.equipment.onvif import Profile, connected
+from skyspeck.live.equipment.soap import number, text
 from skyspeck.sources.certificates import Trust
 from skyspeck.sources.urls import Endpoint, is_url, origin_of
 
-TIMEOUT_S, LISTEN_S = 8.0, 3.0
-CAMERAS = "dn:NetworkVideoTransmitter"
+TIMEOUT_S = 8.0
 PASSWORD = "\0"
 """Stands for it in a stream's path, where some cameras put it."""
 LEAST_FPS, LEAST_BITS_A_PIXEL, LONGEST_KEY_FRAME_GAP_S = 10, 0.03, 4
@@ -43,28 +37,6 @@ class Inspection(NamedTuple):
     clock_complaint: str | None
 
 
-def discover() -> dict[str, str]:
-    """The address and name of each camera that answers a multicast, on every network card."""
-    search = partial(wsdiscovery.discover, timeout_s=LISTEN_S, types=CAMERAS, ttl=1)
-    found = {}
-    with ThreadPoolExecutor() as pool:
-        for devices in pool.map(lambda card: search(interface_ip=card), network_cards()):
-            for device in devices:
-                if urls := [url for url in device.xaddrs if _host_of(url) and "@" not in url]:
-                    # Cameras also list link-local addresses, which seldom can be reached.
-                    url = min(urls, key=lambda url: "//169.254." in url or "//[" in url)
-                    found[url] = device.name or device.hardware
-    return dict(sorted(found.items()))
-
-
-def network_cards() -> list[str]:
-    """Cameras are often on a second network, which has no route and no name."""
-    addresses = (x for card in psutil.net_if_addrs().values() for x in card)
-    return [
-        x.address for x in addresses if x.family == AF_INET and not x.address.startswith("127.")
-    ]
-
-
 def device_url(address: str) -> str:
     """Takes a host, perhaps with a port, or the URL of a device service."""
     url = address.strip() if "://" in address else f"http://{address.strip()}"
@@ -81,28 +53,22 @@ def inspect(url: str, user: str, password: str, trust: Trust) -> Inspection:
     """Changes nothing in the device."""
     login = f"{quote(user, safe='')}:{quote(password, safe='')}"
     with connected(with_login(url, login), trust, TIMEOUT_S) as device:
-        by_source: dict[str, list[dict[str, Any]]] = {}
-        for profile in device.get_profiles():
-            if profile.get("video_encoder", {}).get("width"):
-                source = profile.get("video_source", {}).get("source_token", "")
-                by_source.setdefault(source, []).append(profile)
+        model = device.model()
+        by_source: dict[str, list[Profile]] = {}
+        for profile in device.profiles():
+            if profile.size_wh[0]:
+                by_source.setdefault(profile.source, []).append(profile)
         if not by_source:
             raise InputError("it offers no video stream by ONVIF")
-        sensors = {}
-        with suppress(OnvifError):
-            sensors = {sensor["token"]: sensor for sensor in device.get_video_sources()}
-        channels = []
+        channels, sensor_sizes = [], device.sensor_sizes()
         for source, profiles in by_source.items():
             best = max(profiles, key=_worth)
-            encoder = best["video_encoder"]
-            stream = _tidy(device.get_stream_uri(profile_token=best["token"]), url, password)
-            warnings = [*_of_stream(encoder, sensors.get(source, {})), *_of_image(device, source)]
-            head = next((x["token"] for x in (best, *profiles) if "ptz" in x), None)
-            size_wh = encoder["width"], encoder["height"]
-            channels.append(Channel(stream, size_wh, encoder.get("fps_limit"), head, warnings))
-        made = device.get_device_information()
-        model = f"{made.get('Manufacturer', '')} {made.get('Model', '')}".strip()
-        return Inspection(model, channels, device.clock_complaint())
+            stream = _tidy(device.stream_url(best), url, password)
+            warnings = [*_of_stream(best, sensor_sizes.get(source, best.size_wh))]
+            warnings += _of_image(device.imaging(source))
+            head = next((x.token for x in (best, *profiles) if x.head is not None), None)
+            channels.append(Channel(stream, best.size_wh, best.fps or None, head, warnings))
+        return Inspection(model, channels, device.clock_complaint)
 
 
 def with_login(url: str, login: str) -> str:
@@ -115,10 +81,9 @@ def _host_of(url: str) -> str | None:
     return None
 
 
-def _worth(profile: dict[str, Any]) -> tuple[int, bool, float]:
-    encoder = profile["video_encoder"]
-    is_video = encoder["encoding"].upper() != "JPEG"
-    return encoder["width"] * encoder["height"], is_video, encoder.get("fps_limit") or 0
+def _worth(profile: Profile) -> tuple[int, bool, float]:
+    width, height = profile.size_wh
+    return width * height, profile.encoding != "JPEG", profile.fps
 
 
 def _tidy(stream: str, device: str, password: str) -> str:
@@ -134,46 +99,37 @@ def _tidy(stream: str, device: str, password: str) -> str:
     return re.sub(rf"(?i)((?:pass(?:word|wd)?|pwd)=){value}", rf"\g<1>{PASSWORD}", tidy)
 
 
-def _of_stream(encoder: dict[str, Any], sensor: dict[str, Any]) -> Iterator[str]:
-    width, height, fps = encoder["width"], encoder["height"], encoder.get("fps_limit")
-    if width < 0.95 * sensor.get("width", 0):
+def _of_stream(profile: Profile, sensor_wh: tuple[int, int]) -> Iterator[str]:
+    (width, height), fps = profile.size_wh, profile.fps
+    if width < 0.95 * sensor_wh[0]:
         yield (
             f"its best stream is {width}×{height}, but its sensor has "
-            f"{sensor['width']}×{sensor['height']}; raise the resolution, which sets the range"
+            f"{sensor_wh[0]}×{sensor_wh[1]}; raise the resolution, which sets the range"
         )
     if not fps:
         return
     if fps < LEAST_FPS:
         yield f"it sends {fps:g} frames a second; set at least {LEAST_FPS}, to follow a fast drone"
     least_kbps = LEAST_BITS_A_PIXEL * width * height * fps / 1000
-    if 0 < (kbps := encoder.get("bitrate_kbps") or 0) < least_kbps:
+    if 0 < profile.kbps < least_kbps:
         yield (
-            f"its bit rate of {kbps:,} kbit/s smooths specks away; "
+            f"its bit rate of {profile.kbps:,.0f} kbit/s smooths specks away; "
             f"set at least {round(2 * least_kbps, -2):,.0f}"
         )
-    if (gap_s := (encoder.get("gop") or 0) / fps) > LONGEST_KEY_FRAME_GAP_S:
+    if (gap_s := profile.frames_a_key_frame / fps) > LONGEST_KEY_FRAME_GAP_S:
         yield (
             f"its key frames are {gap_s:.0f} s apart, as with a smart codec, which stops updating "
             "the sky; set 2 s or less"
         )
 
 
-def _of_image(device: Device, source: str) -> Iterator[str]:
+def _of_image(settings: Element | None) -> Iterator[str]:
     """The imaging service is optional, as is each of its settings."""
-    try:
-        body = envelopes.imaging_get_settings(video_source_token=source)
-        xml = device.call(service="imaging", operation="GetImagingSettings", body_inner=body)
-    except OnvifError:
-        return
-    settings = parsers.parse_imaging_settings(xml)
-    exposure = settings.get("Exposure", {})
-    longest = exposure.get(
-        "ExposureTime" if exposure.get("mode") == "MANUAL" else "MaxExposureTime"
-    )
-    if (longest or 0) > LONGEST_EXPOSURE_US:
+    is_manual = text(settings, "Exposure/Mode") == "MANUAL"
+    longest = number(text(settings, f"Exposure/{'' if is_manual else 'Max'}ExposureTime"))
+    if longest > LONGEST_EXPOSURE_US:
         yield f"it exposes for up to {longest / 1000:.0f} ms, which smears a speck; allow 1/50 s"
-    if settings.get("WideDynamicRange", {}).get("mode") == "ON":
+    if text(settings, "WideDynamicRange/Mode") == "ON":
         yield "wide dynamic range (WDR) is on, which blends frames and fades a moving speck"
-    noise = re.search(r"NoiseReduction>\s*<[\w:]*Level>\s*(\d+\.?\d*)", xml)
-    if noise and float(noise[1]) > MOST_NOISE_REDUCTION:
+    if number(text(settings, ".//NoiseReduction/Level")) > MOST_NOISE_REDUCTION:
         yield "its noise reduction is strong, and takes a moving speck for noise; turn it down"
