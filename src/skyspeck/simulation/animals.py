@@ -121,7 +121,7 @@ def insect(rng: Generator) -> Shape:
     is_moth, shade = rng.random() < 0.5, rng.uniform(0.5, 1.6)
     red, green, blue = (shade * share for share in (BUFF if is_moth else BROWN))
     body = Paint((red, green, blue), 0.4)
-    film = Paint(body.colour, 0, rng.uniform(0.6, 0.9) if is_moth else rng.uniform(0.1, 0.3))
+    film = Paint(body.colour, 0, 1 if is_moth else rng.uniform(0.1, 0.3))
     long, girth = rng.uniform(0.35, 0.7), rng.uniform(0.1, 0.22)
     chord = rng.uniform(0.6, 0.95) if is_moth else rng.uniform(0.3, 0.5)
     solids = [blob((0.1 - long / 2, 0, -0.05), (long, girth, girth), body)]

@@ -26,9 +26,9 @@ from skyspeck.simulation.things import MULTIROTORS, Thing, build
 
 LEAST_SAMPLES = 56
 """Across a thing, however small, so that thin parts keep their share of its light."""
-LEAST_BOXED_OPACITY = 0.55
-"""Rotors that are fainter than this lie outside a thing's box."""
 FLASH_S = 0.12
+GLOSS = 0.04
+"""Even black plastic reflects this much."""
 
 
 class Attitude(NamedTuple):
@@ -68,7 +68,7 @@ class Daylight(NamedTuple):
         facing = np.maximum(normals @ np.array(self.towards_sun, np.float32), 0)[..., None]
         # Levels go as about the root of the light.
         shades: Array = np.sqrt(
-            (from_sky**2 + self.sun**2 * facing) * sections[:, None, COLOUR] ** 1.6
+            (from_sky**2 + self.sun**2 * facing) * (sections[:, None, COLOUR] ** 1.6 + GLOSS)
             + self.sun**2 * 0.15 * facing**12
         )
         return shades
@@ -104,27 +104,24 @@ class Sprite(NamedTuple):
     """Height × width × RGB, already multiplied by `cover`."""
     cover: Array
     xyxy: Array
-    """The thing's true extent, before any blur."""
+    """The thing's true extent, before any blur and without its rotors."""
     halo: float = 0.0
 
-    def change(self, picture: Array) -> tuple[Array, Array]:
-        """The part of a picture that it lies over, and what it adds to that part."""
+    def paste(self, picture: Array, clearness: float = 1.0, mask: Array | None = None) -> None:
+        """Onto grey or RGB of any type. Haze leaves a share of it, and so does a mask."""
         (left, top), (height, width) = self.corner_xy, self.cover.shape
-        patch = picture[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
-        rows = slice(max(-top, 0), max(-top, 0) + patch.shape[0])
-        columns = slice(max(-left, 0), max(-left, 0) + patch.shape[1])
-        levels, cover = self.levels[rows, columns], self.cover[rows, columns]
-        if picture.ndim == 3:
-            added = levels - cover[..., None] * patch
-        else:
-            added = levels.mean(-1) - cover * patch
-        if self.halo and added.size:
-            added += self.halo * (added - cv2.GaussianBlur(added, (0, 0), 1.2))
-        return patch, added
-
-    def paste(self, picture: Array, clearness: float | Array = 1.0) -> None:
-        """Onto grey or RGB of any type. Haze leaves only a share of it, the `clearness`."""
-        patch, added = self.change(picture)
+        window = np.s_[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
+        patch = np.atleast_3d(picture[window])
+        if not patch.size:
+            return
+        rows, columns = patch.shape[:2]
+        own = np.s_[max(-top, 0) : max(-top, 0) + rows, max(-left, 0) : max(-left, 0) + columns]
+        levels = self.levels[own] if picture.ndim == 3 else self.levels[own].mean(2, keepdims=True)
+        added = levels - self.cover[own][..., None] * patch
+        if self.halo:
+            added += self.halo * (added - np.atleast_3d(cv2.GaussianBlur(added, (0, 0), 1.2)))
+        if mask is not None:
+            added *= mask[window][..., None]
         levels = patch + clearness * added
         if picture.dtype.kind != "f":
             levels = levels.round().clip(0, np.iinfo(picture.dtype).max)
@@ -152,7 +149,7 @@ def draw(
     sections, view = thing.shape.sections(phase), attitude.view()
     sections = sections[np.argsort(sections[:, OPACITY] < 1, kind="stable")]
     points, normals = _surface(sections, view, 6 if size < 12 else 8 if size < 60 else 16)
-    solid = points[sections[:, OPACITY] >= LEAST_BOXED_OPACITY, :, :2]
+    solid = points[sections[:, OPACITY] == 1, :, :2]
     least, most = _bounds(solid)
     scale = size / float((most - least).max()) if fit else size / 2
     origin = np.asarray(xy, np.float32) - fit * scale * (least + most) / 2
@@ -196,16 +193,22 @@ def any_attitude(rng: Generator, thing: Thing) -> Attitude:
     return Attitude(rng.uniform(0, math.tau), pitch, roll, elevation)
 
 
-def any_light(rng: Generator, behind: Array, *, is_thermal: bool) -> Daylight | Heat:
+def behind(picture: Array, xy: tuple[float, float] | Array, size: float) -> Array:
+    x, y = np.clip(xy, 0, np.subtract(picture.shape[1::-1], 1)).astype(int)
+    reach = int(size) + 4
+    return picture[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
+
+
+def any_light(rng: Generator, patch: Array, *, is_thermal: bool) -> Daylight | Heat:
     """One that suits the part of a picture that is behind a thing. In the dark, lamps are lit."""
-    level = float(behind.mean())
+    level = float(patch.mean())
     if is_thermal:
-        unit = 1.0 if behind.max() <= 255 else max(float(behind.std()) / 8, 1)
+        unit = 1.0 if patch.max() <= 255 else max(float(patch.std()) / 8, 1)
         is_cold = level / unit > rng.uniform(130, 330) and unit == 1
         air = -log_uniform(rng, 30, 120) if is_cold else log_uniform(rng, 15, 260)
         motor = air + log_uniform(rng, 25, 200) * (0.3 if is_cold else 1)
         return Heat(level + unit * air, level + unit * motor, unit * abs(air) * rng.uniform(0, 0.6))
-    tint = np.broadcast_to(behind.mean((0, 1)), 3) / max(level, 1)
+    tint = np.broadcast_to(patch.mean((0, 1)), 3) / max(level, 1)
     towards = rng.normal(0, 1, 3)
     towards[1] = -abs(towards[1]) * 0.8
     x, y, z = (towards / np.linalg.norm(towards)).tolist()
@@ -228,14 +231,12 @@ def add_thing(
 ) -> Array:
     """Paints a random one of a kind, `size` pixels long, and gives its box. Grey is thermal."""
     thing, is_thermal = build(name, rng), picture.ndim == 2
-    x, y, reach = int(xy[0]), int(xy[1]), int(size) + 4
-    behind = picture[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
     sprite = draw(
         thing,
         xy,
         size,
         any_attitude(rng, thing),
-        any_light(rng, behind, is_thermal=is_thermal),
+        any_light(rng, behind(picture, xy, size), is_thermal=is_thermal),
         phase=rng.random() * (rng.random() >= thing.kind.gliding),
         time=rng.random(),
         optics=any_optics(rng, is_thermal=is_thermal),
@@ -274,7 +275,9 @@ def _surface(sections: Array, view: Array, sides: int) -> tuple[Array, Array]:
     rows, is_joined = np.arange(len(sections)), sections[:, IS_JOINED].astype(int)
     before, after = rows - is_joined, rows + np.append(is_joined[1:], 0)
     # A closed end has no size, and borrows its neighbour's axes.
-    tangents = (circle[:, ::-1] * np.float32([-1, 1])) @ (axes + (axes[before] + axes[after]) / 64)
+    tangents = np.stack([-circle[:, 1], circle[:, 0]], 1) @ (
+        axes + (axes[before] + axes[after]) / 64
+    )
     normals = np.cross(tangents, points[after] - points[before])
     lengths = np.sqrt(np.einsum("ijk,ijk->ij", normals, normals)) + 1e-12
     return points, normals / -np.copysign(lengths, normals[..., 2])[..., None]

@@ -1,17 +1,12 @@
 """Changes of weather, colour and sharpness that leave the boxes where they are."""
 
-from collections.abc import Callable, Iterator
-from fractions import Fraction
-from itertools import chain
-from typing import Any
+from collections.abc import Callable
 
-import av
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from skyspeck.core.frames import Array
-from skyspeck.core.pixels import as_rgb
 from skyspeck.simulation.weather import WEATHERS, through_jpeg
 
 MILDEST = 0.1
@@ -58,28 +53,3 @@ def vary_camera(pixels: Array, random: np.random.Generator) -> Array:
     if random.random() < 0.2:
         pixels = through_jpeg(pixels, int(random.integers(45, 90)))
     return pixels
-
-
-def through_h264(pictures: Iterator[Array], crf: int) -> Iterator[Array]:
-    """Deeper pictures pass unchanged, since no camera compresses those."""
-    first = next(pictures, None)
-    if first is None or first.dtype != np.uint8:
-        yield from chain([] if first is None else [first], pictures)
-        return
-    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
-    encoder.options = {"crf": str(crf), "preset": "veryfast"}
-    encoder.thread_count = decoder.thread_count = 1
-    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 30)
-    encoder.height, encoder.width = first.shape[:2]
-
-    def packets() -> Iterator[Any]:
-        for index, pixels in enumerate(chain([first], pictures)):
-            planes: Array = cv2.cvtColor(as_rgb(pixels), cv2.COLOR_RGB2YUV_I420)
-            picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
-            picture.pts = index
-            yield from encoder.encode(picture)
-        yield from (*encoder.encode(None), None)
-
-    back = cv2.COLOR_YUV2RGB_I420 if first.ndim == 3 else cv2.COLOR_YUV2GRAY_I420
-    for packet in packets():
-        yield from (cv2.cvtColor(one.to_ndarray(), back) for one in decoder.decode(packet))

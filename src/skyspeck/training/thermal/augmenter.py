@@ -16,8 +16,9 @@ from skyspeck.core.frames import Array, CameraMotion
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.spots import Spot, measure_spot, vote_sign
 from skyspeck.motion import Pyramid, register
+from skyspeck.simulation.camera import through_h264
 from skyspeck.simulation.weather import through_jpeg
-from skyspeck.training.augmentation import any_weather, through_h264
+from skyspeck.training.augmentation import any_weather
 from skyspeck.training.sprites import log_uniform
 from skyspeck.training.thermal.synthetic_targets import SensorFaults, SyntheticTarget
 

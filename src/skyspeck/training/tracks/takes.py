@@ -11,7 +11,7 @@ from numpy.random import Generator
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.settings import Sensor
-from skyspeck.training.augmentation import through_h264
+from skyspeck.simulation.camera import through_h264
 from skyspeck.training.sprites import log_uniform
 from skyspeck.training.tracks.synthetic import SyntheticTarget
 
