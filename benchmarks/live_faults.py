@@ -2,6 +2,7 @@
 
 While the working folder has a file `disk-full`, the kernel refuses every write to a file and the
 disk is said to have no room. A file `clock` holds the seconds that are added to the wall clock.
+A file `settle` asks it to give back its spare memory, and is deleted when it has.
 """
 
 import resource
@@ -12,8 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from skyspeck.cli import main
+from skyspeck.live.memory import give_back
 
-DISK_FULL, CLOCK = "disk-full", "clock"
+DISK_FULL, CLOCK, SETTLE = "disk-full", "clock", "settle"
 
 
 class Faults(threading.Thread):
@@ -33,6 +35,9 @@ class Faults(threading.Thread):
             resource.setrlimit(resource.RLIMIT_FSIZE, (0 if self.is_full else usual, most))
             with suppress(OSError, ValueError):
                 self.clock_error_s = float(Path(CLOCK).read_text())
+            if Path(SETTLE).exists():
+                give_back()
+                Path(SETTLE).unlink()
             time.sleep(0.25)
 
 

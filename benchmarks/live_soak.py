@@ -17,7 +17,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -29,6 +29,7 @@ import live_faults
 import numpy as np
 import psutil
 from live_rig import Broker, RtspCamera, RtspServer, Subscriber, Watch, record, wait_for
+from scipy import stats
 
 from skyspeck.core.detections import Result
 from skyspeck.live.cameras.health import NOT_OF_THE_PICTURE
@@ -40,6 +41,7 @@ DRONE_CAMERA, EMPTY_CAMERAS, BLINDED_CAMERA = "north", ("east", "west"), "south"
 SIZES_WH = (160, 128), (192, 144)
 SPELLS = "frozen", "black", "white", "gone"
 TOLD_WITHIN_S, RECONNECTIONS_A_MINUTE, MOST_GROWTH = 20, 500 / 60, 0.03
+STRETCHES = 10
 
 
 class FaultyWatch(Watch):
@@ -47,7 +49,8 @@ class FaultyWatch(Watch):
 
 
 class Verdict(NamedTuple):
-    holds: bool
+    holds: bool | None
+    """None if the run cannot tell."""
     finding: str
 
 
@@ -101,6 +104,8 @@ class Soak:
                 time.sleep(self._lasting_s)
             self._faults[fault.__name__.replace("_", " ").strip()] += 1
             if measured:
+                (sign := self._folder / live_faults.SETTLE).touch()
+                wait_for(lambda sign=sign: not sign.exists())
                 megabytes = measured.memory_info().rss / 1e6
                 self._uses.append((megabytes, measured.num_threads(), measured.num_fds()))
         spell.result()
@@ -162,14 +167,13 @@ class Soak:
             print(f"longest life, quarter {number}: {use}")
         print(f"longest life: {self._cores:.2f} cores")
         slowest = {kind: round(delay_s, 1) for kind, delay_s in sorted(self._delays_s)}
-        growth = quarters[-1][0] / quarters[0][0] - 1
         reconnections = self._kinds["camera_online"] - 4 * (1 + self._faults["watch killed"])
         return [
             Verdict(max(slowest.values()) <= TOLD_WITHIN_S, f"slowest reports in s: {slowest}"),
             Verdict(
                 reconnections >= RECONNECTIONS_A_MINUTE * minutes, f"{reconnections} reconnections"
             ),
-            Verdict(abs(growth) <= MOST_GROWTH, f"memory, first quarter to last: {growth:+.1%}"),
+            judge_memory([megabytes for megabytes, *_ in self._uses]),
         ]
 
     def _camera(self, name: str, scene: str, size: int = 0) -> RtspCamera:
@@ -269,6 +273,22 @@ class Soak:
         return self._watch.get(path)
 
 
+def judge_memory(megabytes: Sequence[float]) -> Verdict:
+    """By the 99% interval of a line's rise over the whole life, which must lie clear of the limit.
+
+    The first fifth, in which caches fill, is left out of the fit. Neighbouring samples share their
+    noise, so the line is fitted to the medians of long stretches.
+    """
+    settled = np.array(megabytes[len(megabytes) // 5 :])
+    if len(settled) < STRETCHES:
+        return Verdict(None, f"memory: {len(megabytes)} samples are too few")
+    medians = [np.median(stretch) for stretch in np.array_split(settled, STRETCHES)]
+    line = stats.linregress(np.arange(STRETCHES) * 0.8 / STRETCHES, medians / np.median(settled))
+    low, high = line.slope + line.stderr * stats.t.ppf((0.005, 0.995), STRETCHES - 2)
+    holds = True if high <= MOST_GROWTH else False if low > MOST_GROWTH else None
+    return Verdict(holds, f"memory grew by {line.slope:+.1%} ({low:+.1%} to {high:+.1%})")
+
+
 def _recordings(folder: Path) -> dict[tuple[str, int], Path]:
     """By scene and size. Only the drone needs more than 5 Hz."""
     drone, made = Target(weaving((-20, 36), (32, 0), swing=4), size=4, contrast=70), {}
@@ -293,7 +313,7 @@ def main() -> None:
         soak.run(60 * minutes)
         verdicts = soak.finish() + soak.figures(minutes)
     for holds, finding in verdicts:
-        print(f"{'PASS' if holds else 'FAIL'}  {finding}")
+        print(f"{'UNSURE' if holds is None else 'PASS' if holds else 'FAIL':6}  {finding}")
     raise SystemExit(0 if all(verdict.holds for verdict in verdicts) else 1)
 
 

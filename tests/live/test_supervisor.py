@@ -1,10 +1,12 @@
 """A site that cannot see says so, and one that runs can be changed."""
 
+import gc
 import json
 import shutil
 import sys
 import threading
 import time
+import weakref
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -248,3 +250,20 @@ def test_a_reload_notices_a_new_part_of_a_model(supervisor_of, quiet, tmp_path):
         supervisor.reload()
         cameras.append(supervisor.cameras["north"])
     assert [a is b for a, b in pairwise(cameras)] == [False, True, False]
+
+
+def test_a_replaced_camera_is_freed_soon_after_the_reload(
+    supervisor_of, site_file, quiet, monkeypatch, request
+):
+    monkeypatch.setattr(supervising, "UPKEEP_EVERY_S", 0)
+    supervisor = supervisor_of(quiet)
+    wait_for(lambda: is_well(supervisor))
+    supervisor.cameras["north"].cycle = supervisor.cameras["north"]
+    old = weakref.ref(supervisor.cameras["north"])
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    site_file(quiet | {"sensitivity": 0.9})
+    supervisor.reload()
+    wait_for(lambda: not old().is_alive())
+    supervisor.check()
+    assert old() is None

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 from live_rig import LOOPBACK, RtspCamera, Served, Subscriber, Watch, free_port, wait_for
-from live_soak import Soak
+from live_soak import Soak, judge_memory
 
 from skyspeck.core.errors import InputError
 from skyspeck.live.cameras.camera import learnt_classifier
@@ -173,6 +173,16 @@ def test_a_short_soak_loses_nothing_and_tells_of_a_freeze(program, tmp_path):
         soak.round()
         soak.kill_watch()
         assert [verdict.finding for verdict in soak.finish() if not verdict.holds] == []
+
+
+@pytest.mark.parametrize("noise", [0.005, 0.03, 0.2])
+@pytest.mark.parametrize(("leak", "right"), [(0, True), (0.06, False)])
+def test_noise_neither_fails_nor_passes_the_soak_s_memory(leak, right, noise):
+    random, life = np.random.default_rng(0), np.linspace(0, 1, 300)
+    level = 1 + leak * life - 0.05 * np.exp(-30 * life)  # Caches fill at the start.
+    runs = (400 * (level + noise * random.normal(size=60).repeat(5)) for _ in range(30))
+    verdicts = {judge_memory(run).holds for run in runs}
+    assert verdicts == {right} if noise < 0.01 else verdicts <= {right, None}
 
 
 def test_a_service_stores_alerts_from_rtsp_feeds_its_watchdog_and_reloads(

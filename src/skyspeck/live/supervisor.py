@@ -16,6 +16,7 @@ from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.dispatcher import Dispatcher
 from skyspeck.live.incidents import IncidentService, abandoned_end
+from skyspeck.live.memory import give_back
 from skyspeck.live.notifying.troubles import Trouble, camera_troubles, outlet_troubles
 from skyspeck.live.outlets import Outlet, outlets_of
 from skyspeck.live.reports.site import SiteFacts
@@ -28,7 +29,7 @@ from skyspeck.outputs.publishers.present import CameraState, CameraStates
 from skyspeck.outputs.publishers.standing import Standing
 
 NO_PICTURE_AFTER_S, HUNG_AFTER_S, STUCK_AFTER_S = 12, 60, 120
-UPKEEP_EVERY_S = 5
+UPKEEP_EVERY_S, GIVE_BACK_EVERY_S = 5, 600
 CAMERAS_STOP_S, INCIDENTS_STOP_S, DISPATCHERS_STOP_S = 1.5, 0.5, 1.5
 STANDING_NOTE = "standing"
 CONSOLE_SOCKET = {"listen", "port", "certificate", "key"}
@@ -49,6 +50,7 @@ class Supervisor:
         state.mkdir(0o700, parents=True, exist_ok=True)
         self._folder_lock, self._upkeep_due = lock_folder(state), 0.0
         self._reread, self._changing = reread, threading.RLock()
+        self._give_back_due = time.monotonic() + GIVE_BACK_EVERY_S
         self._upkeep_fault: str | None = None
         self._refusal: str | None = None
         self._is_running = False
@@ -86,6 +88,9 @@ class Supervisor:
         if time.monotonic() > self._upkeep_due:
             self._upkeep_due = time.monotonic() + UPKEEP_EVERY_S
             self._keep_up()
+        if time.monotonic() > self._give_back_due:
+            self._give_back_due = time.monotonic() + GIVE_BACK_EVERY_S
+            give_back()
         # Counted and not timed, so that a machine which has slept does not seem to hang.
         for worker in (workers := self._workers()):
             worker.unanswered_s += self.CHECK_EVERY_S
@@ -147,6 +152,7 @@ class Supervisor:
                 self.store.record(user, "reloaded the site file")
             self._change_outlets(outlets)
             self._change_cameras(cameras)
+            self._give_back_due = time.monotonic() + UPKEEP_EVERY_S  # The old cameras have ended.
             self.store.note_change()
             log.info("The site file was read again.")
 

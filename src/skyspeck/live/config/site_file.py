@@ -13,11 +13,12 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from skyspeck.core.errors import InputError
+from skyspeck.core.pixels import check_size
 from skyspeck.core.settings import Sensor
 from skyspeck.core.text import read_text
 from skyspeck.live.config.site import SITE_VERSION, Site
 from skyspeck.live.config.values import BACKSLASH_ADVICE, LONGEST_NAME, Section
-from skyspeck.sources.images import check_size, open_image
+from skyspeck.sources.images import open_image
 from skyspeck.sources.urls import without_secrets
 
 LARGEST_FILE_BYTES, DEEPEST_NESTING = 1_000_000, 20
