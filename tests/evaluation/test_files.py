@@ -240,6 +240,18 @@ def test_yolo_text_scores_as_the_same_boxes_in_a_table(small_set, small_rows, tm
         evaluate(small_set, folder)
 
 
+def test_a_trackers_yolo_text_without_scores_is_read_as_tracks(small_set, tmp_path):
+    def figures(*endings):
+        (folder := tmp_path / "tracked").mkdir(exist_ok=True)
+        for frame, ending in enumerate(endings, 1):
+            (folder / f"café_{frame}.txt").write_text(f"0 0.375 0.29 0.125 0.17 {ending}")
+        return evaluate(small_set, folder, resamples=0).figures
+
+    assert figures(*["2"] * 4) == figures(*["1.0 2"] * 4) != figures(*["2.0"] * 4)
+    with pytest.raises(InputError, match="may be scores or tracks"):
+        figures("87", "91", "91", "85")
+
+
 def test_yolo_labels_of_stills_score_full_marks_against_themselves(tmp_path, write_images, noise):
     root = write_images(tmp_path / "set", noise(2, 48, 64, 3), ["a.b.png", "c_1.png"])
     (root / "classes.txt").write_text("drone")

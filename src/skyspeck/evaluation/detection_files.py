@@ -279,15 +279,20 @@ def _yolo_files(path: Path) -> list[Path]:
 def read_yolo(texts: list[Path], root: Path, catalogue: Catalogue, rows: RowList) -> None:
     """A file for each picture. Without a list of names near them, class 0 is `drone`."""
     names = yolo.find_class_names(texts[0].parent, Folders()) or {0: "drone"}
-    size_of = cache(_picture_size)
+    size_of, places = cache(_picture_size), {}
     for path in texts:
         with _at(str(path)):
-            if not (place := _yolo_place(path.relative_to(root).with_suffix(""), catalogue)):
-                continue
+            if place := _yolo_place(path.relative_to(root).with_suffix(""), catalogue):
+                places[path] = place
+    with _at(str(root)):
+        lacks_scores = _sixth_column_is_the_track(places)
+    for path, place in places.items():
         footage = catalogue.footage[place[0]]
         for line_number, line in filled_lines(path):
             with _at(f"{path}, line {line_number}"):
                 first, *cells = line.split()
+                if lacks_scores and len(cells) == 5:
+                    cells.insert(4, "1")
                 numbers = [real("a value", cell) for cell in cells]
                 if not 4 <= len(numbers) <= 6 or max(numbers[:4]) > yolo.LARGEST_FRACTION:
                     raise RowError(f"expected {YOLO_FORM}, but found {line[:100]!r}")
@@ -296,6 +301,28 @@ def read_yolo(texts: list[Path], root: Path, catalogue: Catalogue, rows: RowList
                 xywh = [round(side, ROW_DECIMALS) for side in (x - w / 2, y - h / 2, w, h)]
                 label = names.get(whole("the class", first.partition(".")[0]), "")
                 rows.add(place, xywh, [*numbers, 1][4], label, "".join(cells[5:]))
+
+
+def _sixth_column_is_the_track(places: Mapping[Path, tuple[int, int]]) -> bool:
+    """A tracker that saves no score writes its ids there: whole, unique in a frame, and lasting."""
+    before: set[tuple[int, str]] = set()
+    lasting, fresh, numbers = 0, 0, set[str]()
+    for path in sorted(places, key=places.__getitem__):
+        lines = [cells for _, line in filled_lines(path) if len(cells := line.split()) > 5]
+        ids = {(places[path][0], cells[5]) for cells in lines}
+        if len(ids) < len(lines) or not all(len(x) == 6 and x[5].isdecimal() for x in lines):
+            return False
+        lasting, fresh = lasting + len(ids & before), fresh + len(ids - before)
+        numbers |= {number for _, number in ids}
+        before = ids or before
+    if lasting >= 2 * fresh > 0:
+        return True
+    if numbers - {"0", "1"}:
+        raise RowError(
+            "the sixth column holds whole numbers, which may be scores or tracks; write scores "
+            "with a decimal point, or have the tracker save its score before the track"
+        )
+    return False
 
 
 def _yolo_place(name: Path, catalogue: Catalogue) -> tuple[int, int] | None:
