@@ -1,10 +1,12 @@
 import socket
 import threading
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import pyproj
 import pytest
 from live_rig import LOOPBACK, wait_for
 from sapient_msg.bsi_flex_335_v2_0.sapient_message_pb2 import SapientMessage
@@ -13,8 +15,8 @@ from ulid import ULID
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.geometry import Pose
-from skyspeck.outputs.publishers.events import DeliveryError
-from skyspeck.outputs.publishers.present import CameraState
+from skyspeck.outputs.publishers.events import DeliveryError, utc_text
+from skyspeck.outputs.publishers.present import CameraState, DeadReckoning
 
 ONLINE = {name: CameraState(True, (), Pose(30, 10, 60)) for name in ("North", "South")}
 
@@ -104,6 +106,44 @@ def test_cameras_report_bearings_and_the_site_reports_positions(node, incident):
     publisher.until(lambda: site.of("detection_report")[-1].state == "lost")
     publisher.close()
     wait_for(lambda: site.of("status_report")[-1].system == status.SYSTEM_GOODBYE)
+
+
+def test_late_incidents_are_reported_as_of_now_and_together(node, incident):
+    publisher, started = node(), time.time()
+    publisher.incidents = [incident(name, time=utc_text(started - 1)) for name in "ab"]
+    (peer,) = publisher.connect()
+    publisher.until(lambda: len(peer.of("detection_report")) >= 2)
+    messages = map(SapientMessage.FromString, peer.heard)
+    first, second, *_ = (x.timestamp for x in messages if x.HasField("detection_report"))
+    assert first == second and first.ToNanoseconds() / 1e9 > started
+
+
+def test_a_late_position_and_bearing_are_carried_forward(incident):
+    def seen(when, azimuth, elevation):
+        bearing = {"camera": "North", "azimuth": azimuth, "elevation": elevation}
+        return [incident(time=utc_text(1.8e9 + when), bearings=[bearing])]
+
+    reckoning = DeadReckoning()
+    reckoning.at(1.8e9 + 1, seen(0, 356, 10))
+    for _ in range(2):  # Fusion may not have moved on between two reports.
+        (now,) = reckoning.at(1.8e9 + 1.5, seen(0.5, 359, 11))
+    assert now["bearings"] == [{"camera": "North", "azimuth": 5, "elevation": 13}]
+    at = now["position"]
+    course, _, metres = pyproj.Geod(ellps="WGS84").inv(
+        -0.249, 51.501, at["longitude"], at["latitude"]
+    )
+    assert (course, metres, at["altitude"], at["error"]) == pytest.approx((30, 10, 81, 6.5))
+
+
+def test_after_registering_again_its_status_is_new(node):
+    publisher = node()
+    (peer,) = publisher.connect()
+    publisher.until(lambda: peer.of("status_report"))
+    peer.task(command={"request": "Registration"})
+    publisher.until(lambda: len(peer.of("registration")) == 2)
+    publisher.until(
+        lambda: [x.info == x.INFO_NEW for x in peer.of("status_report")].count(True) == 2
+    )
 
 
 def test_status_tells_of_a_blind_and_of_an_offline_camera(node):

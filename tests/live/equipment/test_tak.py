@@ -4,13 +4,15 @@ import ssl
 import subprocess
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 from live_rig import LOOPBACK, wait_for
 
 from skyspeck.core.errors import InputError
-from skyspeck.outputs.publishers.events import DeliveryError
+from skyspeck.outputs.publishers import present, tak
+from skyspeck.outputs.publishers.events import DeliveryError, utc_text
 
 SETTINGS = """<?xml version='1.0' encoding='ASCII' standalone='yes'?>
 <preferences>
@@ -134,3 +136,34 @@ def test_an_incident_with_a_position_is_an_air_track(publisher_for, incident, cl
     wait_for(lambda: publisher.keep_up() or not publisher._tracks)
     last = ElementTree.fromstring(receiver.recv(9000))
     assert (last.get("uid"), last.get("stale")) == (track.get("uid"), last.get("time"))
+
+
+def test_a_wedge_follows_its_drone_and_goes_with_it(
+    publisher_for, incident, event, cleanup, monkeypatch
+):
+    clock = SimpleNamespace(now=1.8e9, time=lambda: clock.now, monotonic=lambda: clock.now)
+    for module in tak, present:
+        monkeypatch.setattr(module, "time", clock)
+    server = cleanup(socket.create_server((LOOPBACK, 0)))
+    url = f"tcp://{LOOPBACK}:{server.getsockname()[1]}"
+    publisher = publisher_for(f"[tak]\nurl = '{url}'\nwedge_length = 800")
+    publisher.send(alert := event(azimuth=233.0))
+    for azimuth in 214.0, *[None] * 7, 194.0:
+        clock.now += 1
+        bearings = [{"camera": "North", "azimuth": azimuth, "elevation": 5.0}] * bool(azimuth)
+        news = {"alerts": [alert["id"]], "bearings": bearings, "position": None}
+        publisher.incidents = [incident(time=utc_text(clock.now), **news)]
+        publisher.keep_up()
+    publisher.send(event("track_end", when=clock.now, alert=alert["id"], azimuth=194.0))
+    publisher.close()
+
+    with server.accept()[0] as connection, connection.makefile("rb") as stream:
+        markers = ElementTree.fromstring(b"<all>%b</all>" % stream.read())
+    wedges = [x.find("detail/sensor").attrib for x in markers]
+    assert [(x["azimuth"], x["range"], "hideFov" in x) for x in wedges] == [
+        ("233.0", "800", False),
+        ("214.0", "800", False),
+        ("214.0", "0", False),
+        ("194.0", "800", False),
+        ("194.0", "0", True),
+    ]

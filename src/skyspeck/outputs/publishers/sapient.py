@@ -17,8 +17,8 @@ from ulid import ULID
 
 from skyspeck.outputs.publishers import sapient_messages as messages
 from skyspeck.outputs.publishers.connections import TIMEOUT_S, connect, received
-from skyspeck.outputs.publishers.events import DeliveryError, Event, Publisher, unix_time
-from skyspeck.outputs.publishers.present import CameraStates, aloft
+from skyspeck.outputs.publishers.events import DeliveryError, Event, Publisher
+from skyspeck.outputs.publishers.present import CameraStates, DeadReckoning, aloft
 from skyspeck.outputs.publishers.sapient_messages import MODE, REQUESTS, Fields, Node
 
 LENGTH = struct.Struct("<I")
@@ -44,6 +44,7 @@ class Sapient(Publisher):
         self._connect = partial(connect, address, tls, server_name)
         self._nodes, self._cameras = nodes, cameras
         self._sessions: list[Session] = []
+        self._reckoning = DeadReckoning()
 
     def wants(self, event: Event) -> bool:
         return False
@@ -61,10 +62,11 @@ class Sapient(Publisher):
     def keep_up(self) -> None:
         for node in self._nodes[len(self._sessions) :]:
             self._sessions.append(Session(node, self._connect()))
-        cameras, incidents = self._cameras(), aloft(self.live_incidents())
+        cameras, now = self._cameras(), time.time()
+        incidents = self._reckoning.at(now, aloft(self.live_incidents()))
         for session in self._sessions:
             session.listen()
-            session.report(cameras, incidents)
+            session.report(cameras, incidents, now)
         self.warning = next(
             (f"{x.node.name}: {x.problem}" for x in self._sessions if x.problem), None
         )
@@ -98,7 +100,8 @@ class Session:
             if message.destination_id.lower() in ("", self.node.id):
                 self._answer(message)
 
-    def report(self, cameras: CameraStates, incidents: list[Event]) -> None:
+    def report(self, cameras: CameraStates, incidents: list[Event], when: float) -> None:
+        """The incidents are as they stand at the Unix time `when`, which is the present."""
         now = time.monotonic()
         if not self.is_registered:
             if now - self._asked_at > TIMEOUT_S:
@@ -114,7 +117,7 @@ class Session:
             self._status_due = now + messages.STATUS_EVERY_S - 0.5
         if now >= self._detections_due and not self._is_stopped:
             self._detections_due = now + DETECTIONS_EVERY_S
-            self._report_detections(incidents)
+            self._report_detections(incidents, when)
 
     def close(self) -> None:
         with self._stream, suppress(OSError):
@@ -122,14 +125,15 @@ class Session:
                 self._stream.settimeout(0)
                 self._send_status({"system": "SYSTEM_GOODBYE", "mode": MODE})
 
-    def _report_detections(self, incidents: list[Event]) -> None:
+    def _report_detections(self, incidents: list[Event], when: float) -> None:
+        """All have one time, since Dstl's Apex refuses times that are less than 80 ms apart."""
         before, self._in_view = self._in_view, {}
         for incident in incidents:
             if fields := messages.detection(self.node, incident):
                 self._in_view[incident["incident"]] = fields
-                self._send_report("detection_report", fields, unix_time(incident["time"]))
+                self._send_report("detection_report", fields, when)
         for lost in before.keys() - self._in_view:
-            self._send_report("detection_report", before[lost] | {"state": "lost"})
+            self._send_report("detection_report", before[lost] | {"state": "lost"}, when)
 
     def _packets(self) -> Iterator[bytes]:
         while len(self._unread) >= LENGTH.size:
@@ -181,7 +185,8 @@ class Session:
         self._problem_ends = time.monotonic() + COMPLAINT_STANDS_S
 
     def _register(self) -> None:
-        self._asked_at = time.monotonic()
+        """The server then forgets our status, so the next must be told as new."""
+        self._asked_at, self._status = time.monotonic(), {}
         self._send("registration", messages.registration(self.node))
 
     def _send_status(self, status: Fields) -> None:

@@ -68,6 +68,7 @@ def nodes_of(site: str, places: dict[str, Position]) -> list[Node]:
 
 
 def registration(node: Node) -> Fields:
+    """Its types of node and mode are those of v1.0, so that middleware can translate it."""
     located = {"location_units": GEODETIC["coordinate_system"], "location_datum": GEODETIC["datum"]}
     by_bearing = {
         "range_bearing_units": FROM_TRUE_NORTH["coordinate_system"],
@@ -103,13 +104,13 @@ def registration(node: Node) -> Fields:
     }
     mode = {
         "mode_name": MODE,
-        "mode_type": "MODE_TYPE_DEFAULT",
+        "mode_type": "MODE_TYPE_PERMANENT",
         "settle_time": _seconds(1),
         "tracking_type": "TRACKING_TYPE_TRACK",
         "detection_definition": [detections],
         "task": tasks,
     }
-    kind = "NODE_TYPE_CAMERA" if node.place else "NODE_TYPE_FUSION_NODE"
+    kind = "NODE_TYPE_CAMERA" if node.place else "NODE_TYPE_OTHER"
     return {
         "node_definition": [{"node_type": kind}],
         "icd_version": "BSI Flex 335 v2.0",

@@ -22,6 +22,7 @@ from skyspeck.outputs.publishers.present import aloft
 from skyspeck.outputs.publishers.standing import Standing
 from skyspeck.sources.urls import Endpoint
 
+DECLARATION = b'<?xml version="1.0" encoding="UTF-8"?>\n'
 SENSOR_POINT = "b-m-p-s-p-loc"
 UNKNOWN = "9999999"
 STALE_AFTER_S = 120.0
@@ -33,7 +34,7 @@ TRACKS_EVERY_S, TRACK_STALE_AFTER_S = 0.9, 10.0
 REFUSAL_WITHIN_S = 0.5
 REFRESH_S = STALE_AFTER_S / 4
 DEFAULT_PORTS = {"udp": 6969, "tcp": 8087, "tls": 8089}
-FRESH_S = 10.0
+FRESH_S = 5.0
 """An older bearing is not drawn, since the drone has moved on."""
 CALLSIGNS = {
     "alert": "{thing} seen from {camera}",
@@ -64,9 +65,11 @@ def marker_xml(event: Event, now: float, wedge_length: float | None = None) -> b
     if "track" in event:
         remarks += " The marker is at the camera; the drone's range is unknown."
     SubElement(detail, "remarks").text = f"{remarks} Event {event['id']}."
-    if event.get("azimuth") is not None and now - unix_time(event["time"]) < FRESH_S:
+    if _has_direction(event, now):
         _add_direction(detail, event, wedge_length)
-    return bytes(tostring(root, "utf-8", xml_declaration=True))
+    elif wedge_length and "track" in event:
+        _hide_wedge(detail, event)
+    return bytes(tostring(root, "utf-8"))
 
 
 def track_xml(incident: Event, now: float, stale_after_s: float = TRACK_STALE_AFTER_S) -> bytes:
@@ -87,7 +90,7 @@ def track_xml(incident: Event, now: float, stale_after_s: float = TRACK_STALE_AF
     ).text = (
         f"Within {at['error']:.1f} m, seen by {', '.join(incident['cameras'])}. Incident {name}."
     )
-    return bytes(tostring(root, "utf-8", xml_declaration=True))
+    return bytes(tostring(root, "utf-8"))
 
 
 def _cot(
@@ -119,6 +122,19 @@ def _callsign(event: Event) -> str:
     return CALLSIGNS[event["event"]].format(thing=thing, camera=event["camera"])
 
 
+def _has_direction(event: Event, now: float) -> bool:
+    is_fresh = event["event"] != "track_end" and now - unix_time(event["time"]) < FRESH_S
+    return is_fresh and event.get("azimuth") is not None
+
+
+def _hide_wedge(detail: Element, event: Event) -> None:
+    """ATAK changes a wedge only when it is told a whole one, and never undoes `hideFov`."""
+    azimuth = str(event.get("azimuth") or 0)
+    sensor = SubElement(detail, "sensor", azimuth=azimuth, fov="0", range="0", fovAlpha="0")
+    if event["event"] == "track_end":
+        sensor.set("hideFov", "true")
+
+
 def _add_direction(detail: Element, event: Event, wedge_length: float | None) -> None:
     sensor = SubElement(
         detail,
@@ -128,9 +144,8 @@ def _add_direction(detail: Element, event: Event, wedge_length: float | None) ->
         fov=WEDGE_DEGREES,
     )
     if wedge_length:
-        is_open = event["event"] != "track_end" and event["label"] == "drone"
         colour = AMBER if event.get("certainty") == "possible" else RED
-        red, green, blue = colour if is_open else GREY
+        red, green, blue = colour if event["label"] == "drone" else GREY
         sensor.attrib.update(range=f"{wedge_length:.0f}", fovRed=red, fovGreen=green, fovBlue=blue)
 
 
@@ -172,6 +187,8 @@ class Tak(Publisher):
         self._socket: socket.socket | None = None
         self._standing = Standing()
         self._tracks: dict[str, Event] = {}
+        self._pointing: set[str] = set()
+        """The markers that were last sent with a direction."""
         self._refresh_at = self._tracks_at = 0.0
 
     def wants(self, event: Event) -> bool:
@@ -205,23 +222,50 @@ class Tak(Publisher):
                 self._mark(event)
         if time.monotonic() >= self._tracks_at:
             self._tracks_at = time.monotonic() + TRACKS_EVERY_S
-            self._send_tracks()
+            incidents = aloft(self.live_incidents())
+            self._send_tracks(incidents)
+            self._send_bearings(incidents)
 
     def close(self) -> None:
         if self._socket:
             self._socket.close()
         self._socket = None
 
-    def _send_tracks(self) -> None:
+    def _send_tracks(self, incidents: list[Event]) -> None:
         """One that has lost its position, or is no drone after all, goes stale at once."""
         before, now = self._tracks, time.time()
-        self._tracks = {x["incident"]: x for x in aloft(self.live_incidents()) if x["position"]}
+        self._tracks = {x["incident"]: x for x in incidents if x["position"]}
         for name, incident in (before | self._tracks).items():
             self._write(track_xml(incident, now, TRACK_STALE_AFTER_S * (name in self._tracks)))
 
+    def _send_bearings(self, incidents: list[Event]) -> None:
+        """Each open alert's marker follows its drone, and stops pointing once that is lost."""
+        latest = {
+            (alert_id, bearing["camera"]): (incident["time"], bearing)
+            for incident in incidents
+            for alert_id in incident.get("alerts", ())
+            for bearing in incident["bearings"]
+        }
+        for alert_id, alert in list(self._standing.alerts.items()):
+            when, bearing = latest.get((alert_id, alert["camera"]), ("", None))
+            if bearing and when > alert["time"]:
+                alert = alert.copy()
+                alert["azimuth"], alert["elevation"] = bearing["azimuth"], bearing["elevation"]
+                alert["time"] = when
+                self._standing.follow(alert)
+                self._mark(alert)
+            elif marker_uid(alert) in self._pointing and not _has_direction(alert, time.time()):
+                self._mark(alert)
+
     def _mark(self, event: Event) -> None:
-        self._write(marker_xml(event, time.time(), self._wedge_length))
+        now, uid = time.time(), marker_uid(event)
+        self._write(marker_xml(event, now, self._wedge_length))
+        if _has_direction(event, now):
+            self._pointing.add(uid)
+        else:
+            self._pointing.discard(uid)
 
     def _write(self, xml: bytes) -> None:
+        """On a stream, FreeTAKServer drops all that lies between two declarations."""
         assert self._socket
-        self._socket.sendall(xml)
+        self._socket.sendall(DECLARATION + xml if self._route.server.scheme == "udp" else xml)
