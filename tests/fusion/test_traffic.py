@@ -9,6 +9,9 @@ import pytest
 
 from skyspeck.core.errors import InputError
 from skyspeck.fusion.adsb import read_aircraft
+from skyspeck.fusion.geoid import sea_level
+from skyspeck.live.config.site_file import read_site
+from skyspeck.live.config.survey import read_survey
 from skyspeck.live.config.traffic import AdsbConfig, AuthorisedConfig
 
 NOW = 1_800_000_000.0
@@ -20,6 +23,7 @@ FEED = {
         {"hex": "4b1234", "altitude": 2000, "speed": 100, "track": 0, "vert_rate": -600} | PLACE,
         {"flight": "TAXIING", "alt_baro": "ground", "alt_geom": 1400} | PLACE,
         {"flight": "LOST", "alt_baro": 900} | PLACE | {"seen_pos": 50},
+        {"flight": "DRONE", "alt_geom": 300, "category": "B6"} | PLACE,
         {"flight": "NOWHERE", "alt_baro": 900},
         {"flight": "BROKEN", "alt_baro": 900, "lat": "north", "lon": float("nan")},
         None,
@@ -71,6 +75,55 @@ def test_a_feed_by_url_and_its_faults_without_the_password(feed):
             read_aircraft(f"{url}/other.json", NOW)
         server.shutdown()
     assert "cret" not in str(fault.value)
+
+
+def test_an_aggregators_feed_is_read_as_a_receivers(feed):
+    expected = read_aircraft(feed, NOW)
+    for listed, aircraft in (FEED["aircraft"], expected), (None, []):
+        feed.write_text(json.dumps({"ac": listed, "msg": "No error", "now": int(NOW * 1000)}))
+        assert read_aircraft(feed, NOW) == aircraft
+
+
+@pytest.mark.parametrize(
+    ("latitude", "longitude", "metres"),
+    [
+        (38.628155, -90.220845, -31.63),
+        (-14.621217, -54.978886, -2.97),
+        (46.874319, 102.448729, -43.58),
+        (-23.617446, 133.874712, 15.87),
+        (38.625473, -0.0005, 50.07),
+        (0, 180, 21.15),
+        (-90, 0, -29.53),
+    ],
+)
+def test_sea_level_is_that_of_egm96(latitude, longitude, metres):
+    assert sea_level(latitude, longitude) == pytest.approx(metres, abs=0.1)
+
+
+SITE = """adsb.file = "aircraft.json"
+[[camera]]
+name = "North"
+source = "rtsp://127.0.0.1"
+sensor = "thermal"
+latitude = 38.625473
+longitude = -0.0005
+heading = 0
+field_of_view = 40
+"""
+
+
+def test_a_site_with_a_feed_needs_an_altitude_which_may_count_from_the_sea(
+    tmp_path, skyspeck_command
+):
+    (path := tmp_path / "site.toml").write_text(SITE)
+    assert "no camera has an altitude" in skyspeck_command("watch", path, "--check").stderr
+    path.write_text(f"{SITE}altitude_above_sea = 450")
+    assert "altitude" not in skyspeck_command("watch", path, "--check").stderr
+    ((surveyed,), (watched,)) = read_survey(path), read_site(path).camera
+    assert surveyed.altitude == watched.position["altitude"] == pytest.approx(500.07, abs=0.1)
+    path.write_text(f"{SITE}altitude_above_sea = 450\naltitude = 500")
+    with pytest.raises(InputError, match="not both"):
+        read_site(path)
 
 
 def test_a_feed_has_one_source():

@@ -83,6 +83,8 @@ def watch(
     def read() -> "Site":
         if is_site_file:
             site = read_site(Path(source), may_lack_files=bool(stop))
+            if site.adsb_problem:
+                say(site.adsb_problem, "yellow")
         else:
             site = site_of_one_camera(source, sensor, **keys)
         return site.model_copy(

@@ -1,4 +1,4 @@
-"""Aircraft that say where they are, from the `aircraft.json` of a readsb or dump1090 receiver."""
+"""Aircraft that say where they are, from the `aircraft.json` of a receiver or an aggregator."""
 
 import json
 import math
@@ -20,6 +20,10 @@ FOOT_M, KNOT_M_S = 0.3048, 1852 / 3600
 STALE_S = 15.0
 LARGEST_FEED_BYTES = 10_000_000
 TIMEOUT_S = 3.0
+MILLISECONDS_FROM = 1e11
+"""Aggregators count `now` in milliseconds. As seconds, this would be the year 5138."""
+UNMANNED = "B6"
+"""The emitter category of a drone, which must not be silenced for saying where it is."""
 
 FARTHEST_M = 40_000.0
 AIM_SLACK, RATE_SLACK, RATE_SLACK_SHARE = math.radians(1.5), math.radians(0.03), 0.3
@@ -42,7 +46,7 @@ class Aircraft(NamedTuple):
 
 
 def read_aircraft(source: Path | str, now: float) -> list[Aircraft]:
-    """Those in the air with a fresh position. A URL may take a few seconds, and needs httpx.
+    """Manned ones in the air with a fresh position. A URL may take a few seconds, and needs httpx.
 
     A feed that is out of reach, malformed or stale is an `InputError`.
     """
@@ -56,13 +60,16 @@ def read_aircraft(source: Path | str, now: float) -> list[Aircraft]:
         raise InputError(
             f"{name}: malformed: not JSON; name the receiver's aircraft.json"
         ) from None
-    written = _number(feed, "now") if isinstance(feed, dict) else None
-    if written is None or not isinstance(feed.get("aircraft"), list):
-        raise InputError(f"{name}: malformed: expected the time `now` and a list `aircraft`")
+    feed = feed if isinstance(feed, dict) else {}
+    # Aggregators call the list `ac`, and some write null for an empty one.
+    written, entries = _number(feed, "now"), feed.get("aircraft", feed.get("ac", False))
+    if written is None or not isinstance(entries, list | None):
+        raise InputError(f"{name}: malformed: expected `now`, and a list `aircraft` or `ac`")
+    written /= 1000 if written > MILLISECONDS_FROM else 1
     if abs(age := now - written) > STALE_S:
         when = f"{age:.0f} s ago" if age > 0 else f"{-age:.0f} s in the future"
         raise InputError(f"{name}: stale: written {when}; check the receiver and its clock")
-    listed = (_aircraft(entry, written) for entry in feed["aircraft"] if isinstance(entry, dict))
+    listed = (_aircraft(entry, written) for entry in entries or () if isinstance(entry, dict))
     return [aircraft for aircraft in listed if aircraft]
 
 
@@ -103,6 +110,8 @@ def _aircraft(entry: dict[str, Any], written: float) -> Aircraft | None:
     latitude, longitude = _number(entry, "lat"), _number(entry, "lon")
     feet, age = _number(entry, "alt_geom", "alt_baro", "altitude"), _number(entry, "seen_pos") or 0
     if latitude is None or longitude is None or feet is None or entry.get("alt_baro") == "ground":
+        return None
+    if str(entry.get("category")).upper() == UNMANNED:
         return None
     if abs(latitude) > 90 or abs(longitude) > 180 or abs(age) > STALE_S:
         return None

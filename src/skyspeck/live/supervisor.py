@@ -110,7 +110,7 @@ class Supervisor:
             problems.append(f"Clips are not being finished: {self.archive.fault}")
         if self.incidents.fault:
             problems.append(f"Alerts are not being joined into incidents: {self.incidents.fault}")
-        problems.append(self.incidents.traffic.fault)
+        problems += [self.incidents.traffic.fault, self.site.adsb_problem]
         for dispatcher in self.dispatchers:
             if problem := dispatcher.problem:
                 problems.append(f"{dispatcher.name}: {problem}; {dispatcher.waiting} waiting")

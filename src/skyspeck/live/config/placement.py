@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from skyspeck.core.geometry import DISTORTION_TERMS, Lens, Pose
 from skyspeck.fusion.cameras import Camera
+from skyspeck.fusion.geoid import sea_level
 from skyspeck.live.config.values import Section
 from skyspeck.outputs.publishers.events import Position
 
@@ -36,6 +37,7 @@ class Placement(Section):
     latitude: float | None = Field(default=None, ge=-90, le=90)
     longitude: float | None = Field(default=None, ge=-180, le=180)
     altitude: float | None = None
+    altitude_above_sea: float | None = None
     heading: float | None = Field(default=None, ge=0, le=360)
     tilt: float = Field(default=0.0, ge=-90, le=90)
     field_of_view: float | None = Field(default=None, gt=0, lt=170)
@@ -47,6 +49,10 @@ class Placement(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._together("latitude", "longitude")
+        if self.altitude_above_sea is not None:
+            self._together("latitude", "altitude_above_sea")
+            if self.altitude is not None:
+                raise ValueError("give either altitude or altitude_above_sea, and not both")
         if self.lens and self.field_of_view:
             raise ValueError("lens takes the place of field_of_view: give only one of them")
         if self.heading is not None or self.NEEDS_HEADING:
@@ -61,12 +67,20 @@ class Placement(Section):
         lens = Lens(**self.lens.model_dump()) if self.lens else None
         return Pose(heading, self.tilt, self.field_of_view, self.roll, lens)
 
+    @property
+    def above_ellipsoid(self) -> float | None:
+        """The altitude, by whichever key gives it."""
+        if self.altitude_above_sea is None or self.latitude is None or self.longitude is None:
+            return self.altitude
+        return round(self.altitude_above_sea + sea_level(self.latitude, self.longitude), 3)
+
     def for_fusion(self, name: str) -> Camera:
-        place = self.latitude, self.longitude, self.altitude
+        place = self.latitude, self.longitude, self.above_ellipsoid
         return Camera(name, self.pose, *place, self.clock_offset)
 
     @property
     def position(self) -> Position | None:
         if self.latitude is None or self.longitude is None:
             return None
-        return Position(latitude=self.latitude, longitude=self.longitude, altitude=self.altitude)
+        altitude = self.above_ellipsoid
+        return Position(latitude=self.latitude, longitude=self.longitude, altitude=altitude)

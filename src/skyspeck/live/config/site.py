@@ -78,6 +78,19 @@ class Site(Section):
         """Of the cameras that have one, by name."""
         return {x.name: position for x in self.camera if (position := x.position)}
 
+    @property
+    def adsb_problem(self) -> str | None:
+        """Why aircraft may go unrecognised, though their feed works."""
+        aimed = [x for x in self.camera if x.position and x.pose]
+        if not self.adsb or any(x.above_ellipsoid is not None for x in aimed):
+            return None
+        if not aimed:
+            return "adsb: no aircraft can be recognised, since no camera has a place and an aim"
+        return (
+            "adsb: no camera has an altitude, so aircraft are recognised only if the site lies "
+            "at sea level; give each camera its altitude_above_sea"
+        )
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         for table, names in (

@@ -33,10 +33,10 @@ PLACEMENT = """\
 # With its place and aim, alerts get a bearing, and two cameras give a position.
 # latitude = 51.50000
 # longitude = -0.25000
-# altitude = 30        # metres above the WGS 84 ellipsoid
-# heading = 0          # degrees clockwise from true north
-# field_of_view = 60   # degrees from the left edge to the right
-# tilt = 20            # degrees above the horizon
+# altitude_above_sea = 30  # metres
+# heading = 0              # degrees clockwise from true north, not a compass's
+# field_of_view = 60       # degrees from the left edge to the right
+# tilt = 20                # degrees above the horizon
 """
 HEAD = """\
 # It may be on a pan-tilt-zoom head. If so, leave out tilt, and fill this in to keep its bearings
