@@ -119,7 +119,7 @@ def lay_out(more: Path, out: Path) -> None:
         if labels.exists():
             continue
         if len(recording.clips) > 1:
-            _write(labels, "frame,x,y,w,h,class", _join(recording.clips, footage))
+            join(recording.clips, footage)
             continue
         footage.symlink_to(first)
         if recording.group == PARTLY_LABELLED:
@@ -130,8 +130,8 @@ def lay_out(more: Path, out: Path) -> None:
     _write(out / "recordings.csv", "split,group,name,place,clips", rows)
 
 
-def _join(clips: list[Path], path: Path) -> list[list]:
-    """Copies the packets into one video, and returns the labels with its frame numbers."""
+def join(clips: list[Path], path: Path) -> None:
+    """Copies the packets into one video, and writes the labels beside it."""
     labels, frames, joined = [], 0, None
     with av.open(path, "w") as out:
         for clip in clips:
@@ -147,7 +147,7 @@ def _join(clips: list[Path], path: Path) -> list[list]:
                     packet.stream = joined
                     out.mux(packet)
                     frames += 1
-    return labels
+    _write(path.with_suffix(".csv"), "frame,x,y,w,h,class", labels)
 
 
 def _wild_labels() -> dict[str, list[list]]:

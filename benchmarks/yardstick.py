@@ -9,6 +9,7 @@ scored again in seconds, so name a new folder after a change to the pipeline.
 
 import argparse
 import csv
+import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -37,6 +38,8 @@ from skyspeck.evaluation.tracks import count_tracks
 from skyspeck.sources import read_frames
 
 COLUMNS = [field.name for field in fields(Boxes)]
+EVERY = {"halmstad-aircraft-visible": 2}
+"""Only every second recording of this group is played. All would take a quarter of the time."""
 
 
 class Recording(NamedTuple):
@@ -84,6 +87,8 @@ def run(recording: Recording) -> None:
             found[number] = result.candidates
             shown.append(result.shown)
     rows = Boxes.of([found], is_shown=shown)
+    if not any("drone" in boxes.label for boxes in footage.clip.truth.values()):
+        rows = rows[rows.is_shown]  # Without a drone to find, weak candidates count nowhere.
     arrays = {name: getattr(rows, name) for name in COLUMNS}
     arrays["slices"] = slices_of(footage, recording.sensor)
     arrays = {name: x.astype(str) if x.dtype == object else x for name, x in arrays.items()}
@@ -96,8 +101,6 @@ def run(recording: Recording) -> None:
 def outcome_of(recording: Recording) -> Outcome:
     with np.load(recording.kept_at) as kept:
         rows = Boxes(*(kept[name] for name in COLUMNS))
-        if not (kept["slices"] != "").any():
-            rows = rows[rows.is_shown]  # Without a drone to find, weak candidates count nowhere.
         rows = replace(rows, label=rows.label.astype(object), reason=rows.reason.astype(object))
         return Outcome(recording, rows, kept["slices"], float(kept["processor_seconds"]))
 
@@ -106,7 +109,8 @@ def recordings_in(suite: Path, kept_in: Path, patterns: list[str]) -> Iterator[R
     for folder in sorted(suite.glob("*-*/")):
         if any(fnmatch(f"{kept_in.name}/{folder.name}", f"*{pattern}*") for pattern in patterns):
             cut = (0, inf) if folder.name == real_suite.PARTLY_LABELLED else None
-            for one in labelled_footage(open_data_set(folder, "test", target_sizes=cut)):
+            footage = labelled_footage(open_data_set(folder, "test", target_sizes=cut))
+            for one in footage[:: EVERY.get(folder.name, 1)]:
                 yield Recording(folder.name, one, kept_in / folder.name / f"{one.clip.name}.npz")
 
 
@@ -165,6 +169,12 @@ def groups_at_trained_places(real: Path) -> set[str]:
     return {group for group, _ in trained & held_out}
 
 
+def rendered(folder: Path) -> Path:
+    script = Path(__file__).with_name("simulated_suite.py")
+    subprocess.run([sys.executable, script, folder], stdout=sys.stderr, check=True)
+    return folder
+
+
 def fill_cache(recordings: Iterable[Recording], jobs: int) -> None:
     missing = [recording for recording in recordings if not recording.is_cached]
     with ProcessPoolExecutor(jobs) as pool:
@@ -180,7 +190,7 @@ def main() -> None:
     )
     parser.add_argument("cache", type=Path)
     parser.add_argument("--more", type=Path, required=True, help="what more_data.py laid out")
-    parser.add_argument("--simulated", type=Path, help="what simulated_suite.py rendered")
+    parser.add_argument("--simulated", type=Path, help="what simulated_suite.py rendered earlier")
     parser.add_argument("--train", action="store_true", help="the training recordings instead")
     parser.add_argument(
         "--only",
@@ -191,16 +201,19 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="processes, of one core each")
     parser.add_argument("--clips", action="store_true", help="add a line for each recording")
     arguments = parser.parse_args()
-    real = arguments.cache / "footage"
+    if arguments.simulated and not arguments.simulated.is_dir():
+        parser.error(f"{arguments.simulated} is no folder")
+    real, patterns = arguments.cache / "footage", arguments.only or [""]
     real_suite.lay_out(arguments.more, real)
     if arguments.train:
         suites = {"train": ("Real, trained on", real / "train", set())}
     else:
         suites = {"real": ("Real", real / "val", groups_at_trained_places(real))}
-        if arguments.simulated:
-            suites["simulated"] = "Simulated", arguments.simulated, set()
+        if not all(pattern.startswith("real") for pattern in patterns):
+            simulated = arguments.simulated or rendered(arguments.cache / "rendered")
+            suites["simulated"] = "Simulated", simulated, set()
     for name, (title, folder, known) in suites.items():
-        recordings = list(recordings_in(folder, arguments.cache / name, arguments.only or [""]))
+        recordings = list(recordings_in(folder, arguments.cache / name, patterns))
         fill_cache(recordings, arguments.jobs)
         for table in tables_of(title, list(map(outcome_of, recordings)), known, arguments.clips):
             if table.rows:

@@ -83,8 +83,8 @@ def _sweep(runs: Sequence[Evaluation]) -> bytes:
             settings_at[point].append(f"{row['sensitivity']:g}")
         axes.plot(*zip(*settings_at, strict=True), "o-", color=colour)
         for point, settings in settings_at.items():
-            text = ", ".join(settings)
-            axes.annotate(text, point, (2, -13), textcoords="offset points", color=colour)
+            text, offset = ", ".join(settings), (4, -13 if point[1] > 50 else 5)
+            axes.annotate(text, point, offset, textcoords="offset points", color=colour)
     axes.set_xlim(-0.5, axes.get_xlim()[1] + 1)
     axes.locator_params("x", integer=True)
     return _svg(axes)
