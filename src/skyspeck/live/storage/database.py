@@ -183,28 +183,30 @@ class Database:
             log.warning("events are kept in memory until they can be stored: %s", error)
         self.problem = f"Events are sent, but not stored: {error}"
 
-    def _open(self, damage: str | None, unsaved: Unsaved = ()) -> None:
+    def _open(self, damage: str | None) -> None:
         if not damage:
             try:
-                self.connection = _with_unsaved(_connect(self._path, self._is_read_only), unsaved)
+                self.connection = _with_unsaved(_connect(self._path, self._is_read_only), ())
                 return
             except sqlite3.Error as error:
                 if salvage.is_damage(error):
                     damage = str(error)
                 elif salvage.error_code(error) not in NO_ROOM:
                     raise
-        self.connection = _with_unsaved(_salvaged(self._path), unsaved)
-        self._is_copy, self._is_damaged = True, bool(damage)
+        self._use_copy(_with_unsaved(_salvaged(self._path), ()), damage)
+
+    def _reopen(self, damage: sqlite3.Error) -> None:
+        copy = _with_unsaved(_salvaged(self._path), self._unsaved())
+        self.connection.close()
+        self._use_copy(copy, str(damage))
+
+    def _use_copy(self, copy: sqlite3.Connection, damage: str | None) -> None:
+        self.connection, self._is_copy, self._is_damaged = copy, True, bool(damage)
         if damage:
             count = self.rows("SELECT count(*) FROM events")[0][0]
             log.error("%s is damaged (%s); %d events could be read", self._path, damage, count)
         if not self._is_read_only:
             self._return_to_file()
-
-    def _reopen(self, damage: sqlite3.Error) -> None:
-        unsaved = self._unsaved()
-        self.connection.close()
-        self._open(str(damage), unsaved)
 
     def _return_to_file(self) -> None:
         try:

@@ -19,7 +19,8 @@ FRAME_HEADER = struct.Struct(">II8sII")
 MOST_UNREADABLE_ROWS = 50_000
 # What is known of alerts and incidents must agree with the events that are left.
 RECONCILING = """
-DELETE FROM alerts WHERE number NOT IN (SELECT number FROM events WHERE kind = 'alert');
+DELETE FROM alerts WHERE NOT EXISTS (
+    SELECT 1 FROM events WHERE number = alerts.number AND subject = alerts.id AND kind = 'alert');
 DELETE FROM incidents WHERE number > (SELECT ifnull(max(number), 0) FROM events);
 INSERT OR IGNORE INTO alerts (number, id, incident, time, ended, label, certainty)
     SELECT number, subject, ifnull(json_extract(body, '$.incident'), subject),
@@ -60,7 +61,7 @@ def find_damage(path: Path) -> str | None:
         return "it is empty, but its write-ahead log is not" if commits else None
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as file:
-            if (finding := file.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            if (finding := file.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 return str(finding).splitlines()[-1]
             query = """SELECT 1 FROM events WHERE NOT json_valid(body)
                 UNION SELECT 1 FROM notes WHERE NOT json_valid(value)"""
