@@ -30,7 +30,7 @@ from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.evaluation import tables
 from skyspeck.evaluation.boxes import Boxes
-from skyspeck.evaluation.footage import Footage, labelled_footage
+from skyspeck.evaluation.footage import Footage, sequence_footage
 from skyspeck.evaluation.losses import ALL, Losses
 from skyspeck.evaluation.matching import Matcher
 from skyspeck.evaluation.slices import slices_of
@@ -109,8 +109,8 @@ def recordings_in(suite: Path, kept_in: Path, patterns: list[str]) -> Iterator[R
     for folder in sorted(suite.glob("*-*/")):
         if any(fnmatch(f"{kept_in.name}/{folder.name}", f"*{pattern}*") for pattern in patterns):
             cut = (0, inf) if folder.name == real_suite.PARTLY_LABELLED else None
-            footage = labelled_footage(open_data_set(folder, "test", target_sizes=cut))
-            for one in footage[:: EVERY.get(folder.name, 1)]:
+            sequences = open_data_set(folder, "test", target_sizes=cut).sequences
+            for one in map(sequence_footage, sequences[:: EVERY.get(folder.name, 1)]):
                 yield Recording(folder.name, one, kept_in / folder.name / f"{one.clip.name}.npz")
 
 
