@@ -24,7 +24,7 @@ from skyspeck.outputs.files.views import jpeg
 from skyspeck.outputs.publishers.events import DeliveryError
 from skyspeck.outputs.publishers.json_lines import JsonLinesFile
 from skyspeck.outputs.publishers.tak import marker_xml
-from skyspeck.outputs.publishers.webhook import Webhook
+from skyspeck.outputs.publishers.webhook import Request, Webhook
 
 CAMERA = {"source": "rtsp://127.0.0.1", "latitude": 51.5, "longitude": -0.25}
 
@@ -56,7 +56,7 @@ def stop(dispatcher):
 def certificate(program, tmp_path):
     """`cert.pem` and `key.pem` for either end, from `ca.pem`, which is made the plain way."""
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj"
-    signed = f"-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:{LOOPBACK}"
+    signed = f"-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:{LOOPBACK},DNS:recorder"
     for rest in (
         "/CN=ca -keyout ca.key -out ca.pem",
         f"/CN=test {signed} -keyout key.pem -out cert.pem",
@@ -219,6 +219,21 @@ def test_mqtt_over_tls_checks_the_broker_and_logs_in(
     assert wait_for(subscriber.events)[0]["id"] == alert["id"]
 
 
+def test_a_webhook_over_tls_checks_the_name_that_it_is_given(
+    certificate, dispatcher_for, store, event, cleanup, tmp_path
+):
+    context, names = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), []
+    context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    context.sni_callback = lambda _socket, name, _context: names.append(name)
+    server = cleanup(socket.create_server((LOOPBACK, 0)))
+    server.settimeout(60)
+    url = f"https://{LOOPBACK}:{server.getsockname()[1]}"
+    dispatcher_for(f"webhook = {{url = '{url}', ca = 'ca.pem', server_name = 'recorder'}}")
+    store.append(event())
+    with server, context.wrap_socket(server.accept()[0], server_side=True) as connection:
+        assert (connection.recv(4), names) == (b"POST", ["recorder"])
+
+
 def test_a_tak_marker_stands_at_the_camera_and_invents_no_range(event):
     alert = event(camera='<a b="&">')
     marker = ElementTree.fromstring(marker_xml(alert, 1.8e9))
@@ -345,7 +360,7 @@ def test_an_outlet_for_identified_drones_hears_of_one_from_its_upgrade_on(
 )
 def test_retry_after_is_read(hook, event, headers, seconds):
     hook(port := free_port(), lambda _: 429, **headers)
-    webhook = Webhook(f"http://{LOOPBACK}:{port}", {}, [], ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    webhook = Webhook(Request(f"http://{LOOPBACK}:{port}"), ssl.create_default_context(), [])
     with pytest.raises(DeliveryError) as busy:
         webhook.send(event())
     assert busy.value.retry_after_s == seconds

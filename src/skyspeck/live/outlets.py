@@ -11,7 +11,7 @@ from skyspeck.outputs.publishers.json_lines import JsonLinesFile, StandardOutput
 from skyspeck.outputs.publishers.mqtt import Mqtt
 from skyspeck.outputs.publishers.present import CameraStates
 from skyspeck.outputs.publishers.tak import Route, Tak
-from skyspeck.outputs.publishers.webhook import Webhook
+from skyspeck.outputs.publishers.webhook import Request, Webhook
 from skyspeck.sources.urls import Endpoint
 
 
@@ -48,7 +48,9 @@ def outlets_of(
         yield Outlet("MQTT", broker, mqtt.certainty or site.certainty, (mqtt, names))
     for hook in site.webhook:
         name = hook.name if hook.name == "webhook" else f"webhook {hook.name}"
-        webhook = Webhook(hook.url, hook.headers, hook.events, tls_of(hook))
+        sign_in = (hook.sign_in.path, hook.sign_in.body) if hook.sign_in else None
+        request = Request(hook.url, hook.headers, hook.body, sign_in, hook.server_name)
+        webhook = Webhook(request, tls_of(hook), hook.events, hook.cameras)
         yield Outlet(name, webhook, hook.certainty or site.certainty, hook)
     if tak := site.tak:
         endpoint = Endpoint.of(tak.url)

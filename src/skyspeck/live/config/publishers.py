@@ -2,16 +2,25 @@
 
 import socket
 from ipaddress import IPv4Address
-from typing import Annotated, get_args
+from typing import Annotated, Self, get_args
 
 import psutil
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from skyspeck.live.config import values
 from skyspeck.live.config.values import Section
 from skyspeck.live.equipment.data_package import read_package
 from skyspeck.outputs.publishers.events import CameraKind, Certainty, Kind
-from skyspeck.sources.urls import Endpoint
+from skyspeck.outputs.publishers.templates import check_fields, escaping_for
+from skyspeck.sources.urls import Endpoint, origin_of, with_escaped_login
 
 
 class Connection(Section):
@@ -31,12 +40,33 @@ class MqttConfig(Connection):
     discovery_prefix: values.Topic = "homeassistant"
 
 
+class SignInConfig(Section):
+    path: str = Field(pattern=r"^/[!-\"$-~]*$")
+    body: dict[str, JsonValue] = Field(repr=False)
+
+
 class WebhookConfig(Connection):
     url: Annotated[str, AfterValidator(values.url_of("http", "https")), Field(repr=False)]
     name: values.Name = "webhook"
     headers: dict[values.HeaderName, values.HeaderText] = Field(default={}, repr=False)
     events: Annotated[list[Kind], BeforeValidator(values.as_list)] = list(get_args(CameraKind))
     """Incidents tell of the same drones again, and often, so they must be asked for."""
+    cameras: Annotated[list[values.Name], BeforeValidator(values.as_list)] = []
+    body: JsonValue = Field(default=None, repr=False)
+    sign_in: SignInConfig | None = None
+    server_name: str = ""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.body is None:
+            return self
+        if "{" in origin_of(self.url):
+            raise ValueError("url: an event's values may stand only after the host")
+        check_fields([with_escaped_login(self.url), self.body])
+        if self.body and isinstance(self.body, str):
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            escaping_for(headers.get("content-type", ""))
+        return self
 
 
 class TakConfig(Connection):

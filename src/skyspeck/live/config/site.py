@@ -104,9 +104,10 @@ class Site(Section):
                         f"{table}.name: {count} are named {name!r}; each needs its own"
                     )
         known = [camera.name for camera in self.camera]
-        for name in (name for rule in self.notify for name in rule.cameras):
-            if name not in known:
-                raise ValueError(f"notify.cameras: {name!r} is none of {', '.join(known)}")
+        for table, rules in ("notify", self.notify), ("webhook", self.webhook):
+            for name in (name for rule in rules for name in rule.cameras):
+                if name not in known:
+                    raise ValueError(f"{table}.cameras: {name!r} is none of {', '.join(known)}")
         for camera in self.camera if self.tak or self.sapient else ():
             if camera.position is None:
                 table = "tak" if self.tak else "sapient"
