@@ -93,3 +93,18 @@ def test_words_go_alone_unless_the_service_asks_for_a_pause(hook, status):
         assert not recipient.send(PICTURED)
     words = [body["message"] for body, _, answered in requests if answered == 200]
     assert words == ["words"] * (status != 429)
+
+
+def test_a_topic_that_never_answers_does_not_shut_out_the_next(hook):
+    def answer(body):
+        if body["topic"] == first_asked.setdefault("topic", body["topic"]):
+            raise ConnectionResetError
+        return 200
+
+    first_asked, requests = {}, hook(port := free_port(), answer)
+    recipient = Recipient(f"ntfy://{LOOPBACK}:{port}/one/two?mode=private")
+    with pytest.raises(DeliveryError, match="cannot be reached"):
+        recipient.send(Message("Drone", "words"))
+    recipient.send(Message("Drone", "words"))
+    assert [body["message"] for body, *_ in requests] == ["words"]
+    assert recipient.warning == "address 1 of its 2 fails: it cannot be reached"

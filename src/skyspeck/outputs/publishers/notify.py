@@ -40,7 +40,7 @@ class BusyError(DeliveryError):
 
 
 class UnreachableError(DeliveryError):
-    """The service does not answer, so its other addresses would fail in the same way."""
+    """The service does not answer, so its other addresses are not waited for too."""
 
 
 class AccountError(UnreachableError):
@@ -105,6 +105,7 @@ class Recipient:
                 "mailtos://USER:PASSWORD@HOST?to=ADDRESS"
             )
         self._addresses = list(map(Address, _one_for_each_address(service)))
+        self._turns = deque(self._addresses)
         self._failures: dict[Address, DeliveryError] = {}
         self._left_out: deque[LeftOut] = deque(maxlen=MOST_LEFT_OUT)
 
@@ -118,10 +119,11 @@ class Recipient:
 
     def send(self, message: Message) -> bool:
         """Raises only if no address took it. Returns whether those that did took the picture."""
-        taken = self._offer(message, self._addresses)
+        taken = self._offer(message, list(self._turns))
         if not taken:
-            failures, self._failures = self._failures, {}
-            raise failures[self._addresses[0]]
+            error, self._failures = self._failures[self._turns[0]], {}
+            self._turns.rotate(-1)  # If only the first one hangs, the others still get their turn.
+            raise error
         self._keep(message, list(self._failures), retries=0)
         return all(taken)
 
