@@ -39,16 +39,16 @@ def test_later_alerts_of_one_drone_are_given_the_first_ones_incident_at_once():
     assert told["c0/0"].position
     (incident,) = fusion.live()
     assert incident.alerts == ("c0/0", "c1/0", "c2/0")
-    assert (incident.cameras[0], incident.silenced) == ("c0", None)
+    assert (incident.cameras[0], incident.gaps) == ("c0", 0)
 
 
-def test_incidents_that_prove_to_be_one_merge_and_sound_once():
+def test_incidents_that_prove_to_be_one_merge():
     fusion = Fusion(ring(3))
     told, steps = watch(fusion, filmed(ring(3), [wandering(0)], 4), {"c0": 0, "c1": 0, "c2": 0}, 4)
-    assert [incident.silenced for incident in told.values()] == [None, "swarm", "swarm"]
+    assert [incident.id for incident in told.values()] == ["1", "2", "3"]
     assert sorted((x.id, x.merged_into) for x in steps if x.has_ended) == [("2", "1"), ("3", "1")]
     (incident,) = fusion.live()
-    assert (len(incident.alerts), incident.silenced) == (3, None)
+    assert (len(incident.alerts), incident.gaps) == (3, 0)
     assert next(step.time for step in steps if step.position) < 1.5
 
 
@@ -83,7 +83,7 @@ def test_one_camera_takes_an_incident_up_again_after_a_short_loss(camera, gap, x
     fusion.advance(3 + gap)
     fusion.restart("c0")
     again = follow(fusion, 3 + gap, 1, x, 50)
-    assert (again.id == first.id) == is_same
+    assert (again.id == first.id, again.gaps) == (is_same, is_same)
     assert bool(again.bearings) == bool(camera.pose)
 
 
@@ -108,31 +108,10 @@ def test_a_jump_of_the_clock_ends_what_was_open_and_fusion_goes_on(jump):
     assert fusion.live()[0].time == pytest.approx(5002.5 + jump, abs=0.5)
 
 
-def test_a_swarm_is_many_incidents_and_one_siren():
+def test_a_swarm_is_many_incidents():
     fusion = Fusion(ring(3))
     watch(fusion, filmed(ring(3), [wandering(n) for n in range(4)], 4), {"c0": 2}, 4)
-    assert [incident.silenced for incident in fusion.live()] == [None, "swarm", "swarm", "swarm"]
-
-
-def test_a_possible_drone_does_not_speak_for_an_identified_one_nor_an_old_siren_for_a_new():
-    fusion = Fusion(ring(1))
-    follow(fusion, 0, 1, 100, certainty="possible")
-    assert follow(fusion, 1, 58, 700, track=2).silenced is None
-    assert follow(fusion, 59, 5, 1200, track=3).silenced == "swarm"
-    assert follow(fusion, 64, 1, 100, track=4).silenced is None
-
-
-def test_when_the_first_of_a_swarm_is_withdrawn_the_next_sounds():
-    fusion = Fusion(ring(1))
-    for time in np.arange(0, 3, 0.1):
-        first = box(100, 100) if time < 2 else box(100, 100, label="bird", certainty="")
-        fusion.observe("c0", time, first + box(900, 500, track=2), SIZE)
-        if time == 0:
-            assert [fusion.alert("c0", n).silenced for n in (1, 2)] == [None, "swarm"]
-        fusion.advance(time)
-    bird, drone = fusion.live()
-    assert (bird.label, bird.certainty) == ("bird", None)
-    assert (drone.certainty, drone.silenced) == ("identified", None)
+    assert [incident.alerts for incident in fusion.live()] == [(f"c0/{n}",) for n in range(4)]
 
 
 AIRLINER = straight((-1500, -4000, 1200), (70, 0, 0))
@@ -144,11 +123,11 @@ def with_airliner(cameras, flight, certainty, heard_at=0):
     recordings = [film(camera, [flight], 4, certainty=certainty) for camera in cameras]
     watch(fusion, recordings, {"c0": 2}, 4)
     (incident,) = fusion.live()
-    return incident.label, incident.call_sign, incident.silenced
+    return incident.label, incident.call_sign
 
 
 def test_a_possible_track_that_follows_a_listed_aircraft_is_that_aircraft():
-    assert with_airliner(ring(1), AIRLINER, "possible") == ("aircraft", "SWR12", "known_aircraft")
+    assert with_airliner(ring(1), AIRLINER, "possible") == ("aircraft", "SWR12")
 
 
 def in_line(time):
@@ -168,7 +147,7 @@ def in_line(time):
     ids=["identified", "stale", "hovering in its way", "located elsewhere"],
 )
 def test_adsb_silences_nothing_else(cameras, flight, certainty, heard_at):
-    assert with_airliner(ring(cameras), flight, certainty, heard_at) == ("drone", None, None)
+    assert with_airliner(ring(cameras), flight, certainty, heard_at) == ("drone", None)
 
 
 CORNERS = tuple(geodetic((x, y, 0))[:2] for x, y in [(-30, -30), (30, -30), (30, 30), (-30, 30)])
@@ -177,26 +156,26 @@ CIRCLE = AuthorisedFlight("survey", 0, 100, *geodetic((0, 0, 0))[:2], 30)
 
 
 @pytest.mark.parametrize("flight", [SQUARE, CIRCLE])
-def test_an_authorised_flight_is_silent_until_it_leaves_its_area(flight):
+def test_an_authorised_flight_covers_a_drone_until_it_leaves_its_area(flight):
     fusion = Fusion(ring(2))
     fusion.authorised_flights = [flight]
     told, steps = watch(fusion, filmed(ring(2), [straight((0, 0, 30), (5, 0, 0))], 8), {"c0": 2}, 8)
-    assert told["c0/0"].silenced == "authorised"
-    assert 5 <= next(step.time for step in steps if not step.silenced) <= 6
+    assert told["c0/0"].flight == "survey"
+    assert 5 <= next(step.time for step in steps if not step.flight) <= 6
 
 
 @pytest.mark.parametrize(
-    ("cameras", "flight", "silenced"),
+    ("cameras", "flight", "name"),
     [
         (1, SQUARE, None),
         (2, SQUARE._replace(start=50), None),
         (2, SQUARE._replace(max_height=20), None),
-        (2, SQUARE._replace(max_height=40), "authorised"),
-        (1, AuthorisedFlight("anywhere", 0, 100), "authorised"),
+        (2, SQUARE._replace(max_height=40), "survey"),
+        (1, AuthorisedFlight("anywhere", 0, 100), "anywhere"),
     ],
 )
-def test_only_a_drone_that_is_shown_to_be_inside_is_authorised(cameras, flight, silenced):
+def test_only_a_drone_that_is_shown_to_be_inside_is_authorised(cameras, flight, name):
     fusion = Fusion(ring(cameras))
     fusion.authorised_flights = [flight]
     watch(fusion, filmed(ring(cameras), [straight((0, 0, 30))], 3), {"c0": 2}, 3)
-    assert fusion.live()[0].silenced == silenced
+    assert fusion.live()[0].flight == name

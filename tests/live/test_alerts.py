@@ -216,7 +216,7 @@ def test_a_storm_is_one_notice_and_a_track_that_lasts_still_alerts(
     supervisor_of, spot_clip, verdicts, monkeypatch
 ):
     verdicts({0: ("drone", "possible", "")})
-    monkeypatch.setitem(alerts.STORM_PROOF_S, "possible", 0.39)
+    monkeypatch.setattr(alerts, "STORM_PROOF_S", 0.39)
     supervisor = supervisor_of({"source": spot_clip(shown=[*range(0, 44, 2), *range(44, 58)])})
     played(supervisor)
     assert [x["reason"] for x in supervisor.events("camera_degraded")] == ["storm"]

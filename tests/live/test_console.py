@@ -197,6 +197,20 @@ def test_more_tabs_than_a_browser_has_connections_all_follow_the_site(
         expect(tabs[0].locator("#incidents li.waiting")).to_have_count(0)
 
 
+def test_an_acknowledged_incident_sounds_anew_once_it_is_identified(page, supervisor_of, event):
+    supervisor = supervisor_of(OFFLINE, running=False)
+    supervisor.store.append(alert := event(certainty="possible"))
+    page.goto(supervisor.url)
+    page.locator("#incidents .tick").click()
+    expect(page.locator("aside .badge")).to_be_hidden()
+    tones = page.evaluate("tones")
+    supervisor.store.append(event("alert_update", alert=alert["id"], certainty="identified"))
+    expect(page.locator("#incidents li.waiting")).to_contain_text("Identified drone")
+    wait_for(lambda: page.evaluate("tones") >= tones + 4)
+    page.locator("#incidents .tick").click()
+    expect(page.locator("#incidents li.waiting")).to_have_count(0)
+
+
 def test_a_picture_or_list_that_stops_coming_is_marked(page, supervisor_of, spot_clip, event):
     supervisor = supervisor_of({"source": spot_clip(shown=()), "loop": True})
     page.goto(supervisor.url)

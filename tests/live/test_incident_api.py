@@ -66,6 +66,25 @@ def test_many_are_acknowledged_by_filter_or_by_name(night, supervisor):
     assert night("acknowledged=false") == [2]
 
 
+def test_a_press_covers_no_alarm_that_came_after_those_that_were_seen(night, supervisor, event):
+    web = supervisor.web
+    shown = web.get("api/incidents?waiting=true").json()
+    upgraded, seen = shown[0]["id"], max(x["alarm"] for x in shown)
+    supervisor.store.append(event("alert_update", alert=upgraded, certainty="identified"))
+    assert web.post(f"api/incidents/{upgraded}/acknowledge?seen={seen}").status_code == 409
+    marking = web.put(f"api/incidents/{upgraded}/mark?seen={seen}", json={"mark": "bird"})
+    assert marking.status_code == 409
+    web.post(f"api/incidents/acknowledge?through=99&seen={seen}").raise_for_status()
+    assert night("waiting=true&mark=none") == [4]
+
+
+def test_no_flock_pushes_an_identified_drone_out_of_the_status(supervisor, event):
+    for certainty in ["identified"] + ["possible"] * 60:
+        supervisor.store.append(event(certainty=certainty))
+    incidents = supervisor.web.get("api/status").json()["incidents"]
+    assert [x["certainty"] for x in incidents] == ["possible"] * 50 + ["identified"]
+
+
 def test_the_timeline_counts_by_step_and_shows_the_outages(night, supervisor):
     for number, (start, end) in enumerate([(0, 100), (700, 9000)], 1):
         supervisor.store.database.put("uptime", (number, NOON + start, NOON + end, 0))

@@ -4,108 +4,45 @@ import json
 import threading
 import time
 from datetime import UTC, datetime
-from unittest.mock import Mock
 
 import numpy as np
 import pymap3d
 import pytest
-from fusion_sites import ORIGIN, filmed, geodetic, local, ring, straight, wandering
+from fusion_sites import ORIGIN, geodetic, local, ring, straight, wandering
+from live_rehearsal import Rehearsal, site_of
 from live_rig import wait_for
 
-from skyspeck import Tracks
-from skyspeck.core.frames import Frame
-from skyspeck.core.tracks import Alert, Track
 from skyspeck.fusion.incidents import Fusion
 from skyspeck.live import demo
-from skyspeck.live.cameras.alerts import AlertKeeper, StormGauge
-from skyspeck.live.config.site import Site
 from skyspeck.live.config.site_file import read_site
-from skyspeck.live.controls import Controls, FlightPlan
-from skyspeck.live.incidents import IncidentService
+from skyspeck.live.controls import FlightPlan
 from skyspeck.outputs.publishers.events import once_identified, unix_time
-from skyspeck.pipeline.camera import CameraPipeline, FrameResult
+from skyspeck.pipeline.camera import CameraPipeline
 
 INCIDENTS = "incident_start", "incident_update", "incident_end"
 
 
-class Rehearsal:
-    """A site's alerts and incidents in one thread, on the footage's clock."""
-
-    def __init__(self, site, store):
-        self.store, self.controls, self.start = store, Controls(store), time.time() + 1
-        self.service = service = IncidentService(site, store, self.controls)
-        self.now, self._alerted, observe = self.start, set(), service.observe
-        service.observe = lambda seen, new: (observe(seen, new), new and service.fuse(self.now))
-        self.cameras = {camera.name: camera for camera in site.camera}
-        self.keepers = {
-            x.name: AlertKeeper(x, x.sensor, store, Mock(), Mock(), StormGauge(), service)
-            for x in site.camera
-        }
-        for keeper in self.keepers.values():
-            keeper._take_pictures = Mock()
-
-    def show(self, name, result):
-        camera = self.cameras[name]
-        is_armed = self.controls.is_armed(camera.id, self.now)
-        self.keepers[name].update(result, camera.pose, is_armed, self.start + result.frame.time)
-
-    def go_to(self, seconds):
-        self.now = self.start + seconds
-        self.service.fuse(self.now)
-
-    def play(self, recordings, since, until):
-        for seconds in np.arange(since, until, 0.2):
-            for camera, (times, found, _), (width, height) in recordings:
-                pixels = np.broadcast_to(np.uint8(0), (height, width))
-                for moment in np.unique(times[(seconds <= times) & (times < seconds + 0.2)]):
-                    frame = Frame(pixels, 0, moment)
-                    self.show(camera.name, self._result(camera.name, frame, found[times == moment]))
-            self.go_to(seconds + 0.2)
-
-    def events(self, *kinds):
-        return [x for _, x in self.store.events_after(0, 1000) if x["event"] in kinds]
-
-    def _result(self, name, frame, found):
-        new = [row for row in found if (name, row.track) not in self._alerted]
-        self._alerted |= {(name, row.track) for row in new}
-        alerts = [Alert(x.track, frame.time, x.xyxy, 1, x.label, x.certainty, "") for x in new]
-        tracks = Tracks(Track(row.track, row.xyxy) for row in found)
-        return FrameResult(frame, found, tracks, alerts, (), found, None, "")
-
-
-def site_of(cameras, **tables):
-    described = [
-        {"name": x.name, "source": "rtsp://127.0.0.1:1", "sensor": "thermal"}
-        | {"latitude": x.latitude, "longitude": x.longitude, "altitude": x.altitude}
-        | x.pose._asdict()
-        | {"lens": x.pose.lens._asdict()}
-        for x in cameras
-    ]
-    return Site.model_validate({"camera": described, **tables})
-
-
-def flown(cameras, flights, seconds, **words):
-    return filmed(cameras, flights, seconds, fps=10, **words)
+@pytest.fixture
+def rehearse(tmp_path, monkeypatch):
+    return lambda cameras, **tables: Rehearsal(site_of(cameras, **tables), tmp_path, monkeypatch)
 
 
 def waiting(store):
     return store.count_unacknowledged()
 
 
-def test_three_alerts_of_one_drone_are_one_incident_with_a_position_and_a_trail(store):
-    site, flight = Rehearsal(site_of(ring(3)), store), wandering(0)
-    site.play(flown(ring(3), [flight], 8), 0, 8)
+def test_three_alerts_of_one_drone_are_one_incident_with_a_position_and_a_trail(rehearse):
+    site, flight = rehearse(ring(3)), wandering(0)
+    site.fly(ring(3), flight, 0, 8.2)
+    site.run_to(8)
     alerts, (live,) = site.events("alert"), site.service.live()
-    assert [alert["silenced"] for alert in alerts] == [None, "swarm", "swarm"]
     assert (live["incident"], {*live["alerts"]}) == (alerts[0]["id"], {x["id"] for x in alerts})
     place = local(*(live["position"][key] for key in ("latitude", "longitude", "altitude")))
     assert place == pytest.approx(flight(unix_time(live["time"]) - site.start), abs=1)
-    assert (waiting(store), len(live["bearings"]), len(live["trail"]) > 5) == (1, 3, True)
+    assert (waiting(site.store), len(live["bearings"]), len(live["trail"]) > 5) == (1, 3, True)
 
-    for keeper in site.keepers.values():
-        keeper.end_all("camera offline")
+    site.run_to(20)
     assert {end["incident"] for end in site.events("track_end")} == {live["incident"]}
-    site.go_to(20)
     *merged, end = site.events("incident_end")
     assert [x["merged_into"] for x in merged] == [live["incident"]] * 2
     assert end["trail"][:5] == live["trail"][:5] and end["position"] and not site.service.live()
@@ -113,51 +50,78 @@ def test_three_alerts_of_one_drone_are_one_incident_with_a_position_and_a_trail(
     assert sorted(json.loads(json.dumps(live))["cameras"]) == ["c0", "c1", "c2"]
 
 
-def test_a_swarm_is_many_incidents_and_one_siren(store):
-    site = Rehearsal(site_of(ring(3)), store)
-    site.play(flown(ring(3), [wandering(n) for n in range(3)], 5), 0, 5)
-    assert sorted(str(x["silenced"]) for x in site.service.live()) == ["None", "swarm", "swarm"]
-    assert waiting(store) == 1
+def test_each_drone_of_a_swarm_waits_and_one_message_names_them_all(rehearse):
+    site = rehearse(ring(3))
+    for n in range(3):
+        site.fly(ring(3), wandering(n), 0, 6)
+    site.run_to(5)
+    assert (waiting(site.store), site.titles()) == (3, ["Drone, and 2 more"])
 
 
-def test_a_disarmed_camera_gives_a_range_and_starts_nothing(store):
-    site = Rehearsal(site_of(ring(2)), store)
+def test_a_track_that_proves_to_be_another_drone_takes_its_alert_along_and_sounds(rehearse):
+    site, ahead = rehearse(ring(3)), straight((0, 0, 30))
+    site.fly(ring(3)[:2], ahead, 0, 20, thing="first")
+    site.fly(
+        ring(3)[2:],
+        lambda t: ahead(t) + np.maximum(t - 8, 0)[:, None] * (0, 0, 3),
+        0,
+        20,
+        thing="second",
+    )
+    site.run_to(6)
+    site.store.mark(site.incidents()[0].id, "bird")
+    site.run_to(19)
+    assert [(site.things_in(x), x.is_waiting) for x in site.incidents()] == [
+        ({"first"}, False),
+        ({"second"}, True),
+    ]
+
+
+def test_a_disarmed_camera_gives_a_range_and_starts_nothing(rehearse):
+    site = rehearse(ring(2))
     site.controls.disarm("c1")
-    recordings = flown(ring(2), [wandering(0)], 4)
-    site.play([recordings[0], *flown(ring(2), [wandering(0), wandering(1)], 4)[1:]], 0, 4)
+    site.fly(ring(2), wandering(0), 0, 5)
+    site.fly(ring(2)[1:], wandering(1), 0, 5)
+    site.run_to(4)
     (incident,) = site.service.live()
     assert incident["position"] and len(site.events("alert", "incident_start")) == 2
 
 
-def test_a_snoozed_camera_wakes_nobody_and_silences_no_other(store):
-    cameras = ring(2)
-    site = Rehearsal(site_of(cameras), store)
+def test_a_snoozed_camera_wakes_nobody_and_silences_no_other(rehearse):
+    site = rehearse(ring(2))
     site.controls.snooze("c0", 600)
-    near, far = (flown(cameras, [straight((0, 0, up), (3, 0, 0))], 4) for up in (20, 70))
-    site.play(near[:1], 0, 1)
-    assert ([x["silenced"] for x in site.service.live()], waiting(store)) == (["snoozed"], 0)
-    site.play([near[0], far[1]], 1, 3)
-    assert ([x["silenced"] for x in site.service.live()], waiting(store)) == (["snoozed", None], 1)
+    site.fly(ring(2)[:1], straight((0, 0, 20), (3, 0, 0)), 0, 5)
+    site.fly(ring(2)[1:], straight((0, 0, 70), (3, 0, 0)), 1, 4)
+    site.run_to(3)
+    assert [x["silenced"] for x in site.events("alert")] == ["snoozed", None]
+    assert ([x["silenced"] for x in site.service.live()], waiting(site.store)) == (
+        ["snoozed", None],
+        1,
+    )
     site.controls.snooze("c0", 0)
-    site.play([near[0], far[1]], 3, 4)
-    assert site.events("incident_update")[-1]["silenced"] == "swarm"
+    site.run_to(4)
+    assert (site.events("incident_update")[-1]["silenced"], waiting(site.store)) == (None, 2)
 
 
-def test_the_real_detectors_make_one_located_incident_of_a_drone_on_three_cameras(store, tmp_path):
+def test_the_real_detectors_make_one_located_incident_of_a_drone_on_three_cameras(
+    tmp_path, monkeypatch
+):
     """In simulated footage, the drone comes into view at 1.4, 3.9 and 5.0 s."""
     posts = [post for post in demo.POSTS if post.sees_flights]
     for post in posts:
         (tmp_path / post.file_name).touch()
     (path := tmp_path / "site.toml").write_text("".join(post.table for post in posts))
-    site = Rehearsal(read_site(path), store)
+    monkeypatch.setattr("skyspeck.live.cameras.camera.count_frames", lambda _: 80)
     pipelines = [CameraPipeline(post.sensor) for post in posts]
+    site = Rehearsal(read_site(path), tmp_path / "state", monkeypatch)
     for views in zip(*(post.scene([demo.eastbound], 80) for post in posts), strict=True):
-        for post, pipeline, (frame, _) in zip(posts, pipelines, views, strict=True):
-            site.show(post.name, pipeline.update(frame))
-        site.go_to(frame.time)
+        for name, pipeline, (frame, _) in zip(site.keepers, pipelines, views, strict=True):
+            site.now = frame.time
+            site.show(name, pipeline.update(frame))
+        site.fuse()
 
     (incident,) = site.service.live()
-    assert (len(incident["cameras"]), waiting(store)) == (3, 1)
+    assert (len(incident["cameras"]), waiting(site.store)) == (3, 1)
     trail = np.array(incident["trail"])
     times = trail[:, 0] - site.start
     assert times[0] < 3.9 + 2
@@ -167,31 +131,39 @@ def test_the_real_detectors_make_one_located_incident_of_a_drone_on_three_camera
 
 
 @pytest.mark.parametrize("declared", ["site file", "console"])
-def test_an_authorised_flight_wakes_nobody_until_it_leaves_its_area(store, declared):
+def test_an_authorised_flight_wakes_nobody_until_it_leaves_its_area(rehearse, declared):
     start, end = (datetime.fromtimestamp(time.time() + x, UTC) for x in (-60, 600))
     plan = {"name": "Survey", "start": start, "end": end, "radius": 30}
     plan |= {"latitude": ORIGIN[0], "longitude": ORIGIN[1]}
-    site = Rehearsal(site_of(ring(3), authorised=[plan] * (declared == "site file")), store)
+    site = rehearse(ring(3), authorised=[plan] * (declared == "site file"))
     if declared == "console":
         site.controls.authorise(FlightPlan(**plan))
-    recordings = flown(ring(3), [straight((0, 0, 30), (6, 0, 0))], 7)
-    site.play(recordings, 0, 3)
-    assert ([x["silenced"] for x in site.service.live()], waiting(store)) == (["authorised"], 0)
-    site.play(recordings, 3, 7)
-    assert (site.events(*INCIDENTS)[-1]["silenced"], waiting(store)) == (None, 1)
+    site.fly(ring(3), straight((0, 0, 30), (6, 0, 0)), 0, 8)
+    site.run_to(3)
+    (live,) = site.service.live()
+    assert (live["silenced"], live["flight"], waiting(site.store)) == ("authorised", "Survey", 0)
+    site.store.acknowledge(live["incident"])
+    site.run_to(7)
+    assert (site.events(*INCIDENTS)[-1]["silenced"], waiting(site.store)) == (None, 1)
 
 
-def test_a_listed_aircraft_is_named_and_wakes_nobody(store, tmp_path):
-    site = Rehearsal(site_of(ring(1), adsb={"file": tmp_path / "aircraft.json"}), store)
+def test_a_listed_aircraft_is_named_and_wakes_nobody(rehearse, tmp_path):
+    site = rehearse(ring(1), adsb={"file": tmp_path / "aircraft.json"})
     latitude, longitude, altitude = geodetic(place := (-900, -3000, 700))
     entry = {"flight": "SWR12 ", "lat": latitude, "lon": longitude, "alt_geom": altitude / 0.3048}
     feed = {"now": site.start, "aircraft": [entry | {"gs": 100, "track": 90}]}
     (tmp_path / "aircraft.json").write_text(json.dumps(feed))
     site.service.traffic.stop()  # So that its step does not pause.
     site.service.traffic.step()
-    site.play(flown(ring(1), [straight(place, (51.4, 0, 0))], 3, certainty="possible"), 0, 3)
+    site.fly(ring(1), straight(place, (51.4, 0, 0)), 0, 3, "possible")
+    site.run_to(20)
     told = site.events(*INCIDENTS)[-1]
-    assert (told["call_sign"], told["silenced"], waiting(store)) == ("SWR12", "known_aircraft", 0)
+    assert (told["label"], told["call_sign"], told["silenced"]) == (
+        "aircraft",
+        "SWR12",
+        "known_aircraft",
+    )
+    assert (waiting(site.store), site.messages) == (0, [])
 
 
 def test_a_faulty_feed_is_a_problem_until_it_is_mended(supervisor_of, spot_clip, tmp_path):
@@ -208,31 +180,30 @@ def test_a_faulty_feed_is_a_problem_until_it_is_mended(supervisor_of, spot_clip,
     wait_for(is_mended)
 
 
-def test_an_outlet_for_identified_drones_gets_a_start_and_the_withdrawal(store):
-    site = Rehearsal(site_of(ring(1)), store)
-    verdicts = ("drone", "possible"), ("drone", "identified"), ("bird", "")
-    for second, (label, certainty) in enumerate(verdicts):
-        recordings = flown(ring(1), [wandering(0)], 3, label=label, certainty=certainty)
-        site.play(recordings, second, second + 1)
-    site.go_to(20)
+def test_an_outlet_for_identified_drones_gets_a_start_and_the_withdrawal(rehearse):
+    site = rehearse(ring(1))
+    site.fly(ring(1), wandering(0), 0, 3, {0: "possible", 1: "identified", 2: "bird"})
+    site.run_to(20)
     sent = filter(None, map(once_identified, site.events(*INCIDENTS)))
-    assert [(x["event"], x["certainty"]) for x in sent] == [
-        ("incident_start", "identified"),
-        ("incident_update", None),
-        ("incident_end", None),
+    assert [(x["event"], x["certainty"], len(x["alerts"])) for x in sent] == [
+        ("incident_start", "identified", 1),
+        ("incident_update", None, 0),
+        ("incident_end", None, 1),
     ]
 
 
 @pytest.mark.parametrize("is_moved", [False, True])
-def test_a_reload_ends_incidents_only_if_a_camera_is_placed_anew(store, is_moved):
-    site, recordings = Rehearsal(site_of(ring(2)), store), flown(ring(2), [wandering(0)], 6)
-    site.play(recordings, 0, 3)
+def test_a_reload_ends_incidents_only_if_a_camera_is_placed_anew(rehearse, is_moved):
+    site = rehearse(ring(2))
+    site.fly(ring(2), wandering(0), 0, 7)
+    site.run_to(3)
     (before,) = site.service.live()
     site.service.site = site_of(ring(3 if is_moved else 2), name="Renamed")
-    site.play(recordings, 3, 6)
+    site.run_to(6)
     (after,) = site.service.live()
     assert (after["incident"] != before["incident"]) == is_moved
-    assert after["position"] and {*after["alerts"]} == {*before["alerts"]} and waiting(store) == 1
+    assert after["position"] and {*after["alerts"]} == {*before["alerts"]}
+    assert (waiting(site.store), len(site.titles())) == (1, 1)
 
 
 @pytest.mark.parametrize("trouble", ["fails", "stalls"])

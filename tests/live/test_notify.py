@@ -122,12 +122,12 @@ def test_a_mail_has_the_snapshot_the_place_and_a_link_and_names_stay_text(
 def test_one_drone_on_two_cameras_is_one_message_with_its_position(night, phone):
     night.start()
     first = night.happens()
-    second = night.happens(camera="South", camera_id="south", silenced="swarm")
+    second = night.happens(camera="South", camera_id="south")
     assert night.passes(1) == []
-    night.happens("incident_end", incident=second, merged_into=first, silenced="swarm")
+    night.happens("incident_end", incident=second, merged_into=first)
     night.happens("incident_update", incident=first, position=at(51.501))
     night.passes(3)
-    night.happens("incident_update", "identified", incident=first, position=at(51.501))
+    night.happens("incident_update", incident=first, position=at(51.501))
     assert night.passes(600) == ["Possible drone"]
     assert phone.messages()[0]["message"].splitlines() == [
         "Possible drone seen by North and South at 12:00:00 UTC on 15 January.",
@@ -143,7 +143,10 @@ def test_one_drone_on_two_cameras_is_one_message_with_its_position(night, phone)
         ("certainty = 'identified'", {}, False),
         ("certainty = 'identified'", {"certainty": "identified"}, True),
         ("", {"certainty": None, "label": "bird"}, False),
-        *(("", {"silenced": x}, False) for x in ("authorised", "known_aircraft", "snoozed")),
+        ("", {"flight": "Survey"}, False),
+        ("", {"call_sign": "SWR12"}, False),
+        ("", {"call_sign": "SWR12", "certainty": "identified"}, True),
+        ("", {"closer_look": "bird"}, False),
         ("cameras = 'South'", {}, False),
         ("cameras = 'South'", {"cameras": ["North", "South"]}, True),
         ("hours = '18:00-06:00'", {}, False),
@@ -157,7 +160,8 @@ def test_one_drone_on_two_cameras_is_one_message_with_its_position(night, phone)
 )
 def test_rules_say_who_hears_what(night, rule, news, is_told):
     night.start(rule)
-    night.happens("incident_update", incident=night.happens(), **news)
+    night.happens("alert_update", alert=(alert := night.happens()), **news)
+    night.happens("incident_update", incident=alert, gaps=0, **news)
     assert len(night.passes(10)) == is_told
 
 
@@ -168,16 +172,6 @@ def test_a_drone_is_told_of_when_it_enters_the_area(night):
         night.happens("incident_update", incident=incident, position=position)
         counts.append(len(night.passes(100)))
     assert counts == [0, 0, 1, 1]
-
-
-@pytest.mark.parametrize("rule", ["", "cameras = 'South'"])
-def test_a_swarm_is_told_once_even_to_a_rule_that_did_not_hear_its_first_drone(night, rule):
-    night.start(f"{rule}\nquiet_minutes = 0")
-    night.happens()
-    for _ in range(3):
-        night.happens(camera="South", camera_id="south", silenced="swarm")
-        night.passes(5)
-    assert night.passes(5) == ["Possible drone"]
 
 
 def test_a_quiet_time_gathers_drones_but_lets_a_surer_one_through(night):

@@ -40,7 +40,7 @@ def test_evidence_holds_the_originals_and_proves_them(state, supervisor_of, even
     alert = store.alerts(4)[-2].event
     told = {"incident": alert["id"], "label": "drone", "certainty": "identified"}
     trail = [[MIDNIGHT + n, 51.501, -0.25 + n / 1e4, 60.0, 1.5] for n in range(3)]
-    store.append(event(camera=NAME, camera_id="other", incident=alert["id"]))
+    store.append(event(camera=NAME, camera_id="other", **told))
     store.append(event("incident_end", cameras=[NAME], trail=trail, **told))
     store.hold(alert["id"], True, NAME)
 

@@ -11,6 +11,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.live.config.site_file import read_site
 from skyspeck.live.controls import Controls, FlightPlan
 from skyspeck.live.storage.database import FILE_NAME, lock_folder
+from skyspeck.live.storage.descriptions import Descriptions
 from skyspeck.live.storage.examples import export_examples
 from skyspeck.live.storage.incidents import Search
 from skyspeck.live.storage.store import Store
@@ -63,7 +64,7 @@ def test_events_that_cannot_be_written_are_served_and_written_later(store, event
 
 def test_a_newer_schema_is_refused(store, tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
-        database.execute("PRAGMA user_version = 3")
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="newer release"):
         Store(tmp_path)
 
@@ -99,6 +100,24 @@ def test_what_the_first_release_stored_is_served_whole(released, supervisor_of, 
     assert store.open_alerts() == sent[-1:]
     assert len(web.get("api/cameras").json()[0]["drawn_zones"]) == 1
     assert web.get(f"api/alerts/{released[-1]['id']}/clip.mp4").content[4:8] == b"ftyp"
+
+
+def test_what_the_second_release_stored_is_served_whole(tmp_path):
+    """It was given scripted tracks, and was killed with a drone in view."""
+    zipfile.ZipFile(Path(__file__).with_name("site-0.2.0.zip")).extractall(tmp_path)
+    then, store = json.loads((tmp_path / "served.json").read_text()), Store(tmp_path)
+    assert [event for _, event in store.events_after(0, 1000)] == then["events"]
+    for old, incident in zip(
+        then["incidents"], store.incidents.search(Search(), 9)[::-1], strict=True
+    ):
+        served = json.loads(json.dumps(Descriptions(store).whole(incident)))
+        assert {key: served[key] for key in old} == old
+    assert {x["silenced"] for x in then["incidents"]} == {
+        None,
+        "swarm",
+        "authorised",
+        "known_aircraft",
+    }
 
 
 def test_reading_an_old_state_folder_leaves_it_as_it_is(released, tmp_path):
@@ -231,19 +250,9 @@ def test_an_incident_without_alerts_does_not_stay_open_after_a_crash(store, even
     assert Store(tmp_path).incidents.count(Search(open=True)) == 0
 
 
-def test_a_swarm_whose_first_drone_was_snoozed_still_wakes_people_once(store, event):
-    Controls(store).snooze("north", 600)
-    store.append(event(incident="one"))
-    for name in ("two", "three"):
-        told = {"incident": name, "camera_id": "east", "silenced": "swarm", "certainty": "possible"}
-        for kind in ("alert", "incident_start", "incident_update"):
-            store.append(event(kind, **told))
-    silences = [store.incidents.get(name).silenced for name in ("one", "two", "three")]
-    assert silences == ["snoozed", None, "swarm"]
-
-
 def test_a_flight_that_leaves_its_authorised_area_stays_under_a_snooze(store, event):
     Controls(store).snooze("north", 600)
-    for kind, silenced in (("incident_start", "authorised"), ("incident_update", None)):
-        store.append(event(kind, incident="one", certainty="possible", silenced=silenced))
-    assert store.incidents.get("one").silenced == "snoozed"
+    for flight, silenced in (("Survey", "authorised"), (None, "snoozed")):
+        told = event("incident_update", incident="one", certainty="possible", flight=flight, gaps=0)
+        store.append(told)
+        assert store.incidents.get("one").silenced == told["silenced"] == silenced

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,10 @@ DISTINCT_AFTER_S = 3.0
 """Two incidents that each had a position of its own for so long are never merged."""
 WANDER_M_S = 6.0
 """How fast a lost drone may leave the place where it is expected."""
+SURE_JUMP = 0.25
+"""A track that starts at once within this share of the jump allowed continues the lost one."""
+MOST_ALERTS = 100
+"""An incident ends with so many, or a twitching branch would keep one open for ever."""
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +42,10 @@ class Target:
     first_fix_time: float = math.inf
     fix_time: float = -math.inf
     merged_into: "Target | None" = None
+    gaps: int = 0
+    """How often a track that may show something else has taken it up."""
+    unbroken_since: float = -math.inf
+    """When the last of those did."""
 
     @property
     def survivor(self) -> "Target":
@@ -61,6 +70,15 @@ Sighting = tuple[list[CameraTrack], Fix | None]
 """The tracks of one object, and its position."""
 
 
+class Match(NamedTuple):
+    """A track's claim to show a target."""
+
+    miss: float
+    """As a share of what may be."""
+    is_sure: bool
+    target: Target
+
+
 class Identities:
     def __init__(self, places: Array, is_placed: Array, new_id: Callable[[float], str]) -> None:
         self.targets: list[Target] = []
@@ -70,13 +88,17 @@ class Identities:
         self._sighting_of: dict[CameraTrack, Sighting] = {}
         self._time = -math.inf
 
-    def admit(self, track: CameraTrack, field_of_view: float) -> Target:
-        """The target that a track shows: one that is known, one that was lost, or a new one."""
+    def admit(self, track: CameraTrack, field_of_view: float, closed: Collection[str]) -> Target:
+        """The target that a track shows: one that is known, one that was lost, or a new one.
+
+        A target whose id is `closed` takes only a track that surely shows it.
+        """
         if target := self.target_of.get(track):
+            self._file_alert(track, target)
             return target
         mates, fix = self._sighting_of.get(track, ([], None))
         known = next((self.target_of[x] for x in mates if x in self.target_of), None)
-        target = known or self._reidentify(track, fix, field_of_view) or self._open(track.last_time)
+        target = known or self._take_up(track, fix, field_of_view, closed)
         for member in (track, *mates):
             if member not in self.target_of:
                 self._join(member, target)
@@ -115,12 +137,16 @@ class Identities:
                     self._split_off(track)
         self._astray_since = astray
         for track, target in self.target_of.items():
-            if track.label == "drone" or track in owned:
+            if track.label == "drone" or track.alert or track in owned:
                 target.last_time = max(target.last_time, track.last_time)
 
     def close(self, time: float) -> list[Target]:
-        """Takes out the targets that are merged, or lost for too long."""
-        over = [x for x in self.targets if x.merged_into or time - x.last_time > LONGEST_LOSS_S]
+        """Takes out the targets that are merged, full, or lost for too long."""
+        over = [
+            x
+            for x in self.targets
+            if x.merged_into or len(x.alerts) >= MOST_ALERTS or time - x.last_time > LONGEST_LOSS_S
+        ]
         for target in over:
             self.targets.remove(target)
             for track in list(target.tracks):
@@ -141,6 +167,14 @@ class Identities:
         target.last_time = max(target.last_time, track.last_time)
         if track.camera not in target.cameras:
             target.cameras.append(track.camera)
+        self._file_alert(track, target)
+
+    def _file_alert(self, track: CameraTrack, target: Target) -> None:
+        """An alert goes where its track goes."""
+        if track.alert and track.alert not in target.alerts:
+            for other in self.targets:
+                other.alerts = [alert for alert in other.alerts if alert != track.alert]
+            target.alerts.append(track.alert)
 
     def _owners(self, sightings: Sequence[Sighting]) -> dict[int, Target]:
         """Each target takes the sighting that has most of its tracks and is where it should be."""
@@ -174,6 +208,7 @@ class Identities:
         older, newer = sorted((former, target), key=self.targets.index)
         newer.merged_into = older
         older.alerts += newer.alerts
+        older.gaps += newer.gaps
         older.cameras += [camera for camera in newer.cameras if camera not in older.cameras]
         if newer.fix and newer.fix_time > older.fix_time:
             older.locate(newer.fix_time, newer.fix)
@@ -209,26 +244,47 @@ class Identities:
             else:
                 self.release(member)
 
-    def _reidentify(self, track: CameraTrack, fix: Fix | None, view: float) -> Target | None:
-        """The likeliest target that this camera has no other track of."""
-        misses = {}
-        for target in self.targets:
-            own = [x for x in target.tracks if x.camera == track.camera and x.label == "drone"]
-            if target.merged_into or any(x.last_time > track.first_time + IN_VIEW_S for x in own):
-                continue
-            if any(x.last_time >= track.last_time for x in own):
-                continue
-            tries = [_jump(x, track, view) for x in own]
-            known = target.expected(track.last_time)
-            if known and fix:
-                tries = [_distance(fix, known)]
-            elif known and track.has_bearing and self._is_placed[track.camera]:
-                offset = known.point - self._places[track.camera]
-                slack = min(view / 40 + known.error / float(length(offset)), view / 2)
-                tries.append(float(length(unit(offset) - track.direction)) / slack)
-            misses[target] = min(tries, default=math.inf)
-        best = min(misses, key=misses.__getitem__, default=None)
-        return best if best and misses[best] < 1 else None
+    def _take_up(
+        self, track: CameraTrack, fix: Fix | None, view: float, closed: Collection[str]
+    ) -> Target:
+        """The likeliest target that the track may show, or else a new one."""
+        matches = [
+            match
+            for target in self.targets
+            for match in self._matches(track, target, fix, view)
+            if match.miss < 1 and (match.is_sure or target.id not in closed)
+        ]
+        if not matches:
+            return self._open(track.last_time)
+        target = min(matches, key=lambda match: match.miss).target
+        if not any(match.is_sure for match in matches if match.target is target):
+            target.gaps += 1
+            target.unbroken_since = self._time if fix else track.last_time
+        return target
+
+    def _matches(
+        self, track: CameraTrack, target: Target, fix: Fix | None, view: float
+    ) -> Iterator[Match]:
+        """There are none if this camera has another track of the target."""
+        own = [x for x in target.tracks if x.camera == track.camera and x.label == "drone"]
+        if target.merged_into or any(x.last_time > track.first_time + IN_VIEW_S for x in own):
+            return
+        if any(x.last_time >= track.last_time for x in own):
+            return
+        known = target.expected(track.last_time)
+        is_located = abs(track.last_time - target.fix_time) < IN_VIEW_S
+        if known and fix:
+            yield Match(_distance(fix, known), is_located, target)
+            return
+        for lost in own:
+            miss, gap = _jump(lost, track, view), track.first_time - lost.last_time
+            is_sure = miss < SURE_JUMP and gap < IN_VIEW_S
+            # It vouches for the newcomer only if nothing has taken the target up in between.
+            yield Match(miss, is_sure and lost.last_time >= target.unbroken_since, target)
+        if known and track.has_bearing and self._is_placed[track.camera]:
+            offset = known.point - self._places[track.camera]
+            slack = min(view / 40 + known.error / float(length(offset)), view / 2)
+            yield Match(float(length(unit(offset) - track.direction)) / slack, is_located, target)
 
 
 def _distance(first: Fix, second: Fix) -> float:

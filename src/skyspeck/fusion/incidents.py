@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from threading import Lock
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,13 +30,9 @@ MOST_RAYS = 640
 """The work grows with the square of the tracks, so past this many, drones go first."""
 EXPECTED_FOR_S = 4.0
 AUTHORISED_GRACE_S = 3.0
-SWARM_S = 60.0
 STEPS_TO_MATCH = 4
 """For which a track must follow an aircraft, and fail to before it is a drone again."""
 MOST_TRAIL_POINTS = 600
-RANK = {"possible": 1, "identified": 2}
-
-Silence: TypeAlias = Literal["authorised", "known_aircraft", "snoozed", "swarm"]
 
 
 class Position(NamedTuple):
@@ -75,7 +71,12 @@ class Incident(NamedTuple):
     position: Position | None
     bearings: tuple[Bearing, ...]
     call_sign: str | None
-    silenced: Silence | None
+    closer_look: str | None
+    """Bird or aircraft, if a pan-tilt-zoom camera's latest track of it said so."""
+    flight: str | None
+    """The name of the authorised flight that covers it."""
+    gaps: int
+    """How often it was lost, and taken up by a track that may show something else."""
     trail: tuple[Position, ...]
     """Thinned to one a second, and further in a long flight."""
     has_ended: bool = False
@@ -89,10 +90,8 @@ class Standing:
     label: str = "drone"
     certainty: str | None = None
     call_sign: str | None = None
-    silenced: Silence | None = None
-    siren: "tuple[Target, Standing] | None" = None
-    """The incident that has woken people on its behalf, which may be itself."""
-    siren_time: float = -math.inf
+    closer_look: str | None = None
+    flight: str | None = None
     trail: tuple[Position, ...] = ()
     trail_step_s: float = 1.0
 
@@ -100,8 +99,8 @@ class Standing:
 class Fusion:
     """Give it each camera's frames with `observe` and alerts with `alert`, and call `advance`.
 
-    It has no thread and reads no clock, and any thread may call it. Times are in seconds, and are
-    Unix times where there is ADS-B or an authorised flight.
+    It has no thread and reads no clock, and any thread may call it. Times are in seconds. It tells
+    what it finds, and leaves it to the caller who is woken.
     """
 
     def __init__(
@@ -109,8 +108,8 @@ class Fusion:
     ) -> None:
         """`new_id` names an incident that starts at a time. Without it, they count from 1."""
         self.authorised_flights: Sequence[AuthorisedFlight] = ()
-        self.snoozed: Collection[str] = ()
-        """Names of cameras. This and the flights may be replaced at any time."""
+        self.epoch = 0.0
+        """The Unix time of time 0, for ADS-B and the flights. Both may be set at any time."""
         self._cameras, self._frame = list(cameras), SiteFrame(cameras)
         self._numbers = {camera.name: number for number, camera in enumerate(cameras)}
         self._buffer = TrackBuffer(cameras, self._frame)
@@ -143,14 +142,19 @@ class Fusion:
         with self._lock:
             self._buffer.add(number, time, detections, size_wh, not has_moved)
 
-    def alert(self, camera: str, track: int, alert_id: str | None = None) -> Incident:
-        """The incident of a track that has just been observed. It may be a new one."""
+    def alert(
+        self, camera: str, track: int, alert_id: str | None = None, closed: Collection[str] = ()
+    ) -> Incident:
+        """The incident of a track that has just been observed. It may be a new one.
+
+        An incident whose id is among `closed` takes the track only if it is surely the same thing.
+        """
         number = self._numbers[camera]
         with self._lock:
             self._buffer.convert()
             seen = self._buffer.by_number[number][track]
-            target = self._identities.admit(seen, self._buffer.field_of_view[number])
-            target.alerts += [alert_id] if alert_id else []
+            seen.alert = alert_id
+            target = self._identities.admit(seen, self._buffer.field_of_view[number], closed)
             return self._describe([target], seen.last_time, IN_VIEW_S + self._lag)[0]
 
     def has_incident(self, camera: str, track: int) -> bool:
@@ -256,7 +260,7 @@ class Fusion:
             if fix:
                 places = [track.place for track in tracks]
                 farthest[places] = length(fix.point - origin[places]) + 2 * fix.error
-        matches = self._traffic.follow(time, origin, seen, farthest)
+        matches = self._traffic.follow(self.epoch + time, origin, seen, farthest)
         for place in np.flatnonzero(seen.is_seen).tolist():
             track = self._buffer.tracks[place]
             call_sign, steps = self._followed.pop(track, ("", 0))
@@ -302,7 +306,9 @@ class Fusion:
                 position,
                 self._bearings(in_view, time),
                 standing.call_sign,
-                standing.silenced,
+                standing.closer_look,
+                standing.flight,
+                target.gaps,
                 standing.trail,
             )
             incidents.append(incident)
@@ -336,64 +342,38 @@ class Fusion:
     def _judge(
         self, target: Target, standing: Standing, tracks: Sequence[CameraTrack], time: float
     ) -> None:
-        """What it is, and whether it should wake anyone. Out of sight, it stays as it was."""
+        """What it is. Out of sight, it stays as it was."""
+        if not tracks:
+            return
+        is_located = target.fix_time >= max(time - AUTHORISED_GRACE_S, target.unbroken_since)
+        fix, when = target.fix if is_located else None, self.epoch + time
+        covering = (x.name for x in self.authorised_flights if x.covers(when, fix, self._frame))
+        standing.flight, standing.closer_look = next(covering, None), self._closer_look(target)
         if drones := [track for track in tracks if track.label == "drone"]:
             was_identified = standing.certainty == "identified"
             is_identified = was_identified or any(x.certainty != "possible" for x in drones)
-            followed = [self._followed.get(track, ("", 0)) for track in drones]
-            call_sign, steps = max(followed, key=lambda match: match[1])
+            current = (x for x in drones if x.last_time >= target.unbroken_since)
+            followed = (self._followed.get(track, ("", 0)) for track in current)
+            call_sign, steps = max(followed, key=lambda match: match[1], default=("", 0))
             if not is_identified and steps >= STEPS_TO_MATCH:
                 standing.label, standing.certainty, standing.call_sign = "aircraft", None, call_sign
-            elif not is_identified and (seen_closely := self._closer_look(target)):
+            elif not is_identified and (seen_closely := standing.closer_look):
                 standing.label, standing.certainty, standing.call_sign = seen_closely, None, None
             else:
                 standing.label, standing.call_sign = "drone", None
                 standing.certainty = "identified" if is_identified else "possible"
-        elif others := [track.label for track in tracks if track.label != "unknown"]:
-            # One camera's doubt does not withdraw what another has identified and lost.
-            if not any(x.label == "drone" and x.certainty != "possible" for x in target.tracks):
-                standing.label, standing.certainty = Counter(others).most_common(1)[0][0], None
-        elif not tracks:
-            return
-        fix = target.fix if time - target.fix_time <= AUTHORISED_GRACE_S else None
-        if standing.call_sign:
-            standing.silenced = "known_aircraft"
-        elif any(flight.covers(time, fix, self._frame) for flight in self.authorised_flights):
-            standing.silenced = "authorised"
-        elif not standing.siren and self._is_snoozed(target):
-            standing.silenced = "snoozed"
-        elif standing.certainty:
-            standing.silenced = "swarm" if self._is_in_swarm(target, standing, time) else None
+        # One camera's doubt does not withdraw what another has identified and lost.
+        elif not any(x.label == "drone" and x.certainty != "possible" for x in target.tracks):
+            others = Counter(track.label for track in tracks if track.label != "unknown")
+            if others:
+                standing.label, standing.certainty = others.most_common(1)[0][0], None
 
-    def _closer_look(self, target: Target) -> str:
-        """Bird or aircraft, if a pan-tilt-zoom camera's latest track of it said so."""
-        close = [x for x in target.tracks if self._cameras[x.camera].can_zoom]
-        label = max(close, key=lambda track: track.last_time).label if close else ""
-        return label if label in ("bird", "aircraft") else ""
-
-    def _is_snoozed(self, target: Target) -> bool:
-        names = [self._cameras[x.camera].name for x in target.tracks if x.label == "drone"]
-        return bool(names) and all(name in self.snoozed for name in names)
-
-    def _is_in_swarm(self, target: Target, standing: Standing, time: float) -> bool:
-        """Whether another incident, at least as certain, has just woken people."""
-
-        def speaks_for_it(other: Standing) -> bool:
-            return not other.silenced and RANK.get(other.certainty or "", 0) >= rank
-
-        rank = RANK[standing.certainty or ""]
-        if standing.siren:
-            leader, said = standing.siren
-            if leader.survivor is target:
-                return False
-            if speaks_for_it(self._standing.get(leader.survivor, said)):
-                return True
-        for leader, said in self._standing.items():
-            if leader is not target and time - said.siren_time < SWARM_S and speaks_for_it(said):
-                standing.siren = leader, said
-                return True
-        standing.siren, standing.siren_time = (target, standing), time
-        return False
+    def _closer_look(self, target: Target) -> str | None:
+        close = (x for x in target.tracks if self._cameras[x.camera].can_zoom)
+        latest = max(close, key=lambda track: track.last_time, default=None)
+        if latest is None or latest.last_time < target.unbroken_since:
+            return None
+        return latest.label if latest.label in ("bird", "aircraft") else None
 
 
 def _extend_trail(standing: Standing, position: Position) -> None:

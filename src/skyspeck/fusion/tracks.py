@@ -30,6 +30,7 @@ class CameraTrack:
     last_time: float = -math.inf
     label: str = "unknown"
     certainty: str = ""
+    alert: str | None = None
     has_bearing: bool = False
     first_direction: Array = field(default_factory=lambda: np.zeros(3))
     direction: Array = field(default_factory=lambda: np.zeros(3))

@@ -71,7 +71,7 @@ class Controls:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._standing = Standing.model_validate(store.recall(NOTE, {}))
-        store.incidents.is_snoozed = lambda camera_id: self.is_snoozed(camera_id, time.time())
+        store.alarms.is_snoozed = lambda camera_id: self.is_snoozed(camera_id, time.time())
 
     def is_armed(self, camera_id: str, when: float, scheduled: bool = True) -> bool:
         """`scheduled` is what the site file's hours say of that moment."""
@@ -116,7 +116,7 @@ class Controls:
                 self._store.record(user, "snoozed", camera_id, f"until {utc_text(snooze.until)}")
             else:
                 self._store.record(user, "ended the snooze", camera_id)
-            self._store.incidents.end_snoozes()
+            self._store.alarms.end_snoozes()
 
     def authorise(self, plan: FlightPlan, user: str | None = None) -> Flight:
         flight = Flight(**plan.model_dump(), id=f"flight-{secrets.token_hex(4)}", user=user)

@@ -12,6 +12,7 @@ from skyspeck.core.detections import Detections
 from skyspeck.fusion.adsb import Aircraft, read_aircraft
 from skyspeck.fusion.authorised import AuthorisedFlight
 from skyspeck.fusion.cameras import Camera
+from skyspeck.fusion.identity import LONGEST_LOSS_S
 from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Incident, Position
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
@@ -20,11 +21,11 @@ from skyspeck.live.worker import Worker
 from skyspeck.outputs.publishers.events import (
     Bearing,
     Event,
+    Findings,
     IncidentPosition,
     Kind,
     new_event,
     new_id,
-    unix_time,
 )
 
 ANSWER_WITHIN_S = 0.1
@@ -33,7 +34,7 @@ STALLED_AFTER_S = 2.0
 POSITION_EVERY_S = 5.0
 MOST_WAITING_FRAMES = 4000
 TRAFFIC_EVERY_S = 1.0
-NEWS = "cameras", "alerts", "label", "certainty", "call_sign", "silenced"
+NEWS = "cameras", "label", "certainty", "silenced", *Findings.__annotations__
 """A change in any of these is told at once."""
 
 
@@ -44,6 +45,7 @@ class Observation(NamedTuple):
     connection: object
     """Track numbers start afresh when it changes."""
     time: float
+    """By `time.monotonic`, so that setting the machine's clock breaks no flight."""
     detections: Detections
     size_wh: tuple[int, int]
     has_moved: bool
@@ -53,6 +55,7 @@ class Observation(NamedTuple):
 
 class Told(NamedTuple):
     event: Event
+    time: float
     incident: Incident
     """As it stands now, which may be later than the event."""
     position: Position | None
@@ -104,10 +107,12 @@ class IncidentService(Worker):
 
     def live(self) -> list[Event]:
         """Each open incident as it stands now: an `incident_update` with a `trail`, not stored."""
-        return [
-            {**_event("incident_update", event, incident, incident.time), "trail": _trail(incident)}
-            for event, incident, _ in self._told.values()
-        ]
+        epoch, live = self._fusion.epoch, []
+        for last, _, incident, _ in self._told.values():
+            event = _event("incident_update", last, incident, epoch + incident.time)
+            event["trail"] = _trail(incident, epoch)
+            live.append(event)
+        return live
 
     def stop(self) -> None:
         super().stop()
@@ -120,15 +125,16 @@ class IncidentService(Worker):
     def step(self) -> None:
         self._wake.wait(1 / STEPS_A_SECOND)
         self._wake.clear()
-        self.fuse(time.time())
+        self.fuse()
 
-    def fuse(self, now: float) -> None:
+    def fuse(self) -> None:
         """Takes the frames that wait, and tells what has changed."""
         if self._site is not self.site:
             if [x.for_fusion(x.name) for x in self.site.camera] != self._placements:
                 self._start_afresh()
             self._site = self.site
-        fusion, site = self._fusion, self._site
+        fusion, site, now = self._fusion, self._site, time.monotonic()
+        fusion.epoch = time.time() - now
         fusion.authorised_flights = [
             *(flight.flight(site.timezone) for flight in site.authorised),
             *(
@@ -140,20 +146,20 @@ class IncidentService(Worker):
                     x.longitude,
                     x.radius,
                 )
-                for x in self._controls.flights(now)
+                for x in self._controls.flights(time.time())
             ),
         ]
-        fusion.snoozed = {x.name for x in site.camera if self._controls.is_snoozed(x.id, now)}
         if (aircraft := self.traffic.aircraft) is not self._heard:
             fusion.hear(aircraft)
             self._heard = aircraft
         for _ in range(len(self._frames)):
-            self._take(self._frames.popleft())
+            self._take(self._frames.popleft(), now)
         ended = [incident for incident in fusion.advance(now) if incident.has_ended]
-        # A merged incident ends after the one that it joins is known.
-        for incident in (*fusion.live(), *ended):
-            if incident.has_ended or not any(x in self._unstored for x in incident.alerts):
-                self._tell(incident, now)
+        live = [x for x in fusion.live() if not any(alert in self._unstored for alert in x.alerts)]
+        # A merged incident ends after the one that it joins has started, and before that goes on.
+        new, known = ([x for x in live if (x.id in self._told) == is_so] for is_so in (False, True))
+        for incident in (*new, *ended, *known):
+            self._tell(incident, now)
 
     def _recover(self, error: Exception, pause_s: float) -> None:
         super()._recover(error, pause_s)
@@ -167,16 +173,16 @@ class IncidentService(Worker):
         site = self._site = self.site
         self._placements = [camera.for_fusion(camera.name) for camera in site.camera]
         self._cameras = {camera.name: camera for camera in site.camera}
-        self._fusion = Fusion(self._placements, lambda when: self._naming or new_id(when))
+        self._fusion = Fusion(self._placements, lambda _: self._naming or new_id(time.time()))
         self._naming: str | None = None
         self._connections: dict[str, object] = {}
         self._heard = []
 
     def _end_all(self) -> None:
-        for _, incident, _ in self._told.values():
-            self._tell(incident._replace(has_ended=True), time.time())
+        for told in self._told.values():
+            self._tell(told.incident._replace(has_ended=True), time.monotonic())
 
-    def _take(self, seen: Observation) -> None:
+    def _take(self, seen: Observation, now: float) -> None:
         fusion, camera = self._fusion, seen.camera
         if camera not in self._cameras:
             return
@@ -184,36 +190,60 @@ class IncidentService(Worker):
             self._connections[camera] = seen.connection
             fusion.restart(camera)
         fusion.observe(camera, seen.time, seen.detections, seen.size_wh, has_moved=seen.has_moved)
+        is_stale = now - seen.time > LONGEST_LOSS_S / 2  # Its incident would end at once.
         for track, alert_id in seen.alerts.items():
             is_new = alert_id in self._unfiled
-            if is_new or not fusion.has_incident(camera, track):
+            if is_new or not (is_stale or fusion.has_incident(camera, track)):
                 # An alert that cannot wait names itself, which so is right if it is the first.
                 self._naming = alert_id if is_new else None
-                incident, self._naming = fusion.alert(camera, track, alert_id), None
+                incident = fusion.alert(camera, track, alert_id, self._dismissed())
+                self._naming = None
                 self._unfiled.discard(alert_id)
                 if answer := self._unstored.get(alert_id):
                     answer.set_result(incident)
 
+    def _dismissed(self) -> list[str]:
+        """The open incidents that a person has marked as no drone."""
+        stored = map(self._store.incidents.get, self._told)
+        return [x.id for x in stored if x and x.mark not in (None, "drone")]
+
     def _tell(self, incident: Incident, now: float) -> None:
-        if told := self._told.get(incident.id):
-            last, position = told.event, incident.position or told.position
-        else:
-            first = self._cameras[incident.cameras[0]].event("incident_start", now)
-            last = _event("incident_start", first, incident._replace(merged_into=None), now)
-            self._store.append(last)
-            position = incident.position
+        told = self._told.get(incident.id) or self._start(incident, now)
+        position = incident.position or told.position
         if incident.has_ended:
-            event = _event("incident_end", last, incident._replace(position=position), now)
-            self._store.append({**event, "trail": _trail(incident)})
+            end = _event(
+                "incident_end", told.event, incident._replace(position=position), time.time()
+            )
+            self._store.append({**end, "trail": _trail(incident, self._fusion.epoch)})
             self._told = {name: x for name, x in self._told.items() if name != incident.id}
             return
-        event = _event("incident_update", last, incident, now)
-        is_due = not 0 <= now - unix_time(last["time"]) < POSITION_EVERY_S
-        is_first_position = bool(told and position and not told.position)
-        has_moved = event["position"] != last["position"] and (is_due or is_first_position)
-        if has_moved or any(event.get(key) != last.get(key) for key in NEWS):
-            self._store.append(last := event)
-        self._told = self._told | {incident.id: Told(last, incident, position)}
+        if update := self._update(told, incident, now):
+            self._store.append(update)
+            told = told._replace(event=update, time=now)
+        self._told = self._told | {incident.id: told._replace(incident=incident, position=position)}
+
+    def _start(self, incident: Incident, now: float) -> Told:
+        first = self._cameras[incident.cameras[0]].event("incident_start", time.time())
+        first["label"], first["certainty"] = incident.label, incident.certainty
+        first["identified_at"] = first["silenced"] = None
+        start = _event("incident_start", first, incident._replace(merged_into=None), time.time())
+        self._store.append(start)
+        return Told(start, now, incident, incident.position)
+
+    def _update(self, told: Told, incident: Incident, now: float) -> Event | None:
+        """The event that tells what has changed since `told`, if anything has."""
+        last, stored = told.event, self._store.incidents.get(incident.id)
+        event = _event("incident_update", last, incident, time.time())
+        if stored and stored.id == incident.id:
+            event["label"], event["certainty"] = stored.label, stored.certainty
+            event["silenced"] = stored.silenced
+        # To an outlet for identified drones, that update is the start, and so lists every alert.
+        if last["identified_at"] or event["certainty"] != "identified":
+            event["alerts"] = [x for x in incident.alerts if x not in told.incident.alerts]
+        is_due = now - told.time >= POSITION_EVERY_S or not told.position
+        has_moved = is_due and event["position"] != last["position"]
+        is_news = event["alerts"] or any(event.get(key) != last.get(key) for key in NEWS)
+        return event if has_moved or is_news else None
 
 
 class TrafficFeed(Worker):
@@ -231,33 +261,38 @@ class TrafficFeed(Worker):
         self._stopping.wait(TRAFFIC_EVERY_S)
 
 
-def abandoned_end(told: Event, when: float) -> Event:
+def abandoned_end(told: Event, store: Store, when: float) -> Event:
     """Of an incident that a killed `watch` left open."""
     stamp = new_event("incident_end", told["camera"], told["camera_id"], when)
-    return {**told, **stamp, "trail": []}
+    alerts = [alert.id for alert in store.incidents.alerts_of(told["incident"])]
+    return {**told, **stamp, "alerts": alerts, "trail": []}
+
+
+def findings(incident: Incident) -> Findings:
+    return Findings(
+        gaps=incident.gaps,
+        flight=incident.flight,
+        call_sign=incident.call_sign,
+        closer_look=incident.closer_look,
+    )
 
 
 def _event(kind: Kind, last: Event, incident: Incident, when: float) -> Event:
-    event: Event = {
+    """The label, certainty and silence stay as they `last` were, since the store decides them."""
+    return {
         **last,
         **new_event(kind, last["camera"], last["camera_id"], when),
+        **findings(incident),
         "incident": incident.id,
         "cameras": list(incident.cameras),
-        "alerts": list(dict.fromkeys(incident.alerts)),
-        "label": incident.label,
-        "certainty": incident.certainty,
+        "alerts": list(incident.alerts),
         "position": _position(incident.position) if incident.position else None,
         "bearings": [
             Bearing(camera=x.camera, azimuth=x.azimuth, elevation=x.elevation)
             for x in incident.bearings
         ],
-        "call_sign": incident.call_sign,
-        "silenced": incident.silenced,
         "merged_into": incident.merged_into,
     }
-    identified_at = event["time"] if incident.certainty == "identified" else None
-    event["identified_at"] = last.get("identified_at") or identified_at
-    return event
 
 
 def _position(at: Position) -> IncidentPosition:
@@ -273,7 +308,8 @@ def _position(at: Position) -> IncidentPosition:
     )
 
 
-def _trail(incident: Incident) -> list[list[float | None]]:
+def _trail(incident: Incident, epoch: float) -> list[list[float | None]]:
     return [
-        [round(x.time, 3), x.latitude, x.longitude, x.altitude, x.error] for x in incident.trail
+        [round(epoch + x.time, 3), x.latitude, x.longitude, x.altitude, x.error]
+        for x in incident.trail
     ]

@@ -73,7 +73,7 @@ class Supervisor:
                 duration_s = now - unix_time((alert.event if alert else told)["time"])
                 self.store.append(track_end(told, {}, "watch restarted", now, duration_s))
             for told in standing.incidents.values():
-                self.store.append(abandoned_end(told, now))
+                self.store.append(abandoned_end(told, self.store, now))
             # Whether a camera is online is told afresh, but its troubles are taken to last.
             troubles = [x for x in standing.events() if x["event"] == "camera_degraded"]
             for dispatcher in self.dispatchers:

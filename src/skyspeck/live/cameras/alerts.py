@@ -17,7 +17,7 @@ from skyspeck.fusion.tracks import UNAIMED
 from skyspeck.live.cameras.recorder import Recorder
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.equipment.mount import PANORAMA_WH, on_panorama
-from skyspeck.live.incidents import IncidentService, Observation
+from skyspeck.live.incidents import IncidentService, Observation, findings
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.files.annotation import Annotator
@@ -32,8 +32,8 @@ TIMED_FRAMES = 64
 STORM_WINDOW_S = 60.0
 STORM_STARTS_AT, STORM_ENDS_BELOW = 15, 5
 """Tracks that are called a drone within the window."""
-STORM_PROOF_S = {"possible": 5.0, "identified": 1.0}
-"""How long a track must last to raise an alert in a storm. A snowflake is soon gone."""
+STORM_PROOF_S = 5.0
+"""How old a possible drone's track must be to raise an alert in a storm. Snow is soon gone."""
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +57,7 @@ class _Call:
     """A living track that the pipeline has called a drone. Times are the frames' own."""
 
     since: float
+    """When it was first seen."""
     verdict: Alert
     told: Event | None = None
     """Its `alert` or latest `alert_update`. None while the camera is disarmed, or in a storm."""
@@ -86,19 +87,22 @@ class AlertKeeper:
         self._aimed_at = -SWING_S
         self._clock_offsets: deque[float] = deque(maxlen=TIMED_FRAMES)
 
-    def update(self, result: FrameResult, aim: Pose | None, armed: bool, when: float) -> int:
-        """Takes a frame's result and its Unix time. Returns how many alerts it raised."""
+    def update(self, result: FrameResult, aim: Pose | None, armed: bool, arrived: float) -> int:
+        """Takes a frame's result and its `time.monotonic`. Returns how many alerts it raised."""
+        when = time.time() - (time.monotonic() - arrived)
         frame, found = result.frame, result.detections[result.detections.track != NO_TRACK]
         self._time = frame.time
-        self._clock_offsets.append(when - frame.time)
+        self._clock_offsets.append(arrived - frame.time)
         self._recorder.add_tracks(Result(frame, found))
         self._storm.update(len(result.alerts) if armed else 0, time.monotonic())
         places = {track: place for place, track in enumerate(found.track.tolist())}
         self.tracks = self.tracks | {
             track: _sighted(frame, found, place, aim) for track, place in places.items()
         }
+        ages = {track.id: track.age for track in result.tracks}
         for verdict in (*result.alerts, *result.updates):
-            call = self._calls.setdefault(verdict.track, _Call(frame.time, verdict))
+            since = frame.time - ages.get(verdict.track, 0)
+            call = self._calls.setdefault(verdict.track, _Call(since, verdict))
             call.verdict = verdict
             if call.told:
                 call.told = self._event(call, "alert_update", when)
@@ -112,10 +116,9 @@ class AlertKeeper:
             self._report_tracks(Result(frame, found), new, aim)
         for track, alert in new.items():
             self._raise(alert, Result(frame, found), places[track], asked_at)
-        alive = set(result.tracks.id.tolist())
-        for track in sorted(self._calls.keys() - alive):
+        for track in sorted(self._calls.keys() - ages.keys()):
             self._end(track, "lost from view", when)
-        self.tracks = {track: sighted for track, sighted in self.tracks.items() if track in alive}
+        self.tracks = {track: sighted for track, sighted in self.tracks.items() if track in ages}
         return len(new)
 
     def end_all(self, reason: str) -> None:
@@ -126,8 +129,8 @@ class AlertKeeper:
     def _is_due(self, call: _Call) -> bool:
         if call.told or call.verdict.label != "drone":
             return False
-        proof_s = STORM_PROOF_S.get(call.verdict.certainty, 0.0) if self._storm.is_storm else 0.0
-        return self._time - call.since >= proof_s
+        needs_proof = self._storm.is_storm and call.verdict.certainty == "possible"
+        return not needs_proof or self._time - call.since >= STORM_PROOF_S
 
     def _report_tracks(self, result: Result, new: dict[int, Event], aim: Pose | None) -> None:
         """A drone without an alert, as on a disarmed camera, only helps to locate the others."""
@@ -152,9 +155,9 @@ class AlertKeeper:
         # Pictures first, so that whoever gets the event can fetch them.
         self._take_pictures(alert["id"], result, place)
         with self._incidents.incident_of(alert["id"], asked_at) as incident:
-            alert["incident"] = incident.id if incident else alert["id"]
-            alert["silenced"] = incident.silenced if incident else None
-            self._store.append(alert)
+            self._store.append(
+                {**alert, **findings(incident), "incident": incident.id} if incident else alert
+            )
         call.told, call.raised = alert, self._time
         self._recorder.start(alert["id"], call.verdict.track, self._time)
 
@@ -172,22 +175,14 @@ class AlertKeeper:
         event["identified_at"] = (told["identified_at"] if told else None) or identified_at
         if told:
             event["alert"] = alert_id_of(told)
-            event["incident"], event["silenced"] = self._incident_now(told)
         return event
-
-    def _incident_now(self, told: Event) -> tuple[str, str | None]:
-        """It may have joined another, or been silenced, since."""
-        incident = self._store.incidents.containing(alert_id_of(told))
-        return (incident.id, incident.silenced) if incident else (told["incident"], None)
 
     def _end(self, track: int, reason: str, when: float) -> None:
         call = self._calls.pop(track)
         if call.told:
             last_seen = self.tracks.get(track, Sighted())
             duration_s = self._time - call.raised
-            end = track_end(call.told, last_seen, reason, when, duration_s)
-            end["incident"], end["silenced"] = self._incident_now(call.told)
-            self._store.append(end)
+            self._store.append(track_end(call.told, last_seen, reason, when, duration_s))
             self._recorder.wind_down(alert_id_of(call.told), self._time)
 
     def _take_pictures(self, alert_id: str, result: Result, place: int) -> None:

@@ -194,7 +194,7 @@ class Camera(Worker):
             self.state, self.problem = "online", None
             self._store.append(self.config.event("camera_online", when))
         self.coverage.follow(frame, result.detections.motion or CameraMotion(), frame.arrived)
-        self.alerts_raised += keeper.update(result, self.coverage.aim, self.is_armed, when)
+        self.alerts_raised += keeper.update(result, self.coverage.aim, self.is_armed, frame.arrived)
         self.view = View(frame, list(keeper.tracks.values()))
         self.statistics.count(frame.arrived)
         health.note("no_picture", False)

@@ -27,6 +27,7 @@ from skyspeck.live.supervisor import Supervisor
 from skyspeck.outputs.publishers.events import unix_time, utc_text
 
 MOST_STEPS = 1000
+SOUNDED_ANEW = "the incident has just sounded anew, so look at it again"
 
 
 class Chosen(Section):
@@ -112,13 +113,17 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
 
     @routes.post("/incidents/acknowledge", status_code=204)
     def acknowledge_many(
-        search: searched, user: ByGuard, through: Number | None = None, chosen: Chosen | None = None
+        search: searched,
+        user: ByGuard,
+        through: Number | None = None,
+        chosen: Chosen | None = None,
+        seen: Number = LARGEST_NUMBER,
     ) -> None:
         """Those that the body lists, or all that the filter finds up to the number `through`."""
         if chosen and through is None and search == Search():
-            store.acknowledge_many([incident_of(x).id for x in chosen.incidents], user)
+            store.acknowledge_many([incident_of(x).id for x in chosen.incidents], user, seen)
         elif through is not None and not chosen:
-            store.acknowledge_through(through, user, search)
+            store.acknowledge_through(through, user, search, seen)
         else:
             raise HTTPException(422, "give either a body with incidents, or through and a filter")
 
@@ -128,12 +133,16 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
         return describe.whole(incident_of(incident_id))
 
     @routes.post("/incidents/{incident_id}/acknowledge", status_code=204)
-    def acknowledge(incident_id: str, user: ByGuard) -> None:
-        store.acknowledge(incident_of(incident_id).id, user)
+    def acknowledge(incident_id: str, user: ByGuard, seen: Number = LARGEST_NUMBER) -> None:
+        if not store.acknowledge(incident_of(incident_id).id, user, seen):
+            raise HTTPException(409, SOUNDED_ANEW)
 
     @routes.put("/incidents/{incident_id}/mark", status_code=204)
-    def put_mark(incident_id: str, marking: Marking, user: ByGuard) -> None:
-        store.mark(incident_of(incident_id).id, marking.mark, user)
+    def put_mark(
+        incident_id: str, marking: Marking, user: ByGuard, seen: Number = LARGEST_NUMBER
+    ) -> None:
+        if not store.mark(incident_of(incident_id).id, marking.mark, user, seen):
+            raise HTTPException(409, SOUNDED_ANEW)
 
     @routes.put("/incidents/{incident_id}/hold", status_code=204)
     def put_hold(incident_id: str, holding: Holding, user: ByGuard) -> None:

@@ -56,7 +56,11 @@ def open_incidents(supervisor: Supervisor) -> list[dict[str, Any]]:
         for sighted in view.tracks
     }
     described = []
-    for incident in store.incidents.search(Search(open=True), MOST_OPEN_INCIDENTS):
+    searches = Search(open=True), Search(open=True, certainty="identified")
+    found = {
+        x.id: x for each in searches for x in store.incidents.search(each, MOST_OPEN_INCIDENTS)
+    }
+    for incident in found.values():  # No flock pushes an identified drone out.
         alerts = store.alerts_of(incident.id)
         sightings: list[Event] = [
             {**x.latest, **tracks.get((x.event["camera_id"], x.event["track"]), {})}

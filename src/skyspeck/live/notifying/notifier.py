@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -12,14 +13,13 @@ import numpy as np
 import pymap3d
 from pydantic import BaseModel
 
-from skyspeck.fusion.incidents import SWARM_S
 from skyspeck.live.config.notify import NotifyConfig, Topic
 from skyspeck.live.config.site import Site
 from skyspeck.live.notifying.troubles import Trouble
 from skyspeck.live.notifying.wording import Report, Wording, span
 from skyspeck.live.outlets import Outlet
 from skyspeck.live.storage.descriptions import Descriptions
-from skyspeck.live.storage.incidents import Incident, Search
+from skyspeck.live.storage.incidents import Incident
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import (
     DeliveryError,
@@ -27,12 +27,11 @@ from skyspeck.outputs.publishers.events import (
     IncidentPosition,
     Publisher,
     unix_time,
-    utc_text,
 )
 from skyspeck.outputs.publishers.notify import Message, Recipient
 
 LOCATING_S = 3.0
-"""Where fusion may yet locate or silence a new incident, its message waits this long."""
+"""Where fusion may yet locate, merge or explain a new incident, its message waits this long."""
 TROUBLE_LASTS_S = 30.0
 """A trouble, and its end, must hold this long to be told."""
 LATE_FROM_S = 120.0
@@ -46,10 +45,11 @@ log = logging.getLogger(__name__)
 class Memory(BaseModel):
     """What must outlast a restart. Times are Unix times."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     pending: dict[str, float] = {}
     """Each incident that is still to be told, and since when."""
-    told: list[str] = []
+    alarms: list[int] = []
+    """The latest that were told."""
     told_at: float = 0.0
     told_identified: bool = False
     troubles: set[tuple[Topic, str]] = set()
@@ -80,18 +80,28 @@ class Notifier(Publisher):
         self._wait_s = max(60 * rule.unacknowledged_minutes, LOCATING_S if is_fused else 0)
 
     def resume(self, standing: list[Event]) -> None:
-        self._memory = Memory.model_validate(self._store.recall(self._note, {}))
+        memory = self._memory = Memory.model_validate(self._store.recall(self._note, {}))
+        # A store that has lost its last incidents gives their numbers out again.
+        memory.version, memory.alarms = (
+            2,
+            [x for x in memory.alarms if x <= self._store.alarms.last],
+        )
         self.held_back = len(self._memory.pending)
 
     def wants(self, event: Event) -> bool:
-        is_news = event["event"] in ("alert", "alert_update", "incident_start", "incident_update")
-        return is_news and "drones" in self._rule.about and self._is_hour(unix_time(event["time"]))
+        is_wanted = "incident" in event and "drones" in self._rule.about
+        return is_wanted and self._is_hour(unix_time(event["time"]))
 
     def send(self, event: Event) -> None:
-        incident = self._store.incidents.get(event.get("incident") or event["id"])
-        if incident and incident.id not in self._memory.pending and self._is_news(incident):
-            self._memory.pending[incident.id] = unix_time(event["time"])
-            self._remember()
+        incident, pending = self._store.incidents.get(event["incident"]), self._memory.pending
+        position = event.get("position")
+        if incident and self._is_due(incident) and (not position or self._is_in_area([position])):
+            since = pending.get(incident.id, unix_time(event["time"]))
+            if self._rule.unacknowledged_minutes and incident.sounded:
+                since = max(since, unix_time(incident.sounded))
+            if pending.get(incident.id) != since:
+                pending[incident.id] = since
+                self._remember()
 
     def keep_up(self) -> None:
         """A failure is only a `warning`, so that events are still taken meanwhile."""
@@ -121,10 +131,10 @@ class Notifier(Publisher):
             return
         news = [incident for incident in found.values() if self._is_news(incident)]
         if news:
-            news.sort(key=lambda x: (not x.ended, _is_sure(x), x.number), reverse=True)
             due_at = min(memory.pending[x] for x in due) + self._wait_s
-            self._recipient.send(self._message(news, now - max(due_at, memory.told_at + quiet_s)))
-            memory.told = [*memory.told, *(x.id for x in reversed(news))][-MOST_REMEMBERED:]
+            late_s = now - max(due_at, memory.told_at + quiet_s)
+            self._recipient.send(self._message(_ranked(news, now), late_s))
+            memory.alarms = [*memory.alarms[-MOST_REMEMBERED:], *(x.alarm for x in news)]
             memory.told_at, memory.told_identified = now, any(map(_is_sure, news))
         memory.pending = {x: memory.pending[x] for x in memory.pending.keys() - set(due)}
         self._remember()
@@ -169,44 +179,51 @@ class Notifier(Publisher):
             return False
         return trouble.topic in rule.about and trouble.name != self._name
 
-    def _is_news(self, incident: Incident) -> bool:
-        rule, incidents = self._rule, self._store.incidents
-        if not {incident.id, *incidents.ids_merged_into(incident)}.isdisjoint(self._memory.told):
-            return False
-        if (rule.unacknowledged_minutes and incident.acknowledged) or not self._fits(incident):
-            return False
-        if incident.silenced != "swarm":
-            return True
-        # The incident that sounded for it may lie outside this rule's cameras or area.
-        around = Search(since=utc_text(unix_time(incident.time) - SWARM_S))
-        earlier = incidents.search(around, MOST_REMEMBERED, before=incident.number)
-        return bool(rule.cameras or rule.area) and not any(map(self._fits, earlier))
-
-    def _fits(self, incident: Incident) -> bool:
+    def _is_due(self, incident: Incident) -> bool:
+        """Whether its alarm is of the kind that the rule asks for, and has not been told."""
         rule = self._rule
-        if incident.certainty not in ("identified", rule.certainty or self._site.certainty):
+        if incident.alarm in self._memory.alarms or incident.silenced:
             return False
-        if incident.silenced not in (None, "swarm") or incident.mark not in (None, "drone"):
+        is_answered = rule.unacknowledged_minutes and incident.acknowledged
+        if is_answered or incident.mark not in (None, "drone"):
             return False
-        if not (rule.cameras or rule.area):
+        return incident.certainty in ("identified", rule.certainty or self._site.certainty)
+
+    def _is_news(self, incident: Incident) -> bool:
+        if not self._is_due(incident):
+            return False
+        cameras = set(self._rule.cameras)
+        if cameras and cameras.isdisjoint(self._descriptions.brief(incident)["cameras"]):
+            return False
+        if not self._rule.area:
             return True
-        report = self._report(incident)
-        if rule.cameras and set(rule.cameras).isdisjoint(report.cameras):
-            return False
-        # A bearing cannot show that a drone is outside.
-        return not (rule.area and report.position) or _may_be_inside(report.position, rule.area)
+        # It may have crossed the area while its message waited, or before a gap.
+        paths = self._paths(incident)
+        return any(map(self._is_in_area, paths if incident.has_unseen else paths[-1:]))
+
+    def _is_in_area(self, positions: list[IncidentPosition]) -> bool:
+        """A bearing cannot show that a drone is outside."""
+        area = self._rule.area
+        return not (area and positions) or any(_may_be_inside(x, area) for x in reversed(positions))
 
     def _report(self, incident: Incident) -> Report:
-        stored = self._descriptions.brief(incident)
-        live = next((x for x in self.live_incidents() if x["incident"] == incident.id), None)
+        stored, live = self._descriptions.brief(incident), self._live(incident)
         position, bearings = (live["position"], live["bearings"]) if live else (None, [])
-        last = position or self._last_position(incident)
+        last = next(reversed(self._paths(incident)[-1]), None)
         is_live = not incident.ended and (position is not None or last is None)
         return Report(incident, stored["cameras"], last, bearings or stored["bearings"], is_live)
 
-    def _last_position(self, incident: Incident) -> IncidentPosition | None:
-        events = reversed(self._store.events_about(incident.id))
-        return next(filter(None, (event.get("position") for _, event in events)), None)
+    def _live(self, incident: Incident) -> Event | None:
+        return next((x for x in self.live_incidents() if x["incident"] == incident.id), None)
+
+    def _paths(self, incident: Incident) -> list[list[IncidentPosition]]:
+        """Its positions, in a new list after each gap, since it may be something else by then."""
+        events = [*(x for _, x in self._store.events_about(incident.id)), self._live(incident)]
+        paths: list[list[IncidentPosition]] = [[] for _ in range(incident.gaps + 1)]
+        for event in events:
+            if event and (position := event.get("position")):
+                paths[min(event.get("gaps", 0), incident.gaps)].append(position)
+        return paths
 
 
 def notifiers_of(
@@ -215,6 +232,17 @@ def notifiers_of(
     for rule in site.notify:
         for name in rule.recipients:
             yield Outlet(name, Notifier(name, rule, site, store, troubles), "possible", site)
+
+
+def _ranked(news: list[Incident], now: float) -> list[Incident]:
+    """What stands out from a flock comes first: the surer, the one apart, the one that stays."""
+    crowds = Counter((x.certainty, x.camera_ids) for x in news)
+
+    def weight(x: Incident) -> tuple[float, ...]:
+        seen_s = (unix_time(x.ended) if x.ended else now) - unix_time(x.time)
+        return _is_sure(x), -crowds[x.certainty, x.camera_ids], not x.ended, seen_s, x.number
+
+    return sorted(news, key=weight, reverse=True)
 
 
 def _is_sure(incident: Incident) -> bool:

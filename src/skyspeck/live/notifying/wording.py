@@ -1,6 +1,7 @@
 """What a message to a person says."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -45,8 +46,7 @@ class Wording:
         lines += [delay, self._link(f"#incident={incident.id}")]
         if others:
             lines += ["Also:", *(f"{self._sighting(x)}." for x in others[:MOST_LISTED])]
-        if len(others) > MOST_LISTED:
-            lines.append(f"The console has {len(others) - MOST_LISTED} more.")
+        lines += self._crowds(others[MOST_LISTED:])
         more = f", and {len(others)} more" if others else ""
         return Message(f"{_what(incident)}{self._at_site}{more}", "\n".join(filter(None, lines)))
 
@@ -64,7 +64,21 @@ class Wording:
     def _sighting(self, report: Report) -> str:
         *others, last = report.cameras or ["a camera"]
         cameras = f"{', '.join(others)} and {last}" if others else last
-        return f"{_what(report.incident)} seen by {cameras} at {self._clock(report.incident.time)}"
+        incident = report.incident
+        text = f"{_what(incident)} seen by {cameras} at {self._clock(incident.time)}"
+        return f"{text}, and again after a gap" if incident.gaps else text
+
+    def _crowds(self, reports: Sequence[Report]) -> list[str]:
+        """A line for each camera and certainty, so that a flock fits a phone and hides nobody."""
+        crowds = defaultdict[tuple[str, ...], list[Report]](list)
+        for report in reports:
+            crowds[_what(report.incident), *report.cameras[:1]].append(report)
+        lines = []
+        for crowd in crowds.values():
+            first, *rest = sorted(crowd, key=lambda report: report.incident.time)
+            more = rest and f", then {len(rest)} more until {self._clock(rest[-1].incident.time)}"
+            lines.append(f"{self._sighting(first)}{more or ''}.")
+        return lines
 
     def _place(self, report: Report) -> list[str]:
         verb = "It is" if report.is_live else "It was last"

@@ -43,7 +43,8 @@ class Period:
             self._count(incident)
             # One that woke nobody may be acknowledged days later, which is no slow response.
             if incident.acknowledged and incident.certainty and not incident.silenced:
-                waits.append(max(unix_time(incident.acknowledged) - unix_time(incident.time), 0))
+                sounded = unix_time(incident.sounded or incident.time)
+                waits.append(max(unix_time(incident.acknowledged) - sounded, 0))
         self.waits = {
             name: round(float(np.percentile(waits, share)), 1)
             for name, share in (("median", 50), ("90th percentile", 90), ("longest", 100))

@@ -54,6 +54,21 @@ MIGRATIONS = (
         FROM alerts JOIN events USING (number) LEFT JOIN reviews ON alert = id;
     DROP TABLE reviews;
     """,
+    """
+    ALTER TABLE incidents ADD alarm INTEGER DEFAULT 0;
+    ALTER TABLE incidents ADD sounded TEXT;
+    ALTER TABLE incidents ADD gaps INTEGER DEFAULT 0;
+    ALTER TABLE incidents ADD flight TEXT;
+    ALTER TABLE incidents ADD call_sign TEXT;
+    ALTER TABLE incidents ADD closer_look TEXT;
+    ALTER TABLE incidents ADD is_fused INTEGER DEFAULT 0;
+    ALTER TABLE incidents ADD has_unseen INTEGER DEFAULT 0;
+    UPDATE incidents SET alarm = number;
+    UPDATE incidents SET call_sign = (
+        SELECT json_extract(body, '$.call_sign') FROM events
+        WHERE subject = incidents.id AND kind LIKE 'incident%' ORDER BY +number DESC LIMIT 1)
+    WHERE silenced = 'known_aircraft';
+    """,
 )
 SCHEMA_VERSION = len(MIGRATIONS)
 KEY_OF_TABLE = {

@@ -8,6 +8,8 @@ from skyspeck.live.storage.incidents import Incident
 from skyspeck.live.storage.store import Alert, Store
 from skyspeck.outputs.publishers.events import Bearing, Event, unix_time
 
+UNTOLD = "is_fused", "has_unseen"
+
 
 class Descriptions:
     """The keys are described in docs/api.md."""
@@ -45,7 +47,7 @@ class Descriptions:
         pictured = (x["id"] for x in (a.event for a in alerts) if self._has_picture(x["id"]))
         names = [*(alert.event["camera"] for alert in alerts), *fused.get("cameras", ())]
         return {
-            **incident._asdict(),
+            **{key: x for key, x in incident._asdict().items() if key not in UNTOLD},
             "camera_ids": incident.camera_ids.split(),
             "held": bool(incident.held),
             "waiting": incident.is_waiting,
@@ -53,14 +55,13 @@ class Descriptions:
             "cameras": list(dict.fromkeys(names)),
             "bearings": last_bearings([alert.end or alert.latest for alert in alerts]),
             "position": fused.get("position"),
-            "call_sign": fused.get("call_sign"),
             "alerts": [alert.event["id"] for alert in alerts],
             "pictured": next(pictured, None),
         }
 
     def whole(self, incident: Incident) -> dict[str, Any]:
         alerts = self._store.alerts_of(incident.id)
-        ids = [incident.id, *self._store.incidents.ids_merged_into(incident)]
+        ids = [incident.id, *(x.id for x in self._store.incidents.merged_into(incident))]
         return self.brief(incident, alerts) | {
             "alerts": [self.alert(alert) for alert in alerts],
             "trail": sorted((x for each in ids for x in self._trail(each)), key=lambda x: x[0]),

@@ -1,9 +1,9 @@
-"""The present state of every alert and incident, folded from their events, and the search of it.
+"""The present state of every alert and incident, and the search of it.
 
 Times are UTC texts as events have them, which sort as the times do.
 """
 
-from collections.abc import Callable
+import json
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -12,8 +12,6 @@ from skyspeck.outputs.publishers.events import Event
 
 Mark: TypeAlias = Literal["drone", "bird", "aircraft", "ground", "nothing"]
 LARGEST_NUMBER = 2**63 - 1
-SWARM_REACH = 200
-"""Among how many earlier incidents the first of a swarm is looked for."""
 WAITING = "acknowledged IS NULL AND certainty NOT NULL AND silenced IS NULL"
 
 
@@ -25,7 +23,7 @@ class AlertRow(NamedTuple):
     ended: str | None
     label: str
     certainty: str | None
-    mark: Mark | None
+    mark: Mark | None = None
 
 
 class Incident(NamedTuple):
@@ -39,7 +37,7 @@ class Incident(NamedTuple):
     azimuth: float | None = None
     """In which it was first seen."""
     label: str = "drone"
-    certainty: str | None = "possible"
+    certainty: str | None = None
     """None once withdrawn."""
     silenced: str | None = None
     merged_into: str | None = None
@@ -47,6 +45,19 @@ class Incident(NamedTuple):
     acknowledged_by: str | None = None
     mark: Mark | None = None
     held: bool = False
+    alarm: int = 0
+    """Alarms are numbered across the site, and it takes a new one whenever it sounds anew."""
+    sounded: str | None = None
+    """When it began to wait, or to wait again after an acknowledgement."""
+    gaps: int = 0
+    flight: str | None = None
+    call_sign: str | None = None
+    closer_look: str | None = None
+    """These four are fusion's latest findings, as its events give them."""
+    is_fused: bool = False
+    """Whether fusion is following it."""
+    has_unseen: bool = False
+    """Whether it was still waiting when a track that may be something else took it up."""
 
     @property
     def is_waiting(self) -> bool:
@@ -91,7 +102,6 @@ class Search:
 class Incidents:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.is_snoozed: Callable[[str], bool] = lambda _camera_id: False
 
     def get(self, incident_id: str) -> Incident | None:
         """The incident that it has become, if it was merged."""
@@ -104,9 +114,9 @@ class Incidents:
         alert = self.alert(some_id)
         return self.get(alert.incident if alert else some_id)
 
-    def ids_merged_into(self, incident: Incident) -> list[str]:
-        query = "SELECT id FROM all_incidents WHERE merged_into = ?"
-        return [merged for (merged,) in self._database.rows(query, incident.id)]
+    def merged_into(self, incident: Incident) -> list[Incident]:
+        query = "SELECT * FROM all_incidents WHERE merged_into = ?"
+        return [Incident(*row) for row in self._database.rows(query, incident.id)]
 
     def search(
         self, search: Search, limit: int, before: int = LARGEST_NUMBER, after: int | None = None
@@ -140,125 +150,9 @@ class Incidents:
         query = "SELECT * FROM all_alerts WHERE incident = ? ORDER BY +number"
         return [AlertRow(*row) for row in self._database.rows(query, incident_id)]
 
-    def fold(self, number: int, event: Event) -> None:
-        """Brings the tables up to date with a new event."""
-        kind = event["event"]
-        if kind == "alert":
-            self._add_alert(number, event)
-        elif kind.startswith("incident_"):
-            self._follow_fusion(number, event)
-        elif alert := self.alert(event.get("alert", "")):
-            if kind == "track_end":
-                self._database.put("alerts", alert._replace(ended=event["time"]))
-                self._settle(alert.incident, has_news=False)
-            elif kind == "alert_update":
-                changed = alert._replace(label=event["label"], certainty=event.get("certainty"))
-                self._database.put("alerts", changed)
-                self._settle(alert.incident, has_news=True)
-
-    def end_snoozes(self) -> bool:
-        """What is still in the air when its camera's snooze ends asks for attention after all."""
-        query = "SELECT * FROM all_incidents WHERE ended IS NULL AND silenced = 'snoozed'"
-        snoozed = [Incident(*row) for row in self._database.rows(query)]
-        awake = [x for x in snoozed if not all(map(self.is_snoozed, x.camera_ids.split()))]
-        for incident in awake:
-            self._database.put("incidents", incident._replace(silenced=None))
-        return bool(awake)
-
-    def end_abandoned(self) -> None:
-        """After a restart. The others end with their alerts."""
-        for incident in self.search(Search(open=True), LARGEST_NUMBER):
-            if not self.alerts_of(incident.id):
-                self._database.put("incidents", incident._replace(ended=incident.time))
-
-    def _add_alert(self, number: int, event: Event) -> None:
-        incident_id, is_snoozed = event.get("incident") or event["id"], self.is_snoozed
-        certainty = event.get("certainty") or "possible"
-        if not (incident := self.get(incident_id)):
-            incident = Incident(number, incident_id, event["time"], certainty=certainty)
-            incident = incident._replace(silenced=self._upheld(event.get("silenced"), incident))
-        camera_ids = _joined(incident.camera_ids, event["camera_id"])
-        silenced = incident.silenced
-        if silenced in (None, "snoozed"):
-            is_quiet = silenced or incident.number == number
-            silenced = "snoozed" if is_quiet and is_snoozed(event["camera_id"]) else None
-        azimuth = event.get("azimuth") if incident.azimuth is None else incident.azimuth
-        changed = incident._replace(camera_ids=camera_ids, azimuth=azimuth, silenced=silenced)
-        self._database.put("incidents", changed)
-        told = "drone", certainty, None
-        self._database.put("alerts", (number, event["id"], incident.id, event["time"], None, *told))
-        self._settle(incident.id, has_news=True)
-
-    def _settle(self, incident_id: str, has_news: bool) -> None:
-        """An incident is open while any of its alerts is, and as certain as the surest."""
-        incident, alerts = self.get(incident_id), self.alerts_of(incident_id)
-        if not (incident and alerts):
-            return
-        ends = [alert.ended for alert in alerts]
-        incident = incident._replace(ended=max(filter(None, ends)) if all(ends) else None)
-        if has_news:
-            surest = min(reversed(alerts), key=lambda alert: alert.certainty or "withdrawn")
-            incident = incident._replace(label=surest.label, certainty=surest.certainty)
-        if incident.certainty == "identified" and incident.silenced == "known_aircraft":
-            incident = incident._replace(silenced=None)  # ADS-B can be forged.
-        self._database.put("incidents", incident)
-
-    def _follow_fusion(self, number: int, event: Event) -> None:
-        incident_id = event["incident"]
-        incident = self.get(incident_id) or Incident(number, incident_id, event["time"])
-        if incident.id != incident_id:  # The last word of one that has been merged.
-            return
-        incident = incident._replace(certainty=event.get("certainty"))
-        silenced, camera_ids = self._upheld(event.get("silenced"), incident), incident.camera_ids
-        if incident.number == number:
-            camera_ids = _joined(camera_ids, event["camera_id"])
-        if not silenced and (incident.silenced or incident.number == number):
-            silenced = "snoozed" if all(map(self.is_snoozed, camera_ids.split())) else None
-        incident = incident._replace(
-            camera_ids=camera_ids,
-            label=event.get("label", "drone"),
-            silenced=silenced,
-            ended=event["time"] if event["event"] == "incident_end" else incident.ended,
+    def event_of(self, alert: AlertRow) -> Event:
+        ((body,),) = self._database.rows(
+            "SELECT body FROM all_events WHERE number = ?", alert.number
         )
-        self._database.put("incidents", incident)
-        for alert_id in event.get("alerts", ()):
-            if (alert := self.alert(alert_id)) and alert.incident == alert_id:
-                self._merge(alert_id, incident_id)  # It was raised before it had an incident.
-        if merged_into := event.get("merged_into"):
-            self._merge(incident_id, merged_into)
-
-    def _upheld(self, silenced: str | None, incident: Incident) -> str | None:
-        """The first of a swarm may have been snoozed, and so have woken nobody."""
-        if silenced != "swarm":
-            return silenced
-        earlier = self.search(Search(), SWARM_REACH, before=incident.number)
-        beside = (x for x in earlier if not x.ended or x.ended >= incident.time)
-        as_sure = "identified", incident.certainty or "possible"
-        return "swarm" if any(x.certainty in as_sure and not x.silenced for x in beside) else None
-
-    def _merge(self, source_id: str, target_id: str) -> None:
-        source, target = self.get(source_id), self.get(target_id)
-        if not (source and target) or source.id == target.id:
-            return
-        for alert in self.alerts_of(source.id):
-            self._database.put("alerts", alert._replace(incident=target.id))
-        for merged_id in (source.id, *self.ids_merged_into(source)):
-            (row,) = self._database.rows("SELECT * FROM all_incidents WHERE id = ?", merged_id)
-            self._database.put("incidents", Incident(*row)._replace(merged_into=target.id))
-        seen, first = target if target.acknowledged else source, min(source, target)
-        target = target._replace(
-            time=first.time,
-            camera_ids=_joined(target.camera_ids, *source.camera_ids.split()),
-            azimuth=first.azimuth if target.azimuth is None else target.azimuth,
-            acknowledged=seen.acknowledged,
-            acknowledged_by=seen.acknowledged_by,
-            mark=target.mark or source.mark,
-            held=target.held or source.held,
-        )
-        self._database.put("incidents", target)
-        self._settle(target.id, has_news=not target.silenced)
-        self.end_snoozes()  # It may now be on a camera that is awake.
-
-
-def _joined(camera_ids: str, *more: str) -> str:
-    return f" {' '.join(dict.fromkeys([*camera_ids.split(), *more]))} "
+        event: Event = json.loads(body)
+        return event

@@ -29,10 +29,12 @@ INSERT OR IGNORE INTO alerts (number, id, incident, time, ended, label, certaint
             WHERE subject = alert.subject AND kind = 'track_end'),
         'drone', ifnull(json_extract(body, '$.certainty'), 'possible')
     FROM events AS alert WHERE kind = 'alert';
-INSERT OR IGNORE INTO incidents (number, id, time, ended, camera_ids, label, certainty, mark, held)
+INSERT OR IGNORE INTO incidents
+        (number, id, time, ended, camera_ids, label, certainty, mark, held, alarm)
     SELECT min(number), incident, min(time), iif(count(ended) = count(*), max(ended), NULL),
         ' ' || replace(group_concat(DISTINCT json_extract(body, '$.camera_id')), ',', ' ') || ' ',
-        'drone', min(certainty), max(mark), 0
+        'drone', min(certainty), max(mark), 0,
+        (SELECT ifnull(max(alarm), 0) FROM incidents) + min(number)
     FROM alerts JOIN events USING (number) GROUP BY incident;
 """
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from skyspeck.live.storage.alarms import Alarms
 from skyspeck.live.storage.database import Database
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, AlertRow, Incidents, Mark, Search
 from skyspeck.outputs.publishers.events import Event, summary, utc_text
@@ -85,6 +86,7 @@ class Store:
     def __init__(self, folder: Path, read_only: bool = False) -> None:
         self.folder, self.database = folder, Database(folder, read_only)
         self.incidents = Incidents(self.database)
+        self.alarms = Alarms(self.database, self.incidents)
         self.last_number = self._events_at_start = self.database.next_number("events") - 1
         self.revision = 0
         """Rises with each change that the console should show."""
@@ -93,21 +95,24 @@ class Store:
         self._uptime: Uptime | None = None
         self._waiting_at = -1, 0
         if not read_only:
-            self.incidents.end_abandoned()
+            self.alarms.end_abandoned()
 
     @property
     def problem(self) -> str | None:
         return self.database.problem
 
     def append(self, event: Event) -> None:
+        """Also writes into the event what is decided of its incident."""
         kind = event["event"]
         subject = event["id"] if kind == "alert" else event.get("alert") or event.get("incident")
         with self.database.changing():
-            self.database.put("events", (self.last_number + 1, kind, subject, json.dumps(event)))
-            self.last_number += 1
-            self.revision += 1
-            self._changed.notify_all()
-            self.incidents.fold(self.last_number, event)
+            number = self.last_number + 1
+            try:
+                self.alarms.fold(number, event)
+            finally:  # Whatever becomes of its incident, the event must go out.
+                self.database.put("events", (number, kind, subject, json.dumps(event)))
+                self.last_number, self.revision = number, self.revision + 1
+                self._changed.notify_all()
         log.log(logging.WARNING if kind in BAD_NEWS else logging.INFO, "%s", summary(event))
 
     def events_after(self, number: int, limit: int, wait_s: float = 0.0) -> list[Numbered]:
@@ -155,7 +160,8 @@ class Store:
             among = [alert_id for (alert_id,) in self._rows("SELECT id FROM all_alerts")]
         rows, ids = [], iter(among)
         while batch := list(islice(ids, ROWS_AT_A_TIME)):
-            query = f"""SELECT a.number, a.id, a.time, a.certainty, a.mark, acknowledged, held
+            query = f"""SELECT a.number, a.id, a.time, a.certainty, ifnull(a.mark, i.mark),
+                    acknowledged, held
                 FROM all_alerts AS a CROSS JOIN all_incidents AS i ON i.id = a.incident
                 WHERE a.id IN ({", ".join("?" * len(batch))})"""
             rows += self._rows(query, *batch)
@@ -171,43 +177,71 @@ class Store:
                 self._waiting_at = self.revision, self.incidents.count(Search(waiting=True))
             return self._waiting_at[1]
 
-    def acknowledge(self, some_id: str, user: str | None = None) -> None:
-        """Takes the id of an incident, or of any of its alerts."""
+    def acknowledge(
+        self, some_id: str, user: str | None = None, seen: int = LARGEST_NUMBER
+    ) -> bool:
+        """Takes the id of an incident, or of any of its alerts.
+
+        `seen` is the latest alarm that the person was shown. If the incident has sounded since,
+        nothing changes, and the result is False.
+        """
         with self.database.changing():
             incident = self.incidents.containing(some_id)
-            if incident and not incident.acknowledged:
-                seen = incident._replace(acknowledged=utc_text(time.time()), acknowledged_by=user)
-                self.database.put("incidents", seen)
+            if not incident or incident.alarm > seen:
+                return False
+            if not incident.acknowledged:
+                now = utc_text(time.time())
+                changed = incident._replace(
+                    acknowledged=now, acknowledged_by=user, has_unseen=False
+                )
+                self.database.put("incidents", changed)
                 self.record(user, "acknowledged", incident.id)
+            return True
 
-    def acknowledge_many(self, ids: Iterable[str], user: str | None = None) -> None:
-        remaining = iter(ids)
+    def acknowledge_many(
+        self, ids: Iterable[str], user: str | None = None, seen: int = LARGEST_NUMBER
+    ) -> None:
+        remaining, seen = iter(ids), min(seen, self.alarms.last)
         while batch := list(islice(remaining, ROWS_AT_A_TIME)):
             with self.database.changing():
                 for some_id in batch:
-                    self.acknowledge(some_id, user)
+                    self.acknowledge(some_id, user, seen)
             time.sleep(0)  # Python's locks are not fair to those who wait.
 
     def acknowledge_through(
-        self, number: int, user: str | None = None, search: Search | None = None
+        self,
+        number: int,
+        user: str | None = None,
+        search: Search | None = None,
+        seen: int = LARGEST_NUMBER,
     ) -> None:
         """Every incident that `search` finds, up to the one with this number."""
         test, values = (search or Search()).as_sql()
         query = f"""SELECT id FROM all_incidents
             WHERE {test} AND acknowledged IS NULL AND number <= ?"""
-        self.acknowledge_many([x for (x,) in self._rows(query, *values, number)], user)
+        self.acknowledge_many([x for (x,) in self._rows(query, *values, number)], user, seen)
 
     def judge(self, alert_id: str, verdict: Verdict | None, user: str | None = None) -> None:
         """Marks one alert, and acknowledges its incident."""
         with self.database.changing():
             if alert := self.incidents.alert(alert_id):
+                self.acknowledge(alert.incident, user)
                 self._mark(alert.incident, [alert], verdict, user)
 
-    def mark(self, incident_id: str, verdict: Verdict | None, user: str | None = None) -> None:
-        """Marks the incident with all its alerts, and acknowledges it."""
+    def mark(
+        self,
+        incident_id: str,
+        verdict: Verdict | None,
+        user: str | None = None,
+        seen: int = LARGEST_NUMBER,
+    ) -> bool:
+        """Marks the incident with all its alerts, if it can be acknowledged."""
         with self.database.changing():
-            if incident := self.incidents.get(incident_id):
-                self._mark(incident.id, self.incidents.alerts_of(incident.id), verdict, user)
+            incident = self.incidents.get(incident_id)
+            if not (incident and self.acknowledge(incident.id, user, seen)):
+                return False
+            self._mark(incident.id, self.incidents.alerts_of(incident.id), verdict, user)
+            return True
 
     def hold(self, incident_id: str, held: bool, user: str | None = None) -> None:
         """The files of a held incident are deleted neither by age nor for the quota."""
@@ -267,13 +301,12 @@ class Store:
         """Call it every few seconds."""
         with self._changed:
             self.database.keep_up()
-            self.revision += self.incidents.end_snoozes()
+            self.revision += self.alarms.end_snoozes()
 
     def _mark(
         self, incident_id: str, alerts: list[AlertRow], verdict: Verdict | None, user: str | None
     ) -> None:
         mark = "nothing" if verdict == "not_drone" else verdict
-        self.acknowledge(incident_id, user)
         changed = [alert._replace(mark=mark) for alert in alerts if alert.mark != mark]
         for alert in changed:
             self.database.put("alerts", alert)

@@ -30,7 +30,7 @@ DEGRADATIONS = {
     "overload": "most frames are dropped, so drones may be missed",
     "disk_full": "the disk is full, so no clips are recorded",
     "moved": "it has moved, so it gives no bearings",
-    "storm": "a storm of alerts, so brief ones are not reported one by one",
+    "storm": "a storm of alerts, so brief possible drones are not reported one by one",
 }
 """Each `reason` of `camera_degraded`, in words."""
 
@@ -80,7 +80,16 @@ class Sighted(TypedDict, total=False):
     elevation: float | None
 
 
-class Event(Sighted):
+class Findings(TypedDict, total=False):
+    """What fusion knows of an object that bears on whether it wakes people."""
+
+    gaps: int
+    flight: str | None
+    call_sign: str | None
+    closer_look: str | None
+
+
+class Event(Sighted, Findings):
     """The keys are described in docs/events.md."""
 
     event: Kind
@@ -101,7 +110,6 @@ class Event(Sighted):
     alerts: NotRequired[list[str]]
     position: NotRequired[IncidentPosition | None]
     bearings: NotRequired[list[Bearing]]
-    call_sign: NotRequired[str | None]
     silenced: NotRequired[str | None]
     merged_into: NotRequired[str | None]
     trail: NotRequired[list[list[float | None]]]

@@ -40,7 +40,7 @@ find("#oldest").onclick = () => go({ before: "", after: "0" });
 find("#choose-page").onchange = ({ target }) => choose(target.checked);
 find("#results").onchange = showChosen;
 find("#acknowledge-chosen").onclick = async () => {
-  if (await act("incidents/acknowledge", "POST", { incidents: rows.chosen })) choose(false);
+  if (await act(`incidents/acknowledge?seen=${rows.seen}`, "POST", { incidents: rows.chosen })) choose(false);
 };
 
 export function showHistoryNow({ cameras, time }) {
@@ -76,9 +76,10 @@ export async function refreshHistory() {
     if (isNew) choose(false);
     showFound(counted(count, "incident"));
     showPager(page, newest, oldest);
+    const limits = () => ({ through: newest.number, seen: Math.max(newest.alarm, rows.seen) });
     Object.assign(find("#acknowledge-found"), {
       disabled: !newest,
-      onclick: () => act(`incidents/acknowledge?${queryOf({ ...keys, through: newest.number })}`, "POST"),
+      onclick: () => act(`incidents/acknowledge?${queryOf({ ...keys, ...limits() })}`, "POST"),
     });
     const until = keys.until ? Date.parse(keys.until) : now;
     const since = keys.since ? Date.parse(keys.since) : until - DAY_MS;

@@ -3,7 +3,7 @@
 import { showFootage, stopClip } from "./clip-player.js";
 import { asOfNow } from "./incident-list.js";
 import { act, address, api, element, fill, find, go, logLine, request, setTone, toast } from "./page.js";
-import { bearing, by, capitalised, compass, finding, moment, place, sensorName, silence, span, toneOf } from "./wording.js";
+import { bearing, by, capitalised, compass, counted, finding, moment, place, sensorName, silence, span, toneOf } from "./wording.js";
 
 const dialog = find("#incident-dialog");
 const part = (selector) => find(selector, dialog);
@@ -21,9 +21,9 @@ dialog.onclose = () => {
 };
 // A mark is set and never toggled, so a double tap leaves it on.
 for (const button of dialog.querySelectorAll("[data-mark]")) {
-  button.onclick = () => act(`incidents/${incident.id}/mark`, "PUT", { mark: button.dataset.mark || null });
+  button.onclick = () => act(`incidents/${incident.id}/mark?seen=${incident.alarm}`, "PUT", { mark: button.dataset.mark || null });
 }
-part(".acknowledge").onclick = () => act(`incidents/${incident.id}/acknowledge`, "POST");
+part(".acknowledge").onclick = () => act(`incidents/${incident.id}/acknowledge?seen=${incident.alarm}`, "POST");
 part(".hold").onchange = async ({ target }) => {
   if (!(await act(`incidents/${incident.id}/hold`, "PUT", { held: target.checked }))) show();
 };
@@ -88,6 +88,7 @@ function showFacts({ id, time, ended, reason, call_sign, position, bearings, ale
     ["Why", reason && capitalised(reason)],
     ["Silenced", silence(rest)],
     ["Call sign", call_sign],
+    ["Gaps", rest.gaps > 0 && `Lost ${counted(rest.gaps, "time")}; what came after may be something else`],
     ["In view", ended ? span(time, ended) : "Now"],
     [ended && position ? "Last at" : "Position", position ? place(position) : bearings.length > 0 && "Bearing only"],
     ["Altitude", position?.altitude != null && `${Math.round(position.altitude)} m`],

@@ -13,14 +13,15 @@ find("#to-history").onclick = () => go({ view: "history" });
 find("#show-new").onclick = () => rows.show(undefined, true);
 // Up to the newest on the screen, so that none is acknowledged unseen.
 find("#acknowledge-all").onclick = () =>
-  act(`incidents/acknowledge?waiting=true&through=${rows.shown[0]?.number ?? 0}`, "POST");
+  act(`incidents/acknowledge?waiting=true&through=${rows.shown[0]?.number ?? 0}&seen=${rows.seen}`, "POST");
 
 export const waitingIncidents = () => stored.filter((incident) => incident.waiting);
 
 export async function refreshIncidents() {
   const request = ++requests;
-  // One that still waits is listed however many have come since.
-  const lists = await Promise.all(["", "&waiting=true"].map((more) => api(`incidents?limit=${SHOWN}${more}`)));
+  // One that still waits is listed however many have come since, and an identified one in any flock.
+  const filters = ["", "&waiting=true", "&waiting=true&certainty=identified"];
+  const lists = await Promise.all(filters.map((more) => api(`incidents?limit=${SHOWN}${more}`)));
   if (request !== requests) return; // A newer list is on its way.
   stored = [...new Map(lists.flat().map((incident) => [incident.id, incident])).values()];
   stored.sort((one, other) => other.number - one.number);

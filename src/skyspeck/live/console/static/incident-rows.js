@@ -27,6 +27,11 @@ export class IncidentRows {
     return this.#latest.filter(({ id }) => !this.#rows.has(id)).length;
   }
 
+  /** The latest alarm on the screen. Whatever sounds after it must not be acknowledged unseen. */
+  get seen() {
+    return Math.max(0, ...this.shown.map(({ alarm }) => alarm));
+  }
+
   get chosen() {
     return [...this.#rows].filter(([, row]) => find("input", row).checked).map(([id]) => id);
   }
@@ -78,6 +83,7 @@ function updateRow(row, incident) {
     [silence(incident), "quiet"],
     [incident.call_sign, "quiet"],
     [reason],
+    [incident.gaps > 0 && "Back after a gap"],
     [incident.mark && `Marked ${incident.mark}`],
     [incident.held && "Held"],
   ];
@@ -87,5 +93,5 @@ function updateRow(row, incident) {
   find(".open", row).onclick = () => go({ incident: id });
   // It keeps its place, or the second half of a double tap would open the incident.
   find(".tick", row).disabled = Boolean(incident.acknowledged);
-  find(".tick", row).onclick = () => act(`incidents/${id}/acknowledge`, "POST");
+  find(".tick", row).onclick = () => act(`incidents/${id}/acknowledge?seen=${incident.alarm}`, "POST");
 }

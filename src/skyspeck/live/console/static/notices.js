@@ -7,7 +7,7 @@ import { by, capitalised, finding, minute, toneOf } from "./wording.js";
 
 const STALE_LIST = "The list of incidents does not load, so it is out of date.";
 let failing = new Set();
-let identified = new Set();
+let heard = 0;
 
 export function showNotices(status, isListStale) {
   const { cameras, incidents, unacknowledged } = status;
@@ -24,12 +24,12 @@ export function showNotices(status, isListStale) {
   const news = other && `Waiting: ${finding(other).toLowerCase()} on ${other.cameras.join(", ")}`;
   warnInDialogs(news, other && toneOf(other), () => go({ incident: other.id }));
 
-  // An incident that was acknowledged as possible is news again once it is identified.
-  const sure = incidents.filter((x) => x.certainty === "identified" && !x.silenced);
-  if (sure.some(({ id }) => !identified.has(id))) soundOnce("identified");
-  else if (unacknowledged) soundAlarm(waiting.every((x) => x.certainty === "possible") ? "possible" : "identified");
+  const tone = waiting.every((x) => x.certainty === "possible") ? "possible" : "identified";
+  const latest = Math.max(heard, ...waiting.map(({ alarm }) => alarm));
+  if (latest > heard) soundOnce(tone);
+  else if (unacknowledged) soundAlarm(tone);
   if (failed.some(({ id }) => !failing.has(id))) soundOnce("fault", 3);
-  [failing, identified] = [failed, sure].map((things) => new Set(things.map(({ id }) => id)));
+  [failing, heard] = [new Set(failed.map(({ id }) => id)), latest];
 }
 
 export function showLost(text, isAlarming) {
@@ -40,7 +40,7 @@ export function showLost(text, isAlarming) {
 }
 
 function verdict({ cameras, incidents, problems, unacknowledged }) {
-  const flying = incidents.filter((x) => x.certainty && (!x.silenced || x.silenced === "swarm"));
+  const flying = incidents.filter((x) => x.certainty && !x.silenced);
   const surest = flying.find((x) => x.certainty === "identified") ?? flying[0];
   if (surest) return [finding(surest) + (flying.length > 1 ? ` and ${flying.length - 1} more` : ""), toneOf(surest)];
   const count = (test) => cameras.filter(test).length;

@@ -5,6 +5,7 @@ export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 export const sensorName = (sensor) => ({ thermal: "Thermal", visible: "Colour" })[sensor] ?? "";
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
+// Only release 0.2.0 stored incidents that were silenced as a swarm.
 const SILENCES = { authorised: "Authorised", known_aircraft: "Known aircraft", snoozed: "Snoozed", swarm: "Part of a swarm" };
 const formats = new Map();
 
@@ -66,7 +67,7 @@ export function finding({ label, certainty }) {
 }
 
 export function toneOf({ certainty, silenced }) {
-  if (silenced && silenced !== "swarm") return "quiet";
+  if (silenced) return "quiet";
   return { identified: "alarm", possible: "possible" }[certainty];
 }
 

@@ -1,0 +1,234 @@
+"""Folds events into incidents, and decides which of them wake people. No other code does.
+
+Cameras say what each track is, and fusion says which tracks are one object and where it flies.
+The decision is made here, as each event is stored, so that it holds when fusion is late or fails.
+"""
+
+import time
+from collections.abc import Callable
+
+from skyspeck.fusion.identity import MOST_ALERTS
+from skyspeck.live.storage.database import Database
+from skyspeck.live.storage.incidents import LARGEST_NUMBER, AlertRow, Incident, Incidents, Search
+from skyspeck.outputs.publishers.events import Event, utc_text
+
+RANK = {None: 0, "possible": 1, "identified": 2}
+
+
+def decide(
+    before: Incident, label: str, certainty: str | None, *, is_snoozed: bool, may_be_another: bool
+) -> tuple[Incident, bool]:
+    """The incident once its surest alert says this, and whether people must look at it anew."""
+    # Nothing that is found out about a newcomer may excuse the drone that came before it.
+    has_unseen = before.has_unseen or (may_be_another and before.is_waiting)
+    silenced = None
+    if not has_unseen:
+        if before.flight:
+            silenced = "authorised"
+        if certainty != "identified" and before.call_sign:  # ADS-B can be forged.
+            label, certainty, silenced = "aircraft", None, "known_aircraft"
+        elif certainty != "identified" and before.closer_look:
+            label, certainty = before.closer_look, None
+
+    has_changed = may_be_another or RANK[certainty] > RANK[before.certainty]
+    # A snooze keeps an alarm from starting, and does not stop one.
+    if is_snoozed and (has_changed or before.silenced) and not before.is_waiting:
+        silenced = silenced or "snoozed"
+    is_news = has_changed or bool(certainty and before.silenced and not silenced)
+
+    now = before._replace(
+        label=label, certainty=certainty, silenced=silenced, has_unseen=has_unseen
+    )
+    if is_news and now.acknowledged:  # What a person said covers only what they could see.
+        mark = now.mark if now.mark == "drone" else None
+        now = now._replace(acknowledged=None, acknowledged_by=None, mark=mark, sounded=None)
+    return now, is_news
+
+
+class Alarms:
+    """Whoever calls it holds the database's lock."""
+
+    def __init__(self, database: Database, incidents: Incidents) -> None:
+        self.is_snoozed: Callable[[str], bool] = lambda _camera_id: False
+        self.last: int = database.rows("SELECT ifnull(max(alarm), 0) FROM all_incidents")[0][0]
+        """The number of the latest alarm."""
+        self._database, self._incidents = database, incidents
+
+    def fold(self, number: int, event: Event) -> None:
+        """Brings the tables up to date with a new event, and writes into it what was decided."""
+        if event["event"].startswith("incident_"):
+            self._follow_fusion(number, event)
+            return
+        if event["event"] == "alert":
+            incident = self._add_alert(number, event)
+        elif alert := self._incidents.alert(event.get("alert", "")):
+            incident = self._change_alert(alert, event)
+        else:
+            return
+        event["incident"], event["silenced"] = incident.id, incident.silenced
+
+    def end_snoozes(self) -> bool:
+        """What is still in the air when its camera's snooze ends asks for attention after all."""
+        query = "SELECT * FROM all_incidents WHERE ended IS NULL AND silenced = 'snoozed'"
+        snoozed = [Incident(*row) for row in self._database.rows(query)]
+        awake = [x for x in snoozed if not all(map(self.is_snoozed, x.camera_ids.split()))]
+        for incident in awake:
+            self._settle(incident, utc_text(time.time()))
+        return bool(awake)
+
+    def end_abandoned(self) -> None:
+        """After a restart. The others end with their alerts."""
+        for incident in self._incidents.search(Search(open=True), LARGEST_NUMBER):
+            if not self._incidents.alerts_of(incident.id):
+                self._database.put("incidents", incident._replace(ended=incident.time))
+
+    def _add_alert(self, number: int, event: Event) -> Incident:
+        incident = self._incident_named(event.get("incident") or event["id"], number, event)
+        certainty = event.get("certainty") or "possible"
+        alert = AlertRow(number, event["id"], incident.id, event["time"], None, "drone", certainty)
+        self._database.put("alerts", alert)
+        may_be_another = event.get("gaps", 0) > incident.gaps
+        incident = _with_findings(_seen_by(incident, event), event)
+        incident = self._settle(incident, event["time"], may_be_another)
+        self._pass_mark_on(incident, [alert])
+        return incident
+
+    def _change_alert(self, alert: AlertRow, event: Event) -> Incident:
+        if event["event"] == "track_end":
+            alert = alert._replace(ended=event["time"])
+        else:
+            alert = alert._replace(label=event["label"], certainty=event.get("certainty"))
+        self._database.put("alerts", alert)
+        return self._settle(self._incident_of(alert), event["time"])
+
+    def _follow_fusion(self, number: int, event: Event) -> None:
+        incident = self._incident_named(event["incident"], number, event)
+        if incident.id != event["incident"]:  # The last word of one that has been merged.
+            return
+        when, has_ended = event["time"], event["event"] == "incident_end"
+        may_be_another = event.get("gaps", 0) > incident.gaps
+        for alert_id in event.get("alerts", ()):
+            if (alert := self._incidents.alert(alert_id)) and alert.incident != incident.id:
+                incident = self._take_alert(incident, alert, when, may_be_another)
+        incident = _with_findings(incident, event)._replace(is_fused=not has_ended)
+        alerts = self._incidents.alerts_of(incident.id)
+        if has_ended and any(x.certainty and not x.ended for x in alerts):
+            incident = incident._replace(flight=None, call_sign=None, closer_look=None)
+        if not alerts:
+            incident = _seen_by(incident, event)._replace(ended=when if has_ended else None)
+        heir = self._incidents.get(event.get("merged_into") or "")
+        if heir and heir.id != incident.id:
+            self._settle(self._merge(heir, incident, may_be_another), when, may_be_another)
+            return
+        incident = self._settle(incident, when, may_be_another, event)
+        event["label"], event["certainty"] = incident.label, incident.certainty
+        event["silenced"] = incident.silenced
+        if incident.certainty == "identified":
+            event["identified_at"] = event.get("identified_at") or when
+
+    def _take_alert(
+        self, incident: Incident, alert: AlertRow, when: str, may_be_another: bool
+    ) -> Incident:
+        """Fusion has filed an alert that was raised without it, or has moved its track."""
+        former = self._incident_of(alert)
+        # One that ended for being full must not come back whole.
+        if not former.is_fused and len(self._incidents.alerts_of(former.id)) < MOST_ALERTS / 2:
+            return self._merge(incident, former, may_be_another)
+        self._database.put("alerts", alert._replace(incident=incident.id))
+        self._settle(former, when)
+        return _seen_by(incident, self._incidents.event_of(alert))
+
+    def _merge(self, heir: Incident, other: Incident, may_be_another: bool) -> Incident:
+        """Returns the two as one, which is still to be settled."""
+        for alert in self._incidents.alerts_of(other.id):
+            self._database.put("alerts", alert._replace(incident=heir.id))
+        for merged in (other, *self._incidents.merged_into(other)):
+            self._database.put("incidents", merged._replace(merged_into=heir.id))
+        both = heir, other
+        has_unseen = any(x.has_unseen or (may_be_another and x.is_waiting) for x in both)
+
+        def precedence(x: Incident) -> tuple[object, ...]:
+            urgency = 0 if x.silenced else RANK[x.certainty]
+            if has_unseen:
+                return x.is_waiting, x.has_unseen, x.alarm
+            return urgency, bool(x.acknowledged), x.alarm > 0, -x.alarm
+
+        # Of one object, the alarm that people know already goes on, unless the other is surer.
+        leader, first = max(both, key=precedence), min(both)
+        merged = leader._replace(
+            number=heir.number,
+            id=heir.id,
+            time=first.time,
+            camera_ids=_joined(heir.camera_ids, *other.camera_ids.split()),
+            azimuth=first.azimuth if heir.azimuth is None else heir.azimuth,
+            mark="drone" if "drone" in (heir.mark, other.mark) else leader.mark,
+            held=heir.held or other.held,
+            gaps=heir.gaps,
+            is_fused=heir.is_fused,
+            has_unseen=has_unseen,
+        )
+        if not may_be_another:
+            self._pass_mark_on(merged, self._incidents.alerts_of(heir.id))
+        return merged
+
+    def _settle(
+        self, incident: Incident, when: str, may_be_another: bool = False, word: Event | None = None
+    ) -> Incident:
+        """An incident is open while any of its alerts is, and as certain as the surest.
+
+        One without alerts is what fusion's `word` says, or else stays as it was.
+        """
+        label, certainty = incident.label, incident.certainty
+        if alerts := self._incidents.alerts_of(incident.id):
+            ends = [alert.ended for alert in alerts]
+            incident = incident._replace(ended=max(filter(None, ends)) if all(ends) else None)
+            surest = max(reversed(alerts), key=lambda alert: RANK[alert.certainty])
+            label, certainty = surest.label, surest.certainty
+        elif word:
+            label, certainty = word.get("label", "drone"), word.get("certainty")
+        is_snoozed = all(map(self.is_snoozed, incident.camera_ids.split()))
+        incident, is_news = decide(
+            incident, label, certainty, is_snoozed=is_snoozed, may_be_another=may_be_another
+        )
+        if is_news:
+            self.last += 1
+            incident = incident._replace(alarm=self.last)
+        if incident.is_waiting:
+            incident = incident._replace(sounded=incident.sounded or when)
+        self._database.put("incidents", incident)
+        return incident
+
+    def _pass_mark_on(self, incident: Incident, alerts: list[AlertRow]) -> None:
+        """Other views of the very thing that a person has marked have that mark too."""
+        for alert in alerts:
+            if incident.mark and incident.acknowledged and not alert.mark:
+                self._database.put("alerts", alert._replace(mark=incident.mark))
+
+    def _incident_named(self, incident_id: str, number: int, event: Event) -> Incident:
+        return self._incidents.get(incident_id) or Incident(number, incident_id, event["time"])
+
+    def _incident_of(self, alert: AlertRow) -> Incident:
+        return self._incidents.get(alert.incident) or Incident(
+            alert.number, alert.incident, alert.time
+        )
+
+
+def _with_findings(incident: Incident, event: Event) -> Incident:
+    if "gaps" not in event:  # Fusion did not answer in time.
+        return incident
+    return incident._replace(
+        flight=event.get("flight"),
+        call_sign=event.get("call_sign"),
+        closer_look=event.get("closer_look"),
+        gaps=max(incident.gaps, event["gaps"]),
+    )
+
+
+def _seen_by(incident: Incident, event: Event) -> Incident:
+    azimuth = event.get("azimuth") if incident.azimuth is None else incident.azimuth
+    camera_ids = _joined(incident.camera_ids, event["camera_id"])
+    return incident._replace(camera_ids=camera_ids, azimuth=azimuth)
+
+
+def _joined(camera_ids: str, *more: str) -> str:
+    return f" {' '.join(dict.fromkeys([*camera_ids.split(), *more]))} "
