@@ -6,7 +6,7 @@ import pytest
 
 from skyspeck.classification.silhouette import lift
 from skyspeck.simulation import Target, straight, thermal_scene, weaving
-from skyspeck.training.tracks import airframes, corpus, recipe
+from skyspeck.training.tracks import corpus, recipe
 from skyspeck.training.tracks.takes import Take
 
 TARGETS = {
@@ -27,15 +27,6 @@ def test_a_silhouette_holds_nothing_of_its_background(gain):
     assert np.abs(plain.chip - busy.chip).max() < 0.15
     assert not busy.chip[plain.chip == 0].max() > 0.05
     assert math.dist((busy.x, busy.y), (30, 30)) < 0.2
-
-
-@pytest.mark.parametrize("build", [airframes.airliner, airframes.helicopter, airframes.multirotor])
-def test_an_airframe_is_drawn_whole_and_of_about_its_size(build):
-    rng = np.random.default_rng(0)
-    for yaw in np.linspace(-1, 1, 20):
-        sprite = airframes.draw_airframe(rng, build(rng), 30, yaw)
-        assert sprite.max() == 1 and sprite[3:-3, 3:-3].sum() == pytest.approx(sprite.sum())
-        assert 22 <= np.ptp(np.argwhere(sprite > 0.02), axis=0).max() <= 40
 
 
 def test_training_learns_three_kinds_of_flight(

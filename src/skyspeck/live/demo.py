@@ -1,9 +1,9 @@
 """A simulated site: recordings that loop, and the site file that plays them as cameras."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pymap3d
@@ -14,11 +14,19 @@ from skyspeck.core.geometry import Pose
 from skyspeck.core.settings import Sensor
 from skyspeck.outputs.files.new_files import appearing_whole
 from skyspeck.outputs.files.video import save_scene
-from skyspeck.simulation import Target, colour_scene, thermal_scene
+from skyspeck.simulation.camera import Camera, Imager
+from skyspeck.simulation.drawing import Daylight, Heat
+from skyspeck.simulation.filming import Scene, held
+from skyspeck.simulation.fliers import Flier
+from skyspeck.simulation.flights import Flight
+from skyspeck.simulation.landscape import colour_landscape, thermal_landscape
+from skyspeck.simulation.things import build
 
 FPS, SIZE_WH = 10, (416, 256)
 FRAMES, EMPTY_FRAMES = 311, 101
 """Each loop has incidents of its own."""
+SPANS = {"thermal": 1.5, "visible": 7.0}
+"""In metres. The pictures are small, to be light on any computer, so the drones are large."""
 CENTRE = 47.4, 8.5, 450.0
 SITE_FILE = """\
 version = 1
@@ -28,9 +36,6 @@ events = "events.jsonl"
 [clips]
 quota_gb = 0.2
 """
-
-Flight: TypeAlias = Callable[[float], Array]
-"""Metres east, north and up at each time."""
 
 
 class Post(NamedTuple):
@@ -65,20 +70,13 @@ field_of_view = {self.pose.field_of_view}
 """
 
     def scene(self, flights: Sequence[Flight], frames: int) -> Iterator[Result]:
-        size = 3 if self.sensor == "thermal" else 22
-        targets = [Target(self._seen(x), size, 60) for x in flights]
-        scene = thermal_scene if self.sensor == "thermal" else colour_scene
-        return scene(targets, frames=frames, size_wh=SIZE_WH, fps=FPS, seed=POSTS.index(self))
-
-    def _seen(self, flight: Flight) -> Callable[[float], tuple[float, float]]:
-        lens, rotation = self.pose.lens_for(SIZE_WH), self.pose.rotation
-
-        def in_picture(time: float) -> tuple[float, float]:
-            right, down, ahead = (flight(time) - (self.east, self.north, 0)) @ rotation
-            ahead = max(ahead, 1e-3)  # What is behind the camera falls far outside the picture.
-            return SIZE_WH[0] / 2 + lens.fx * right / ahead, SIZE_WH[1] / 2 + lens.fy * down / ahead
-
-        return in_picture
+        rng, is_thermal = np.random.default_rng(POSTS.index(self)), self.sensor == "thermal"
+        view = (thermal_landscape if is_thermal else colour_landscape)(rng, SIZE_WH)
+        light = Heat(250, 350) if is_thermal else Daylight()
+        drone = build("hexacopter", np.random.default_rng(0), SPANS[self.sensor])
+        camera = Camera(self.pose, SIZE_WH, (self.east, self.north, 0))
+        scene = Scene(camera, [Flier(drone, flight, light) for flight in flights])
+        return scene.film(held(view.clip(0, 255).astype(np.uint8), frames, FPS), Imager(noise=1.3))
 
 
 def eastbound(time: float) -> Array:

@@ -1,7 +1,6 @@
 """Draws one thing as a camera sees it: turned, lit, blurred, and laid over a picture."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -9,24 +8,23 @@ import numpy as np
 from numpy.random import Generator
 
 from skyspeck.core.frames import Array
-from skyspeck.runtime.kernels import brief_kernel
+from skyspeck.core.sampling import log_uniform
+from skyspeck.simulation.raster import fill, surface
 from skyspeck.simulation.solids import (
-    ACROSS,
-    BOXINESS,
-    CENTRE,
     COLOUR,
     HEAT,
     IS_JOINED,
     OPACITY,
-    UP,
     Vector,
-    log_uniform,
 )
+from skyspeck.simulation.strokes import add_glow
 from skyspeck.simulation.things import MULTIROTORS, Thing, build
 
 LEAST_SAMPLES = 56
 """Across a thing, however small, so that thin parts keep their share of its light."""
 FLASH_S = 0.12
+GLARE = (0.8, 0.5), (0.2, 2.5)
+"""Shares of a lamp's light, and how many pixels the lens spreads each."""
 GLOSS = 0.04
 """Even black plastic reflects this much."""
 
@@ -148,7 +146,7 @@ def draw(
     """
     sections, view = thing.shape.sections(phase), attitude.view()
     sections = sections[np.argsort(sections[:, OPACITY] < 1, kind="stable")]
-    points, normals = _surface(sections, view, 6 if size < 12 else 8 if size < 60 else 16)
+    points, normals = surface(sections, view, 6 if size < 12 else 8 if size < 60 else 16)
     solid = points[sections[:, OPACITY] == 1, :, :2]
     least, most = _bounds(solid)
     scale = size / float((most - least).max()) if fit else size / 2
@@ -165,7 +163,7 @@ def draw(
     points[..., :2] += (cells * origin - first) * samples
     canvas = np.zeros((tall * samples, wide * samples, 4), np.float32)
     shades = light.shade(sections, normals).astype(np.float32)
-    _fill(canvas, points, shades, sections[:, OPACITY].copy(), sections[:, IS_JOINED] > 0)
+    fill(canvas, points, shades, sections[:, OPACITY].copy(), sections[:, IS_JOINED] > 0)
 
     lamps = _lit_lamps(thing, light, time)
     reach = 3 * optics.blur + np.abs(smear_xy) / 2 + 3 * bool(optics.halo) + 8 * bool(lamps)
@@ -177,7 +175,9 @@ def draw(
         canvas, (wide, tall), interpolation=cv2.INTER_AREA
     )
     for place, colour in lamps:
-        _add_glare(fine, (origin + scale * (view @ place)[:2] - corner) * cells, colour, cells)
+        lamp_xy = (origin + scale * (view @ place)[:2] - corner) * cells
+        for share, spread in GLARE:
+            add_glow(fine[..., :3], lamp_xy, spread * cells, colour * share / math.tau / spread**2)
     fine = cv2.GaussianBlur(
         _smeared(fine, np.multiply(smear_xy, cells)), (0, 0), cells * optics.blur
     )
@@ -260,66 +260,6 @@ def _bounds(points: Array) -> tuple[Array, Array]:
     return np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
 
 
-@cache
-def _circle(sides: int) -> Array:
-    angles = np.arange(sides) * math.tau / sides
-    return np.stack([np.cos(angles), np.sin(angles)], 1).astype(np.float32)
-
-
-def _surface(sections: Array, view: Array, sides: int) -> tuple[Array, Array]:
-    """The points round each section, and the normals there, which face the camera."""
-    circle = _circle(sides)
-    outline = circle / np.abs(circle).max(1, keepdims=True) ** sections[:, BOXINESS, None, None]
-    axes = (sections[:, ACROSS.start : UP.stop].reshape(-1, 3) @ view.T).reshape(-1, 2, 3)
-    points = (sections[:, CENTRE] @ view.T)[:, None] + outline @ axes
-    rows, is_joined = np.arange(len(sections)), sections[:, IS_JOINED].astype(int)
-    before, after = rows - is_joined, rows + np.append(is_joined[1:], 0)
-    # A closed end has no size, and borrows its neighbour's axes.
-    tangents = np.stack([-circle[:, 1], circle[:, 0]], 1) @ (
-        axes + (axes[before] + axes[after]) / 64
-    )
-    normals = np.cross(tangents, points[after] - points[before])
-    lengths = np.sqrt(np.einsum("ijk,ijk->ij", normals, normals)) + 1e-12
-    return points, normals / -np.copysign(lengths, normals[..., 2])[..., None]
-
-
-@brief_kernel
-def _fill(canvas: Array, points: Array, shades: Array, opacity: Array, is_joined: Array) -> None:
-    """Gouraud shading with a depth buffer. What can be seen through must come last."""
-    height, width, sides = canvas.shape[0], canvas.shape[1], points.shape[1]
-    nearest = np.full((height, width), np.float32(1e30))
-    for row in range(len(points)):
-        for triangle in range(2 * sides * is_joined[row]):
-            side, following = triangle // 2, (triangle // 2 + 1) % sides
-            third, corner = (row, side) if triangle % 2 else (row - 1, following)
-            ax, ay = points[row - 1, side, 0], points[row - 1, side, 1]
-            bx, by = points[row, following, 0], points[row, following, 1]
-            cx, cy = points[third, corner, 0], points[third, corner, 1]
-            area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
-            if abs(area) < 1e-6:
-                continue
-            left, right = int(min(ax, bx, cx) + 0.5), int(max(ax, bx, cx) + 0.5)
-            top, bottom = int(min(ay, by, cy) + 0.5), int(max(ay, by, cy) + 0.5)
-            for y in range(max(top, 0), min(bottom, height)):
-                for x in range(max(left, 0), min(right, width)):
-                    b = ((x + 0.5 - ax) * (cy - ay) - (cx - ax) * (y + 0.5 - ay)) / area
-                    c = ((bx - ax) * (y + 0.5 - ay) - (x + 0.5 - ax) * (by - ay)) / area
-                    a = 1 - b - c
-                    if min(a, b, c) < 0:
-                        continue
-                    depth = a * points[row - 1, side, 2] + b * points[row, following, 2]
-                    depth += c * points[third, corner, 2]
-                    if depth >= nearest[y, x]:
-                        continue
-                    if opacity[row] == 1:
-                        nearest[y, x] = depth
-                    for band in range(3):
-                        level = a * shades[row - 1, side, band] + b * shades[row, following, band]
-                        level += c * shades[third, corner, band]
-                        canvas[y, x, band] += opacity[row] * (level - canvas[y, x, band])
-                    canvas[y, x, 3] += opacity[row] * (1 - canvas[y, x, 3])
-
-
 def _lit_lamps(thing: Thing, light: Daylight | Heat, time: float) -> list[tuple[Vector, Array]]:
     if isinstance(light, Heat):
         return []
@@ -329,15 +269,6 @@ def _lit_lamps(thing: Thing, light: Daylight | Heat, time: float) -> list[tuple[
     ]
     lit = zip(thing.shape.lamps, powers, strict=True)
     return [(lamp.place, power * np.array(lamp.colour)) for lamp, power in lit if power]
-
-
-def _add_glare(fine: Array, xy: Array, colour: Array, cells: int) -> None:
-    """A point of light, a fifth of which the lens scatters about it."""
-    rows, columns = np.ogrid[: fine.shape[0], : fine.shape[1]]
-    for share, spread in (0.8, 0.5), (0.2, 2.5):
-        down = np.exp(-0.5 * ((rows + 0.5 - xy[1]) / (spread * cells)) ** 2)
-        across = np.exp(-0.5 * ((columns + 0.5 - xy[0]) / (spread * cells)) ** 2)
-        fine[..., :3] += (down * across)[..., None] * (colour * share / (math.tau * spread**2))
 
 
 def _smeared(fine: Array, smear_xy: Array) -> Array:

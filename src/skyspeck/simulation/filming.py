@@ -36,9 +36,13 @@ class Scene:
         """One moment, onto a picture of floats. Gives the truth."""
         for scenery in self.backdrop:
             scenery(levels, time)
-        ranges = [flier.range(self.camera, time) for flier in self.fliers]
+        ranges = {
+            index: flier.range(self.camera, time)
+            for index, flier in enumerate(self.fliers)
+            if flier.during[0] <= time < flier.during[1]
+        }
         boxes = {}
-        for index in np.argsort(ranges)[::-1].tolist():
+        for index in sorted(ranges, key=lambda index: -ranges[index]):
             if not (sprite := self.fliers[index].sprite(self.camera, time)):
                 continue
             x, y = np.floor((sprite.xyxy[:2] + sprite.xyxy[2:]) / 2).astype(int)

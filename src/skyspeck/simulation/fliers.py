@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from skyspeck.core.frames import Array
+from skyspeck.core.sampling import log_uniform
 from skyspeck.simulation.camera import Camera
 from skyspeck.simulation.drawing import Attitude, Daylight, Heat, Sprite, any_light, behind, draw
 from skyspeck.simulation.flights import Flight, beside, circling, cruising, drifting
-from skyspeck.simulation.solids import log_uniform
 from skyspeck.simulation.things import MULTIROTORS, Thing, build
 
 GRAVITY = 9.81
@@ -27,6 +27,8 @@ BEATS_A_BOUT = 12
 """The time in which a bird flaps for a while and then glides."""
 SIZES_PX = {"drone": (2, 40), "bird": (3, 45), "aircraft": (10, 60), "insect": (3, 20)}
 SPEEDS_PX = 4, 130
+FILLING_PX = 6
+"""A smaller thing fills no pixel, so a random one is made hotter to leave a trace."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,8 +45,6 @@ class Flier:
 
     def sprite(self, camera: Camera, time: float) -> Sprite | None:
         """None while it is out of view."""
-        if not self.during[0] <= time < self.during[1]:
-            return None
         before, place, after = (self.flight(time + step) for step in (-STEP_S, 0, STEP_S))
         velocity, pull = (after - before) / (2 * STEP_S), (after - 2 * place + before) / STEP_S**2
         xy, later_xy = camera.project(np.array([place, place + velocity * camera.exposure]))
@@ -146,9 +146,14 @@ def any_flier(
     flight = path(camera.place_at(xy, metres), velocity)
     if thing.label != "aircraft":
         flight = drifting(flight, rng, thing.span * log_uniform(rng, 0.1, 3), rng.uniform(3, 9))
-    light = any_light(rng, behind(picture, xy, size), is_thermal=picture.ndim == 2)
+    patch = behind(picture, xy, size)
+    light = any_light(rng, patch, is_thermal=picture.ndim == 2)
     if isinstance(light, Daylight):
         power = light.lamps * (metres / LAMPS_AT_M) ** 2
         light = light._replace(lamps=power * (rng.random() < 0.7), strobes=2 * power)
+    else:
+        level, gain = float(patch.mean()), 1 + (FILLING_PX / size) ** 2
+        air, motor = (level + gain * (own - level) for own in light[:2])
+        light = Heat(air, motor, gain * light.sheen)
     during = start, start + seconds
     return Flier(thing, lambda time: flight(time - start), light, during, rng.random())

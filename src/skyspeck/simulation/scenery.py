@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from skyspeck.core.frames import Array
 from skyspeck.simulation.camera import Camera
-from skyspeck.simulation.landscape import texture
+from skyspeck.simulation.landscape import blend, texture
 from skyspeck.simulation.strokes import stroke
 
 Scenery: TypeAlias = Callable[[Array, float], None]
@@ -94,8 +94,7 @@ def cloud(camera: Camera, rng: Generator, sky: Array, level: float, speed: float
             shift = np.array([[1, 0, pace * speed * time], [0, 1, 0.1 * speed * time]])
             moved = cv2.warpAffine(layer, shift, camera.size_wh, borderMode=cv2.BORDER_REFLECT)
             thickness += weight * moved
-        cover = thickness.clip(0, 0.9) * sky
-        levels += (cover[..., None] if levels.ndim == 3 else cover) * (level - levels)
+        levels[...] = blend(levels, level, thickness.clip(0, 0.9) * sky)
 
     return paint
 

@@ -10,7 +10,6 @@ from itertools import repeat
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.random import Generator
 
 from skyspeck.core.frames import Array
 
@@ -53,10 +52,6 @@ class Shape:
 
 def table(solids: Sequence[Solid]) -> Array:
     return np.array([row for solid in solids for row in solid], np.float32).reshape(-1, 16)
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
 def grey(level: float, heat: float = 0.0, opacity: float = 1.0) -> Paint:

@@ -28,6 +28,16 @@ def stroke(
     _stroke(levels.reshape(*levels.shape[:2], -1), lines, bands)
 
 
+def add_glow(levels: Array, xy: Array, spread: float, peak: float | Array) -> None:
+    """A point's light, which adds to the picture's and hides nothing."""
+    left, top = np.maximum(xy - 4 * spread, 0).astype(int)
+    right, bottom = np.maximum(xy + 4 * spread + 1, 0).astype(int)
+    part = levels[top:bottom, left:right]
+    y, x = np.indices(part.shape[:2]) + 0.5
+    distances = np.hypot(x + left - xy[0], y + top - xy[1])
+    part += np.multiply.outer(np.exp(-0.5 * (distances / spread) ** 2), peak)
+
+
 @brief_kernel
 def _stroke(levels: Array, lines: Array, colour: Array) -> None:
     for line in lines:

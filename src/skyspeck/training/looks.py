@@ -20,13 +20,13 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from skyspeck.classification.classifier import LOOKS_ROOM, LOOKS_SIDE, looks_chip
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
+from skyspeck.core.sampling import log_uniform
 from skyspeck.datasets.data_set import DataSet
 from skyspeck.simulation.weather import through_jpeg
 from skyspeck.training.judge.network import PRETRAINED, imagenet_weights
 from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.model_file import as_graph, write_model
 from skyspeck.training.progress import OnProgress, reported
-from skyspeck.training.sprites import log_uniform
 from skyspeck.training.tracks.recording import GROUND, KINDS
 
 IMAGENET_GROUPS = (

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from skyspeck.core.frames import Array
+from skyspeck.core.sampling import log_uniform
 from skyspeck.training.augmentation import any_weather, vary_camera
 from skyspeck.training.progress import OnProgress, reported
 from skyspeck.training.searcher.scenes import Scenes
-from skyspeck.training.sprites import log_uniform
 from skyspeck.training.visible.mining import Place
 from skyspeck.training.visible.pictures import Picture, class_names
 from skyspeck.visible.following import are_apart

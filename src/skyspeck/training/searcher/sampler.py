@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
+from skyspeck.core.sampling import log_uniform
 from skyspeck.training.augmentation import any_weather, vary_camera
 from skyspeck.training.searcher.network import STRIDE
 from skyspeck.training.searcher.scenes import Crop, Scenes
-from skyspeck.training.sprites import log_uniform
 from skyspeck.training.visible.mining import Place
 from skyspeck.training.visible.pictures import Picture
 

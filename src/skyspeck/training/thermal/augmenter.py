@@ -13,14 +13,15 @@ import numpy as np
 from numpy.random import Generator
 
 from skyspeck.core.frames import Array, CameraMotion
+from skyspeck.core.sampling import log_uniform
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.spots import Spot, measure_spot, vote_sign
 from skyspeck.motion import Pyramid, register
-from skyspeck.simulation.camera import through_h264
+from skyspeck.simulation.camera import Imager, through_h264
+from skyspeck.simulation.sensor_faults import SensorFaults
 from skyspeck.simulation.weather import through_jpeg
 from skyspeck.training.augmentation import any_weather
-from skyspeck.training.sprites import log_uniform
-from skyspeck.training.thermal.synthetic_targets import SensorFaults, SyntheticTarget
+from skyspeck.training.thermal.synthetic_targets import SyntheticTarget
 
 EXCERPT_FRAMES = 75
 MIN_FRAMES = 9
@@ -79,7 +80,7 @@ def _filmed(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot
     order = _play_order(len(excerpt.frames), rng)
     darkest, brightest = (0, 255) if excerpt.frames[0].dtype == np.uint8 else _range(excerpt)
     camera = _Camera(rng, excerpt.frames[0].shape, excerpt.spots[order[len(order) // 2]])
-    sensor = _Sensor(rng, camera.shape)
+    imager, quality = _any_imager(rng), int(rng.integers(15, 95)) * (rng.random() < 0.25)
     weather = any_weather(rng, WEATHER_SHARE, WORST_WEATHER)
     targets: list[SyntheticTarget] = []
     before = None
@@ -88,7 +89,7 @@ def _filmed(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot
         frame, spots = camera.film(scene.astype(np.float32), excerpt.spots[index])
         now = Pyramid.of(frame)
         if before is None:
-            noise = max(0.7, now.noise, sensor.noise)
+            noise = max(0.7, now.noise, imager.noise)
             targets = [SyntheticTarget(rng, frame, noise) for _ in range(rng.integers(0, 7))]
             faults = SensorFaults(rng, camera.shape, noise)
         # The footage has camera movement of its own, which a hovering target must share.
@@ -96,7 +97,8 @@ def _filmed(excerpt: Excerpt, rng: Generator) -> Iterator[tuple[Array, list[Spot
         before = now
         spots += [spot for target in targets if (spot := target.fly(frame, motion))]
         faults.spoil(frame)
-        yield weather(sensor.record(frame)), spots
+        pixels = imager.expose(frame, np.dtype(np.uint8), rng)
+        yield weather(through_jpeg(pixels, quality) if quality else pixels), spots
 
 
 def _play_order(length: int, rng: Generator) -> list[int]:
@@ -155,25 +157,11 @@ class _Camera:
         ]
 
 
-class _Sensor:
-    """Edge enhancement, gain with flicker, noise and compression."""
-
-    def __init__(self, rng: Generator, shape: tuple[int, int]) -> None:
-        self._rng = rng
-        self.noise = log_uniform(rng, 0.3, 8) if rng.random() < 0.4 else 0.0
-        self._grain = rng.normal(0, self.noise, (shape[0] + 64, shape[1] + 64)).astype(np.float32)
-        self._sharpening = log_uniform(rng, 0.4, 4) if rng.random() < 0.3 else 0.0
-        self._halo = rng.uniform(1, 3)
-        self._gain = log_uniform(rng, 0.6, 1.4)
-        self._flicker = rng.uniform(0, 0.06) if rng.random() < 0.3 else 0.0
-        self._quality = int(rng.integers(15, 95)) if rng.random() < 0.25 else None
-
-    def record(self, frame: Array) -> Array:
-        height, width = frame.shape
-        top, left = self._rng.integers(64, size=2)
-        frame = frame + self._grain[top : top + height, left : left + width]
-        if self._sharpening:
-            frame += (frame - cv2.GaussianBlur(frame, (0, 0), self._halo)) * self._sharpening
-        gain = self._gain * (1 + self._rng.normal(0, self._flicker))
-        pixels = cv2.addWeighted(frame, gain, frame, 0, 128 * (1 - self._gain), dtype=cv2.CV_8U)
-        return through_jpeg(pixels, self._quality) if self._quality else pixels
+def _any_imager(rng: Generator) -> Imager:
+    return Imager(
+        noise=log_uniform(rng, 0.3, 8) * (rng.random() < 0.4),
+        sharpening=log_uniform(rng, 0.4, 4) * (rng.random() < 0.3),
+        halo_px=rng.uniform(1, 3),
+        gain=log_uniform(rng, 0.6, 1.4),
+        flicker=rng.uniform(0, 0.06) * (rng.random() < 0.3),
+    )

@@ -1,23 +1,27 @@
 """Labelled video as other cameras would have filmed it: smaller, slower, noisier or shaking."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, tee
+from itertools import islice
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.core.detections import Detections
+from skyspeck.core.detections import LABELS, Detections, Result
 from skyspeck.core.frames import Array, Frame
+from skyspeck.core.geometry import Pose
+from skyspeck.core.sampling import log_uniform
 from skyspeck.core.settings import Sensor
-from skyspeck.simulation.camera import through_h264
-from skyspeck.training.sprites import log_uniform
-from skyspeck.training.tracks.synthetic import SyntheticTarget
+from skyspeck.simulation.camera import Camera, Imager
+from skyspeck.simulation.filming import Scene
+from skyspeck.simulation.fliers import Flier, any_flier
 
 Labelled = tuple[Frame, Detections]
 
 LARGEST_PIXELS, SHORTEST_SIDE = 400_000, 100
+POSE = Pose(heading=0, tilt=12, field_of_view=30)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,7 +41,7 @@ class Take:
     crf: int = 0
     """H.264's rate factor, or 0 for no compression."""
     synthetic: int = 0
-    """How many synthetic targets are in the air at a time. Their `track` counts from 0."""
+    """How many synthetic targets are in the air at a time. Their `track` counts from 1."""
     other_share: float = 0
     """Of those, the share of birds, and as many of aircraft."""
 
@@ -63,44 +67,31 @@ class Take:
         )
 
     def film(self, footage: Iterable[Labelled]) -> Iterator[Labelled]:
-        end = self.start + self.frames * self.every
-        filmed = self._altered(islice(footage, self.start, end, self.every))
-        if not self.crf:
-            return filmed
-        ahead, behind = tee(filmed)
-        pictures = through_h264((frame.pixels for frame, _ in ahead), self.crf)
-        pairs = zip(pictures, behind, strict=False)
-        return ((replace(frame, pixels=pixels), truth) for pixels, (frame, truth) in pairs)
+        rng, end = np.random.default_rng(self.seed), self.start + self.frames * self.every
+        painted = self._painted(islice(footage, self.start, end, self.every), rng)
+        return Imager(shake=self.shake_px, noise=self.noise, crf=self.crf).record(painted, rng)
 
-    def _altered(self, footage: Iterable[Labelled]) -> Iterator[Labelled]:
-        rng, shift_xy, time = np.random.default_rng(self.seed), np.zeros(2), None
-        flying: dict[int, SyntheticTarget] = {}
-        launched = 0
+    def _painted(
+        self, footage: Iterable[Labelled], rng: Generator
+    ) -> Iterator[tuple[Array, Result]]:
+        """Real drones come in few models and were filmed at few places.
+
+        With simulated ones in every scene, neither the scene nor the camera gives the class away.
+        """
+        shares = 1 - 2 * self.other_share, self.other_share, self.other_share
+        fliers: list[Flier] = []
+        in_sight = 0
         for frame, truth in footage:
             pixels, xyxy = self._resized(frame.pixels, truth.xyxy)
-            size_wh, depth = (pixels.shape[1], pixels.shape[0]), pixels.dtype
-            seconds, time = frame.time - (frame.time if time is None else time), frame.time
-            flying = {n: target for n, target in flying.items() if target.fly(seconds, size_wh)}
-            while len(flying) < self.synthetic:
-                flying[launched] = SyntheticTarget(rng, pixels, other_share=self.other_share)
-                launched += 1
-            truth = Detections.of(xyxy, truth.score, truth.label)
-            canvas: Array = pixels.astype(np.float32)
-            for number, target in flying.items():
-                target.draw(canvas)
-                box = np.add.outer([-target.size / 2, target.size / 2], target.xy)
-                truth += Detections.of(box, [1], target.label, number)
-            if self.shake_px:
-                shift_xy = 0.8 * shift_xy + rng.normal(0, self.shake_px, 2)
-                shift = np.column_stack([np.eye(2), shift_xy])
-                canvas = cv2.warpAffine(canvas, shift, size_wh, borderMode=cv2.BORDER_REFLECT)
-                truth = replace(truth, xyxy=truth.xyxy + np.tile(shift_xy, 2))
-            if self.noise:
-                grain = rng.standard_normal(canvas.shape[:2], np.float32) * np.float32(self.noise)
-                canvas += grain.reshape(grain.shape + (1,) * (canvas.ndim - 2))
-            if depth.kind == "u":
-                canvas = np.clip(canvas + 0.5, 0, np.iinfo(depth).max).astype(depth)
-            yield replace(frame, pixels=canvas), truth
+            frame, levels = replace(frame, pixels=pixels), pixels.astype(np.float32)
+            camera = Camera(POSE, frame.size_wh, visibility=math.inf)
+            for label in rng.choice(LABELS[:3], max(self.synthetic - in_sight, 0), p=shares):
+                fliers.append(
+                    any_flier(label, camera, pixels, rng, frame.time, rng.uniform(2.5, 5))
+                )
+            flown = Scene(camera, fliers).paint(levels, frame.time)
+            in_sight = len(flown)
+            yield levels, Result(frame, Detections.of(xyxy, truth.score, truth.label) + flown)
 
     def _resized(self, pixels: Array, xyxy: Array) -> tuple[Array, Array]:
         size_wh = np.array(pixels.shape[1::-1])

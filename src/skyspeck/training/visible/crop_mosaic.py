@@ -14,8 +14,8 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
+from skyspeck.core.sampling import log_uniform
 from skyspeck.training.augmentation import any_weather, vary_camera
-from skyspeck.training.sprites import log_uniform
 from skyspeck.training.visible.cutouts import cut_out, paste, tighten_loose_sets
 from skyspeck.training.visible.mining import CELL_PX, Miner, Place
 from skyspeck.training.visible.pictures import Batch, Picture, clipped, moved

@@ -10,7 +10,8 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
-from skyspeck.training.tracks.airframes import draw_airframe, multirotor
+from skyspeck.simulation.drawing import any_attitude, any_light, draw
+from skyspeck.simulation.things import MULTIROTORS, build
 from skyspeck.training.visible.pictures import Picture
 
 PLAIN_SKY_LEVELS = 8.0
@@ -27,7 +28,7 @@ MOST_CUTOUTS = 4000
 MOST_RIM = 0.06
 """Of its length: how far a cutout's box may reach beyond it, over rotors too faint to lift."""
 DRAWN_PX = 64
-PAINTS = 25, 60, 130, 200, 235
+DRAWN_SKY = np.array([[[150, 170, 200]]])
 
 log = logging.getLogger(__name__)
 
@@ -136,16 +137,13 @@ def cut_out(pictures: Iterable[Picture]) -> list[Cutout]:
 
 
 def drawn_multirotor(random: np.random.Generator) -> Cutout:
-    """One of a random build and paint, lit from above."""
-    shade = draw_airframe(random, multirotor(random), DRAWN_PX, random.uniform(0, np.pi))
-    left, top, width, height = cv2.boundingRect((shade > 0.1).astype(np.uint8))
-    shade = shade[max(top - 3, 0) : top + height + 3, max(left - 3, 0) : left + width + 3, None]
-    opacity = np.minimum(4 * shade, 1)
-    light = np.linspace(1, random.uniform(0.45, 1), len(shade))[:, None, None]
-    light = light * (1 - random.uniform(0, 0.6) * np.abs(shade - random.integers(2)))
-    paint = (random.choice(PAINTS) + random.normal(0, 7, 3)).clip(0, 255)
-    layer = np.dstack([paint * light * opacity, opacity]).astype(np.float32)
-    return Cutout(layer, np.array([2.0, 1.0, width + 4, height + 4]), "drone")
+    """One of a random build and paint, in any daylight. Its box takes in blades that show."""
+    thing = build(str(random.choice(list(MULTIROTORS))), random)
+    attitude, light = any_attitude(random, thing), any_light(random, DRAWN_SKY, is_thermal=False)
+    sprite = draw(thing, (0, 0), DRAWN_PX, attitude, light, phase=random.random(), fit=True)
+    left, top, width, height = cv2.boundingRect((sprite.cover > 0.5).astype(np.uint8))
+    xyxy = np.array([left, top, left + width, top + height], float)
+    return Cutout(np.dstack([sprite.levels, sprite.cover]), xyxy, "drone")
 
 
 def scrap_of(patch: Array, random: np.random.Generator) -> Cutout:
