@@ -211,6 +211,22 @@ def test_an_acknowledged_incident_sounds_anew_once_it_is_identified(page, superv
     expect(page.locator("#incidents li.waiting")).to_have_count(0)
 
 
+def test_what_comes_after_a_gap_is_shown_before_it_is_marked(page, supervisor_of, event):
+    supervisor = supervisor_of(OFFLINE, running=False)
+    speck, drone = event(incident="one", gaps=0), event(camera="East", incident="one", gaps=1)
+    for alert in (speck, drone):
+        (folder := supervisor.archive.folder(alert["id"])).path.mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(folder.close_up)
+    supervisor.store.append(speck)
+    page.goto(f"{supervisor.url}#incident=one")
+    button(page.locator("#incident-dialog"), "Acknowledge").click()
+    expect(button(page, "Acknowledged")).to_be_visible()
+    supervisor.store.append(drone)
+    expect(button(page, "East")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#incidents li.waiting")).to_contain_text("Back after a gap")
+    assert drone["id"] in page.locator("#incidents img").get_attribute("src")
+
+
 def test_a_picture_or_list_that_stops_coming_is_marked(page, supervisor_of, spot_clip, event):
     supervisor = supervisor_of({"source": spot_clip(shown=()), "loop": True})
     page.goto(supervisor.url)

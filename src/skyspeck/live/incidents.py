@@ -211,9 +211,8 @@ class IncidentService(Worker):
         told = self._told.get(incident.id) or self._start(incident, now)
         position = incident.position or told.position
         if incident.has_ended:
-            end = _event(
-                "incident_end", told.event, incident._replace(position=position), time.time()
-            )
+            last_seen = incident._replace(position=position)
+            end = _event("incident_end", told.event, last_seen, time.time())
             self._store.append({**end, "trail": _trail(incident, self._fusion.epoch)})
             self._told = {name: x for name, x in self._told.items() if name != incident.id}
             return

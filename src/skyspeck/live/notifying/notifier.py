@@ -80,12 +80,10 @@ class Notifier(Publisher):
         self._wait_s = max(60 * rule.unacknowledged_minutes, LOCATING_S if is_fused else 0)
 
     def resume(self, standing: list[Event]) -> None:
-        memory = self._memory = Memory.model_validate(self._store.recall(self._note, {}))
+        stored = Memory.model_validate(self._store.recall(self._note, {}))
         # A store that has lost its last incidents gives their numbers out again.
-        memory.version, memory.alarms = (
-            2,
-            [x for x in memory.alarms if x <= self._store.alarms.last],
-        )
+        alarms = [alarm for alarm in stored.alarms if alarm <= self._store.alarms.last]
+        self._memory = stored.model_copy(update={"version": 2, "alarms": alarms})
         self.held_back = len(self._memory.pending)
 
     def wants(self, event: Event) -> bool:

@@ -44,7 +44,9 @@ class Descriptions:
         fused: Any = self._store.last_word_on(incident.id) or {}
         told = [alert.latest for alert in reversed(alerts)]
         agreeing = (x for x in told if x.get("certainty") == incident.certainty)
-        pictured = (x["id"] for x in (a.event for a in alerts) if self._has_picture(x["id"]))
+        # After a gap the first picture may be of something else, such as a bird.
+        ids = [alert.event["id"] for alert in alerts]
+        pictured = filter(self._has_picture, ids[::-1] if incident.gaps else ids)
         names = [*(alert.event["camera"] for alert in alerts), *fused.get("cameras", ())]
         return {
             **{key: x for key, x in incident._asdict().items() if key not in UNTOLD},
@@ -55,7 +57,7 @@ class Descriptions:
             "cameras": list(dict.fromkeys(names)),
             "bearings": last_bearings([alert.end or alert.latest for alert in alerts]),
             "position": fused.get("position"),
-            "alerts": [alert.event["id"] for alert in alerts],
+            "alerts": ids,
             "pictured": next(pictured, None),
         }
 

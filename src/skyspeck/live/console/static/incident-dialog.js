@@ -41,6 +41,8 @@ export async function refreshIncident() {
     toast(`There is no incident ${asked}.`);
     return go({ incident: "" });
   }
+  // A mark must not be given to a newcomer on the strength of an earlier clip.
+  if (loaded.id !== incident?.id || loaded.gaps !== incident.gaps) chosenAlert = loaded.gaps ? loaded.alerts.at(-1)?.id : null;
   incident = loaded;
   Object.assign(dialog.dataset, { asked, incident: incident.id });
   if (!dialog.open) dialog.showModal();

@@ -74,7 +74,7 @@ function updateRow(row, incident) {
   setTone(row, toneOf(incident));
   const picture = find("img", row);
   picture.hidden = !pictured;
-  if (pictured && !picture.src) picture.src = `api/alerts/${pictured}/close-up.jpg`;
+  if (pictured && !picture.src.includes(pictured)) picture.src = `api/alerts/${pictured}/close-up.jpg`;
   write("b", finding(incident));
   write(".cameras", incident.cameras.join(", "));
   write(".when", `${moment(time)} · ${ended ? span(time, ended) : "in view"}`);
