@@ -7,6 +7,9 @@ import numpy as np
 
 from skyspeck.core.frames import Array
 
+TOO_FAR = "too far to tell"
+"""The reason of an `unknown` track that creeps or stands in the sky as a speck."""
+
 
 class Track(NamedTuple):
     """One confirmed track as it stands in one frame."""
