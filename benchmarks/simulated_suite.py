@@ -22,6 +22,7 @@ from views import MOVING, THERMAL, VISIBLE, Region, View, pictures_of
 from skyspeck.core.detections import Result
 from skyspeck.core.frames import Array
 from skyspeck.core.geometry import Pose
+from skyspeck.core.sampling import log_uniform
 from skyspeck.outputs.files.new_files import appearing_whole
 from skyspeck.outputs.files.video import save_scene
 from skyspeck.simulation import scenery
@@ -30,7 +31,6 @@ from skyspeck.simulation.drawing import Daylight, Heat, Optics, any_light, behin
 from skyspeck.simulation.filming import Scene, find_sky, held
 from skyspeck.simulation.fliers import LAMPS_AT_M, Flier, flier, flock
 from skyspeck.simulation.flights import Flight, beside, circling, cruising, visiting
-from skyspeck.simulation.solids import log_uniform
 from skyspeck.simulation.things import KINDS
 
 FPS = 25

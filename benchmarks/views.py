@@ -53,10 +53,10 @@ def pictures_of(view: View) -> list[Array]:
     return pictures if view.is_moving else [np.median(pictures, 0).astype(np.uint8)]
 
 
-def painted_out(pixels: Array, boxes_xyxy: Array) -> Array:
+def painted_out(pixels: Array, boxes_xyxy: Array, margin: int = 3) -> Array:
     holes = np.zeros(pixels.shape[:2], np.uint8)
-    for left, top, right, bottom in boxes_xyxy.astype(int).tolist():
-        cv2.rectangle(holes, (left - 3, top - 3), (right + 3, bottom + 3), 1, cv2.FILLED)
+    for box in boxes_xyxy.astype(int) + np.array([-1, -1, 1, 1]) * margin:
+        cv2.rectangle(holes, box[:2].tolist(), box[2:].tolist(), 1, cv2.FILLED)
     return cv2.inpaint(pixels, holes, 3, cv2.INPAINT_NS) if holes.any() else pixels
 
 

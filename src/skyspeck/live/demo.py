@@ -72,7 +72,7 @@ field_of_view = {self.pose.field_of_view}
     def scene(self, flights: Sequence[Flight], frames: int) -> Iterator[Result]:
         rng, is_thermal = np.random.default_rng(POSTS.index(self)), self.sensor == "thermal"
         view = (thermal_landscape if is_thermal else colour_landscape)(rng, SIZE_WH)
-        light = Heat(250, 350) if is_thermal else Daylight()
+        light = Heat(175, 240) if is_thermal else Daylight()
         drone = build("hexacopter", np.random.default_rng(0), SPANS[self.sensor])
         camera = Camera(self.pose, SIZE_WH, (self.east, self.north, 0))
         scene = Scene(camera, [Flier(drone, flight, light) for flight in flights])

@@ -10,13 +10,7 @@ from numpy.random import Generator
 from skyspeck.core.frames import Array
 from skyspeck.core.sampling import log_uniform
 from skyspeck.simulation.raster import fill, surface
-from skyspeck.simulation.solids import (
-    COLOUR,
-    HEAT,
-    IS_JOINED,
-    OPACITY,
-    Vector,
-)
+from skyspeck.simulation.solids import COLOUR, HEAT, IS_JOINED, OPACITY, Vector
 from skyspeck.simulation.strokes import add_glow
 from skyspeck.simulation.things import MULTIROTORS, Thing, build
 
