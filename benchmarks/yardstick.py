@@ -38,8 +38,8 @@ from skyspeck.evaluation.tracks import count_tracks
 from skyspeck.sources import read_frames
 
 COLUMNS = [field.name for field in fields(Boxes)]
-EVERY = {"halmstad-aircraft-visible": 2}
-"""Only every second recording of this group is played. All would take a quarter of the time."""
+EVERY = {"halmstad-aircraft-visible": 4, "halmstad-drones-reeds-visible": 2}
+"""These costly groups, whose places models were trained on, play only every nth recording."""
 
 
 class Recording(NamedTuple):
