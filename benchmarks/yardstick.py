@@ -38,8 +38,8 @@ from skyspeck.evaluation.tracks import count_tracks
 from skyspeck.sources import read_frames
 
 COLUMNS = [field.name for field in fields(Boxes)]
-EVERY = {"halmstad-aircraft-visible": 4, "halmstad-drones-reeds-visible": 2}
-"""These costly groups, whose places models were trained on, play only every nth recording."""
+HALVED = "halmstad-aircraft-visible", "halmstad-drones-reeds-visible"
+"""The costliest groups, at places that models were trained on, play every second recording."""
 
 
 class Recording(NamedTuple):
@@ -110,7 +110,7 @@ def recordings_in(suite: Path, kept_in: Path, patterns: list[str]) -> Iterator[R
         if any(fnmatch(f"{kept_in.name}/{folder.name}", f"*{pattern}*") for pattern in patterns):
             cut = (0, inf) if folder.name == real_suite.PARTLY_LABELLED else None
             sequences = open_data_set(folder, "test", target_sizes=cut).sequences
-            for one in map(sequence_footage, sequences[:: EVERY.get(folder.name, 1)]):
+            for one in map(sequence_footage, sequences[:: 2 if folder.name in HALVED else 1]):
                 yield Recording(folder.name, one, kept_in / folder.name / f"{one.clip.name}.npz")
 
 
