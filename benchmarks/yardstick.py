@@ -38,8 +38,8 @@ from skyspeck.evaluation.tracks import count_tracks
 from skyspeck.sources import read_frames
 
 COLUMNS = [field.name for field in fields(Boxes)]
-HALVED = "halmstad-aircraft-visible", "halmstad-drones-reeds-visible"
-"""The costliest groups, at places that models were trained on, play every second recording."""
+HALVED = "halmstad-aircraft-visible", "halmstad-drones-reeds-visible", "wild-traffic-visible"
+"""These groups are costly and their recordings alike, so only every second one is played."""
 
 
 class Recording(NamedTuple):
