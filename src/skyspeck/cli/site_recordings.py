@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,8 +12,8 @@ import typer
 from skyspeck.core.errors import InputError
 
 if TYPE_CHECKING:
-    from skyspeck.fusion.cameras import Camera
     from skyspeck.fusion.recordings import Recording, Rows
+    from skyspeck.live.config.survey import SurveyedCamera
 
 SiteArgument = Annotated[
     Path, typer.Argument(metavar="SITE.toml", help="Each camera's place, aim and lens.")
@@ -38,41 +38,64 @@ log = logging.getLogger(__name__)
 
 def read_recordings(site: Path, rows: Sequence[str], sizes: Sequence[str]) -> "list[Recording]":
     """Those that hold a track."""
-    from skyspeck.fusion.cameras import why_unplaced
-    from skyspeck.fusion.recordings import Recording, read_rows
-    from skyspeck.live.config.survey import read_survey
+    from skyspeck.fusion.recordings import read_rows
+    from skyspeck.live.config.survey import check_placed, read_survey
 
-    sources = read_survey(site)
-    paths: dict[Camera, Path] = {}
-    for argument in rows:
-        camera, path = _split(argument, site, list(sources))
-        if camera in paths:
-            raise InputError(f"camera {camera.name!r} is named twice; give it one file of rows")
-        paths[camera] = Path(path).expanduser()
-    size_of = dict.fromkeys(sources, [_size(x) for x in sizes if "=" not in x][-1:])
-    for camera, size in (_split(x, site, list(sources)) for x in sizes if "=" in x):
-        size_of[camera] = [_size(size)]
+    cameras = {camera.name: camera for camera in read_survey(site)}
+    paths = paths_by_camera(rows, site, list(cameras))
+    size_of = dict.fromkeys(cameras, next((_size(x) for x in sizes[::-1] if "=" not in x), None))
+    for name, size in (_split(x, site, list(cameras)) for x in sizes if "=" in x):
+        size_of[name] = _size(size)
+    check_placed(site, [cameras[name].for_fusion(name) for name in paths])
     recordings = []
-    for camera in paths:
-        if fault := why_unplaced(camera, list(paths)):
-            raise InputError(f"{site}: camera {camera.name!r} {fault}")
-    for camera, path_of_rows in paths.items():
-        found = read_rows(path_of_rows)
-        if not len(found.times):
-            log.warning("%s: no row is in a track, so %s is left out", path_of_rows, camera.name)
-            continue
-        size_wh = next(iter(size_of[camera]), None)
-        size_wh = size_wh or _picture_size(camera, found, path_of_rows, sources[camera])
-        if (found.detections.centre_xy > [1.05 * side for side in size_wh]).any():
-            raise InputError(
-                f"{path_of_rows}: has boxes outside a picture of {size_wh[0]}x{size_wh[1]}; "
-                f"give its true size, as in --size {camera.name}=3840x2160"
-            )
-        recordings.append(Recording(camera, found, size_wh))
+    for name, path in paths.items():
+        if len((found := read_rows(path)).times):
+            recordings.append(recording_of(cameras[name], found, path, size_of[name]))
+        else:
+            log.warning("%s: no row is in a track, so %s is left out", path, name)
     return recordings
 
 
-def _split(argument: str, site: Path, cameras: "list[Camera]") -> "tuple[Camera, str]":
+def paths_by_camera(arguments: Sequence[str], site: Path, names: list[str]) -> dict[str, Path]:
+    paths = {}
+    for name, path in (_split(argument, site, names) for argument in arguments):
+        if name in paths:
+            raise InputError(f"camera {name!r} is named twice; give it one file of rows")
+        paths[name] = Path(path).expanduser()
+    return paths
+
+
+def recording_of(
+    camera: "SurveyedCamera", rows: "Rows", path: Path, size_wh: tuple[int, int] | None
+) -> "Recording":
+    """Rows do not say their picture's size, so the footage or the lens does, unless it is given."""
+    from skyspeck.core.geometry import in_square_pixels
+    from skyspeck.fusion.recordings import Recording
+    from skyspeck.live.config.survey import first_frame
+
+    name, lens, found = camera.name, camera.lens, rows.detections
+    frame = first_frame(
+        Path(rows.source), path.parent / rows.source, None if lens else camera.source
+    )
+    size_wh = size_wh or (frame.size_wh if frame else lens.size_wh if lens else None)
+    if not size_wh:
+        raise InputError(
+            f"{path}: the footage is not at hand, and field_of_view needs the picture's size; "
+            f"give it as in --size {name}=1920x1080, or give the camera a lens"
+        )
+    if (found.centre_xy > [1.05 * side for side in size_wh]).any():
+        raise InputError(
+            f"{path}: has boxes outside a picture of {size_wh[0]}x{size_wh[1]}; "
+            f"give its true size, as in --size {name}=3840x2160"
+        )
+    tagged = frame.pixel_aspect if frame and frame.size_wh == size_wh else 1
+    aspect = camera.pixel_aspect_of(name, size_wh, tagged)
+    xyxy, size_wh = in_square_pixels(found.xyxy, size_wh, aspect)
+    rows = rows._replace(detections=replace(found, xyxy=xyxy))
+    return Recording(camera.for_fusion(name), rows, size_wh)
+
+
+def _split(argument: str, site: Path, names: list[str]) -> tuple[str, str]:
     """A camera's name may itself hold `=`, and may be typed in any case, or with - for a space."""
 
     def tidy(name: str) -> str:
@@ -82,33 +105,14 @@ def _split(argument: str, site: Path, cameras: "list[Camera]") -> "tuple[Camera,
         raise typer.BadParameter(f"expected CAMERA=ROWS.csv, but {argument!r} names no camera")
     for same in (str, tidy):
         for sign in reversed(list(re.finditer("=", argument))):
-            for camera in cameras:
-                if same(camera.name) == same(argument[: sign.start()]):
-                    return camera, argument[sign.end() :]
-    names = ", ".join(camera.name for camera in cameras)
-    raise InputError(f"{site}: has no camera {argument.partition('=')[0]!r}, only {names}")
+            for name in names:
+                if same(name) == same(argument[: sign.start()]):
+                    return name, argument[sign.end() :]
+    known = ", ".join(names)
+    raise InputError(f"{site}: has no camera {argument.partition('=')[0]!r}, only {known}")
 
 
 def _size(text: str) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"([1-9]\d{0,5})[x×]([1-9]\d{0,5})", text.strip().lower())):
         raise typer.BadParameter(f"expected a size such as 1920x1080, not {text!r}")
     return int(sides[1]), int(sides[2])
-
-
-def _picture_size(
-    camera: "Camera", rows: "Rows", path: Path, source: Path | None
-) -> tuple[int, int]:
-    """Rows do not say it, so it comes from their footage, the lens or the camera's footage."""
-    from skyspeck.sources import read_frames
-
-    lens = camera.pose.lens if camera.pose else None
-    for footage in (Path(rows.source), path.parent / rows.source, None if lens else source):
-        with suppress(InputError, OSError, StopIteration):
-            if footage and footage.is_file():
-                return next(read_frames(footage, colour=False)).size_wh
-    if lens:
-        return lens.size_wh
-    raise InputError(
-        f"{path}: the footage is not at hand, and field_of_view needs the picture's size; "
-        f"give it as in --size {camera.name}=1920x1080, or give the camera a lens"
-    )

@@ -83,8 +83,10 @@ def watch(
     def read() -> "Site":
         if is_site_file:
             site = read_site(Path(source), may_lack_files=bool(stop))
-            if site.adsb_problem:
-                say(site.adsb_problem, "yellow")
+            if check and site.survey_problem:  # Otherwise the cameras must watch all the same.
+                raise InputError(f"{source}: {site.survey_problem}")
+            for problem in filter(None, (site.survey_problem, site.adsb_problem)):
+                say(problem, "yellow")
         else:
             site = site_of_one_camera(source, sensor, **keys)
         return site.model_copy(

@@ -1,6 +1,6 @@
 """One picture of a source, and the camera's movement between two of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ class Frame:
     """Seconds since the first frame."""
     source: str = ""
     """The video or the image file."""
+    pixel_aspect: float = field(default=1.0, kw_only=True)
+    """A pixel's width over its height, as the video states it."""
 
     @property
     def size_wh(self) -> tuple[int, int]:

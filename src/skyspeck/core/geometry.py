@@ -105,6 +105,14 @@ class Pose(NamedTuple):
         return bearing_of(self.directions((x, y), size_wh)[0])
 
 
+def in_square_pixels(
+    xyxy: Array, size_wh: tuple[int, int], pixel_aspect: float
+) -> tuple[Array, tuple[int, int]]:
+    """Boxes and their picture's size, widened as a player shows them and as a `Pose` takes them."""
+    width = round(size_wh[0] * pixel_aspect)
+    return xyxy * np.tile([width / size_wh[0], 1], 2), (width, size_wh[1])
+
+
 def bearing_of(direction: Array) -> tuple[float, float]:
     """The azimuth and elevation of (east, north, up), to a hundredth of a degree."""
     east, north, up = direction.tolist()

@@ -51,8 +51,10 @@ def _try_camera(camera: CameraConfig, site: Site) -> Trial:
     except Exception as error:  # The other trials must go on.
         return Trial(subject, False, cause_of_outage(error, camera))
     width, height = frame.size_wh
+    aspect = camera.pixel_aspect_of(camera.name, frame.size_wh, frame.pixel_aspect)
+    shape = "" if aspect == 1 else f" with a pixel aspect of {aspect:.3g}"
     return Trial(
-        subject, True, f"gave a {width}×{height} picture in {coding}, searched as {sensor}"
+        subject, True, f"gave a {width}×{height} picture{shape} in {coding}, searched as {sensor}"
     )
 
 

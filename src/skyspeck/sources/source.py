@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -78,7 +78,7 @@ class Source:
             try:
                 for frame in frames:
                     step, end = start + frame.time - end or step, start + frame.time
-                    yield Frame(frame.pixels, index, end, frame.source)
+                    yield replace(frame, index=index, time=end)
                     index += 1
             except InputError as problem:
                 on_problem(problem)

@@ -23,7 +23,7 @@ from skyspeck.sources.clock import stated_period
 from skyspeck.sources.decoding import ANY_TAGS, BAD_HEADER, decode
 from skyspeck.sources.playlists import Fetcher, is_secure_playlist
 from skyspeck.sources.urls import is_url, without_secrets
-from skyspeck.sources.video_pixels import pixels_of
+from skyspeck.sources.video_pixels import pixel_aspect_of, pixels_of
 
 NETWORK_TIMEOUT_S = 10.0
 NETWORK_PROTOCOLS = "crypto,http,httpproxy,https,rtmp,rtmps,rtp,rtsp,rtsps,srt,srtp,tcp,tls,udp"
@@ -56,7 +56,8 @@ def read_video(
         container, stream = opened
         pictures = decode(container, stream, name, stated_period(stream, fps), is_url(location))
         for index, (picture, time) in enumerate(pictures):
-            yield Frame(pixels_of(picture, colour, heat), index, time, name)
+            aspect = pixel_aspect_of(stream, picture)
+            yield Frame(pixels_of(picture, colour, heat), index, time, name, pixel_aspect=aspect)
         # A server offers one scene at several sizes, but a recorder stores several cameras.
         if (count := len(_moving_pictures(container))) > 1 and not is_url(location):
             raise InputError(

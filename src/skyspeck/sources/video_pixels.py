@@ -4,6 +4,7 @@ import av
 import cv2
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
+from av.video.stream import VideoStream
 
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey, as_rgb
@@ -34,6 +35,13 @@ def pixels_of(picture: av.VideoFrame, colour: bool | None, heat: HeatReader) -> 
         pixels = heat.levels(rgb, as_grey(pixels))
     pixels = _upright(pixels, picture)
     return as_rgb(pixels) if colour else as_grey(pixels)
+
+
+def pixel_aspect_of(stream: VideoStream, picture: av.VideoFrame) -> float:
+    """Of the upright picture."""
+    aspect = float(stream.sample_aspect_ratio or 1)
+    is_turned = aspect != 1 and len(_upright(np.empty((1, 2)), picture)) == 2
+    return 1 / aspect if is_turned else aspect
 
 
 def _picture_over_counts(picture: av.VideoFrame) -> Array | None:

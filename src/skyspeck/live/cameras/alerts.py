@@ -10,7 +10,7 @@ import numpy as np
 
 from skyspeck.core.detections import NO_TRACK, Detections, Result
 from skyspeck.core.frames import Frame
-from skyspeck.core.geometry import Pose
+from skyspeck.core.geometry import Pose, in_square_pixels
 from skyspeck.core.settings import Sensor
 from skyspeck.core.tracks import Alert
 from skyspeck.fusion.tracks import UNAIMED
@@ -96,6 +96,8 @@ class AlertKeeper:
         self._recorder.add_tracks(Result(frame, found))
         self._storm.update(len(result.alerts) if armed else 0, time.monotonic())
         places = {track: place for place, track in enumerate(found.track.tolist())}
+        aspect = self._camera.pixel_aspect_of(self._camera.name, frame.size_wh, frame.pixel_aspect)
+        frame = replace(frame, pixel_aspect=aspect)
         self.tracks = self.tracks | {
             track: _sighted(frame, found, place, aim) for track, place in places.items()
         }
@@ -141,7 +143,8 @@ class AlertKeeper:
         alerts = {x: alert_id_of(told[x]) for x in found.track[is_drone & has_alert].tolist()}
         # Frames arrive in bursts, so the one that came soonest says best when they were taken.
         when = frame.time + min(self._clock_offsets)
-        size_wh = frame.size_wh
+        xyxy, size_wh = in_square_pixels(found.xyxy, frame.size_wh, frame.pixel_aspect)
+        found = replace(found, xyxy=xyxy)
         if self._camera.ptz:
             self._aimed_at = frame.time if aim else self._aimed_at
             if not (aim or new) and frame.time - self._aimed_at < SWING_S:
@@ -213,8 +216,9 @@ def track_end(
 
 def _sighted(frame: Frame, found: Detections, place: int, aim: Pose | None) -> Sighted:
     left, top, right, bottom = found.xyxy[place].tolist()
-    centre = (left + right) / 2, (top + bottom) / 2
-    azimuth, elevation = aim.bearing(*centre, frame.size_wh) if aim else (None, None)
+    box, size_wh = in_square_pixels(found.xyxy[place], frame.size_wh, frame.pixel_aspect)
+    across, down = (box[:2] + box[2:]) / 2
+    azimuth, elevation = aim.bearing(across, down, size_wh) if aim else (None, None)
     x, y, w, h = (round(number, 2) for number in (left, top, right - left, bottom - top))
     return Sighted(
         track=int(found.track[place]),

@@ -32,20 +32,25 @@ class DeviceConfig(Section):
     fps: float | None = Field(default=None, gt=0, le=1000)
 
 
-class CameraConfig(Placement):
+class CameraSetup(Placement):
+    """What decides what a camera finds, apart from how it is reached."""
+
     name: values.Name
-    source: values.Location = Field(repr=False)
     sensor: values.SensorName | None
     """A site file cannot say None, which leaves the choice to the footage."""
     sensitivity: float = Field(default=0.5, ge=0, le=1)
     weights: values.SitePath | None = None
     classifier: values.SitePath | None = None
     ignore: values.Zones = []
+    crop: Annotated[str, BeforeValidator(tidy_crop)] | None = None
+
+
+class CameraConfig(CameraSetup):
+    source: values.Location = Field(repr=False)
     armed: values.ArmedHours | None = None
     can_move: bool = True
     loop: bool = False
     device: DeviceConfig = DeviceConfig()
-    crop: Annotated[str, BeforeValidator(tidy_crop)] | None = None
     snapshot_fps: float = Field(default=SNAPSHOT_FPS, ge=0.1, le=60)
     ca: Annotated[values.SitePath, AfterValidator(_authorities)] | None = None
     fingerprint: Annotated[str, AfterValidator(tidy_fingerprint)] | None = None

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from skyspeck.live.config import values
+from skyspeck.live.config.coordinates import Latitude, Longitude
 from skyspeck.live.config.values import Section
 
 DEFAULT_PORT = 8470
@@ -26,9 +27,7 @@ PLAN_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 Role: TypeAlias = Literal["viewer", "guard", "administrator"]
 """Each may do all that the one before may."""
-Corner: TypeAlias = tuple[
-    Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]
-]
+Corner: TypeAlias = tuple[Latitude, Longitude]
 
 
 class UserConfig(Section):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from skyspeck.live.config import values
-from skyspeck.live.config.traffic import Latitude, Longitude
+from skyspeck.live.config.coordinates import Area
 from skyspeck.live.config.values import Section
 from skyspeck.outputs.publishers.events import Certainty
 
@@ -31,9 +31,7 @@ class NotifyConfig(Section):
     certainty: Certainty | None = None
     """None takes the site's."""
     cameras: Annotated[list[values.Name], BeforeValidator(values.as_list)] = []
-    area: list[tuple[Latitude, Longitude]] | None = Field(
-        default=None, min_length=3, max_length=100
-    )
+    area: Area | None = None
     hours: values.ArmedHours | None = None
     quiet_minutes: Minutes = 1.0
     unacknowledged_minutes: Minutes = 0.0

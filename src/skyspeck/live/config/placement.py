@@ -1,15 +1,27 @@
 """Where a camera stands and where it looks, as a site file says it."""
 
+import logging
 import math
-from typing import ClassVar, Self
+from functools import cache
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from skyspeck.core.geometry import DISTORTION_TERMS, Lens, Pose
 from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.geoid import sea_level
+from skyspeck.live.config.coordinates import Latitude, Longitude
 from skyspeck.live.config.values import Section
 from skyspeck.outputs.publishers.events import Position
+
+HALF_WIDTH_SIZES = {(640, 720), (960, 1080), (1280, 1440), (1296, 1944), (1920, 2160)}
+"""Recorders call them 720N, 1080N, 4M-N, 5M-N and 4K-N."""
+
+log = logging.getLogger(__name__)
+
+
+def _from_north(heading: float) -> float:
+    return heading + 360 if heading < 0 else heading
 
 
 class LensConfig(Section):
@@ -34,15 +46,17 @@ class Placement(Section):
     NEEDS_HEADING: ClassVar[bool] = True
     """Otherwise a camera that has only a lens has a pose, whose heading is NaN."""
 
-    latitude: float | None = Field(default=None, ge=-90, le=90)
-    longitude: float | None = Field(default=None, ge=-180, le=180)
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
     altitude: float | None = None
     altitude_above_sea: float | None = None
-    heading: float | None = Field(default=None, ge=0, le=360)
+    heading: Annotated[float, Field(ge=-360, le=360), AfterValidator(_from_north)] | None = None
     tilt: float = Field(default=0.0, ge=-90, le=90)
     field_of_view: float | None = Field(default=None, gt=0, lt=170)
     roll: float = Field(default=0.0, ge=-180, le=180)
     lens: LensConfig | None = None
+    pixel_aspect: float | None = Field(default=None, ge=0.2, le=5)
+    """A pixel's width over its height, in place of what the video says."""
     clock_offset: float = 0.0
     """Seconds to add to this camera's times, to put them on the site's clock."""
 
@@ -74,6 +88,12 @@ class Placement(Section):
             return self.altitude
         return round(self.altitude_above_sea + sea_level(self.latitude, self.longitude), 3)
 
+    def pixel_aspect_of(self, name: str, size_wh: tuple[int, int], tagged: float = 1.0) -> float:
+        """Of this camera's pictures. A `lens` has the pixels' shape in it already."""
+        if self.field_of_view and not self.pixel_aspect and tagged == 1:
+            _doubt_shape(name, size_wh)
+        return self.pixel_aspect or tagged
+
     def for_fusion(self, name: str) -> Camera:
         place = self.latitude, self.longitude, self.above_ellipsoid
         return Camera(name, self.pose, *place, self.clock_offset)
@@ -84,3 +104,14 @@ class Placement(Section):
             return None
         altitude = self.above_ellipsoid
         return Position(latitude=self.latitude, longitude=self.longitude, altitude=altitude)
+
+
+@cache  # So that it is said once.
+def _doubt_shape(name: str, size_wh: tuple[int, int]) -> None:
+    if size_wh in HALF_WIDTH_SIZES:
+        log.warning(
+            "%s: a recorder's picture of %d×%d has half its columns, which makes elevations "
+            "wrong; give the camera pixel_aspect = 2, or 1 if its pixels are square",
+            name,
+            *size_wh,
+        )

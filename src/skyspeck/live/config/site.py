@@ -16,6 +16,7 @@ from skyspeck.core.settings import Device
 from skyspeck.live.config import values
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.console import ConsoleConfig
+from skyspeck.live.config.coordinates import stray_camera
 from skyspeck.live.config.notify import NotifyConfig
 from skyspeck.live.config.publishers import MqttConfig, SapientConfig, TakConfig, WebhookConfig
 from skyspeck.live.config.traffic import AdsbConfig, AuthorisedConfig
@@ -77,6 +78,10 @@ class Site(Section):
     def places(self) -> dict[str, Position]:
         """Of the cameras that have one, by name."""
         return {x.name: position for x in self.camera if (position := x.position)}
+
+    @property
+    def survey_problem(self) -> str | None:
+        return stray_camera(x.for_fusion(x.name) for x in self.camera)
 
     @property
     def adsb_problem(self) -> str | None:

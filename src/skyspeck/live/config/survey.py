@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,9 +12,11 @@ from pydantic import BeforeValidator, Field, ValidationError
 from tomlkit.items import Table
 
 from skyspeck.core.errors import InputError
-from skyspeck.fusion.cameras import Camera
+from skyspeck.core.frames import Frame
+from skyspeck.fusion.cameras import Camera, why_unplaced
 from skyspeck.live.config import values
 from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.config.coordinates import stray_camera
 from skyspeck.live.config.placement import Placement
 from skyspeck.live.config.site import MOST_CAMERAS, SITE_VERSION
 from skyspeck.live.config.site_file import (
@@ -21,6 +24,7 @@ from skyspeck.live.config.site_file import (
     _with_variables,
     read_tables,
 )
+from skyspeck.sources import read_frames
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,8 @@ class SurveyedCamera(Placement):
     NEEDS_HEADING = False
 
     name: values.Name
+    source: Path | None = None
+    """Only if it is a file."""
 
 
 class Survey(values.Section):
@@ -41,14 +47,16 @@ class Survey(values.Section):
 FOR_WATCHING = CameraConfig.model_fields.keys() - SurveyedCamera.model_fields.keys()
 
 
-def read_survey(path: Path) -> dict[Camera, Path | None]:
-    """Each camera, with its `source` if that is a file. The rest of the file is not checked."""
+def read_survey(path: Path) -> list[SurveyedCamera]:
+    """The rest of the file is not checked."""
     tables = read_tables(path)
     entries: Any = values.as_list(tables.get("camera", []))
     if not (isinstance(entries, list) and entries and all(isinstance(x, dict) for x in entries)):
         raise InputError(f"{path}: expected a [[camera]] table for each camera")
     placements = [{key: x[key] for key in x if key not in FOR_WATCHING} for x in entries]
     for entry, placement in zip(entries, placements, strict=True):
+        source = path.parent / str(entry.get("source", ""))
+        placement["source"] = source if os.path.isfile(source) else None  # noqa: PTH113
         if "ptz" in entry:  # Rows do not say where the head pointed.
             log.warning("%s: turns, so its rows give no bearings", entry.get("name"))
             for key in "heading", "field_of_view":
@@ -61,11 +69,24 @@ def read_survey(path: Path) -> dict[Camera, Path | None]:
     names = [camera.name for camera in survey.camera]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{path}: several cameras are named {twice[0]!r}; each needs its own name")
-    sources = (path.parent / str(entry.get("source", "")) for entry in entries)
-    return {
-        camera.for_fusion(camera.name): source if os.path.isfile(source) else None  # noqa: PTH113
-        for camera, source in zip(survey.camera, sources, strict=True)
-    }
+    return survey.camera
+
+
+def check_placed(path: Path, cameras: Sequence[Camera]) -> None:
+    for camera in cameras:
+        if fault := why_unplaced(camera, cameras):
+            raise InputError(f"{path}: camera {camera.name!r} {fault}")
+    if fault := stray_camera(cameras):
+        raise InputError(f"{path}: {fault}")
+
+
+def first_frame(*footage: Path | None) -> Frame | None:
+    """Of the first of these that can be read."""
+    for path in footage:
+        with suppress(InputError, OSError, StopIteration):
+            if path and path.is_file():
+                return next(read_frames(path, colour=False))
+    return None
 
 
 def with_poses(path: Path, cameras: Sequence[Camera]) -> str:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from skyspeck.fusion.authorised import AuthorisedFlight
 from skyspeck.live.config import values
+from skyspeck.live.config.coordinates import Area, Latitude, Longitude
 from skyspeck.live.config.values import Section
 
 
@@ -18,8 +19,6 @@ def _with_time_of_day(moment: object) -> object:
     return moment
 
 
-Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90)]
-Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180)]
 Moment: TypeAlias = Annotated[
     datetime, BeforeValidator(_with_time_of_day), AfterValidator(values.in_calendar)
 ]
@@ -50,9 +49,7 @@ class AuthorisedConfig(Section):
     latitude: Latitude | None = None
     longitude: Longitude | None = None
     radius: float | None = Field(default=None, gt=0, le=100_000)
-    area: list[tuple[Latitude, Longitude]] | None = Field(
-        default=None, min_length=3, max_length=100
-    )
+    area: Area | None = None
     max_height: float | None = Field(default=None, gt=0)
 
     @model_validator(mode="after")

@@ -16,7 +16,7 @@ from skyspeck.sources.source import Source
 from skyspeck.sources.streams.packets import TICK, Packet
 from skyspeck.sources.streams.receiver import FrameCounts, Receiver, StreamSettings
 from skyspeck.sources.video import shown_name
-from skyspeck.sources.video_pixels import pixels_of
+from skyspeck.sources.video_pixels import pixel_aspect_of, pixels_of
 
 MOST_LAG_S = 0.5
 LONGEST_BLIND_S = 1.0
@@ -58,7 +58,8 @@ def live_frames(
                 counts.unexamined += 1
             else:
                 pixels = pixels_of(picture, form, heat)
-                yield LiveFrame(pixels, index, shown, "camera", coded.arrived)
+                aspect = pixel_aspect_of(receiver.stream, picture)
+                yield LiveFrame(pixels, index, shown, "camera", coded.arrived, pixel_aspect=aspect)
                 resumed_at = time.monotonic()
             index += 1
         if coded.arrived - decoded_at > patience_s:
