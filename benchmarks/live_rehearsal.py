@@ -11,7 +11,7 @@ from fusion_sites import LENS, film
 from skyspeck import Tracks
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Frame
-from skyspeck.core.tracks import Alert, Track
+from skyspeck.core.tracks import TOO_FAR, Alert, Track
 from skyspeck.live.cameras.alerts import AlertKeeper, StormGauge
 from skyspeck.live.config.site import Site
 from skyspeck.live.notifying.wording import Wording
@@ -47,7 +47,7 @@ class Scripted:
     number: int
     places: dict
     verdicts: dict
-    """From each age in seconds on: `possible`, `identified`, or a label other than drone."""
+    """From each age in seconds on: `possible`, `identified`, `speck`, or another label."""
     told: str | None = None
 
     def verdict_in(self, frame):
@@ -173,7 +173,8 @@ class Rehearsal:
             verdict, xyxy = track.verdict_in(n), np.add.outer((-4, 4), track.places[n]).ravel()
             is_drone = verdict in ("possible", "identified")
             label, certainty = ("drone", verdict) if is_drone else (verdict, "")
-            found += Detections.of(xyxy, [1], label, track.number, certainty)
+            label, reason = ("unknown", TOO_FAR) if verdict == "speck" else (label, "")
+            found += Detections.of(xyxy, [1], label, track.number, certainty, reason)
             tracks.append(Track(track.number, xyxy, age=(n - next(iter(track.places))) / FPS))
             if verdict != track.told and (is_drone or track.told):
                 alert = Alert(track.number, frame.time, xyxy, 1, label, certainty, "")

@@ -21,6 +21,7 @@ from skyspeck.fusion.authorised import AuthorisedFlight
 from skyspeck.fusion.cameras import Camera, SiteFrame
 from skyspeck.fusion.identity import IN_VIEW_S, LONGEST_LOSS_S, Identities, Sighting, Target
 from skyspeck.fusion.rays import Smoothed
+from skyspeck.fusion.specks import SpeckHistory
 from skyspeck.fusion.tracks import CameraTrack, TrackBuffer
 
 STEPS_A_SECOND = 5
@@ -33,6 +34,10 @@ AUTHORISED_GRACE_S = 3.0
 STEPS_TO_MATCH = 4
 """For which a track must follow an aircraft, and fail to before it is a drone again."""
 MOST_TRAIL_POINTS = 600
+FEED_WORKS_FOR_S = 5.0
+"""After each reading of the ADS-B feed."""
+HEAD_ERROR = math.radians(0.5)
+"""Of the angles that a pan-tilt head reports."""
 
 
 class Position(NamedTuple):
@@ -83,6 +88,18 @@ class Incident(NamedTuple):
     merged_into: str | None = None
 
 
+class Speck(NamedTuple):
+    """A track that is too far for its camera to tell."""
+
+    track: int
+    time: float
+    bearing: Bearing
+    position: Position | None
+    call_sign: str | None
+    suspicion: str | None
+    """Why the site takes it for a possible drone."""
+
+
 @dataclass(slots=True)
 class Standing:
     """What was last said of a target."""
@@ -119,7 +136,10 @@ class Fusion:
             self._frame.places, self._frame.is_placed, new_id or (lambda _: str(next(counter)))
         )
         self._traffic = Traffic([], self._frame)
+        self._heard_step = -math.inf
         self._followed: dict[CameraTrack, tuple[str, int]] = {}
+        self._histories: dict[CameraTrack, SpeckHistory] = {}
+        self._specks: dict[CameraTrack, Speck] = {}
         self._standing: dict[Target, Standing] = {}
         self._live: dict[str, Incident] = {}
         self._lag, self._step, self._tracks_known = LAG_S, -sys.maxsize, 0
@@ -171,7 +191,7 @@ class Fusion:
 
     def hear(self, aircraft: Sequence[Aircraft]) -> None:
         """The latest reading of the ADS-B feed. Positions that grow stale match nothing."""
-        self._traffic = Traffic(aircraft, self._frame)
+        self._traffic, self._heard_step = Traffic(aircraft, self._frame), self._step
 
     def advance(self, now: float) -> list[Incident]:
         """Fuses the moments that are due, five a second, and returns every incident at each.
@@ -201,6 +221,15 @@ class Fusion:
         with self._lock:
             return list(self._live.values())
 
+    def specks(self) -> list[Speck]:
+        """Those that cameras with an aim are following."""
+        with self._lock:
+            return [
+                speck
+                for track, speck in self._specks.items()
+                if track.is_speck and self._buffer.by_number[track.camera].get(speck.track) is track
+            ]
+
     @property
     def bearing_errors(self) -> dict[str, float]:
         """In degrees, of each camera whose rays have been crossed with another's."""
@@ -216,7 +245,8 @@ class Fusion:
         if ended or len(self._buffer.tracks) != self._tracks_known:
             for track in ended:
                 self._identities.release(track)
-                self._followed.pop(track, None)
+                for known in (self._followed, self._histories, self._specks):
+                    known.pop(track, None)
             kept = self._buffer.drop(ended)
             self._associator.renumber(kept[kept < self._tracks_known], len(kept))
             self._tracks_known = len(kept)
@@ -243,6 +273,7 @@ class Fusion:
         groups = self._associator.step(usable, camera, is_drone, seen, expected)
         sightings = [([tracks[n] for n in group.tracks], group.fix) for group in groups]
         self._follow_traffic(time, self._frame.places[camera], seen_placed, sightings)
+        self._follow_specks(time, sightings)
         identities.step(
             time,
             sightings,
@@ -267,6 +298,30 @@ class Fusion:
             steps = min(steps + 1, 2 * STEPS_TO_MATCH) if place in matches else steps - 1
             if steps > 0:
                 self._followed[track] = matches.get(place, call_sign), steps
+
+    def _follow_specks(self, time: float, sightings: Sequence[Sighting]) -> None:
+        sighting_of = {track: sighting for sighting in sightings for track in sighting[0]}
+        is_heard = self._step - self._heard_step < FEED_WORKS_FOR_S * STEPS_A_SECOND
+        for track in self._buffer.tracks:
+            if not (track.is_speck and track.has_bearing and track.smoothed_time == time):
+                continue
+            camera, (mates, fix) = track.camera, sighting_of.get(track, ([], None))
+            if track not in self._histories:
+                is_head = self._cameras[camera].can_zoom
+                least_angle = HEAD_ERROR if is_head else self._buffer.pixel_angle[camera]
+                self._histories[track] = SpeckHistory(least_angle)
+            call_sign, steps = self._followed.get(track, ("", 0))
+            call_sign = call_sign if steps >= STEPS_TO_MATCH else ""
+            is_known = call_sign or any(x.label not in ("unknown", "drone") for x in mates)
+            range_m = float(length(fix.point - self._frame.places[camera])) if fix else math.inf
+            can_match = is_heard and self._frame.has_altitudes and self._frame.is_placed[camera]
+            suspicion = self._histories[track].update(
+                time, track.smoothed, math.inf if is_known else range_m, can_match and not is_known
+            )
+            position = fix and self._position(time, fix, *self._frame.geodetic(fix.point).tolist())
+            (bearing,) = self._bearings([track], time)
+            speck = Speck(track.number, time, bearing, position, call_sign or None, suspicion)
+            self._specks[track] = speck
 
     def _ended(self, targets: Sequence[Target], time: float) -> list[Incident]:
         ended = []

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from skyspeck.core.detections import NO_TRACK, Detections
 from skyspeck.core.frames import Array
 from skyspeck.core.geometry import Pose, unit
+from skyspeck.core.tracks import TOO_FAR
 from skyspeck.fusion.cameras import Camera, SiteFrame
 from skyspeck.fusion.rays import Smoothed, smooth
 
@@ -30,6 +31,8 @@ class CameraTrack:
     last_time: float = -math.inf
     label: str = "unknown"
     certainty: str = ""
+    is_speck: bool = False
+    """Whether its camera finds it too far to tell."""
     alert: str | None = None
     has_bearing: bool = False
     first_direction: Array = field(default_factory=lambda: np.zeros(3))
@@ -58,7 +61,8 @@ class TrackBuffer:
         self.newest: dict[int, float] = {}
         """The time of each camera's latest track, since this was last cleared."""
         self.field_of_view = np.ones(len(cameras))
-        """In radians, roughly."""
+        self.pixel_angle = np.ones(len(cameras))
+        """Both are in radians, and rough."""
         self._cameras, self._places = cameras, frame.places
         self._reach_xy = np.zeros((len(cameras), 2))
         poses = (camera.pose or UNAIMED for camera in cameras)
@@ -72,15 +76,16 @@ class TrackBuffer:
         times = np.full(len(found), time, float) + self._cameras[camera].clock_offset
         known, tracks = self.by_number[camera], []
         has_bearing = aimed and self._cameras[camera].pose is not None
-        columns = found.track, times, found.label, found.certainty
-        for number, when, label, certainty in zip(*(x.tolist() for x in columns), strict=True):
+        columns = found.track, times, found.label, found.certainty, found.reason
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for number, when, label, certainty, reason in rows:
             if number == NO_TRACK:
                 continue
             if (track := known.get(number)) is None:
                 track = known[number] = CameraTrack(camera, number, when, place=len(self.tracks))
                 self.tracks.append(track)
             track.last_time, track.label, track.certainty = when, label, certainty
-            track.has_bearing = has_bearing
+            track.has_bearing, track.is_speck = has_bearing, reason == TOO_FAR
             tracks.append(track)
         if tracks:
             kept = found.track != NO_TRACK if len(tracks) < len(found) else slice(None)
@@ -95,6 +100,7 @@ class TrackBuffer:
             xyxy = np.concatenate([frame.xyxy for frame in frames])
             lens = (self._cameras[camera].pose or UNAIMED).lens_for(size_wh)
             self.field_of_view[camera] = 2 * math.atan(lens.size_wh[0] / 2 / lens.fx)
+            self.pixel_angle[camera] = self.field_of_view[camera] / size_wh[0]
             self._reach_xy[camera] = np.divide(lens.size_wh, (2 * lens.fx, 2 * lens.fy))
             rays = lens.rays((xyxy[:, :2] + xyxy[:, 2:]) / 2, size_wh)
             directions = unit(rays @ self._rotations[camera].T)

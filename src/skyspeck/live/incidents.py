@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from skyspeck.core.detections import Detections
+from skyspeck.core.tracks import TOO_FAR
 from skyspeck.fusion.adsb import Aircraft, read_aircraft
 from skyspeck.fusion.authorised import AuthorisedFlight
 from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.identity import LONGEST_LOSS_S
-from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Incident, Position
+from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Incident, Position, Speck
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.storage.store import Store
@@ -81,7 +82,8 @@ class IncidentService(Worker):
         self._unfiled: set[str] = set()
         self._wake = threading.Event()
         self._told: dict[str, Told] = {}
-        """Replaced whole, for other threads to read."""
+        self._specks: list[tuple[object, Speck]] = []
+        """Each with its connection. Both are replaced whole, for other threads to read."""
         self._start_afresh()
 
     def observe(self, observation: Observation, new_alerts: list[str]) -> None:
@@ -113,6 +115,22 @@ class IncidentService(Worker):
             event["trail"] = _trail(incident, epoch)
             live.append(event)
         return live
+
+    def specks(self) -> list[Event]:
+        """Each in the form of a `live` incident, though it is none and is never stored."""
+        epoch, cameras, specks = self._fusion.epoch, self._cameras, []
+        for _, speck in self._specks:
+            if camera := cameras.get(speck.bearing.camera):
+                specks.append(_speck_event(speck, camera.id, epoch))
+        return specks
+
+    def worth_a_look(self) -> list[Event]:
+        """For a pan-tilt head."""
+        return [*self.live(), *(x for x in self.specks() if not x["call_sign"])]
+
+    def suspicions(self, connection: object) -> dict[int, str]:
+        """Those of its specks that the site takes for possible drones, and why."""
+        return {x.track: x.suspicion for of, x in self._specks if of is connection and x.suspicion}
 
     def stop(self) -> None:
         super().stop()
@@ -155,6 +173,7 @@ class IncidentService(Worker):
         for _ in range(len(self._frames)):
             self._take(self._frames.popleft(), now)
         ended = [incident for incident in fusion.advance(now) if incident.has_ended]
+        self._specks = [(self._connections[x.bearing.camera], x) for x in fusion.specks()]
         live = [x for x in fusion.live() if not any(alert in self._unstored for alert in x.alerts)]
         # A merged incident ends after the one that it joins has started, and before that goes on.
         new, known = ([x for x in live if (x.id in self._told) == is_so] for is_so in (False, True))
@@ -176,7 +195,7 @@ class IncidentService(Worker):
         self._fusion = Fusion(self._placements, lambda _: self._naming or new_id(time.time()))
         self._naming: str | None = None
         self._connections: dict[str, object] = {}
-        self._heard = []
+        self._heard, self._specks = self.traffic.aircraft, []
 
     def _end_all(self) -> None:
         for told in self._told.values():
@@ -291,6 +310,20 @@ def _event(kind: Kind, last: Event, incident: Incident, when: float) -> Event:
             for x in incident.bearings
         ],
         "merged_into": incident.merged_into,
+    }
+
+
+def _speck_event(speck: Speck, camera_id: str, epoch: float) -> Event:
+    camera, azimuth, elevation = speck.bearing
+    return {
+        **new_event("incident_update", camera, camera_id, epoch + speck.time),
+        "incident": f"{camera_id}/{speck.track}",
+        "track": speck.track,
+        "label": "unknown",
+        "reason": TOO_FAR,
+        "call_sign": speck.call_sign,
+        "position": _position(speck.position) if speck.position else None,
+        "bearings": [Bearing(camera=camera, azimuth=azimuth, elevation=elevation)],
     }
 
 

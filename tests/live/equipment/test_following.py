@@ -35,6 +35,30 @@ def test_it_does_not_follow_what_is_known(keys):
     assert not any(x.following for _, x in run(head, seen(crossing(90, 30), **keys), 1))
 
 
+def test_a_speck_draws_a_free_head_once_though_its_track_keeps_starting_anew():
+    head, star = SimulatedHead(mount_of()), crossing(20, 30, 0)
+    home = head.pose
+
+    def twinkling(when):
+        return seen(star, name=f"c0/{when // 15}", label="unknown")(when)
+
+    poses = [head.pose for _ in run(head, twinkling, 70)]
+    assert shows(poses[90], star(0)) and poses[90].field_of_view == pytest.approx(5, 0.01)
+    assert np.array([x[1:3] for x in poses[160:]]) - home[1:3] == pytest.approx(0, abs=0.1)
+
+
+def test_a_drone_takes_the_head_from_a_speck_and_keeps_it():
+    head, speck, drone = SimulatedHead(mount_of()), crossing(20, 30, 0), crossing(80, 30, 0)
+
+    def both(when):
+        later = seen(speck, name="later", label="unknown")(when) * (when > 20)
+        first = seen(speck, 4, name="speck", label="unknown")(when)
+        return first + later + seen(drone, name="drone")(when) * (when > 2)
+
+    followed = {round(elapsed, 1): x.following for elapsed, x in run(head, both, 45)}
+    assert followed[1] == "speck" and {x for t, x in followed.items() if t > 3} == {"drone"}
+
+
 def test_each_of_two_incidents_gets_a_look():
     head, first, second = SimulatedHead(mount_of()), crossing(20, 30, 0), crossing(80, 30, 0)
 

@@ -1,7 +1,6 @@
 """From one camera's alerts to `alert`, `alert_update` and `track_end` events."""
 
 import logging
-import shutil
 import time
 from collections import deque
 from dataclasses import dataclass, replace
@@ -15,17 +14,23 @@ from skyspeck.core.settings import Sensor
 from skyspeck.core.tracks import Alert
 from skyspeck.fusion.tracks import UNAIMED
 from skyspeck.live.cameras.recorder import Recorder
+from skyspeck.live.cameras.suspects import Suspects
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.equipment.mount import PANORAMA_WH, on_panorama
 from skyspeck.live.incidents import IncidentService, Observation, findings
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
-from skyspeck.outputs.files.annotation import Annotator
-from skyspeck.outputs.files.views import close_up, jpeg
-from skyspeck.outputs.publishers.events import Box, Event, Kind, Sighted, alert_id_of, new_event
+from skyspeck.outputs.publishers.events import (
+    Box,
+    Event,
+    Kind,
+    Sighted,
+    alert_id_of,
+    new_event,
+    utc_text,
+)
 from skyspeck.pipeline.camera import FrameResult
 
-CLOSE_UP_PX = 192
 SWING_S = 1.0
 """For so long, a turning head's frames without a bearing are kept from fusion."""
 TIMED_FRAMES = 64
@@ -81,7 +86,7 @@ class AlertKeeper:
         """Where each living track was last seen. Replaced whole, so other threads may read it."""
         self._camera, self._sensor, self._storm = camera, sensor, storm
         self._store, self._archive, self._recorder = store, archive, recorder
-        self._incidents = incidents
+        self._incidents, self._suspects = incidents, Suspects()
         self._calls: dict[int, _Call] = {}
         self._time = 0.0
         self._aimed_at = -SWING_S
@@ -90,6 +95,7 @@ class AlertKeeper:
     def update(self, result: FrameResult, aim: Pose | None, armed: bool, arrived: float) -> int:
         """Takes a frame's result and its `time.monotonic`. Returns how many alerts it raised."""
         when = time.time() - (time.monotonic() - arrived)
+        result = self._suspects.call(result, self._incidents.suspicions(self))
         frame, found = result.frame, result.detections[result.detections.track != NO_TRACK]
         self._time = frame.time
         self._clock_offsets.append(arrived - frame.time)
@@ -99,7 +105,7 @@ class AlertKeeper:
         aspect = self._camera.pixel_aspect_of(self._camera.name, frame.size_wh, frame.pixel_aspect)
         frame = replace(frame, pixel_aspect=aspect)
         self.tracks = self.tracks | {
-            track: _sighted(frame, found, place, aim) for track, place in places.items()
+            track: _sighted(frame, found, place, aim, when) for track, place in places.items()
         }
         ages = {track.id: track.age for track in result.tracks}
         for verdict in (*result.alerts, *result.updates):
@@ -107,6 +113,7 @@ class AlertKeeper:
             call = self._calls.setdefault(verdict.track, _Call(since, verdict))
             call.verdict = verdict
             if call.told:
+                self._take_pictures(alert_id_of(call.told), Result(frame, found), verdict.track)
                 call.told = self._event(call, "alert_update", when)
                 self._store.append(call.told)
         due = [
@@ -116,8 +123,8 @@ class AlertKeeper:
         asked_at = time.monotonic()
         if len(found):
             self._report_tracks(Result(frame, found), new, aim)
-        for track, alert in new.items():
-            self._raise(alert, Result(frame, found), places[track], asked_at)
+        for alert in new.values():
+            self._raise(alert, Result(frame, found), asked_at)
         for track in sorted(self._calls.keys() - ages.keys()):
             self._end(track, "lost from view", when)
         self.tracks = {track: sighted for track, sighted in self.tracks.items() if track in ages}
@@ -153,10 +160,10 @@ class AlertKeeper:
         seen = Observation(self._camera.name, self, when, found, size_wh, not aim, alerts)
         self._incidents.observe(seen, [alert["id"] for alert in new.values()])
 
-    def _raise(self, alert: Event, result: Result, place: int, asked_at: float) -> None:
+    def _raise(self, alert: Event, result: Result, asked_at: float) -> None:
         call = self._calls[alert["track"]]
         # Pictures first, so that whoever gets the event can fetch them.
-        self._take_pictures(alert["id"], result, place)
+        self._take_pictures(alert["id"], result, alert["track"])
         with self._incidents.incident_of(alert["id"], asked_at) as incident:
             self._store.append(
                 {**alert, **findings(incident), "incident": incident.id} if incident else alert
@@ -188,16 +195,12 @@ class AlertKeeper:
             self._store.append(track_end(call.told, last_seen, reason, when, duration_s))
             self._recorder.wind_down(alert_id_of(call.told), self._time)
 
-    def _take_pictures(self, alert_id: str, result: Result, place: int) -> None:
-        folder = self._archive.folder(alert_id)
-        magnified = close_up(result.frame.pixels, result.detections.xyxy[place], CLOSE_UP_PX)
+    def _take_pictures(self, alert_id: str, result: Result, track: int) -> None:
         try:
-            folder.path.mkdir(parents=True)
-            folder.snapshot.write_bytes(jpeg(Annotator(shows_time=False).draw(result), 88))
-            folder.close_up.write_bytes(jpeg(magnified, 88))
+            is_first = not self._calls[track].told
+            self._archive.folder(alert_id).take_pictures(result, track, is_first=is_first)
         except OSError as error:
             log.warning("alert %s has no snapshot: %s", alert_id, error.strerror)
-            shutil.rmtree(folder.path, ignore_errors=True)
 
 
 def track_end(
@@ -214,7 +217,7 @@ def track_end(
     }
 
 
-def _sighted(frame: Frame, found: Detections, place: int, aim: Pose | None) -> Sighted:
+def _sighted(frame: Frame, found: Detections, place: int, aim: Pose | None, when: float) -> Sighted:
     left, top, right, bottom = found.xyxy[place].tolist()
     box, size_wh = in_square_pixels(found.xyxy[place], frame.size_wh, frame.pixel_aspect)
     across, down = (box[:2] + box[2:]) / 2
@@ -224,6 +227,8 @@ def _sighted(frame: Frame, found: Detections, place: int, aim: Pose | None) -> S
         track=int(found.track[place]),
         label=str(found.label[place]),
         certainty=str(found.certainty[place]) or None,
+        reason=str(found.reason[place]),
+        last_seen=utc_text(when),
         score=round(float(found.score[place]), 4),
         box=Box(x=x, y=y, w=w, h=h),
         picture_wh=frame.size_wh,

@@ -63,7 +63,9 @@ class Camera(Worker):
         super().__init__(config.name)
         self.config, self.sensor, self.timezone = config, config.sensor, site.timezone
         self.head = (
-            Head(config, incidents.live, lambda: incidents.site.places) if config.ptz else None
+            Head(config, incidents.worth_a_look, lambda: incidents.site.places)
+            if config.ptz
+            else None
         )
         self.coverage, self.statistics = Coverage(config, store, self.head), StreamStatistics()
         self.health = CameraHealth(config, store)

@@ -58,9 +58,16 @@ class Recorder:
             strict=True,
         ):
             self._rows.append((frame.time, track, label, corner[0], corner[1], size[0], size[1]))
-        longest = LONGEST_KEY_FRAME_GAP_S + self._archive.config.before + self._archive.config.after
-        while self._rows and self._rows[0][0] < frame.time - longest:
+        held_from = frame.time - LONGEST_KEY_FRAME_GAP_S - self._archive.config.before
+        wanted_from = min([held_from, *(clip.start for clip in self._clips.values())])
+        while self._rows and self._rows[0][0] < wanted_from:
             self._rows.popleft()
+        for alert_id, clip in list(self._clips.items()):
+            if frame.time >= clip.tracks_due:
+                with self._giving_up_on_error(alert_id):
+                    clip.write_tracks(self._rows, self._alerts)
+                # A long clip's rows take long to write, so the pauses grow.
+                clip.tracks_due = frame.time + (frame.time - clip.start) / 2
 
     def start(self, alert_id: str, track: int, time: float) -> None:
         tracks = {row[1] for row in self._rows}
@@ -123,7 +130,8 @@ class _Clip:
         self, folder: AlertFolder, source: VideoStream, first: Packet, track: int, alert_time: float
     ) -> None:
         self.end = self._alert_time = alert_time
-        self._folder, self._track, self._start = folder, track, first.time + first.delay
+        self.tracks_due = alert_time + AFTER_TRACK_S
+        self._folder, self._track, self.start = folder, track, first.time + first.delay
         decoder = source.codec_context
         suffix, options = (
             (".mp4", MP4_OPTIONS) if decoder.name in ("h264", "hevc") else (".nut", {})
@@ -140,10 +148,10 @@ class _Clip:
 
     def write(self, packets: Iterable[Packet]) -> None:
         for coded in packets:
-            self._container.mux(coded.packet(self._start))
+            self._container.mux(coded.packet(self.start))
 
     def write_tracks(self, rows: Iterable[Row], alerts: dict[str, int]) -> None:
-        start = self._start
+        start = self.start
         shown = [(round(row[0] - start, 4), *row[1:]) for row in rows if row[0] >= start]
         self._folder.write_tracks(
             ClipTracks(

@@ -29,7 +29,7 @@ MOST_CAMERAS = 64
 
 class ClipsConfig(Section):
     before: float = Field(default=5.0, ge=0, le=60)
-    after: float = Field(default=10.0, ge=1, le=120)
+    after: float = Field(default=300.0, ge=1, le=1800)
     quota_gb: float = Field(default=5.0, gt=0)
     keep_days: float | None = Field(default=None, gt=0)
 

@@ -14,7 +14,7 @@ from skyspeck.live.supervisor import Supervisor
 from skyspeck.outputs.files.style import COLOUR_OF_LABEL
 from skyspeck.outputs.publishers.events import Event, degradation, utc_text
 
-MOST_OPEN_INCIDENTS, LONGEST_TRAIL = 50, 120
+MOST_OPEN_INCIDENTS, MOST_SPECKS, LONGEST_TRAIL = 50, 20, 120
 
 
 def site_status(supervisor: Supervisor) -> dict[str, Any]:
@@ -30,6 +30,10 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
         "problems": supervisor.problems(),
         "cameras": [camera_status(camera, controls) for camera in supervisor.cameras.values()],
         "incidents": open_incidents(supervisor),
+        "specks": [
+            {key: speck.get(key) for key in ("track", "call_sign", "position", "bearings")}
+            for speck in supervisor.incidents.specks()[-MOST_SPECKS:]
+        ],
         "flights": [flight.model_dump(mode="json") for flight in controls.flights(now)],
         "last_down": next(
             ({"since": utc_text(x), "until": utc_text(y)} for x, y in reversed(outages)), None

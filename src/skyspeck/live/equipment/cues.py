@@ -1,4 +1,4 @@
-"""Where an incident is as seen from a head, and where it will be."""
+"""Where a thing is as seen from a head, where it will be, and which speck is worth a look."""
 
 import math
 from collections import deque
@@ -15,6 +15,9 @@ from skyspeck.outputs.publishers.events import Event, Position, unix_time
 RANGES_M = 100.0, 1500.0
 """Another camera's bearing has no range, so the view takes in its ray between these."""
 REMEMBERED_S, SHORTEST_FIT_S, LONGEST_PREDICTION_S = 1.5, 0.3, 3.0
+REST_S = 20.0
+"""Between looks at specks, a head watches its own view for so long."""
+SEEN_FOR_S, SAME_PLACE_DEGREES = 1800.0, 3.0
 
 
 class Cue(NamedTuple):
@@ -87,3 +90,37 @@ class Course:
     def bearing_at(self, time: float) -> tuple[float, float]:
         ahead_s = min(time - self.latest.time, LONGEST_PREDICTION_S)
         return bearing_of(self.latest.direction + self._rate * ahead_s)
+
+
+class Curiosity:
+    """Gives each speck one look, so that no star or lamp keeps a head.
+
+    A twinkling star has many tracks, so the places that were looked at are remembered too.
+    """
+
+    def __init__(self, look_s: float) -> None:
+        self._look_s = look_s
+        self._speck, self._began = "", -math.inf
+        self._seen: dict[str, Cue] = {}
+
+    def choose(self, now: float, specks: Mapping[str, Course]) -> str | None:
+        """The speck to look at now, if any."""
+        seen = self._seen | {x: course.latest for x, course in specks.items() if x in self._seen}
+        self._seen = {x: cue for x, cue in seen.items() if abs(now - cue.time) < SEEN_FOR_S}
+        name, elapsed_s = None, abs(now - self._began)
+        if elapsed_s < self._look_s:
+            last = self._seen[self._speck]
+            name = next((x for x in specks if _is_same_place(specks[x].latest, last)), None)
+        elif elapsed_s > self._look_s + REST_S:  # The newest is the least likely to be a star.
+            name = next((x for x in reversed([*specks]) if self._is_new(specks[x].latest)), None)
+            self._began = now if name else self._began
+        if name:
+            self._speck, self._seen[name] = name, specks[name].latest
+        return name
+
+    def _is_new(self, cue: Cue) -> bool:
+        return not any(_is_same_place(cue, seen) for seen in self._seen.values())
+
+
+def _is_same_place(one: Cue, other: Cue) -> bool:
+    return bool(one.direction @ other.direction > math.cos(math.radians(SAME_PLACE_DEGREES)))

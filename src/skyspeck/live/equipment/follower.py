@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from skyspeck.core.geometry import Pose
-from skyspeck.live.equipment.cues import Course, cue_of
+from skyspeck.live.equipment.cues import Course, Curiosity, cue_of
 from skyspeck.live.equipment.mount import Mount, Setting, angle_between, turn, width_of
 from skyspeck.outputs.publishers.events import Event, Position
 
@@ -75,10 +75,12 @@ class Follower:
 
     def __init__(self, camera: str, mount: Mount, now: float) -> None:
         self.following: str | None = None
-        """An incident's id."""
+        """The id of an incident, or of a speck."""
         self.is_disobeyed = False
         self._camera, self._mount, self._supervision = camera, mount, Supervision(mount)
         self._courses: dict[str, Course] = {}
+        self._specks: set[str] = set()
+        self._curiosity = Curiosity(LOOK_S)
         self._turned_to: dict[str, float] = {}
         self._goal: Pose | None = None
         self._commanded_at = self._person_at = -math.inf
@@ -134,9 +136,10 @@ class Follower:
         return has_started and now - moved_at > STILL_OBEYED_S
 
     def _hear(self, now: float, incidents: Sequence[Event], places: Mapping[str, Position]) -> None:
-        courses = {}
+        courses, self._specks = {}, {x["incident"] for x in incidents if x["label"] == "unknown"}
         for incident in incidents:
-            if incident["label"] == "drone" and incident.get("silenced") != "authorised":
+            is_drone = incident["label"] == "drone" and incident.get("silenced") != "authorised"
+            if is_drone or incident["incident"] in self._specks:
                 name, course = incident["incident"], self._courses.get(incident["incident"])
                 if cue := cue_of(incident, self._camera, places):
                     (course := course or Course()).add(cue)
@@ -146,17 +149,22 @@ class Follower:
         self._turned_to = {name: self._turned_to.get(name, -math.inf) for name in courses}
 
     def _choose(self, now: float) -> Pose | None:
-        """The view of the incident that has waited longest for a look, once a look is over."""
+        """The view of the incident that has waited longest for a look, once a look is over.
+
+        Only when there is none does a speck get one.
+        """
         views = {name: self._view_of(course, now) for name, course in self._courses.items()}
         views = {name: view for name, view in views.items() if self._mount.may_see(view)}
+        if views.keys() <= self._specks:
+            self.following = self._curiosity.choose(now, {x: self._courses[x] for x in views})
+            return views.get(self.following or "")
+        views = {name: view for name, view in views.items() if name not in self._specks}
         if (
             not self.following
             or self.following not in views
             or (now - self._turned_to[self.following] > LOOK_S)
         ):
-            self.following = min(views, key=self._turned_to.__getitem__, default=None)
-            if not self.following:
-                return None
+            self.following = min(views, key=self._turned_to.__getitem__)
             self._turned_to[self.following] = now
         return views[self.following]
 

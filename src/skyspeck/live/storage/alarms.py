@@ -95,7 +95,7 @@ class Alarms:
 
     def _change_alert(self, alert: AlertRow, event: Event) -> Incident:
         if event["event"] == "track_end":
-            alert = alert._replace(ended=event["time"])
+            alert = alert._replace(ended=event.get("last_seen", event["time"]))
         else:
             alert = alert._replace(label=event["label"], certainty=event.get("certainty"))
         self._database.put("alerts", alert)

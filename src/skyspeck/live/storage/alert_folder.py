@@ -1,6 +1,7 @@
 """The files that are kept of one alert, among them a clip that browsers play."""
 
 import json
+import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -12,18 +13,21 @@ from typing import TypeAlias, TypedDict
 import av
 from av.video.stream import VideoStream
 
+from skyspeck.core.detections import Result
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
+from skyspeck.outputs.files.annotation import Annotator
 from skyspeck.outputs.files.new_files import appearing_whole
 from skyspeck.outputs.files.video import VideoFile
-from skyspeck.outputs.files.views import Exposure
+from skyspeck.outputs.files.views import Exposure, close_up, jpeg
 from skyspeck.sources.video import open_video, read_video
 
 TRACKS_VERSION = 1
 Row: TypeAlias = tuple[float, int, str, float, float, float, float]
 """Seconds into the clip, track, label, and x, y, w, h as shares of the picture."""
 PLAYABLE_FORMATS = {"yuv420p", "yuvj420p"}
-QUALITY = 17
+QUALITY, JPEG_QUALITY = 17, 88
+CLOSE_UP_PX = 192
 MILLISECOND = Fraction(1, 1000)
 
 
@@ -47,6 +51,15 @@ class AlertFolder:
     @property
     def snapshot(self) -> Path:
         return self.path / "snapshot.jpg"
+
+    @property
+    def update(self) -> Path:
+        """A snapshot of the moment at which the verdict last changed."""
+        return self.path / "update.jpg"
+
+    @property
+    def latest_snapshot(self) -> Path:
+        return self.update if self.update.is_file() else self.snapshot
 
     @property
     def close_up(self) -> Path:
@@ -75,6 +88,23 @@ class AlertFolder:
     def unconverted(self) -> list[Path]:
         """An original of which no clip could be made, or only a part. FFmpeg may still play it."""
         return list(self.path.glob("unconverted.*"))
+
+    def take_pictures(self, result: Result, track: int, *, is_first: bool) -> None:
+        drawn = jpeg(Annotator(shows_time=False, subject=track).draw(result), JPEG_QUALITY)
+        if not is_first:
+            with appearing_whole(self.update) as unfinished:
+                unfinished.write_bytes(drawn)
+            return
+        found = result.detections
+        (box, *_) = found[found.track == track]
+        magnified = close_up(result.frame.pixels, box.xyxy, CLOSE_UP_PX)
+        try:
+            self.path.mkdir(parents=True)
+            self.snapshot.write_bytes(drawn)
+            self.close_up.write_bytes(jpeg(magnified, JPEG_QUALITY))
+        except OSError:
+            shutil.rmtree(self.path, ignore_errors=True)
+            raise
 
     def make_clip(self, on_frame: Callable[[], None] = lambda: None) -> None:
         """An original is deleted only when the clip holds all of it. Otherwise this raises."""

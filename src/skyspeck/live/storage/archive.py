@@ -74,7 +74,7 @@ class Archive(Worker):
 
     def snapshot_of(self, alert_id: str) -> bytes | None:
         with suppress(OSError):
-            return self.folder(alert_id).snapshot.read_bytes()
+            return self.folder(alert_id).latest_snapshot.read_bytes()
         return None
 
     def take_over(self, alert_id: str) -> None:

@@ -22,7 +22,7 @@ class Descriptions:
 
     def files(self, alert_id: str) -> dict[str, Path]:
         folder = self.folder(alert_id)
-        paths = folder.snapshot, folder.close_up, folder.clip, folder.tracks
+        paths = folder.snapshot, folder.update, folder.close_up, folder.clip, folder.tracks
         return {path.name: path for path in paths if path.is_file()}
 
     def alert(self, alert: Alert) -> dict[str, Any]:

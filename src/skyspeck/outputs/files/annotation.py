@@ -19,6 +19,7 @@ DASHES = [(start - 25, start + 25) for start in range(45, 360, 90)]
 """A possible drone's ring is broken, for those who cannot tell its colour."""
 STRIP_COLOUR: Colour = (18, 21, 27)
 TEXT_COLOUR: Colour = (214, 220, 230)
+BYSTANDER_COLOUR: Colour = (190, 196, 206)
 BLACK: Colour = (0, 0, 0)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
@@ -26,22 +27,30 @@ FONT = cv2.FONT_HERSHEY_SIMPLEX
 class Annotator:
     """Draws one sequence, frame after frame, or one still."""
 
-    def __init__(self, *, shows_time: bool = True) -> None:
-        self._shows_time = shows_time
+    def __init__(self, *, shows_time: bool = True, subject: int | None = None) -> None:
+        """`subject` is the track that an alert is about. All others are then drawn faintly."""
+        self._shows_time, self._subject = shows_time, subject
         self._exposure = Exposure()
         self._trails: dict[int, deque[tuple[float, Array]]] = defaultdict(deque)
         self._scene_xy = np.zeros(2)
 
-    def draw(self, result: Result) -> Array:
+    def draw(self, result: Result, footer: str = "") -> Array:
         """A new RGB picture. The frame lies in its top left corner, and nothing covers a target."""
         frame, found = result.frame, _most_urgent_first(result.detections)
+        found = found[np.argsort(found.track != self._subject, kind="stable")]
         self._extend_trails(frame.time, found)
         scale = display_scale(frame.size_wh)
         picture = resized(self._exposure.show(frame.pixels), scaled_size(frame.pixels, scale))
         unit = max(max(picture.shape) / 1100, 0.8)
         for place in reversed(range(len(found))):
             self._mark(picture, found, place, scale, unit)
-        return np.hstack([picture, self._strip(frame, found, picture.shape, unit)])
+        shown = found if self._subject is None else found[found.track == self._subject]
+        picture = np.hstack([picture, self._strip(frame, shown, picture.shape, unit)])
+        if not footer:
+            return picture
+        bar = np.full((2 * round(14 * unit), *picture.shape[1:]), STRIP_COLOUR, np.uint8)
+        _draw_text(bar, footer, (8 * unit, 20 * unit), TEXT_COLOUR, unit)
+        return np.vstack([picture, bar])
 
     def _extend_trails(self, time: float, found: Detections) -> None:
         """Trails stay on the scene, so that they show the flight and not the camera's shake."""
@@ -62,10 +71,14 @@ class Annotator:
         self, picture: Array, found: Detections, place: int, scale: float, unit: float
     ) -> None:
         track, colour = int(found.track[place]), colour_of(_verdict(found, place))
+        text = ": ".join(filter(None, (_caption(found, place), found.reason[place])))
+        is_bystander = self._subject not in (None, track)
+        if is_bystander:
+            colour, text = BYSTANDER_COLOUR, f"other #{track}"
         centre = found.centre_xy[place] * scale
         x, y = map(round, centre.tolist())
         radius = round(float(np.hypot(*found.size_wh[place])) * scale / 2 + 9 * unit)
-        line = round(2 * unit) if place < MOST_CAPTIONS else 1
+        line = round(2 * unit) if place < MOST_CAPTIONS and not is_bystander else 1
         if track != NO_TRACK:
             trail = np.array([xy for _, xy in self._trails[track]]) + self._scene_xy
             _draw_trail(picture, trail * scale, radius, colour)
@@ -76,7 +89,6 @@ class Annotator:
         if place < MOST_CAPTIONS:
             above = y - radius - 7 * unit
             baseline = above if above > 16 * unit else y + radius + 20 * unit
-            text = ": ".join(filter(None, (_caption(found, place), found.reason[place])))
             _draw_tag(picture, text, (x, baseline), colour, unit)
 
     def _strip(self, frame: Frame, found: Detections, shape: tuple[int, ...], unit: float) -> Array:

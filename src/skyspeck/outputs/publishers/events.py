@@ -73,6 +73,8 @@ class Sighted(TypedDict, total=False):
     track: int
     label: str
     certainty: str | None
+    reason: str
+    last_seen: str
     score: float
     box: Box
     picture_wh: tuple[int, int]
@@ -102,7 +104,6 @@ class Event(Sighted, Findings):
     sensor: NotRequired[str]
     alert: NotRequired[str]
     duration: NotRequired[float]
-    reason: NotRequired[str]
     identified_at: NotRequired[str | None]
     since: NotRequired[str]
     incident: NotRequired[str]
