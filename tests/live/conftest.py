@@ -11,6 +11,7 @@ import live_rig
 import numpy as np
 import pytest
 from live_rig import Broker, RtspServer, find_program, record
+from playwright.sync_api import expect, sync_playwright
 
 from skyspeck import Detector, Tracks
 from skyspeck.core.detections import Detections
@@ -40,6 +41,13 @@ def program():
         return find_program(name) or pytest.skip(f"needs {name}: {WHERE_FROM[name]}")
 
     return path_of
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import pytest
 from argon2 import PasswordHasher
 from live_rig import wait_for
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 NAME = "<img src=x onerror=alert(1)>"
 OFFLINE = {"source": "/dev/video99"}
@@ -15,14 +15,6 @@ COUNT_TONES = """
     OscillatorNode.prototype.start = function (when) { window.tones++; start.call(this, when); };
 """
 HAS_INK = "x => x.width > 0 && x.getContext('2d').getImageData(0, 0, x.width, x.height).data.some(Boolean)"  # noqa: E501
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture
@@ -143,7 +135,7 @@ def test_on_a_phone_one_signs_in_by_a_link_and_misses_no_news(page, supervisor_o
     warning.click()
     expect(title).to_have_text("Identified drone")
     page.route("**/api/**", lambda route: route.abort())
-    expect(warning).to_have_text("Not connected")
+    expect(page.locator("#incident-dialog .trouble")).to_have_text("Not connected")
     page.unroute("**/api/**")
     button(page, "Close").click()
 
@@ -233,7 +225,7 @@ def test_a_picture_or_list_that_stops_coming_is_marked(page, supervisor_of, spot
     expect(page.locator("#verdict")).to_contain_text("Watching")
     notices = (
         page.get_by_text("picture is out of date"),
-        page.get_by_text("list of incidents does not"),
+        page.locator("#problems").get_by_text("list of incidents does not"),
     )
     page.route("**/view", lambda route: route.abort())
     page.route("**/incidents?*", lambda route: route.abort())
@@ -251,10 +243,13 @@ def test_the_past_is_searched_and_no_row_moves_under_the_pointer(page, superviso
     with supervisor.store.database.changing():
         for n in range(120):
             certainty = "possible" if n % 2 else "identified"
-            supervisor.store.append(event(camera=f"Mast {n}", when=1.8e9 + n, certainty=certainty))
+            alert = event(camera=f"Mast {n}", when=1.8e9 + n, certainty=certainty)
+            supervisor.store.append(alert)
+            supervisor.store.append(event("track_end", alert=alert["id"], when=1.8e9 + n))
     page.goto(f"{supervisor.url}#view=history")
     page.get_by_label("Certainty").select_option("identified")
-    page.get_by_label("From").first.fill("2027-01-15T17:00")
+    page.locator("[name=since]").fill("2027-01-15")
+    page.get_by_label("Starting at").fill("17:00")
     wait_for(lambda: "since=2027-01-15T08" in page.evaluate("location.hash"))
     page.reload()
     expect(page.locator("#found")).to_have_text("60 incidents")
@@ -265,6 +260,7 @@ def test_the_past_is_searched_and_no_row_moves_under_the_pointer(page, superviso
     button(page, "Acknowledge chosen").click()
     expect(page.locator("aside .badge")).to_have_text("110")
     button(page, "Acknowledge all found").click()
+    button(page.locator("#question"), "Acknowledge").click()
     expect(page.locator("aside .badge")).to_have_text("60")
 
     # The list follows the badge a moment later, and the pointer would hold that change back too.
@@ -316,7 +312,8 @@ def test_an_administrator_silences_in_plain_sight_and_reloads(page, supervisor_o
     page.get_by_label("Name").fill(NAME)
     page.get_by_label("Password").fill("a password")
     button(page, "Sign in").click()
-    page.get_by_label("Snooze").select_option("60")
+    button(page, "Snooze…").click()
+    button(page, "1 hour").click()
     page.get_by_label("Who flies").fill("Survey")
     page.get_by_label("Where").select_option("anywhere")
     button(page, "Authorise").click()

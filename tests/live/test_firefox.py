@@ -31,7 +31,8 @@ class Firefox:
         return self.ask("WebDriver:ExecuteScript", script=script, args=[selector])
 
     def click(self, selector):
-        (element,) = wait_for(lambda: self.of(selector, "x.checkVisibility() && x")).values()
+        when_ready = "x.checkVisibility() && !x.closest('.shielded') && x"
+        (element,) = wait_for(lambda: self.of(selector, when_ready)).values()
         self.ask("WebDriver:ElementClick", id=element)
 
     def close(self):

@@ -265,8 +265,10 @@ def test_a_trial_sends_a_marked_message_to_each_recipient(
 ):
     phone.answer = lambda _: 401
     more = f"notify = {{name = 'Guards', url = ['{inbox.url}', '{phone.url}/s3cret']}}"
-    outcome = skyspeck_command("watch", site_file({"source": spot_clip()}, more=more), "--test")
+    path = site_file({"source": spot_clip()}, more=more)
+    outcome = skyspeck_command("watch", path, "--test", "--port", 8471)
     assert [mail["Subject"] for mail in inbox.mails] == ["TEST of Skyspeck"]
+    assert "http://127.0.0.1:8471/" in inbox.mails[0].get_body().get_content()
     assert "ok      notify Guards: was sent a test message" in outcome.stderr
     assert "FAILED  notify Guards (2): it answered 401" in outcome.stderr
     assert (outcome.status, "s3cret" in outcome.stderr) == (1, False)

@@ -267,3 +267,35 @@ def test_a_replaced_camera_is_freed_soon_after_the_reload(
     wait_for(lambda: not old().is_alive())
     supervisor.check()
     assert old() is None
+
+
+def test_a_renamed_camera_keeps_its_silence_and_zones_and_no_other_gets_them(
+    supervisor_of, tmp_path
+):
+    supervisor, path = supervisor_of({"source": "/dev/video98"}), tmp_path / "site.toml"
+    zones = [[[0, 0], [0.5, 0], [0, 0.5]]]
+    supervisor.web.put("api/cameras/north/zones", json={"zones": zones}).raise_for_status()
+    supervisor.controls.disarm("north", "Ann")
+    path.write_text(path.read_text().replace("North", "Gate"))
+    supervisor.reload()
+    (gate,) = supervisor.web.get("api/cameras").json()
+    assert (gate["armed"], gate["switch"]["user"], gate["drawn_zones"]) == (False, "Ann", zones)
+    path.write_text(path.read_text().replace("Gate", "Roof").replace("video98", "video99"))
+    supervisor.reload()
+    (roof,) = supervisor.web.get("api/cameras").json()
+    assert (roof["armed"], roof["drawn_zones"]) == (True, [])
+    assert "removed a disarmed camera" in [x.action for x in supervisor.store.audit(2)]
+
+
+def test_zones_that_hide_the_whole_picture_are_a_problem(supervisor_of):
+    def cover(top, bottom):
+        return [[0.01, top], [1, top], [1, bottom], [0.01, bottom]]
+
+    camera = {"source": "/dev/video99", "ignore": [cover(0.06, 1)]}
+    supervisor = supervisor_of(camera, running=False)
+    assert not supervisor.problems()
+    for zone in cover(0, 0.1), [[0, 0], [0.1, 0.1], [0.2, 0.2]]:
+        reply = supervisor.web.put("api/cameras/north/zones", json={"zones": [zone]})
+        assert reply.status_code == 422
+    supervisor.cameras["north"].coverage.draw_zones([cover(0, 0.1)])  # As 0.2.0 let one.
+    assert "North: the zones hide the whole picture" in supervisor.problems()[0]

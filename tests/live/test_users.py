@@ -76,6 +76,7 @@ def test_the_log_names_who_acted_until_they_sign_out(supervisor, event):
     ]
     cookies = dict(web.cookies)
     web.delete("api/session").raise_for_status()
+    assert supervisor.store.audit(1)[0][2:4] == ("The guard", "signed out")
     web.cookies.update(cookies)
     assert web.get("api/status").status_code == 401
 

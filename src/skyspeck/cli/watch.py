@@ -85,11 +85,12 @@ def watch(
             site = read_site(Path(source), may_lack_files=bool(stop))
             if check and site.survey_problem:  # Otherwise the cameras must watch all the same.
                 raise InputError(f"{source}: {site.survey_problem}")
-            for problem in filter(None, (site.survey_problem, site.adsb_problem)):
+            problems = site.survey_problem, site.adsb_problem, site.link_problem
+            for problem in filter(None, problems):
                 say(problem, "yellow")
         else:
             site = site_of_one_camera(source, sensor, **keys)
-        return site.model_copy(
+        return _on_port(site, port).model_copy(
             update={"events": events or site.events, "device": device or site.device}
         )
 
@@ -100,6 +101,11 @@ def watch(
         _try_site(read(), state)
     else:
         say(f"No fault found in the settings of {counted(len(read().camera), 'camera')}.")
+
+
+def _on_port(site: "Site", port: int | None) -> "Site":
+    console = site.console.model_copy(update={} if port is None else {"port": port})
+    return site.model_copy(update={"console": console})
 
 
 def _try_site(site: "Site", state: Path) -> None:
@@ -157,15 +163,11 @@ def run_site(
     from skyspeck.live.supervisor import Supervisor
     from skyspeck.live.systemd import notify
 
-    def on_port(site: "Site") -> "Site":
-        console = site.console.model_copy(update={} if port is None else {"port": port})
-        return site.model_copy(update={"console": console})
-
     def reload() -> None:
         with suppress(InputError):  # The supervisor has logged it, and shows it as a problem.
             supervisor.reload()
 
-    supervisor = Supervisor(on_port(site), state, (lambda: on_port(reread())) if reread else None)
+    supervisor = Supervisor(_on_port(site, port), state, reread)
     console = Console(supervisor)
     _harden_log()
     hang_ups: list[int] = []

@@ -22,6 +22,8 @@ class Switch(Section):
     armed: bool
     since: float
     user: str | None
+    before: "Switch | None" = None
+    """What a disarming replaced."""
 
 
 class Snooze(Section):
@@ -96,15 +98,33 @@ class Controls:
     def arm(self, camera_id: str, armed: bool | None = True, user: str | None = None) -> None:
         """False disarms the camera, and None leaves it to the site file's hours again."""
         with self._store.database.changing():
-            switches = {k: x for k, x in self._standing.switches.items() if k != camera_id}
-            if armed is not None:
-                switches[camera_id] = Switch(armed=armed, since=time.time(), user=user)
-            self._change(switches=switches)
+            before = self.switch_of(camera_id) if armed is False else None
+            if before and before.before and not before.before.armed:
+                before = before.before  # So that the chain stays short.
+            if armed is None:
+                self._switch(camera_id, None)
+            else:
+                switch = Switch(armed=armed, since=time.time(), user=user, before=before)
+                self._switch(camera_id, switch)
             action = {True: "armed", False: "disarmed", None: "returned to its hours"}[armed]
             self._store.record(user, action, camera_id)
 
     def disarm(self, camera_id: str, user: str | None = None) -> None:
         self.arm(camera_id, False, user)
+
+    def undo_disarming(self, camera_id: str, user: str | None = None) -> None:
+        """Back to what held before: the hours, an arming by hand, or an earlier disarming."""
+        with self._store.database.changing():
+            if (switch := self.switch_of(camera_id)) and not switch.armed:
+                self._switch(camera_id, switch.before)
+                self._store.record(user, "undid the disarming", camera_id)
+
+    def pass_on(self, old_id: str, new_id: str) -> None:
+        """Gives a renamed camera its switch and its snooze."""
+        with self._store.database.changing():
+            self._switch(new_id, self.switch_of(old_id))
+            if snooze := self._standing.snoozes.get(old_id):
+                self._change(snoozes=self._standing.snoozes | {new_id: snooze})
 
     def snooze(self, camera_id: str, seconds: float, user: str | None = None) -> None:
         """For a day at most. 0 ends a snooze."""
@@ -119,12 +139,16 @@ class Controls:
             self._store.alarms.end_snoozes()
 
     def authorise(self, plan: FlightPlan, user: str | None = None) -> Flight:
+        """The same plan a second time gives the same flight, so that one revoking ends it."""
         flight = Flight(**plan.model_dump(), id=f"flight-{secrets.token_hex(4)}", user=user)
         span = f"{utc_text(plan.start.timestamp())} to {utc_text(plan.end.timestamp())}"
         area = (
             f"within {plan.radius:g} m of {plan.latitude}, {plan.longitude}" if plan.radius else ""
         )
         with self._store.database.changing():
+            for other in self._standing.flights:
+                if other.model_dump(exclude={"id", "user"}) == plan.model_dump():
+                    return other
             self._change(flights=(*self.flights(time.time()), flight))
             detail = f"{plan.name}, {span}, {area or 'anywhere'}"
             self._store.record(user, "authorised a flight", flight.id, detail)
@@ -138,6 +162,10 @@ class Controls:
                 self._change(flights=tuple(flights.values()))
                 self._store.record(user, "revoked a flight", flight_id, revoked.name)
         return revoked is not None
+
+    def _switch(self, camera_id: str, switch: Switch | None) -> None:
+        others = {k: x for k, x in self._standing.switches.items() if k != camera_id}
+        self._change(switches=others | ({camera_id: switch} if switch else {}))
 
     def _change(self, **changes: object) -> None:
         self._standing = self._standing.model_copy(update=changes)

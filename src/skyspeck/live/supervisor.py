@@ -19,11 +19,13 @@ from skyspeck.live.incidents import IncidentService, abandoned_end
 from skyspeck.live.memory import give_back
 from skyspeck.live.notifying.troubles import Trouble, camera_troubles, outlet_troubles
 from skyspeck.live.outlets import Outlet, outlets_of
+from skyspeck.live.renaming import follow_renames
 from skyspeck.live.reports.site import SiteFacts
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.database import lock_folder
 from skyspeck.live.storage.store import Store
 from skyspeck.live.worker import Worker, cause_of
+from skyspeck.live.zones import HIDE_EVERYTHING, hide_everything
 from skyspeck.outputs.publishers.events import Event, degradation, new_event, unix_time
 from skyspeck.outputs.publishers.present import CameraState, CameraStates
 from skyspeck.outputs.publishers.standing import Standing
@@ -110,7 +112,7 @@ class Supervisor:
             problems.append(f"Clips are not being finished: {self.archive.fault}")
         if self.incidents.fault:
             problems.append(f"Alerts are not being joined into incidents: {self.incidents.fault}")
-        problems += [self.incidents.traffic.fault, self.site.adsb_problem]
+        problems += [self.incidents.traffic.fault, self.site.adsb_problem, self.site.link_problem]
         for dispatcher in self.dispatchers:
             if problem := dispatcher.problem:
                 problems.append(f"{dispatcher.name}: {problem}; {dispatcher.waiting} waiting")
@@ -118,6 +120,8 @@ class Supervisor:
             reasons = (reason for reason in camera.degraded if reason != "disk_full")
             problems += [f"{camera.name}: {degradation(reason)}" for reason in reasons]
             problems.append(camera.head.problem if camera.head else None)
+            if hide_everything([*camera.config.ignore, *camera.coverage.drawn_zones]):
+                problems.append(f"{camera.name}: {HIDE_EVERYTHING}")
         for worker in self._workers():
             if worker.unanswered_s > HUNG_AFTER_S:
                 problems.append(f"{worker.name}: its thread does not answer")
@@ -131,7 +135,7 @@ class Supervisor:
             if not self._is_running:
                 raise InputError("the site is not running")
             try:
-                site = self._reread()
+                site = self._on_present_socket(self._reread())
                 cameras, outlets = self._cameras_of(site), self._outlets_of(site)
             except Exception as error:  # Whatever it is, people must know that nothing changed.
                 cause = str(error) or repr(error)
@@ -141,9 +145,6 @@ class Supervisor:
                 log.warning("%s", self._refusal)
                 raise InputError(cause) from None
             self._refusal = None
-            sockets = (x.console.model_dump(include=CONSOLE_SOCKET) for x in (site, self.site))
-            if next(sockets) != next(sockets):
-                log.warning("The console's address and certificate change at the next start.")
             self.site, self.incidents.site, self.archive.config = site, site, site.clips
             for follow in self.after_reload:
                 follow()
@@ -167,6 +168,13 @@ class Supervisor:
         _join(self.dispatchers, DISPATCHERS_STOP_S)
         self._folder_lock.close()
 
+    def _on_present_socket(self, site: Site) -> Site:
+        """The console stays where it listens, and links must go on leading there."""
+        socket = {key: getattr(self.site.console, key) for key in CONSOLE_SOCKET}
+        if (console := site.console.model_copy(update=socket)) != site.console:
+            log.warning("The console's address and certificate change at the next start.")
+        return site.model_copy(update={"console": console})
+
     def _services(self) -> list[Worker]:
         return [self.archive, self.incidents, self.incidents.traffic, *self.dispatchers]
 
@@ -189,6 +197,7 @@ class Supervisor:
     def _cameras_of(self, site: Site) -> dict[str, Camera]:
         """Those that run already with the same settings, and new ones for the rest."""
         cameras = {}
+        follow_renames(site, self.store, self.controls)
         for config in with_learnt_classifier(site, self.store.folder).camera:
             camera = self.cameras.get(config.id)
             if not (camera and camera.serves(config) and site.device == self.site.device):

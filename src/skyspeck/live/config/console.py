@@ -1,10 +1,12 @@
 """A site file's `[console]` table."""
 
 import re
+import socket
 from collections import Counter
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, ip_address
 from typing import Annotated, Literal, Self, TypeAlias
 
+import psutil
 from pydantic import (
     BeforeValidator,
     Field,
@@ -19,6 +21,7 @@ from skyspeck.live.config.coordinates import Latitude, Longitude
 from skyspeck.live.config.values import Section
 
 DEFAULT_PORT = 8470
+LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
 TOKEN_USER = "token"
 """Stands in the audit log for whoever used the site's token."""
 ARGON2_HASH = r"\$argon2(id|i|d)\$v=\d+\$m=\d+,t=\d+,p=\d+\$[\w+/]{11,}\$[\w+/]{16,}"
@@ -94,6 +97,20 @@ class ConsoleConfig(Section):
             if count > 1:
                 raise ValueError(f"user.name: {name!r} is taken; each user needs their own")
         return self
+
+    @property
+    def reachable_address(self) -> str:
+        """As a URL has it. Of a console on all addresses, that of the first network card."""
+        address = self.listen
+        if address.is_unspecified:
+            family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
+            is_up = {name for name, card in psutil.net_if_stats().items() if card.isup}
+            cards = (card for name, card in psutil.net_if_addrs().items() if name in is_up)
+            own = (ip_address(x.address) for card in cards for x in card if x.family == family)
+            address = next((x for x in own if not (x.is_loopback or x.is_link_local)), address)
+        if address.is_unspecified:
+            return "localhost"
+        return f"[{address}]" if address.version == 6 else str(address)
 
     @property
     def is_open(self) -> bool:

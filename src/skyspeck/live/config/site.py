@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -15,7 +16,7 @@ from pydantic import (
 from skyspeck.core.settings import Device
 from skyspeck.live.config import values
 from skyspeck.live.config.camera import CameraConfig
-from skyspeck.live.config.console import ConsoleConfig
+from skyspeck.live.config.console import LOOPBACK_NAMES, ConsoleConfig
 from skyspeck.live.config.coordinates import stray_camera
 from skyspeck.live.config.notify import NotifyConfig
 from skyspeck.live.config.publishers import MqttConfig, SapientConfig, TakConfig, WebhookConfig
@@ -69,10 +70,20 @@ class Site(Section):
         console = self.console
         if self.console_url or not console.port:
             return self.console_url
-        host = f"[{console.listen}]" if console.listen.version == 6 else str(console.listen)
-        host = next(iter(console.hosts), "localhost" if console.listen.is_unspecified else host)
+        host = next(iter(console.hosts), None) or console.reachable_address
         port = "" if re.search(r":\d+$", host) else f":{console.port}"
         return f"{'https' if console.certificate else 'http'}://{host}{port}/"
+
+    @property
+    def linked_host(self) -> str | None:
+        return urlsplit(self.console_url or "").hostname
+
+    @property
+    def link_problem(self) -> str | None:
+        """Why the links in messages lead nowhere."""
+        if self.console.is_open and self.linked_host not in (None, *LOOPBACK_NAMES):
+            return "console_url: the console refuses that address until it has a token or a user"
+        return None
 
     @property
     def places(self) -> dict[str, Position]:

@@ -105,8 +105,9 @@ class Access:
         self._set_session(key, Session(_fingerprint(user), time.time()))
         return key
 
-    def sign_out(self, cookies: Mapping[str, str]) -> None:
+    def sign_out(self, cookies: Mapping[str, str], name: str | None, address: str) -> None:
         self._set_session(cookies.get(self.cookie_name, ""), None)
+        self._store.record(name, "signed out", detail=f"from {address}")
 
     def end_orphaned_sessions(self) -> None:
         """For good, so that putting a user's table back does not sign their old devices in."""

@@ -85,7 +85,7 @@ def console_app(supervisor: Supervisor) -> ASGIApp:
         who = partial(access.user_of, request.headers.get("authorization", ""), request.cookies)
         return StreamingResponse(_statuses(supervisor, who), media_type="text/event-stream")
 
-    return Guard(app, access)
+    return Guard(app, access, lambda: supervisor.site.linked_host)
 
 
 async def _statuses(supervisor: Supervisor, who: Callable[[], User | None]) -> AsyncIterator[str]:

@@ -14,6 +14,7 @@ from skyspeck.live.console.pictures import Pictures
 from skyspeck.live.console.status import camera_status
 from skyspeck.live.controls import LONGEST_SNOOZE_S
 from skyspeck.live.supervisor import Supervisor
+from skyspeck.live.zones import HIDE_EVERYTHING, has_area, hide_everything
 
 
 class Drawing(Section):
@@ -63,11 +64,16 @@ def camera_routes(supervisor: Supervisor) -> APIRouter:
     @routes.put("/{camera_id}/zones", status_code=204)
     def put_zones(camera_id: str, drawing: Drawing, user: ByAdministrator) -> None:
         """Replaces the drawn ignore zones. Those of the site file stay."""
-        coverage = camera_of(camera_id).coverage
+        camera = camera_of(camera_id)
+        coverage = camera.coverage
+        if drawing.zones and hide_everything([*camera.config.ignore, *drawing.zones]):
+            raise HTTPException(422, f"body.zones: {HIDE_EVERYTHING}; disarm the camera instead")
         with drawing_zones:
             present = [[tuple(corner) for corner in zone] for zone in coverage.drawn_zones]
             if drawing.replaces not in (None, present):
                 raise HTTPException(409, "someone else has changed the zones meanwhile")
+            if not all(has_area(zone) or zone in present for zone in drawing.zones):
+                raise HTTPException(422, "body.zones: a zone's corners all lie in one line")
             coverage.draw_zones(drawing.zones)
         detail = f"from {len(present)} to {len(drawing.zones)}"
         store.record(user, "changed the zones", camera_id, detail)
@@ -82,6 +88,11 @@ def camera_routes(supervisor: Supervisor) -> APIRouter:
     def put_armed(camera_id: str, arming: Arming, user: ByGuard) -> None:
         """With null, the site file's hours decide again."""
         supervisor.controls.arm(camera_of(camera_id).config.id, arming.armed, user)
+
+    @routes.delete("/{camera_id}/disarming", status_code=204)
+    def undo_disarming(camera_id: str, user: ByGuard) -> None:
+        """Restores what held before the camera was last disarmed."""
+        supervisor.controls.undo_disarming(camera_of(camera_id).config.id, user)
 
     @routes.put("/{camera_id}/snooze", status_code=204)
     def put_snooze(camera_id: str, snoozing: Snoozing, user: ByGuard) -> None:

@@ -1,5 +1,6 @@
 """Decides who may use the console, before any route sees the request."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -9,10 +10,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from skyspeck.live.config.console import ConsoleConfig
+from skyspeck.live.config.console import LOOPBACK_NAMES, ConsoleConfig
 from skyspeck.live.console.access import Access
 
-LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
 OPEN_PATHS = {"/", "/healthz", "/api/sign-in"}
 LARGEST_BODY_BYTES = 250_000
 POLICY = "default-src 'self'; base-uri 'none'; frame-ancestors 'none'; img-src 'self' data:"
@@ -27,8 +27,8 @@ HEADERS = {
 class Guard:
     """Routes find who is asking in `request.user`, and from where in `request.client`."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def __init__(self, app: ASGIApp, access: Access, linked_host: Callable[[], str | None]) -> None:
+        self._app, self._access, self._linked_host = app, access, linked_host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -52,7 +52,9 @@ class Guard:
     def _refusal(self, request: Request) -> tuple[int, str] | None:
         headers, path, config = request.headers, request.scope["path"], self._access.config
         host, own_address = headers.get("host", ""), request.scope["server"][0]
-        listed = (_host_name(name) or name for name in config.hosts)
+        listed = [_host_name(name) or name for name in config.hosts]
+        if not config.is_open and (linked := self._linked_host()):
+            listed.append(linked)
         # A hostile page can have its own name resolve to this machine, but cannot change the name.
         if _host_name(host) not in {*LOOPBACK_NAMES, *listed, own_address}:
             return 403, "this host name is not listed in console.hosts"

@@ -5,9 +5,10 @@ import tempfile
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, HTTPException, Query
 from fastapi.responses import FileResponse, StreamingResponse
@@ -17,7 +18,7 @@ from starlette.background import BackgroundTask
 from skyspeck.live.config.values import Section
 from skyspeck.live.console.parameters import ByGuard, Limit, Moment, Number
 from skyspeck.live.reports.evidence import EXPORTED, write_evidence
-from skyspeck.live.reports.period import LONGEST_PERIOD_DAYS, Period
+from skyspeck.live.reports.period import LONGEST_PERIOD_DAYS, Period, span_of
 from skyspeck.live.reports.site import SiteFacts
 from skyspeck.live.storage.descriptions import Descriptions
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, Incident, Mark, Search
@@ -52,6 +53,8 @@ class Filter:
     acknowledged: bool | None = None
     waiting: bool | None = None
     held: bool | None = None
+    open: bool | None = None
+    in_view_since: Moment | None = None
 
 
 def incident_routes(supervisor: Supervisor) -> APIRouter:
@@ -65,12 +68,14 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
 
     def search_of(asked: Annotated[Filter, Depends()]) -> Search:
         site = SiteFacts.of(supervisor.site)
-        since, until = (x and utc_text(site.unix_time(x)) for x in (asked.since, asked.until))
-        if since and until and since >= until:
-            raise HTTPException(422, "query.until: must be later than since")
+        moments = {key: getattr(asked, key) for key in ("since", "in_view_since", "until")}
+        resolved: dict[str, Any] = {k: utc_text(site.unix_time(x)) for k, x in moments.items() if x}
+        if "until" in resolved and any(
+            x >= resolved["until"] for key, x in resolved.items() if key != "until"
+        ):
+            raise HTTPException(422, "query.until: must be later than the start")
         ids = {camera.name: camera.id for camera in supervisor.site.camera}
-        camera = ids.get(asked.camera or "", asked.camera)
-        resolved: dict[str, Any] = {"since": since, "until": until, "camera": camera}
+        resolved["camera"] = ids.get(asked.camera or "", asked.camera)
         return Search(**vars(asked) | resolved)
 
     searched = Annotated[Search, Depends(search_of)]
@@ -86,8 +91,8 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
         return [describe.brief(x) for x in store.incidents.search(search, limit, before, after)]
 
     @routes.get("/incidents/count")
-    def count_incidents(search: searched) -> dict[str, int]:
-        return {"count": store.incidents.count(search)}
+    def count_incidents(search: searched, through: Number | None = None) -> dict[str, int]:
+        return {"count": store.incidents.count(replace(search, through=through))}
 
     @routes.get("/incidents/timeline")
     def get_timeline(
@@ -166,15 +171,16 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
 
     @routes.get("/report", response_class=FileResponse)
     def get_report(
-        since: Moment, until: Moment, format: Literal["html", "csv"] = "html"
+        search: searched, timezone: ZoneInfo | None = None, format: Literal["html", "csv"] = "html"
     ) -> FileResponse:
+        """On all that the filter finds. `timezone` serves if the site names none."""
         site = SiteFacts.of(supervisor.site)
-        start, end = site.unix_time(since), site.unix_time(until)
+        start, end = span_of(store, search)
         if not 0 < end - start <= LONGEST_PERIOD_DAYS * 86400:
-            raise HTTPException(
-                422, f"query.until: must be later than since, by {LONGEST_PERIOD_DAYS} days at most"
-            )
-        period = Period(store, site, start, end)
+            limit = f"by {LONGEST_PERIOD_DAYS} days at most"
+            raise HTTPException(422, f"query.until: must be later than the start, {limit}")
+        names = {camera.id: camera.name for camera in supervisor.site.camera}
+        period = Period(store, site._replace(zone=site.zone or timezone), start, end, search, names)
         write = period.write_csv if format == "csv" else period.write_html
         return _download(f"{period.file_stem}.{format}", write)
 

@@ -28,9 +28,8 @@ def session_routes(access: Access) -> APIRouter:
     @routes.post("/sign-in", status_code=204)
     def sign_in(credentials: Credentials, request: Request, response: Response) -> None:
         """Trades a name and a password for a cookie."""
-        address = request.client.host if request.client else ""
         try:
-            key = access.sign_in(credentials.name, credentials.password, address)
+            key = access.sign_in(credentials.name, credentials.password, _address_of(request))
         except TooManyAttemptsError:
             detail = f"too many attempts; try again in {ATTEMPTS_SPAN_S // 60} minutes"
             raise HTTPException(429, detail, {"Retry-After": str(ATTEMPTS_SPAN_S)}) from None
@@ -46,12 +45,16 @@ def session_routes(access: Access) -> APIRouter:
 
     @routes.delete("/session", status_code=204)
     def sign_out(request: Request, response: Response) -> None:
-        access.sign_out(request.cookies)
+        access.sign_out(request.cookies, request.user.name, _address_of(request))
         response.delete_cookie(access.cookie_name)
         if token := access.config.token:
             response.delete_cookie(token_cookie(token)[0])
 
     return routes
+
+
+def _address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
 
 
 def _set_cookie(request: Request, response: Response, name: str, value: str) -> None:

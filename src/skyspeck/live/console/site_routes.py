@@ -58,6 +58,13 @@ def site_routes(supervisor: Supervisor) -> APIRouter:
         _: ByAdministrator, before: Number = LARGEST_NUMBER, limit: Limit = 50
     ) -> list[dict[str, Any]]:
         """Who did what, the newest first."""
-        return [entry._asdict() for entry in store.audit(limit, before)]
+        entries = store.audit(limit, before)
+        return [x._asdict() | {"incident": outline_of(x.subject)} for x in entries]
+
+    def outline_of(subject: str | None) -> dict[str, Any] | None:
+        if not (incident := store.incidents.get(subject or "")):
+            return None
+        told = {key: getattr(incident, key) for key in ("id", "time", "label", "certainty")}
+        return told | {"camera_ids": incident.camera_ids.split()}
 
     return routes

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import get_args
@@ -11,7 +12,7 @@ import numpy as np
 
 from skyspeck.live.reports.site import COMPASS, SiteFacts, compass_point, csv_bytes, duration
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, Incident, Mark, Search
-from skyspeck.live.storage.sight import camera_seconds, downtime, overlap, watched
+from skyspeck.live.storage.sight import Span, camera_seconds, downtime, overlap, watched
 from skyspeck.live.storage.store import ROWS_AT_A_TIME, Store
 from skyspeck.outputs.publishers.events import unix_time, utc_text
 from skyspeck.outputs.reports.page import write_page
@@ -21,11 +22,36 @@ LONGEST_PERIOD_DAYS = 3660
 CERTAINTIES = "identified", "possible", "withdrawn"
 
 
-class Period:
-    """From `start` up to `end`, which are Unix times."""
+def span_of(store: Store, search: Search) -> Span:
+    """A search with no start reaches back to the first thing stored, and one with no end to now."""
+    end = unix_time(search.until) if search.until else time.time()
+    if since := search.since or search.in_view_since:
+        return unix_time(since), end
+    firsts = [unix_time(x.time) for x in store.incidents.search(Search(), 1, after=0)]
+    firsts += [span.start for span in store.uptime()]
+    start = min((x for x in firsts if x < end), default=end - 86400)
+    return max(start, end - LONGEST_PERIOD_DAYS * 86400), end
 
-    def __init__(self, store: Store, site: SiteFacts, start: float, end: float) -> None:
+
+class Period:
+    """From `start` up to `end`, which are Unix times.
+
+    It counts the incidents that `search` finds, or else all that began in that time.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        site: SiteFacts,
+        start: float,
+        end: float,
+        search: Search | None = None,
+        camera_names: Mapping[str, str] | None = None,
+    ) -> None:
         self.site, self.start, self.end = site, start, end
+        search = search or Search(since=utc_text(start), until=utc_text(end))
+        camera = (camera_names or {}).get(search.camera or "", search.camera)
+        self.filters = _filters_of(replace(search, camera=camera))
         first, last = site.local(start).date(), site.local(end - 0.001).date()
         self.file_stem = f"skyspeck-report-{first}-to-{last}"
         rows = {
@@ -39,7 +65,7 @@ class Period:
         """For each way of dividing the incidents and each of its rows, a count by certainty."""
         self.acknowledged = self.waiting = self.silenced = 0
         waits = []
-        for incident in _incidents(store, Search(since=utc_text(start), until=utc_text(end))):
+        for incident in _incidents(store, search):
             self._count(incident)
             # One that woke nobody may be acknowledged days later, which is no slow response.
             if incident.acknowledged and incident.certainty and not incident.silenced:
@@ -66,7 +92,10 @@ class Period:
         path.write_bytes(csv_bytes([("section", "item", "measure", "value"), *self._rows()]))
 
     def _count(self, incident: Incident) -> None:
-        local, azimuth = self.site.local(incident.time), incident.azimuth
+        local = self.site.local(max(unix_time(incident.time), self.start))
+        azimuth, found = incident.azimuth, incident.certainty or "withdrawn"
+        # A person's mark goes before what Skyspeck found, except where the two are compared.
+        settled = {None: found, "drone": "identified"}.get(incident.mark, "withdrawn")
         for by, row in (
             ("total", "all"),
             ("day", str(local.date())),
@@ -74,7 +103,7 @@ class Period:
             ("direction", "no bearing" if azimuth is None else compass_point(azimuth)),
             ("mark", incident.mark or "not marked"),
         ):
-            self.counts[by].setdefault(row, Counter())[incident.certainty or "withdrawn"] += 1
+            self.counts[by].setdefault(row, Counter())[found if by == "mark" else settled] += 1
         self.acknowledged += bool(incident.acknowledged)
         self.waiting += incident.is_waiting
         self.silenced += bool(incident.silenced)
@@ -83,6 +112,7 @@ class Period:
         yield "report", "all", "version", REPORT_VERSION
         for name, when in (("since", self.start), ("until", self.end)):
             yield "report", "all", name, self.site.local(when).isoformat(timespec="seconds")
+        yield from (("filter", "all", key, value) for key, value in self.filters.items())
         for by, rows in self.counts.items():
             for row, counts in rows.items():
                 yield from ((by, row, certainty, counts[certainty]) for certainty in CERTAINTIES)
@@ -95,6 +125,12 @@ class Period:
         for camera, spent in self.cameras.items():
             for state in ("seeing", "blind", "offline"):
                 yield "camera", camera, f"seconds {state}", spent[state]
+
+
+def _filters_of(search: Search) -> dict[str, str]:
+    keys = "camera", "certainty", "mark", "acknowledged", "waiting", "held", "open"
+    given = {key: value for key in keys if (value := getattr(search, key)) is not None}
+    return {key: {True: "yes", False: "no"}.get(value, value) for key, value in given.items()}
 
 
 def _incidents(store: Store, search: Search) -> Iterator[Incident]:

@@ -78,12 +78,18 @@ class Search:
     waiting: bool | None = None
     open: bool | None = None
     held: bool | None = None
+    in_view_since: str | None = None
+    """Unlike `since`, it also finds those that began before, and had not yet ended."""
+    through: int | None = None
+    """The highest number."""
 
     def as_sql(self) -> tuple[str, list[object]]:
         """A condition and its values."""
         compared = {
             "time >= ?": self.since,
             "time < ?": self.until,
+            "(ended IS NULL OR ended >= ?)": self.in_view_since,
+            "number <= ?": self.through,
             "instr(camera_ids, ?)": self.camera and f" {self.camera} ",
             "ifnull(certainty, 'withdrawn') = ?": self.certainty,
             "ifnull(mark, 'none') = ?": self.mark,

@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -216,10 +217,9 @@ class Store:
         seen: int = LARGEST_NUMBER,
     ) -> None:
         """Every incident that `search` finds, up to the one with this number."""
-        test, values = (search or Search()).as_sql()
-        query = f"""SELECT id FROM all_incidents
-            WHERE {test} AND acknowledged IS NULL AND number <= ?"""
-        self.acknowledge_many([x for (x,) in self._rows(query, *values, number)], user, seen)
+        test, values = replace(search or Search(), through=number).as_sql()
+        query = f"SELECT id FROM all_incidents WHERE {test} AND acknowledged IS NULL"
+        self.acknowledge_many([x for (x,) in self._rows(query, *values)], user, seen)
 
     def judge(self, alert_id: str, verdict: Verdict | None, user: str | None = None) -> None:
         """Marks one alert, and acknowledges its incident."""

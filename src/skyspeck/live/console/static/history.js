@@ -2,36 +2,48 @@
 
 import { asOfNow } from "./incident-list.js";
 import { IncidentRows } from "./incident-rows.js";
-import { act, address, api, element, fill, find, go, setTone } from "./page.js";
+import { act, address, api, element, fill, find, go, setTone, toast } from "./page.js";
+import { ask } from "./question.js";
 import { drawTimeline } from "./timeline.js";
-import { counted, localText, timeOf } from "./wording.js";
+import { counted, localText, timeOf, zoneId } from "./wording.js";
 
 const PAGE = 50;
 const DAY_MS = 86400000;
 const FIRST_PAGE = { before: "", after: "" };
-const fields = [...find("#filter").elements];
+const form = find("#filter");
+const KEYS = [...form.elements].map(({ name }) => name).filter((name) => !name.endsWith("-time"));
 const rows = new IncidentRows(find("#results"));
 let shownQuery = null;
+let shownFilter = null;
 let found = [];
 let requests = 0;
 let now = Date.now();
 
-const isTime = (field) => field.type === "datetime-local";
 const queryOf = (keys) => new URLSearchParams(Object.entries(keys).filter(([, value]) => value));
-const filter = () => Object.fromEntries(fields.map(({ name }) => [name, address()[name] ?? ""]));
+const filter = () => Object.fromEntries(KEYS.map((key) => [key, address()[key] ?? ""]));
 const search = (changes) => go({ ...changes, ...FIRST_PAGE });
 const iso = (time) => new Date(time).toISOString();
+const dayAfter = (day, days = 1) => iso(Date.parse(day) + days * DAY_MS).slice(0, 10);
+/** A drone that came before the period and stayed into it belongs to it. */
+const asked = ({ since, ...keys }) => ({ in_view_since: since, ...keys });
 
-find("#filter").onchange = ({ target }) => {
-  if (isTime(target) && target.value && target.value < "1971") return; // The year is half typed.
-  search({ [target.name]: isTime(target) && target.value ? timeOf(target.value) : target.value });
+form.onchange = ({ target }) => {
+  const key = target.name.replace("-time", "");
+  const [field, clock] = [form.elements[key], form.elements[`${key}-time`]];
+  if (!clock) return search({ [key]: field.value });
+  if (clock.value && !field.value && target === clock) field.value = localText(now).slice(0, 10);
+  if (!field.value) return search({ [key]: "" });
+  if (field.value < "1971" || field.value.length > 10) return; // The year is half typed, or overtyped.
+  // A day without a time counts whole.
+  const day = key === "until" && !clock.value ? dayAfter(field.value) : field.value;
+  search({ [key]: timeOf(`${day}T${clock.value || "00:00"}`) });
 };
-find("#clear-filter").onclick = () => search(Object.fromEntries(fields.map(({ name }) => [name, ""])));
+find("#clear-filter").onclick = () => search(Object.fromEntries(KEYS.map((key) => [key, ""])));
 find("#last-month").onclick = () => search({ since: iso(now - 30 * DAY_MS), until: "" });
+// The night that ended this morning, or that is ending now.
 find("#last-night").onclick = () => {
-  const evening = localText(now - 0.75 * DAY_MS).slice(0, 10);
-  const morning = iso(Date.parse(evening) + DAY_MS).slice(0, 10);
-  search({ since: timeOf(`${evening}T18:00`), until: timeOf(`${morning}T08:00`) });
+  const today = localText(now).slice(0, 10);
+  search({ since: timeOf(`${dayAfter(today, -1)}T18:00`), until: timeOf(`${today}T08:00`) });
 };
 find("#newest").onclick = () => go(FIRST_PAGE);
 find("#newer").onclick = () => go({ before: "", after: String(rows.shown[0].number) });
@@ -61,45 +73,68 @@ export async function refreshHistory() {
   const query = queryOf({ ...keys, before, after }).toString();
   const isNew = query !== shownQuery;
   if (isNew) showFilter(keys);
-  const ask = (route, more) => api(`incidents${route}?${queryOf({ ...keys, ...more })}`);
+  linkReports(keys);
+  const get = (route, more) => api(`incidents${route}?${queryOf({ ...asked(keys), ...more })}`);
   try {
     const [page, [newest], [oldest], { count }] = await Promise.all([
-      ask("", { before, after, limit: PAGE }),
-      ask("", { limit: 1 }),
-      ask("", { limit: 1, after: "0" }),
-      ask("/count"),
+      get("", { before, after, limit: PAGE }),
+      get("", { limit: 1 }),
+      get("", { limit: 1, after: "0" }),
+      get("/count"),
     ]);
     if (request !== requests) return;
-    shownQuery = query;
+    const isOtherPage = isNew && shownQuery !== null && JSON.stringify(keys) === shownFilter;
+    [shownQuery, shownFilter] = [query, JSON.stringify(keys)];
     found = page;
     rows.show(found.map(asOfNow), isNew);
     if (isNew) choose(false);
+    if (isOtherPage) find("#found").parentElement.scrollIntoView();
     showFound(counted(count, "incident"));
     showPager(page, newest, oldest);
-    const limits = () => ({ through: newest.number, seen: Math.max(newest.alarm, rows.seen) });
-    Object.assign(find("#acknowledge-found"), {
-      disabled: !newest,
-      onclick: () => act(`incidents/acknowledge?${queryOf({ ...keys, ...limits() })}`, "POST"),
-    });
+    Object.assign(find("#acknowledge-found"), { disabled: !newest, onclick: () => acknowledgeFound(keys, newest) });
     const until = keys.until ? Date.parse(keys.until) : now;
     const since = keys.since ? Date.parse(keys.since) : until - DAY_MS;
-    linkReports(keys.since ? since : until - 30 * DAY_MS, until);
-    await drawTimeline(since, until, (more) => ask("/timeline", more), search);
+    await drawTimeline(since, until, (more) => get("/timeline", more), search);
   } catch (error) {
     if (error.status !== 422) throw error;
     found = [];
     rows.show(found, true);
     showPager([]);
     find("#acknowledge-found").disabled = true;
-    showFound(`This filter cannot be used: ${error.message.replace("query.", "")}`, "warn");
+    showFound(`This filter cannot be used: ${error.message}`, "warn");
+  }
+}
+
+/** Only those that have ended and that the search had found, so that no drone in the air is silenced unseen. */
+async function acknowledgeFound(keys, newest) {
+  const through = rows.heldBack ? rows.shown[0]?.number : newest.number;
+  const seen = Math.max(rows.heldBack ? 0 : newest.alarm, rows.seen);
+  const query = (open) => queryOf({ ...asked(keys), acknowledged: keys.acknowledged || "false", open });
+  try {
+    const [past, live] = await Promise.all([api(`incidents/count?${query("false")}&through=${through ?? 0}`), api(`incidents/count?${query("true")}`)]);
+    const count = keys.acknowledged === "true" ? 0 : past.count;
+    const left = live.count && keys.acknowledged !== "true" ? ` This leaves ${counted(live.count, "incident")} still in view, to be acknowledged in the list.` : "";
+    if (!count) return ask("No past incident needs it", left, {});
+    ask(`Acknowledge ${counted(count, "past incident")}?`, `It cannot be undone.${left}`, {
+      Acknowledge: () => act(`incidents/acknowledge?${query("false")}&through=${through}&seen=${seen}`, "POST"),
+    });
+  } catch (error) {
+    toast(`Not saved: ${error.message}`);
   }
 }
 
 function showFilter(keys) {
-  for (const field of fields.filter((each) => each !== document.activeElement || !isTime(each))) {
-    const value = keys[field.name];
-    field.value = isTime(field) ? (Date.parse(value) ? localText(value) : "") : value;
+  for (const [key, value] of Object.entries(keys)) {
+    const [field, clock] = [form.elements[key], form.elements[`${key}-time`]];
+    if (!clock) field.value = value;
+    else if (![field, clock].includes(document.activeElement)) [field.value, clock.value] = dayAndTime(key, value);
   }
+}
+
+/** Midnight is shown as a whole day: the one that it begins, or for `until` the one that it ends. */
+function dayAndTime(key, value) {
+  const [day, time] = Date.parse(value) ? localText(value).split("T") : ["", ""];
+  return time === "00:00" ? [key === "until" ? dayAfter(day, -1) : day, ""] : [day, time];
 }
 
 function showFound(text, tone) {
@@ -114,9 +149,9 @@ function showPager(page, newest, oldest) {
   find("#oldest").disabled = page.at(-1)?.id === oldest?.id;
 }
 
-function linkReports(since, until) {
+function linkReports(keys) {
   for (const format of ["html", "csv"]) {
-    find(`#report-${format}`).href = `api/report?${queryOf({ since: iso(since), until: iso(until), format })}`;
+    find(`#report-${format}`).href = `api/report?${queryOf({ ...asked(keys), timezone: zoneId(), format })}`;
   }
 }
 

@@ -19,7 +19,6 @@ dialog.onclose = () => {
   incident = null;
   dialog.dataset.incident = "";
 };
-// A mark is set and never toggled, so a double tap leaves it on.
 for (const button of dialog.querySelectorAll("[data-mark]")) {
   button.onclick = () => act(`incidents/${incident.id}/mark?seen=${incident.alarm}`, "PUT", { mark: button.dataset.mark || null });
 }

@@ -2,18 +2,27 @@
 
 import { IncidentRows } from "./incident-rows.js";
 import { act, api, find, go } from "./page.js";
+import { ask } from "./question.js";
+import { counted } from "./wording.js";
 
 const SHOWN = 30;
 const rows = new IncidentRows(find("#incidents"));
 let stored = [];
 let open = [];
 let requests = 0;
+let waitingCount = 0;
 
 find("#to-history").onclick = () => go({ view: "history" });
 find("#show-new").onclick = () => rows.show(undefined, true);
-// Up to the newest on the screen, so that none is acknowledged unseen.
-find("#acknowledge-all").onclick = () =>
-  act(`incidents/acknowledge?waiting=true&through=${rows.shown[0]?.number ?? 0}&seen=${rows.seen}`, "POST");
+find("#acknowledge-all").onclick = () => {
+  // Up to the newest on the screen, so that one which has only just come goes on sounding.
+  const path = `incidents/acknowledge?waiting=true&through=${rows.shown[0]?.number ?? 0}&seen=${rows.seen}`;
+  const unlisted = waitingCount - waitingIncidents().length;
+  if (unlisted <= 0 || stored.length < SHOWN) return act(path, "POST");
+  ask(`Acknowledge ${counted(waitingCount, "incident")}?`, `This list does not show ${unlisted} of them. It cannot be undone.`, {
+    Acknowledge: () => act(path, "POST"),
+  });
+};
 
 export const waitingIncidents = () => stored.filter((incident) => incident.waiting);
 
@@ -31,7 +40,7 @@ export async function refreshIncidents() {
 }
 
 export function showIncidentsNow({ incidents, unacknowledged }) {
-  open = incidents;
+  [open, waitingCount] = [incidents, unacknowledged];
   find("#acknowledge-all").disabled = !unacknowledged;
   show();
 }

@@ -91,7 +91,6 @@ function updateRow(row, incident) {
     all.map(([text, tone = ""]) => element("span", text, `pill ${tone}`)),
   );
   find(".open", row).onclick = () => go({ incident: id });
-  // It keeps its place, or the second half of a double tap would open the incident.
   find(".tick", row).disabled = Boolean(incident.acknowledged);
   find(".tick", row).onclick = () => act(`incidents/${id}/acknowledge?seen=${incident.alarm}`, "POST");
 }

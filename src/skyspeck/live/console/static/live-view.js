@@ -5,12 +5,14 @@ import { STALE_MS, api, element, find, fromTemplate, pause, setTone } from "./pa
 import { capitalised, compass } from "./wording.js";
 
 const FRAME_MS = 125;
+const CORNERS = ["bottom right", "bottom left", "top right", "top left"];
 
 export class LiveView {
   node = fromTemplate("live-view");
   isRetired = false;
   #camera;
   #trails = new Map();
+  #corner = CORNERS[0];
   #isOnScreen = false;
   #shownTime = null;
   #staleTimer;
@@ -74,12 +76,25 @@ export class LiveView {
     canvas.getContext("2d").drawImage(picture, 0, 0);
     const marks = view.tracks.map((track) => this.#mark(track, view.time));
     this.#trails = new Map(marks.map((mark) => [mark.track, mark.trail]));
-    drawMarks(find(".marks", this.node), marks);
-    const strip = find(".insets", this.node);
-    strip.replaceChildren(...insets);
-    strip.classList.toggle("left", marks.some(({ x, y }) => x > 0.5 && y > 0.5));
+    const drawn = drawMarks(find(".marks", this.node), marks);
+    this.#placeInsets(insets, drawn);
     if (view.time !== this.#shownTime) this.#markFresh();
     this.#shownTime = view.time;
+  }
+
+  /** In a corner where they cover no ring or caption, and the same one while it serves. If none does, there are fewer. */
+  #placeInsets(insets, drawn) {
+    const strip = find(".insets", this.node);
+    const covers = ({ offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height }) =>
+      drawn.some(({ left, top, right, bottom }) => left < x + width && x < right && top < y + height && y < bottom);
+    for (let count = insets.length; count > 0; count--) {
+      strip.replaceChildren(...insets.slice(0, count));
+      for (const corner of new Set([this.#corner, ...CORNERS])) {
+        strip.dataset.corner = this.#corner = corner;
+        if (![...strip.children].some(covers)) return;
+      }
+    }
+    strip.replaceChildren();
   }
 
   /** Whatever keeps the next picture away, the old one must not pass for live. */

@@ -8,6 +8,7 @@ import { refreshMap, showOnMap } from "./map.js";
 import { colours } from "./marks.js";
 import { showLost, showNotices } from "./notices.js";
 import { STALE_MS, address, api, find, go } from "./page.js";
+import "./presses.js";
 import { signIn } from "./sign-in.js";
 import { refreshAudit, showSite } from "./site.js";
 import { moment, zone, zoneName } from "./wording.js";
@@ -20,7 +21,7 @@ let status = null;
 let shownRevision = null;
 let listDueAt = Infinity;
 
-for (const tab of tabs) tab.onclick = () => go({ view: tab.dataset.view });
+for (const tab of tabs) tab.onclick = () => go({ view: tab.dataset.view, replay: "" });
 window.onhashchange = phone.onchange = () => {
   showView();
   if (status) refresh(status.revision);

@@ -1,7 +1,9 @@
 // The site from above. Leaflet takes a string for HTML, so every name is handed to it as a node.
 
+import { Labels } from "./map-labels.js";
 import { themeColour } from "./marks.js";
-import { address, api, element, find, go, toast } from "./page.js";
+import { address, api, element, find, go, setTone, toast } from "./page.js";
+import { shieldSpot } from "./presses.js";
 import { Replay } from "./replay.js";
 import { bearing, finding, silence, toneOf } from "./wording.js";
 
@@ -9,11 +11,14 @@ const METRES_A_DEGREE = 111320;
 const SHORTEST_WEDGE_M = 250;
 const BEYOND_THE_EDGE = 1.5;
 const HANDS_OFF_MS = 60000;
+const LEAST_SPEED_M_S = 1;
+const ARROW_PX = 30;
 let map = null;
 let touchedAt = -Infinity;
-let ground, fixed, moving;
+let ground, fixed, moving, labels;
 let groundKey, fixedKey, movingKey, fittedKey;
 let planBounds = [];
+let fixedLabels = [];
 let status = null;
 let replay = null;
 
@@ -34,13 +39,15 @@ export async function refreshMap() {
   if (incident || !id) {
     if (incident || replay) fittedKey = null;
     replay?.stop();
-    replay = incident ? new Replay(id, incident, (then) => drawIncidents([then])) : null;
+    replay = incident ? new Replay(id, incident, drawIncidents) : null;
   }
   find("#replay").hidden = !replay;
-  showOnMap(status);
+  if (status) showOnMap(status);
 }
 
 export function showOnMap(latest) {
+  const latestAlarm = ({ incidents }) => Math.max(0, ...incidents.filter((x) => x.waiting).map((x) => x.alarm));
+  if (status && latestAlarm(latest) > latestAlarm(status)) go({ replay: "" }); // The present comes first.
   status = latest;
   if (!map || find("#map-view").hidden) return;
   const cameras = status.cameras.filter((camera) => camera.position);
@@ -51,7 +58,10 @@ export function showOnMap(latest) {
   if (!corners.length) return;
   keepInView(corners, replay ? [] : status.incidents.filter((x) => x.position).map((x) => pointOf(x.position)));
   drawSite(cameras, wedgeM);
-  if (!replay) drawIncidents(status.incidents);
+  drawIncidents(replay ? replay.shown : status.incidents);
+  const isFlying = status.incidents.some((x) => x.certainty && !x.silenced);
+  find("#replay .end").textContent = isFlying ? "Back to the live drone" : "Back to live";
+  setTone(find("#replay .end"), isFlying && "alarm");
 }
 
 /** Follows drones off the edge, but not while a person has lately moved the map. */
@@ -77,6 +87,7 @@ function newMap() {
   made.attributionControl.setPrefix(false);
   L.control.scale({ imperial: false }).addTo(made);
   [ground, fixed, moving] = [0, 1, 2].map(() => L.layerGroup().addTo(made));
+  labels = new Labels(made);
   return made;
 }
 
@@ -108,61 +119,74 @@ function along({ lat, lng }, azimuth, metres) {
   return L.latLng(lat + degrees * Math.cos(angle), lng + (degrees * Math.sin(angle)) / Math.cos((lat * Math.PI) / 180));
 }
 
-function labelled(layer, text, tone = null, direction = "bottom") {
-  const label = element("span", text, tone === null ? "" : `named ${tone ?? ""}`);
-  const offset = direction === "bottom" ? [0, 6] : [0, -6];
-  return layer.bindTooltip(label, { permanent: true, direction, offset, opacity: 1 });
-}
-
 function drawSite(cameras, wedgeM) {
   const troubles = cameras.map((x) => (x.state !== "online" ? x.state : x.blind ? "cannot see" : x.moved ? "moved" : ""));
   const wedges = cameras.map((camera) => wedgeOf(camera, wedgeM));
   const key = JSON.stringify([cameras.map((x) => x.name), wedges, troubles, status.flights]);
   if (fixedKey === (fixedKey = key)) return;
   fixed.clearLayers();
+  fixedLabels = [];
   cameras.forEach((camera, place) => {
     const [trouble, wedge] = [troubles[place], wedges[place]];
     const color = colourOf(trouble ? "warn" : "good");
     const style = { color, weight: 1, opacity: 0.4, fillOpacity: trouble ? 0 : 0.06, interactive: false };
     fixed.addLayer(L.polygon(wedge, { ...style, dashArray: trouble && "4 6" }));
-    const dot = L.circleMarker(wedge[0], { color, radius: 5, fillOpacity: 1, interactive: false });
-    fixed.addLayer(labelled(dot, camera.name + (trouble && ` (${trouble})`)));
+    fixed.addLayer(L.circleMarker(wedge[0], { color, radius: 5, fillOpacity: 1, interactive: false }));
+    fixedLabels.push({ key: camera.id, at: wedge[0], text: camera.name + (trouble && ` (${trouble})`), className: "", radius: 6 });
   });
   for (const flight of status.flights.filter(({ radius }) => radius)) {
     const style = { color: colourOf("quiet"), weight: 1.5, dashArray: "6 6", fillOpacity: 0.05, interactive: false };
-    fixed.addLayer(labelled(L.circle(pointOf(flight), { ...style, radius: flight.radius }), `Authorised: ${flight.name}`));
+    fixed.addLayer(L.circle(pointOf(flight), { ...style, radius: flight.radius }));
+    fixedLabels.push({ key: flight.id, at: pointOf(flight), text: `Authorised: ${flight.name}`, className: "", radius: 0 });
   }
 }
 
 function drawIncidents(incidents) {
-  if (!fittedKey || movingKey === (movingKey = JSON.stringify([incidents, map.getBounds()]))) return;
+  if (!fittedKey || movingKey === (movingKey = JSON.stringify([incidents, map.getBounds(), fixedKey]))) return;
   moving.clearLayers();
-  for (const incident of incidents) {
-    const { id, position, trail, bearings } = incident;
+  const named = incidents.flatMap((incident) => {
     const tone = toneOf(incident);
     const style = { color: colourOf(tone), interactive: false };
     const name = [finding(incident), incident.call_sign ?? silence(incident)].filter(Boolean).join(" · ");
-    moving.addLayer(L.polyline(trail.map((point) => point.slice(1, 3)), { ...style, weight: 3, opacity: 0.7, className: "trail" }));
-    if (position) {
-      const dot = L.circleMarker(pointOf(position), { ...style, radius: 7, fillOpacity: 1, interactive: true, className: "drone" });
-      const height = position.altitude === null ? "" : `altitude ${Math.round(position.altitude)} m, `;
-      moving.addLayer(L.circle(pointOf(position), { ...style, radius: position.error, weight: 1, className: "error" }));
-      const offTheTrail = trail.at(-Math.min(trail.length, 10))?.[1] > position.latitude ? "bottom" : "top";
-      moving.addLayer(labelled(dot, `${name}\n${height}±${Math.ceil(position.error)} m`, tone, offTheTrail));
-      dot.on("mousedown click", () => go({ incident: id }));
-    }
-    for (const each of position ? [] : bearings) drawBearing(each, name, tone, style);
-  }
+    moving.addLayer(L.polyline(incident.trail.map((point) => point.slice(1, 3)), { ...style, weight: 3, opacity: 0.7, className: "trail" }));
+    const drawn = incident.position ? [drawDrone(incident, style)] : incident.bearings.flatMap((each) => drawBearing(each, style));
+    return drawn.map(({ text, ...label }, n) => ({ ...label, key: `${incident.id} ${n}`, text: `${name}\n${text}`, className: `named ${tone ?? ""}` }));
+  });
+  const lines = moving.getLayers().filter((layer) => layer instanceof L.Polyline);
+  labels.draw([...named, ...fixedLabels], lines.map((line) => line.getLatLngs()));
 }
 
-/** A line that runs off the map, since a bearing says nothing of the range. */
-function drawBearing(each, name, tone, style) {
+/** Returns what its label needs. */
+function drawDrone({ id, position }, style) {
+  const at = pointOf(position);
+  moving.addLayer(L.circle(at, { ...style, radius: position.error, weight: 1, className: "error" }));
+  if (position.course != null && position.speed >= LEAST_SPEED_M_S) drawArrow(at, position.course, style);
+  const dot = L.circleMarker(at, { ...style, radius: 7, fillOpacity: 1, interactive: true, className: "drone" }).addTo(moving);
+  // On the way down, since the dot may be drawn anew before the button comes up.
+  dot.on("mousedown click", ({ originalEvent }) => {
+    shieldSpot(originalEvent);
+    go({ incident: id });
+  });
+  const height = position.altitude === null ? "" : `altitude ${Math.round(position.altitude)} m, `;
+  return { at, text: `${height}±${Math.ceil(position.error)} m`, radius: 10 };
+}
+
+/** Of one length at any speed and zoom. */
+function drawArrow(from, course, style) {
+  const step = (point, azimuth, px) => point.add([px * Math.sin((azimuth * Math.PI) / 180), -px * Math.cos((azimuth * Math.PI) / 180)]);
+  const tip = step(map.project(from), course, ARROW_PX);
+  const [left, right] = [-150, 150].map((turn) => step(tip, course + turn, ARROW_PX / 3));
+  const points = [tip, left, tip, right].map((point) => map.unproject(point));
+  moving.addLayer(L.polyline([from, ...points], { ...style, weight: 3, smoothFactor: 0, className: "course" }));
+}
+
+/** A line that runs off the map, since a bearing says nothing of the range. Returns what its label needs. */
+function drawBearing(each, style) {
   const place = each.position ?? status.cameras.find((camera) => camera.name === each.camera)?.position;
-  if (!place) return;
+  if (!place) return [];
   const [from, view] = [pointOf(place), map.getBounds()];
   const acrossM = view.getNorthWest().distanceTo(view.getSouthEast());
   const end = along(from, each.azimuth, BEYOND_THE_EDGE * (acrossM + from.distanceTo(view.getCenter())));
   moving.addLayer(L.polyline([from, end], { ...style, weight: 3, dashArray: "10 8", className: "bearing" }));
-  const anchor = L.circleMarker(along(from, each.azimuth, acrossM / 8), { radius: 0, stroke: false, interactive: false });
-  moving.addLayer(labelled(anchor, `${name}\n${bearing(each)}\nrange unknown`, tone, "top"));
+  return { at: along(from, each.azimuth, acrossM / 8), text: `${bearing(each)}\nrange unknown`, radius: 4 };
 }

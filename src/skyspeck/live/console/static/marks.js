@@ -9,7 +9,8 @@ export const colourOf = ({ label, certainty }) =>
   certainty === "possible" ? themeColour("possible") : (colours[label] ?? themeColour("faint"));
 export const captionOf = ({ label, certainty }) => (certainty === "possible" ? "Possible drone" : capitalised(label));
 
-/** Each mark is `{track, label, certainty, x, y, size, trail}`: its centre, width and past. */
+/** Each mark is `{track, label, certainty, x, y, size, trail}`: its centre, width and past.
+ * Returns the boxes, in pixels, that the rings and captions take. */
 export function drawMarks(canvas, marks) {
   const { clientWidth: width, clientHeight: height } = canvas;
   canvas.width = width * devicePixelRatio;
@@ -17,7 +18,7 @@ export function drawMarks(canvas, marks) {
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = `600 12px ${getComputedStyle(canvas).fontFamily}`;
-  for (const mark of marks) {
+  return marks.flatMap((mark) => {
     const [x, y, radius] = [mark.x * width, mark.y * height, mark.size * width * 0.6 + 9];
     pen.beginPath();
     for (const point of mark.trail) {
@@ -33,8 +34,9 @@ export function drawMarks(canvas, marks) {
     pen.setLineDash(mark.certainty === "possible" ? [5, 4] : []);
     stroke(pen, colourOf(mark), 2);
     pen.setLineDash([]);
-    drawCaption(pen, mark, x, y - radius > 26 ? y - radius - 23 : y + radius + 5, width);
-  }
+    const caption = drawCaption(pen, mark, x, y - radius > 26 ? y - radius - 23 : y + radius + 5, width);
+    return [new DOMRect(x - radius, y - radius, 2 * radius, 2 * radius), caption];
+  });
 }
 
 function stroke(pen, strokeStyle, lineWidth) {
@@ -51,4 +53,5 @@ function drawCaption(pen, mark, middle, top, pictureWidth) {
   pen.fill();
   pen.fillStyle = "#10131a";
   pen.fillText(text, left + 6, top + 13);
+  return new DOMRect(left, top, width, 18);
 }

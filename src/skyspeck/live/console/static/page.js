@@ -41,7 +41,14 @@ export async function request(path, options) {
   const reply = await fetch(`api/${path}`, options).catch(() => null);
   if (reply?.ok) return reply;
   const detail = await reply?.json().then((body) => body.detail, () => null);
-  throw detail ? failure(detail, reply.status) : failure();
+  throw detail ? failure(inPlainWords(detail), reply.status) : failure();
+}
+
+/** The API names a field by its path, as in `body.end`. A person knows it by its label. */
+function inPlainWords(detail) {
+  const [, key, fault] = detail.match(/^(?:body|query)\.?(\w*)[\w.]*: (?:Value error, )?(.*)/s) ?? [];
+  const label = key && find(`main [name="${key}"]`)?.labels[0].firstChild.textContent.split("(")[0].trim();
+  return label ? `${label}: ${fault}` : (fault ?? detail);
 }
 
 export async function api(path, method = "GET", body = undefined, headers = {}) {

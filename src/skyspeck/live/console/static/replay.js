@@ -5,13 +5,16 @@ import { moment } from "./wording.js";
 
 const TICK_MS = 100;
 const LONGEST_S = 30;
+const COURSE_OVER_S = 2;
 const part = (selector) => find(`#replay ${selector}`);
 const seconds = (time) => Date.parse(time) / 1000;
 
 export class Replay {
+  /** A list of the incident alone, as it was at the slider's moment. */
+  shown = [];
   #timer = null;
 
-  /** `draw` takes the incident as it was at one moment. */
+  /** `draw` takes `shown`. */
   constructor(id, incident, draw) {
     const { trail, time, ended } = incident;
     Object.assign(this, { id, incident, draw, points: trail.map((point) => point.slice(1, 3)) });
@@ -49,13 +52,23 @@ export class Replay {
     const now = this.start + part("input").valueAsNumber + 0.001;
     const trail = this.incident.trail.filter(([time]) => time <= now);
     const [, latitude, longitude, altitude, error] = trail.at(-1) ?? [];
-    const position = trail.length ? { latitude, longitude, altitude, error } : null;
+    const position = trail.length ? { latitude, longitude, altitude, error, ...motionAtEnd(trail) } : null;
     // Of a bearing, only what the events said is known: the first, the last, and any update.
     const bearings = this.incident.alerts
       .map((alert) => [alert, ...alert.updates, alert.end].findLast((x) => x?.azimuth != null && seconds(x.time) <= now))
       .filter(Boolean)
       .map(({ camera, azimuth, elevation, camera_position }) => ({ camera, azimuth, elevation, position: camera_position }));
     part(".when").textContent = `Replay of ${moment(1000 * now)}`;
-    this.draw({ ...this.incident, trail, position, bearings });
+    this.draw((this.shown = [{ ...this.incident, trail, position, bearings }]));
   }
+}
+
+/** A stored trail has no course or speed, so they are taken from its last seconds. */
+function motionAtEnd(trail) {
+  const last = trail.at(-1);
+  const first = trail.findLast(([time]) => time <= last[0] - COURSE_OVER_S);
+  if (!first) return {};
+  const [from, to] = [first, last].map((point) => L.latLng(point.slice(1, 3)));
+  const east = (to.lng - from.lng) * Math.cos((to.lat * Math.PI) / 180);
+  return { course: (Math.atan2(east, to.lat - from.lat) * 180) / Math.PI, speed: from.distanceTo(to) / (last[0] - first[0]) };
 }

@@ -1,10 +1,12 @@
 // Arming and snoozing, authorised flights, the site file, and the audit log.
 
-import { act, api, fill, find, fromTemplate, logLine, setTone } from "./page.js";
-import { by, localText, minute, moment, timeOf } from "./wording.js";
+import { act, api, element, fill, find, fromTemplate, go, logLine, setTone } from "./page.js";
+import { ask } from "./question.js";
+import { by, finding, localText, minute, moment, timeOf } from "./wording.js";
 
 const PAGE = 20;
 const HOUR_MS = 3600000;
+const SNOOZE_MINUTES = { "15 minutes": 15, "1 hour": 60, "4 hours": 240, "12 hours": 720 };
 const flight = find("#flight");
 let cameraNames = new Map();
 let entries = [];
@@ -57,13 +59,16 @@ function switchRow([name, ids, state]) {
   const row = fromTemplate("switch-row");
   find("b", row).textContent = name;
   find("span", row).textContent = state;
-  for (const [selector, route, key] of [[".arming", "armed", "armed"], [".snoozing", "snooze", "minutes"]]) {
-    const select = Object.assign(find(selector, row), { value: "" });
-    select.onchange = () => {
-      for (const id of ids) act(`cameras/${id}/${route}`, "PUT", { [key]: JSON.parse(select.value) });
-      select.value = "";
-    };
-  }
+  const put = (route, body) => () => ids.forEach((id) => act(`cameras/${id}/${route}`, "PUT", body));
+  find(".arming", row).onclick = () =>
+    ask(`${name}: arm or disarm?`, "A disarmed camera raises no alerts and records nothing, until someone arms it.", {
+      Arm: put("armed", { armed: true }),
+      "Follow the site's hours": put("armed", { armed: null }),
+      Disarm: put("armed", { armed: false }),
+    });
+  const snoozes = Object.entries(SNOOZE_MINUTES).map(([text, minutes]) => [text, put("snooze", { minutes })]);
+  find(".snoozing", row).onclick = () =>
+    ask(`${name}: snooze for how long?`, "Drones are recorded, but wake nobody.", Object.fromEntries(snoozes));
   return row;
 }
 
@@ -73,10 +78,19 @@ async function loadAudit(more = "") {
   const older = entries.filter(({ number }) => number < page.at(-1)?.number);
   entries = more ? [...entries, ...page] : [...page, ...(older[0]?.number === page.at(-1)?.number - 1 ? older : [])];
   find("#older-audit").hidden = !(entries.at(-1)?.number > 1);
-  fill(find("#audit"), entries, () =>
-    entries.map(({ time, user, action, subject, detail }) => {
-      const what = [cameraNames.get(subject) ?? subject, detail].filter(Boolean).join(", ");
-      return logLine(time, `${user ?? "Someone"} ${action}${what && `: ${what}`}`);
-    }),
-  );
+  fill(find("#audit"), entries, () => entries.map(auditLine));
+}
+
+function auditLine({ time, user, action, subject, detail, incident }) {
+  // A flight is named in the detail.
+  const camera = incident || subject?.startsWith("flight-") ? null : subject;
+  const what = [cameraNames.get(camera) ?? camera, detail].filter(Boolean).join(", ");
+  const line = logLine(time, `${user ?? "Someone"} ${action}${what && `: ${what}`}`);
+  if (incident) {
+    const names = incident.camera_ids.map((id) => cameraNames.get(id) ?? id).join(", ");
+    const link = element("button", `${finding(incident)} on ${names}, ${minute(incident.time)}`, "link");
+    link.onclick = () => go({ incident: incident.id });
+    line.lastChild.append(" · ", link);
+  }
+  return line;
 }

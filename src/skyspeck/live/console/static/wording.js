@@ -24,6 +24,7 @@ export function moment(time, { seconds = true, dated = false } = {}) {
   return format(time, { ...date, hour: "2-digit", minute: "2-digit", second, hourCycle: "h23", timeZoneName: "short" });
 }
 
+export const zoneId = () => new Intl.DateTimeFormat("en", zone).resolvedOptions().timeZone;
 export const zoneName = (time) => format(time, { timeZoneName: "short" }, "en").split(" ").at(-1);
 export const minute = (time) => moment(time, { seconds: false });
 

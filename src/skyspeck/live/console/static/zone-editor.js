@@ -1,8 +1,10 @@
 // Drawing ignore zones on a camera's live picture.
 
 import { api, find, setTone } from "./page.js";
+import { shieldSpot } from "./presses.js";
 
 const REACH_PX = 16;
+const LEAST_AREA = 1e-5;
 const dialog = find("#camera-dialog");
 const part = (selector) => find(selector, dialog);
 
@@ -50,11 +52,14 @@ class ZoneEditor {
 
   press(event) {
     const point = this.#pointOf(event);
-    const under = this.zones.findLast((zone) => contains(zone, point));
-    this.heldCorner = (this.chosen ?? []).find((corner) => this.#isNear(corner, point));
+    const under = this.zones.findLast((zone) => contains(zone, point)) ?? this.zones.findLast((zone) => this.#isOnEdge(zone, point));
+    this.heldCorner = (this.chosen ?? this.draft.slice(-1)).find((corner) => this.#isNear(corner, point));
     if (this.heldCorner) return;
-    if (this.draft.length >= 3 && this.#isNear(this.draft[0], point)) this.closeShape();
-    else if (!this.draft.length && (under || this.chosen)) this.chosen = under;
+    if (this.draft.length >= 3 && this.#isNear(this.draft[0], point)) {
+      shieldSpot(event);
+      return this.closeShape();
+    }
+    if (!this.draft.length && (under || this.chosen)) this.chosen = under;
     else this.draft.push((this.heldCorner = point));
     this.draw();
   }
@@ -71,8 +76,8 @@ class ZoneEditor {
   }
 
   closeShape() {
-    if (this.draft.length >= 3) this.zones.push(this.draft.splice(0));
-    this.draw();
+    if (hasArea(this.draft)) this.zones.push(this.draft.splice(0));
+    this.draw(this.draft.length ? "This zone needs three corners that are not in a line. Add more, or undo them." : "");
   }
 
   removeChosen() {
@@ -83,7 +88,7 @@ class ZoneEditor {
 
   async save() {
     this.closeShape();
-    if (this.draft.length) return this.draw("This zone needs three corners. Add more, or undo them.");
+    if (this.draft.length) return;
     try {
       await api(`cameras/${this.camera.id}/zones`, "PUT", { zones: this.zones, replaces: this.saved });
       dialog.close();
@@ -135,6 +140,13 @@ class ZoneEditor {
     return shares.map((share) => Number(Math.min(Math.max(share, 0), 1).toFixed(4)));
   }
 
+  /** So that a zone too thin to press inside can still be chosen. */
+  #isOnEdge(zone, point) {
+    const inPixels = ([x, y]) => L.point(x * this.view.node.clientWidth, y * this.view.node.clientHeight);
+    const distance = (corner, place) => L.LineUtil.pointToSegmentDistance(...[point, corner, zone.at(place - 1)].map(inPixels));
+    return Math.min(...zone.map(distance)) < REACH_PX / 2;
+  }
+
   #isNear([x0, y0], [x1, y1]) {
     const { clientWidth, clientHeight } = this.view.node;
     return Math.hypot((x1 - x0) * clientWidth, (y1 - y0) * clientHeight) < REACH_PX;
@@ -142,6 +154,12 @@ class ZoneEditor {
 }
 
 const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+/** Whether any corner lies off the line through the first and another. */
+function hasArea(zone) {
+  const sides = zone.map(([x, y]) => [x - zone[0][0], y - zone[0][1]]);
+  return sides.some(([x0, y0]) => sides.some(([x1, y1]) => x0 * y1 - x1 * y0 > 2 * LEAST_AREA));
+}
 
 /** By the number of edges to the right of the point. */
 function contains(zone, [x, y]) {
