@@ -13,6 +13,7 @@ from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Frame
 from skyspeck.core.tracks import TOO_FAR, Alert, Track
 from skyspeck.live.cameras.alerts import AlertKeeper, StormGauge
+from skyspeck.live.cameras.worker.reporter import report_of
 from skyspeck.live.config.site import Site
 from skyspeck.live.notifying.wording import Wording
 from skyspeck.live.storage.incidents import Search
@@ -65,8 +66,7 @@ class Rehearsal:
         monkeypatch.setattr(time, "monotonic", lambda: BOOTED_S + self.now)
         monkeypatch.setattr(time, "time", lambda: self.start + self.now + self.clock_error)
         monkeypatch.setattr(Worker, "start", lambda _: None)
-        monkeypatch.setattr(AlertKeeper, "_take_pictures", lambda *_: None)
-        monkeypatch.setattr("skyspeck.live.cameras.camera.pipeline_of", Mock())
+        monkeypatch.setattr("skyspeck.live.supervisor.load_all", Mock())
         monkeypatch.setattr("skyspeck.live.dispatcher.IDLE_S", 0)
         monkeypatch.setattr("skyspeck.live.incidents.ANSWER_WITHIN_S", 0)
         monkeypatch.setattr(Recipient, "send", lambda _, message: self._receive(message))
@@ -115,8 +115,8 @@ class Rehearsal:
 
     def show(self, name, result):
         camera = self.supervisor.cameras[name]
-        arrived = BOOTED_S + result.frame.time
-        self.keepers[name].update(result, camera.config.pose, camera.is_armed, arrived)
+        report = report_of(result, BOOTED_S + result.frame.time)._replace(waits=True)
+        self.keepers[name].update(report, camera.config.pose, camera.is_armed)
 
     def fuse(self):
         if self.is_fusing:
@@ -151,7 +151,7 @@ class Rehearsal:
         self.service.observe = lambda seen, new: (observe(seen, new), new and self.fuse())
         supervisor.start()
         self.keepers = {
-            x.id: AlertKeeper(x, x.sensor, self.store, Mock(), Mock(), StormGauge(), self.service)
+            x.id: AlertKeeper(x, x.sensor, self.store, Mock(), StormGauge(), self.service)
             for x in site.camera
         }
         self._shown = dict.fromkeys(self.keepers, self.frame)

@@ -21,6 +21,7 @@ from typing import Any, TypeVar
 
 import av
 import httpx
+import psutil
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
@@ -40,6 +41,10 @@ def wait_for(condition: Callable[[], T], timeout_s: float = PATIENCE_S) -> T:
             raise TimeoutError(f"waited {timeout_s:g} s in vain")
         time.sleep(0.05)
     return outcome
+
+
+def busy_seconds(processes: Iterable[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def free_port() -> int:
@@ -261,6 +266,11 @@ class Watch(Served):
     def __init__(self, folder: Path, source: Path | str) -> None:
         self.state, self._events = folder / "state", folder / "events.jsonl"
         super().__init__(folder, "watch", source, "--state", self.state, "--events", self._events)
+
+    def processes(self) -> list[psutil.Process]:
+        """The main one, and then its workers."""
+        main = psutil.Process(self.process.pid)
+        return [main, *main.children()]
 
     def events(self, kind: str | None = None) -> list[dict[str, Any]]:
         whole_lines = self._events.read_text().split("\n")[:-1]

@@ -28,7 +28,16 @@ import httpx
 import live_faults
 import numpy as np
 import psutil
-from live_rig import Broker, RtspCamera, RtspServer, Subscriber, Watch, record, wait_for
+from live_rig import (
+    Broker,
+    RtspCamera,
+    RtspServer,
+    Subscriber,
+    Watch,
+    busy_seconds,
+    record,
+    wait_for,
+)
 from scipy import stats
 
 from skyspeck.core.detections import Result
@@ -87,16 +96,16 @@ class Soak:
     def run(self, seconds: float) -> None:
         started = time.monotonic()
         for end, is_long_life in ((0.1, False), (0.9, True), (1.0, False)):
-            process, since = psutil.Process(self._watch.process.pid), time.monotonic()
-            busy_s = sum(process.cpu_times()[:2])
+            processes, since = self._watch.processes(), time.monotonic()
+            busy_s = busy_seconds(processes)
             while time.monotonic() < started + end * seconds:
-                self.round(process if is_long_life else None)
+                self.round(processes if is_long_life else ())
                 if not is_long_life:
                     self.kill_watch()
             if is_long_life:
-                self._cores = (sum(process.cpu_times()[:2]) - busy_s) / (time.monotonic() - since)
+                self._cores = (busy_seconds(processes) - busy_s) / (time.monotonic() - since)
 
-    def round(self, measured: psutil.Process | None = None) -> None:
+    def round(self, measured: Sequence[psutil.Process] = ()) -> None:
         """One blind spell, and beside it each fault of the site once."""
         spell = self._pool.submit(self._blind_spell, next(self._spells))
         for fault in (self._dead_broker, self._full_disk, self._locked_database, self._wrong_clock):
@@ -106,8 +115,8 @@ class Soak:
             if measured:
                 (sign := self._folder / live_faults.SETTLE).touch()
                 wait_for(lambda sign=sign: not sign.exists())
-                megabytes = measured.memory_info().rss / 1e6
-                self._uses.append((megabytes, measured.num_threads(), measured.num_fds()))
+                uses = [(x.memory_info().rss / 1e6, x.num_threads(), x.num_fds()) for x in measured]
+                self._uses.append(tuple(np.sum(uses, axis=0)))
         spell.result()
         self._seen |= {alert["id"] for alert in self._watch.get("api/alerts").json()}
 

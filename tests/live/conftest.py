@@ -17,6 +17,8 @@ from skyspeck import Detector, Tracks
 from skyspeck.core.detections import Detections
 from skyspeck.core.pixels import as_grey
 from skyspeck.core.tracks import Track
+from skyspeck.live.cameras import pool
+from skyspeck.live.cameras.worker.server import Server
 from skyspeck.live.config.site_file import read_site
 from skyspeck.live.console.server import Console
 from skyspeck.live.storage.store import Store
@@ -170,8 +172,34 @@ def spot_clip(write_video, tmp_path):
     return make
 
 
+class WorkerInThread:
+    """A worker with the same code and messages as in a process, but one that a test can patch."""
+
+    pid, returncode = os.getpid(), None
+
+    def __init__(self):
+        (orders, stdin), (stdout, news) = os.pipe(), os.pipe()
+        self.stdin, self.stdout = os.fdopen(stdin, "wb"), os.fdopen(stdout, "rb")
+        threading.Thread(target=self._serve, args=(orders, news), daemon=True).start()
+
+    def _serve(self, orders, news):
+        with os.fdopen(orders, "rb") as lines, os.fdopen(news, "wb") as answers:
+            Server(answers).serve(lines)
+
+    def kill(self):
+        """It ends with its orders."""
+
+    def wait(self, timeout=None):
+        pass
+
+
 @pytest.fixture
-def supervisor_of(site_file, tmp_path, monkeypatch):
+def workers_in_threads(monkeypatch):
+    monkeypatch.setattr(pool, "start_worker", WorkerInThread)
+
+
+@pytest.fixture
+def supervisor_of(site_file, tmp_path, monkeypatch, workers_in_threads):
     """Runs a site in this process, with a `SpotFinder` and with its console at `supervisor.web`."""
     monkeypatch.setattr(pipeline, "load_detector", SpotFinder)
     monkeypatch.setattr(pipeline, "load_tracker", SpotFinder)
@@ -183,6 +211,7 @@ def supervisor_of(site_file, tmp_path, monkeypatch):
             path = site_file(*cameras, more=f"{more}\n[console]\nport = 0\n{console}")
             read = partial(read_site, path, may_lack_files=True)
             supervisor = Supervisor(read(), tmp_path / "state", read)
+            stack.callback(supervisor.pool.close)
             server = Console(supervisor)
             server.start()
             stack.callback(server.stop)

@@ -5,6 +5,8 @@ import pytest
 from live_rig import wait_for
 from prometheus_client.parser import text_string_to_metric_families
 
+from skyspeck.prepare.health import PictureMonitor
+
 CAMERA = {"source": "/dev/video99"}
 TOKEN = "a token of some length"
 
@@ -114,7 +116,7 @@ def test_a_bad_request_gets_a_reason(supervisor, method, path, body, status):
 def test_a_camera_that_cannot_be_kept_up_with_is_a_problem(supervisor_of, spot_clip, monkeypatch):
     monkeypatch.setattr("skyspeck.sources.streams.feed.MOST_LAG_S", 0.1)
     supervisor = supervisor_of({"source": spot_clip(shown=()), "loop": True}, running=False)
-    monkeypatch.setattr(supervisor.cameras["north"].coverage, "follow", lambda *_: time.sleep(0.3))
+    monkeypatch.setattr(PictureMonitor, "update", lambda *_: time.sleep(0.3) or "")
     supervisor.start()
     wait_for(lambda: "North: most frames are dropped" in supervisor.web.get("api/status").text)
     assert supervisor.web.get("healthz").json() == {"status": "degraded", "cameras": 1, "online": 1}

@@ -8,6 +8,8 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import CameraMotion, Frame
 from skyspeck.core.geometry import Lens, Pose, unit
 from skyspeck.live.cameras.coverage import Coverage
+from skyspeck.live.cameras.messages import Glance
+from skyspeck.live.cameras.steadiness import thumbnail_of
 from skyspeck.live.config.site_file import read_site
 from skyspeck.simulation import thermal_scene
 from skyspeck.sources import read_frames
@@ -36,6 +38,10 @@ def test_a_tilted_corner_agrees_with_a_rotation_matrix():
     assert Pose(200, 35, 60).bearing(600, 40, (640, 512)) == pytest.approx(expected, abs=0.01)
 
 
+def show(coverage, frame, motion, now):
+    coverage.follow(Glance(thumbnail_of(frame.pixels), motion), frame.size_wh, now)
+
+
 @pytest.fixture
 def coverage_of(site_file, store):
     return lambda **keys: Coverage(read_site(site_file(AIMED | keys)).camera[0], store)
@@ -50,33 +56,35 @@ def views():
 
 def test_an_hour_of_sway_and_measuring_error_is_no_move(coverage_of, views):
     coverage, random = coverage_of(), np.random.default_rng(0)
+    thumbnail = thumbnail_of(views[0].pixels)
     for step in range(18_000):
         sway = np.sin(step + 1) - np.sin(step)
-        coverage.follow(views[0], CameraMotion(sway + random.normal(0.002, 0.05)), step / 5)
+        glance = Glance(thumbnail, CameraMotion(sway + random.normal(0.002, 0.05)))
+        coverage.follow(glance, views[0].size_wh, step / 5)
         assert coverage.aim
 
 
 @pytest.mark.parametrize("motion", [CameraMotion(dx=1), CameraMotion(cut=True)])
 def test_bearings_stop_after_a_move_until_the_camera_is_back(coverage_of, views, motion):
     coverage, (home, home_again, away) = coverage_of(), views
-    coverage.follow(home, STILL, 0)
+    show(coverage, home, STILL, 0)
     for step in range(1, 10):
-        coverage.follow(away, motion, step / 10)
+        show(coverage, away, motion, step / 10)
     for second in range(1, 100):
-        coverage.follow(away, STILL, second)
+        show(coverage, away, STILL, second)
     assert coverage.aim is None
-    coverage.follow(home_again, STILL, 101)
+    show(coverage, home_again, STILL, 101)
     assert coverage.aim == Pose(90, 0, 40)
 
 
 def test_a_camera_that_is_put_back_after_a_restart_gives_bearings_again(coverage_of, views):
     before, (home, home_again, away) = coverage_of(), views
-    before.follow(home, STILL, 0)
-    before.follow(away, CameraMotion(cut=True), 1)
+    show(before, home, STILL, 0)
+    show(before, away, CameraMotion(cut=True), 1)
     after = coverage_of()
-    after.follow(away, STILL, 0)
+    show(after, away, STILL, 0)
     assert after.aim is None
-    after.follow(home_again, STILL, 2)
+    show(after, home_again, STILL, 2)
     assert after.aim
 
 
@@ -104,20 +112,20 @@ def test_lighting_is_no_move_and_hides_none(data, coverage_of, scenes, has_moved
     for second, name in enumerate(np.repeat(scenes.split(), 3)):
         pixels = np.uint8(np.clip(pictures[name] + noise.normal(0, 2, street.shape), 0, 255))
         result = pipeline.update(pixels, second)
-        coverage.follow(result.frame, result.detections.motion, second)
+        show(coverage, result.frame, result.detections.motion, second)
         withheld.append(coverage.aim is None)
     assert withheld == [False] * (len(withheld) - 3) + [has_moved] * 3
 
 
 def test_a_new_resolution_is_no_move(coverage_of, views):
     coverage = coverage_of()
-    coverage.follow(views[0], STILL, 0)
-    coverage.follow(Frame(views[0].pixels[::2, ::2].copy()), CameraMotion(cut=True), 1)
+    show(coverage, views[0], STILL, 0)
+    show(coverage, Frame(views[0].pixels[::2, ::2].copy()), CameraMotion(cut=True), 1)
     assert coverage.aim
 
 
 def test_a_move_outlasts_a_restart_until_a_person_answers_it(coverage_of, views):
-    coverage_of().follow(views[0], CameraMotion(dx=50), 0)
+    show(coverage_of(), views[0], CameraMotion(dx=50), 0)
     assert coverage_of().aim is None
     assert coverage_of(heading=95).aim
     assert coverage_of(can_move=False).aim

@@ -102,8 +102,7 @@ def test_an_open_incident_has_the_bearing_and_position_of_this_moment(supervisor
     alert = event(incident="one")
     supervisor.store.append(alert)
     now = {"track": 1, "label": "drone", "azimuth": 200.0, "elevation": 9.0}
-    frame = SimpleNamespace(size_wh=(160, 128))
-    supervisor.cameras["north"].view = SimpleNamespace(frame=frame, tracks=[now])
+    supervisor.cameras["north"].view = SimpleNamespace(size_wh=(160, 128), tracks=[now])
     (incident,) = supervisor.web.get("api/status").json()["incidents"]
     assert incident["bearings"] == [{"camera": "North", "azimuth": 200.0, "elevation": 9.0}]
     assert incident["position"] is None

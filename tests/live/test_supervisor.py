@@ -124,7 +124,7 @@ def test_each_kind_of_trouble_is_an_event_and_so_is_its_end(
     with monkeypatch.context() as trouble:
         if reason == "overload":
             trouble.setattr("skyspeck.sources.streams.feed.MOST_LAG_S", 0.1)
-            trouble.setattr(camera.coverage, "follow", lambda *_: time.sleep(0.3))
+            trouble.setattr(PictureMonitor, "update", lambda *_: time.sleep(0.3) or "")
         elif reason == "disk_full":
             trouble.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
         elif reason == "moved":

@@ -1,7 +1,6 @@
 """The command itself, with the shipped models, against real servers."""
 
 import json
-import os
 import signal
 import socket
 from contextlib import ExitStack
@@ -139,7 +138,7 @@ def test_a_camera_loads_its_own_classifier(site_file, tmp_path):
 
 def test_a_learnt_classifier_serves_the_cameras_that_name_none(supervisor_of, spot_clip, tmp_path):
     def classifiers():
-        return [x._pipeline.settings.classifier for x in supervisor.cameras.values()]
+        return [x.settings.classifier for x in supervisor.cameras.values()]
 
     (own := tmp_path / "own.onnx").touch()
     clip = {"source": spot_clip(shown=(), length=10), "loop": True}
@@ -149,12 +148,13 @@ def test_a_learnt_classifier_serves_the_cameras_that_name_none(supervisor_of, sp
     supervisor.reload()
     assert classifiers() == [learnt, own]
     before = supervisor.cameras
-    os.utime(learnt, (1, 1))  # It has been learnt again.
+    learnt.write_text("learnt again")
     supervisor.reload()
     assert [x is before[name] for name, x in supervisor.cameras.items()] == [False, True]
 
 
 @pytest.mark.parametrize(("options", "device"), [([], "cuda"), (["--device", "cpu"], "cpu")])
+@pytest.mark.usefixtures("workers_in_threads")
 def test_the_device_reaches_the_detector(site_file, skyspeck_command, monkeypatch, options, device):
     def load_detector(_sensor, settings, **_):
         raise InputError(f"asked for {settings.device}")

@@ -18,7 +18,7 @@ from skyspeck import simulation
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
 from skyspeck.core.settings import Sensor, Settings
-from skyspeck.live.cameras.warm_up import warm_up
+from skyspeck.live.cameras.worker.warm_up import warm_up
 from skyspeck.outputs.files.video import save_scene
 from skyspeck.pipeline.camera import CameraPipeline
 from skyspeck.pipeline.recordings import Plan

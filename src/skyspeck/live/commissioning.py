@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyspeck.live.cameras.camera import cause_of_outage, pipeline_of
+from skyspeck.live.cameras.camera import cause_of_outage, settings_of
+from skyspeck.live.cameras.worker.examiner import pipeline_of
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.notify import NotifyConfig
 from skyspeck.live.config.site import Site
@@ -42,9 +43,10 @@ def try_site(site: Site) -> Iterator[Trial]:
 def _try_camera(camera: CameraConfig, site: Site) -> Trial:
     subject, counts = f"camera {camera.name}", FrameCounts()
     try:
-        sensor = camera.sensor or choose_live_sensor(camera.stream_settings)[0]
-        pipeline = pipeline_of(camera, sensor, site)
-        with closing(Receiver(camera.stream_settings, counts)) as receiver:
+        settings = settings_of(camera, site)
+        sensor = camera.sensor or choose_live_sensor(settings.stream)[0]
+        pipeline = pipeline_of(settings, sensor)
+        with closing(Receiver(settings.stream, counts)) as receiver:
             frame = next(live_frames(receiver, counts, colour=sensor == "visible"))
             coding = receiver.stream.codec_context.name
         pipeline.update(frame)

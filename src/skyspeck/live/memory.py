@@ -4,6 +4,8 @@ import ctypes
 import gc
 import platform
 
+GIVE_BACK_EVERY_S = 600
+
 
 def give_back() -> None:
     """Replaced cameras wait for a full collection, and glibc keeps what each thread has freed."""

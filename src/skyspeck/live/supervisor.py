@@ -11,12 +11,13 @@ from pathlib import Path
 
 from skyspeck.core.errors import InputError
 from skyspeck.live.cameras.alerts import track_end
-from skyspeck.live.cameras.camera import Camera, line_up, with_learnt_classifier
+from skyspeck.live.cameras.camera import Camera, line_up, load_all, with_learnt_classifier
+from skyspeck.live.cameras.pool import WorkerPool
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.dispatcher import Dispatcher
 from skyspeck.live.incidents import IncidentService, abandoned_end
-from skyspeck.live.memory import give_back
+from skyspeck.live.memory import GIVE_BACK_EVERY_S, give_back
 from skyspeck.live.notifying.troubles import Trouble, camera_troubles, outlet_troubles
 from skyspeck.live.outlets import Outlet, outlets_of
 from skyspeck.live.renaming import follow_renames
@@ -31,7 +32,7 @@ from skyspeck.outputs.publishers.present import CameraState, CameraStates
 from skyspeck.outputs.publishers.standing import Standing
 
 NO_PICTURE_AFTER_S, HUNG_AFTER_S, STUCK_AFTER_S = 12, 60, 120
-UPKEEP_EVERY_S, GIVE_BACK_EVERY_S = 5, 600
+UPKEEP_EVERY_S = 5
 CAMERAS_STOP_S, INCIDENTS_STOP_S, DISPATCHERS_STOP_S = 1.5, 0.5, 1.5
 STANDING_NOTE = "standing"
 CONSOLE_SOCKET = {"listen", "port", "certificate", "key"}
@@ -40,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    """Each part has its own thread, so none waits for another.
+    """Each part has its own thread, so none waits for another. Frames stay in worker processes.
 
     `reread` gives the site as its file describes it now. `site`, `cameras` and `dispatchers` are
     replaced whole by a reload, so any thread may read them.
@@ -61,9 +62,10 @@ class Supervisor:
         self.controls = Controls(self.store)
         self.archive = Archive(state, site.clips, self.store)
         self.incidents = IncidentService(site, self.store, self.controls)
+        self.pool = WorkerPool(site.workers)
         self.cameras: dict[str, Camera] = {}
-        self.cameras = self._cameras_of(site)
         self.dispatchers = [Dispatcher(outlet, self.store) for outlet in self._outlets_of(site)]
+        self.cameras = self._cameras_of(site)
         self._ledger = Ledger(self.store)
 
     def start(self) -> None:
@@ -136,7 +138,7 @@ class Supervisor:
                 raise InputError("the site is not running")
             try:
                 site = self._on_present_socket(self._reread())
-                cameras, outlets = self._cameras_of(site), self._outlets_of(site)
+                outlets, cameras = self._outlets_of(site), self._cameras_of(site)
             except Exception as error:  # Whatever it is, people must know that nothing changed.
                 cause = str(error) or repr(error)
                 self._refusal = (
@@ -145,6 +147,8 @@ class Supervisor:
                 log.warning("%s", self._refusal)
                 raise InputError(cause) from None
             self._refusal = None
+            if site.workers != self.pool.size:
+                log.warning("The number of workers changes at the next start.")
             self.site, self.incidents.site, self.archive.config = site, site, site.clips
             for follow in self.after_reload:
                 follow()
@@ -161,6 +165,7 @@ class Supervisor:
         """Ends open alerts and sends what can be sent. Threads that hang are left behind."""
         self._is_running = False
         _stop_cameras(self.cameras.values())
+        self.pool.close()
         self.incidents.stop()
         _join([self.incidents], INCIDENTS_STOP_S)
         for worker in self._services():
@@ -184,6 +189,7 @@ class Supervisor:
 
     def _keep_up(self) -> None:
         try:
+            self.pool.check()
             is_disk_full = self.archive.is_disk_full
             for camera in self.cameras.values():
                 camera.health.note("disk_full", is_disk_full)
@@ -200,11 +206,12 @@ class Supervisor:
         follow_renames(site, self.store, self.controls)
         for config in with_learnt_classifier(site, self.store.folder).camera:
             camera = self.cameras.get(config.id)
-            if not (camera and camera.serves(config) and site.device == self.site.device):
+            if not (camera and camera.serves(config, site)):
                 camera = Camera(
-                    config, site, self.store, self.archive, self.controls, self.incidents
+                    config, site, self.store, self.archive, self.controls, self.incidents, self.pool
                 )
             cameras[config.id] = camera
+        load_all(camera for camera in cameras.values() if not camera.ident)
         return cameras
 
     def _outlets_of(self, site: Site) -> list[Outlet]:
@@ -295,7 +302,7 @@ def _removal(last: Event) -> Event:
 
 
 def _stop_cameras(cameras: Collection[Camera]) -> None:
-    connected = [camera for camera in cameras if camera.is_connected]
+    connected = [camera for camera in cameras if camera.state == "online"]
     for camera in cameras:
         camera.stop()
     _join(connected, CAMERAS_STOP_S)

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from skyspeck.core.errors import LoginError
+from skyspeck.core.errors import InputError, LoginError
 from skyspeck.live.backoff import LONGEST_PAUSE_S, Backoff
 
 log = logging.getLogger(__name__)
@@ -81,3 +81,9 @@ class Worker(threading.Thread):
 def cause_of(error: Exception) -> str:
     """An error of the system or of FFmpeg is given without its address, which may hold a secret."""
     return getattr(error, "strerror", None) or str(error) or repr(error)
+
+
+def described(error: Exception) -> str:
+    """A fault in the program is named by its class, so that it can be reported."""
+    is_for_users = isinstance(error, InputError)
+    return str(error) if is_for_users else f"{type(error).__name__}: {cause_of(error)}"

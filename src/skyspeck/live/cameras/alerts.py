@@ -1,24 +1,20 @@
 """From one camera's alerts to `alert`, `alert_update` and `track_end` events."""
 
-import logging
 import time
 from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skyspeck.core.detections import NO_TRACK, Detections, Result
-from skyspeck.core.frames import Frame
 from skyspeck.core.geometry import Pose, in_square_pixels
 from skyspeck.core.settings import Sensor
-from skyspeck.core.tracks import Alert
 from skyspeck.fusion.tracks import UNAIMED
+from skyspeck.live.cameras.messages import Report, Verdict
 from skyspeck.live.cameras.recorder import Recorder
 from skyspeck.live.cameras.suspects import Suspects
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.equipment.mount import PANORAMA_WH, on_panorama
 from skyspeck.live.incidents import IncidentService, Observation, findings
-from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import (
     Box,
@@ -29,7 +25,6 @@ from skyspeck.outputs.publishers.events import (
     new_event,
     utc_text,
 )
-from skyspeck.pipeline.camera import FrameResult
 
 SWING_S = 1.0
 """For so long, a turning head's frames without a bearing are kept from fusion."""
@@ -39,8 +34,6 @@ STORM_STARTS_AT, STORM_ENDS_BELOW = 15, 5
 """Tracks that are called a drone within the window."""
 STORM_PROOF_S = 5.0
 """How old a possible drone's track must be to raise an alert in a storm. Snow is soon gone."""
-
-log = logging.getLogger(__name__)
 
 
 class StormGauge:
@@ -63,10 +56,14 @@ class _Call:
 
     since: float
     """When it was first seen."""
-    verdict: Alert
+    verdict: Verdict
     told: Event | None = None
     """Its `alert` or latest `alert_update`. None while the camera is disarmed, or in a storm."""
     raised: float = 0.0
+
+    @property
+    def is_held_back(self) -> bool:
+        return not self.told and self.verdict.label == "drone"
 
 
 class AlertKeeper:
@@ -77,7 +74,6 @@ class AlertKeeper:
         camera: CameraConfig,
         sensor: Sensor,
         store: Store,
-        archive: Archive,
         recorder: Recorder,
         storm: StormGauge,
         incidents: IncidentService,
@@ -85,35 +81,41 @@ class AlertKeeper:
         self.tracks: dict[int, Sighted] = {}
         """Where each living track was last seen. Replaced whole, so other threads may read it."""
         self._camera, self._sensor, self._storm = camera, sensor, storm
-        self._store, self._archive, self._recorder = store, archive, recorder
+        self._store, self._recorder = store, recorder
         self._incidents, self._suspects = incidents, Suspects()
         self._calls: dict[int, _Call] = {}
         self._time = 0.0
         self._aimed_at = -SWING_S
         self._clock_offsets: deque[float] = deque(maxlen=TIMED_FRAMES)
 
-    def update(self, result: FrameResult, aim: Pose | None, armed: bool, arrived: float) -> int:
-        """Takes a frame's result and its `time.monotonic`. Returns how many alerts it raised."""
-        when = time.time() - (time.monotonic() - arrived)
-        result = self._suspects.call(result, self._incidents.suspicions(self))
-        frame, found = result.frame, result.detections[result.detections.track != NO_TRACK]
-        self._time = frame.time
-        self._clock_offsets.append(arrived - frame.time)
-        self._recorder.add_tracks(Result(frame, found))
-        self._storm.update(len(result.alerts) if armed else 0, time.monotonic())
+    @property
+    def awaited(self) -> list[int]:
+        """The tracks that may need pictures in a frame that is no news to the camera."""
+        held_back = (x for x, call in self._calls.items() if call.is_held_back)
+        return sorted({*held_back, *self._suspects.tracks, *self._incidents.suspicions(self)})
+
+    def update(self, report: Report, aim: Pose | None, armed: bool) -> int:
+        """Returns how many alerts it raised."""
+        when = time.time() - (time.monotonic() - report.arrived)
+        aspect = self._camera.pixel_aspect_of(
+            self._camera.name, report.size_wh, report.pixel_aspect
+        )
+        suspicions = self._incidents.suspicions(self) if report.waits else {}
+        report = self._suspects.call(report._replace(pixel_aspect=aspect), suspicions)
+        found, ages, self._time = report.found, report.ages, report.time
+        self._clock_offsets.append(report.arrived - report.time)
+        self._recorder.add_tracks(report)
+        self._storm.update(len(report.alerts) if armed else 0, time.monotonic())
         places = {track: place for place, track in enumerate(found.track.tolist())}
-        aspect = self._camera.pixel_aspect_of(self._camera.name, frame.size_wh, frame.pixel_aspect)
-        frame = replace(frame, pixel_aspect=aspect)
         self.tracks = self.tracks | {
-            track: _sighted(frame, found, place, aim, when) for track, place in places.items()
+            track: _sighted(report, place, aim, when) for track, place in places.items()
         }
-        ages = {track.id: track.age for track in result.tracks}
-        for verdict in (*result.alerts, *result.updates):
-            since = frame.time - ages.get(verdict.track, 0)
+        for verdict in (*report.alerts, *report.updates):
+            since = report.time - ages.get(verdict.track, 0)
             call = self._calls.setdefault(verdict.track, _Call(since, verdict))
             call.verdict = verdict
             if call.told:
-                self._take_pictures(alert_id_of(call.told), Result(frame, found), verdict.track)
+                self._recorder.take_pictures(alert_id_of(call.told), report, verdict.track)
                 call.told = self._event(call, "alert_update", when)
                 self._store.append(call.told)
         due = [
@@ -122,9 +124,9 @@ class AlertKeeper:
         new = {call.verdict.track: self._event(call, "alert", when) for call in due if armed}
         asked_at = time.monotonic()
         if len(found):
-            self._report_tracks(Result(frame, found), new, aim)
+            self._report_tracks(report, new, aim)
         for alert in new.values():
-            self._raise(alert, Result(frame, found), asked_at)
+            self._raise(alert, report, asked_at)
         for track in sorted(self._calls.keys() - ages.keys()):
             self._end(track, "lost from view", when)
         self.tracks = {track: sighted for track, sighted in self.tracks.items() if track in ages}
@@ -136,34 +138,34 @@ class AlertKeeper:
         self.tracks = {}
 
     def _is_due(self, call: _Call) -> bool:
-        if call.told or call.verdict.label != "drone":
+        if not call.is_held_back:
             return False
         needs_proof = self._storm.is_storm and call.verdict.certainty == "possible"
         return not needs_proof or self._time - call.since >= STORM_PROOF_S
 
-    def _report_tracks(self, result: Result, new: dict[int, Event], aim: Pose | None) -> None:
+    def _report_tracks(self, report: Report, new: dict[int, Event], aim: Pose | None) -> None:
         """A drone without an alert, as on a disarmed camera, only helps to locate the others."""
-        frame, found = result
+        found = report.found
         told = {track: call.told for track, call in self._calls.items() if call.told} | new
         is_drone, has_alert = found.label == "drone", np.isin(found.track, list(told))
         found = replace(found, label=np.where(is_drone & ~has_alert, "unknown", found.label))
         alerts = {x: alert_id_of(told[x]) for x in found.track[is_drone & has_alert].tolist()}
         # Frames arrive in bursts, so the one that came soonest says best when they were taken.
-        when = frame.time + min(self._clock_offsets)
-        xyxy, size_wh = in_square_pixels(found.xyxy, frame.size_wh, frame.pixel_aspect)
+        when = report.time + min(self._clock_offsets)
+        xyxy, size_wh = in_square_pixels(found.xyxy, report.size_wh, report.pixel_aspect)
         found = replace(found, xyxy=xyxy)
         if self._camera.ptz:
-            self._aimed_at = frame.time if aim else self._aimed_at
-            if not (aim or new) and frame.time - self._aimed_at < SWING_S:
+            self._aimed_at = report.time if aim else self._aimed_at
+            if not (aim or new) and report.time - self._aimed_at < SWING_S:
                 return
             found, size_wh = on_panorama(found, size_wh, aim or UNAIMED), PANORAMA_WH
         seen = Observation(self._camera.name, self, when, found, size_wh, not aim, alerts)
         self._incidents.observe(seen, [alert["id"] for alert in new.values()])
 
-    def _raise(self, alert: Event, result: Result, asked_at: float) -> None:
+    def _raise(self, alert: Event, report: Report, asked_at: float) -> None:
         call = self._calls[alert["track"]]
         # Pictures first, so that whoever gets the event can fetch them.
-        self._take_pictures(alert["id"], result, alert["track"])
+        self._recorder.take_pictures(alert["id"], report, alert["track"], is_first=True)
         with self._incidents.incident_of(alert["id"], asked_at) as incident:
             self._store.append(
                 {**alert, **findings(incident), "incident": incident.id} if incident else alert
@@ -195,13 +197,6 @@ class AlertKeeper:
             self._store.append(track_end(call.told, last_seen, reason, when, duration_s))
             self._recorder.wind_down(alert_id_of(call.told), self._time)
 
-    def _take_pictures(self, alert_id: str, result: Result, track: int) -> None:
-        try:
-            is_first = not self._calls[track].told
-            self._archive.folder(alert_id).take_pictures(result, track, is_first=is_first)
-        except OSError as error:
-            log.warning("alert %s has no snapshot: %s", alert_id, error.strerror)
-
 
 def track_end(
     told: Event, last_seen: Sighted, reason: str, when: float, duration_s: float
@@ -217,12 +212,16 @@ def track_end(
     }
 
 
-def _sighted(frame: Frame, found: Detections, place: int, aim: Pose | None, when: float) -> Sighted:
-    left, top, right, bottom = found.xyxy[place].tolist()
-    box, size_wh = in_square_pixels(found.xyxy[place], frame.size_wh, frame.pixel_aspect)
+def box_of(left: float, top: float, right: float, bottom: float) -> Box:
+    x, y, w, h = (round(number, 2) for number in (left, top, right - left, bottom - top))
+    return Box(x=x, y=y, w=w, h=h)
+
+
+def _sighted(report: Report, place: int, aim: Pose | None, when: float) -> Sighted:
+    found = report.found
+    box, size_wh = in_square_pixels(found.xyxy[place], report.size_wh, report.pixel_aspect)
     across, down = (box[:2] + box[2:]) / 2
     azimuth, elevation = aim.bearing(across, down, size_wh) if aim else (None, None)
-    x, y, w, h = (round(number, 2) for number in (left, top, right - left, bottom - top))
     return Sighted(
         track=int(found.track[place]),
         label=str(found.label[place]),
@@ -230,8 +229,8 @@ def _sighted(frame: Frame, found: Detections, place: int, aim: Pose | None, when
         reason=str(found.reason[place]),
         last_seen=utc_text(when),
         score=round(float(found.score[place]), 4),
-        box=Box(x=x, y=y, w=w, h=h),
-        picture_wh=frame.size_wh,
+        box=box_of(*found.xyxy[place].tolist()),
+        picture_wh=report.size_wh,
         azimuth=azimuth,
         elevation=elevation,
     )

@@ -1,25 +1,25 @@
-"""One camera's thread: connect, look at every frame, and connect again whatever happens."""
+"""One camera as the site sees it: has a worker connect, and connect again whatever happens."""
 
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable
 from contextlib import closing, suppress
-from dataclasses import replace
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias, cast
+from typing import Literal, NamedTuple, TypeAlias
 
-from skyspeck.core.errors import InputError
-from skyspeck.core.frames import CameraMotion, Frame
+from skyspeck.core.errors import InputError, LoginError
 from skyspeck.core.settings import Sensor
+from skyspeck.live.cameras import messages, pool
 from skyspeck.live.cameras.alerts import AlertKeeper, StormGauge
 from skyspeck.live.cameras.coverage import Coverage
 from skyspeck.live.cameras.health import CameraHealth
+from skyspeck.live.cameras.messages import Adjust, Done, Load, Report
+from skyspeck.live.cameras.pool import Link, WorkerLostError, WorkerPool
 from skyspeck.live.cameras.recorder import Recorder
 from skyspeck.live.cameras.statistics import StreamStatistics
-from skyspeck.live.cameras.warm_up import warm_up
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
@@ -27,24 +27,29 @@ from skyspeck.live.equipment.head import Head
 from skyspeck.live.incidents import IncidentService
 from skyspeck.live.storage.archive import Archive
 from skyspeck.live.storage.store import Store
-from skyspeck.live.worker import Worker, cause_of
+from skyspeck.live.worker import Worker, described
 from skyspeck.outputs.publishers.events import Sighted
-from skyspeck.pipeline.camera import CameraPipeline, FrameResult
 from skyspeck.runtime.models import fingerprint_of_models
-from skyspeck.sources.streams.feed import LiveFrame, choose_live_sensor, live_frames
-from skyspeck.sources.streams.receiver import FootageEndedError, Receiver
+from skyspeck.sources.streams.receiver import FootageEndedError
 from skyspeck.sources.video import count_frames, shown_name
 
 State: TypeAlias = Literal["starting", "online", "offline"]
 MOST_DROPPED_SHARE = 0.5
 HEAD_STOP_S = 1.0
 LONGEST_WAIT_FOR_OTHERS_S = 60.0
+LONGEST_LOADING_S, LONGEST_CONNECTING_S = 3600, 180
+"""TensorRT builds its engine for many minutes, and a key frame is awaited for two."""
+WEIGHTS: dict[Sensor | None, float] = {"thermal": 1, "visible": 3, None: 1}
+"""Roughly what each kind costs, for sharing cameras out before their pictures are known."""
+ALONE_AFTER_LOSSES, LOSSES_SPAN_S = 2, 600
+"""One of the cameras in a worker that keeps failing is the cause, and must not blind the rest."""
+ERRORS = {kind.__name__: kind for kind in (LoginError, FootageEndedError)}
 
 log = logging.getLogger(__name__)
 
 
 class View(NamedTuple):
-    frame: Frame
+    size_wh: tuple[int, int]
     tracks: list[Sighted]
 
 
@@ -59,9 +64,11 @@ class Camera(Worker):
         archive: Archive,
         controls: Controls,
         incidents: IncidentService,
+        workers: WorkerPool,
     ) -> None:
         super().__init__(config.name)
         self.config, self.sensor, self.timezone = config, config.sensor, site.timezone
+        self.settings = settings_of(config, site)
         self.head = (
             Head(config, incidents.worth_a_look, lambda: incidents.site.places)
             if config.ptz
@@ -73,19 +80,19 @@ class Camera(Worker):
         self.problem: str | None = None
         """Why it is offline."""
         self.view: View | None = None
+        self.link: Link | None = None
         self.alerts_raised = 0
         self.start_line = threading.Barrier(1)
-        self._site, self._store, self._archive, self._controls = site, store, archive, controls
-        self._incidents, self._storm = incidents, StormGauge()
+        self._store, self._archive, self._controls = store, archive, controls
+        self._incidents, self._workers, self._storm = incidents, workers, StormGauge()
         self._models = fingerprint_of_models(config.weights, config.classifier)
-        self._receiver: Receiver | None = None
-        self._is_warm, self._pipeline_started = False, time.monotonic()
-        # A file that is no video, and unusable weights, are refused before anything runs.
-        if config.stream_settings.is_file:
+        self._is_warm = False
+        self._last_link: Link | None = None
+        self._adjustment: Adjust | None = None
+        self._sizes: set[tuple[int, int]] = set()
+        self._losses: deque[float] = deque(maxlen=ALONE_AFTER_LOSSES)
+        if config.stream_settings.is_file:  # One that is no video is refused before anything runs.
             count_frames(Path(config.source))
-        self._is_loaded = False
-        if self.sensor and not config.missing_file:
-            self._load(self.sensor)
 
     @property
     def degraded(self) -> dict[str, str]:
@@ -98,21 +105,42 @@ class Camera(Worker):
         scheduled = spans is None or any(span.include(now) for span in spans)
         return self._controls.is_armed(self.config.id, now.timestamp(), scheduled)
 
-    @property
-    def is_connected(self) -> bool:
-        return self._receiver is not None
-
-    def serves(self, config: CameraConfig) -> bool:
+    def serves(self, config: CameraConfig, site: Site) -> bool:
         """Whether it runs with these settings, and with their models as the files now are."""
         if self.is_login_refused or (self.head and self.head.is_login_refused):
             return False  # The password may have been put right in the camera.
         models = fingerprint_of_models(config.weights, config.classifier)
-        return (config, models) == (self.config, self._models)
+        wanted = config, settings_of(config, site), models
+        return wanted == (self.config, self.settings, self._models)
+
+    def begin_loading(self) -> None:
+        """Gives it a place in a worker. `finish_loading` must follow."""
+        now = time.monotonic()
+        is_suspect = sum(now - x < LOSSES_SPAN_S for x in self._losses) == ALONE_AFTER_LOSSES
+        self.link = self._workers.place(WEIGHTS[self.sensor], self._last_link, alone=is_suspect)
+        self._is_warm, self._adjustment, self._sizes = False, None, set()
+        self.link.send(self.settings._replace(sensor=self.sensor))
+
+    def finish_loading(self) -> None:
+        """Raises `InputError` if its models cannot be used."""
+        assert self.link
+        while not isinstance(news := self.link.receive(LONGEST_LOADING_S), Done):
+            if self._stopping.is_set():
+                raise InputError("stopped")
+        self.link.worker.expect_growth()
+        self._conclude(news)
+
+    def unload(self) -> None:
+        link, self.link = self.link, None
+        if link:
+            self._last_link = link
+            link.close()
 
     def run(self) -> None:
         if self.head:
             self.head.start()
         super().run()
+        self.unload()
         if self.head:
             self.head.join(HEAD_STOP_S)  # It may have to be sent home.
 
@@ -121,92 +149,99 @@ class Camera(Worker):
         if self.head:
             self.head.stop()
         self.start_line.abort()
-        if receiver := self._receiver:
-            receiver.interrupt()
+        if link := self.link:
+            link.wake()
 
     def step(self) -> None:
-        sensor, counts = self._prepared_sensor(), self.statistics.counts
-        with (
-            closing(Receiver(self.config.stream_settings, counts)) as receiver,
-            closing(Recorder(receiver.stream, self._archive)) as recorder,
-        ):
+        link, sensor = self._prepared()
+        with closing(Recorder(link, self._archive)) as recorder:
             keeper = AlertKeeper(
-                self.config,
-                sensor,
-                self._store,
-                self._archive,
-                recorder,
-                self._storm,
-                self._incidents,
+                self.config, sensor, self._store, recorder, self._storm, self._incidents
             )
-            frames = live_frames(
-                receiver, counts, colour=sensor == "visible", on_packet=recorder.add_packet
-            )
-            # Only a pipeline that remembers the scene can tell that the lens is still covered.
-            if not self.health.is_blind:
-                self._pipeline.reset()
-                self._pipeline_started = time.monotonic()
-            start_s = time.monotonic() - self._pipeline_started
-            self.health.note_connection(self._pipeline.monitor)
-            self._receiver = receiver
+            self._adjust(link, keeper)
+            link.send(self.health.begin_connection())
+            news = None
             try:
-                # A stream's first picture can lack slices, and would pass for the usual scene.
-                for frame in islice(frames, 0 if self.config.stream_settings.is_file else 1, None):
-                    if self._stopping.is_set():
-                        break
-                    self._pipeline.ignored = self.coverage.ignored  # Drawing a zone replaces it.
-                    result = self._pipeline.update(replace(frame, time=start_s + frame.time))
-                    self._examine(result._replace(frame=frame), keeper)
-                    # Empty sky through a long lens looks like a covered one.
-                    blind = (
-                        "" if self.coverage.is_away and result.blind != "frozen" else result.blind
-                    )
-                    self.health.note_picture(blind, result.frame.time, frame.time)
+                while not (isinstance(news, Done) or self._stopping.is_set()):
+                    is_online = self.state == "online"
+                    news = link.receive(pool.HUNG_AFTER_S if is_online else LONGEST_CONNECTING_S)
+                    recorder.take(news)
+                    if isinstance(news, Report):
+                        self._follow(news, keeper, link)
             finally:
                 keeper.end_all("watch stopped" if self._stopping.is_set() else "camera offline")
-                recorder.close()
-                self._receiver = None
+                link.send(messages.Disconnect())
+                while not isinstance(news, Done):  # The clips' last parts are still to come.
+                    recorder.take(news := link.receive(pool.HUNG_AFTER_S))
+        self._conclude(news)
 
-    def _load(self, sensor: Sensor) -> None:
-        self._pipeline, self._is_loaded = pipeline_of(self.config, sensor, self._site), True
-
-    def _prepared_sensor(self) -> Sensor:
-        if not self._is_warm and (missing := self.config.missing_file):
-            raise InputError(missing)
-        if self.sensor is None:
-            sensor, reason = choose_live_sensor(self.config.stream_settings)
-            other = "visible" if sensor == "thermal" else "thermal"
-            log.info("Sensor: %s (%s); if wrong, add --sensor %s", sensor, reason, other)
-            self.sensor = sensor
-        if not self._is_loaded:
-            self._load(self.sensor)
-        if not self._is_warm:
-            warm_up(self._pipeline)
+    def _prepared(self) -> tuple[Link, Sensor]:
+        if not (self.link and self._is_warm):
+            if missing := self.config.missing_file:
+                raise InputError(missing)
+            try:
+                if not self.link:
+                    self.begin_loading()
+                    self.finish_loading()
+                assert self.link
+                self.link.send(messages.WarmUp())
+                self.finish_loading()
+            except InputError:
+                if self.sensor:  # Otherwise it is the camera that does not answer.
+                    self.unload()
+                raise
             self._is_warm = True
             with suppress(threading.BrokenBarrierError):
                 self.start_line.wait(LONGEST_WAIT_FOR_OTHERS_S)
-        return self.sensor
+            self.start_line = threading.Barrier(1)
+        assert self.link and self.sensor
+        return self.link, self.sensor
 
-    def _examine(self, result: FrameResult, keeper: AlertKeeper) -> None:
-        frame, health = cast(LiveFrame, result.frame), self.health
-        when = time.time() - (time.monotonic() - frame.arrived)
+    def _conclude(self, done: Done) -> None:
+        self.sensor = done.sensor
+        self.statistics.add(done.tally)
+        if done.error:
+            kind, words = done.error
+            raise ERRORS.get(kind, InputError)(words)
+
+    def _adjust(self, link: Link, keeper: AlertKeeper) -> None:
+        wanted = Adjust(self.coverage.ignored, self._archive.config.before, keeper.awaited)
+        if wanted != self._adjustment:
+            self._adjustment = wanted
+            link.send(wanted)
+
+    def _follow(self, report: Report, keeper: AlertKeeper, link: Link) -> None:
+        health, coverage = self.health, self.coverage
         self.answer()
         if self.state != "online":
             self.statistics.restart()
             self.state, self.problem = "online", None
+            when = time.time() - (time.monotonic() - report.arrived)
             self._store.append(self.config.event("camera_online", when))
-        self.coverage.follow(frame, result.detections.motion or CameraMotion(), frame.arrived)
-        self.alerts_raised += keeper.update(result, self.coverage.aim, self.is_armed, frame.arrived)
-        self.view = View(frame, list(keeper.tracks.values()))
-        self.statistics.count(frame.arrived)
+        if report.size_wh not in self._sizes:
+            self._sizes.add(report.size_wh)
+            link.worker.expect_growth()
+        coverage.follow(report.glance, report.size_wh, report.arrived)
+        self.alerts_raised += keeper.update(report, coverage.aim, self.is_armed)
+        self._adjust(link, keeper)
+        if report.waits:
+            link.send(messages.GoOn())
+        self.view = View(report.size_wh, list(keeper.tracks.values()))
+        self.statistics.count(report.tally, report.arrived)
         health.note("no_picture", False)
-        health.note("moved", self.coverage.has_moved)
+        health.note("moved", coverage.has_moved)
         health.note("storm", self._storm.is_storm)
         health.note("overload", self.statistics.dropped_share > MOST_DROPPED_SHARE)
+        # Empty sky through a long lens looks like a covered one.
+        is_excused = coverage.is_away and report.blind != "frozen"
+        health.note_picture(report._replace(blind="") if is_excused else report)
 
     def _recover(self, error: Exception, pause_s: float) -> None:
         if self._stopping.is_set():
             return
+        if isinstance(error, WorkerLostError):
+            self._losses.append(time.monotonic())
+            self.unload()
         was, before, reason = self.state, self.problem, cause_of_outage(error, self.config)
         self.state, self.problem, self.view = "offline", reason, None
         self.statistics.restart()
@@ -218,6 +253,20 @@ class Camera(Worker):
         if isinstance(error, FootageEndedError):
             self.stop()
         self._pause(pause_s)
+
+
+def load_all(cameras: Iterable[Camera]) -> None:
+    """Side by side. If one's models cannot be used, it raises `InputError` and keeps none."""
+    present = [camera for camera in cameras if not camera.config.missing_file]
+    try:
+        for camera in sorted(present, key=lambda x: -WEIGHTS[x.sensor]):
+            camera.begin_loading()
+        for camera in present:
+            camera.finish_loading()
+    except BaseException:
+        for camera in present:
+            camera.unload()
+        raise
 
 
 def line_up(cameras: Iterable[Camera]) -> None:
@@ -244,18 +293,17 @@ def with_learnt_classifier(site: Site, state: Path) -> Site:
     return site.model_copy(update={"camera": cameras})
 
 
-def pipeline_of(camera: CameraConfig, sensor: Sensor, site: Site) -> CameraPipeline:
-    return CameraPipeline(
-        sensor,
+def settings_of(camera: CameraConfig, site: Site) -> Load:
+    """All that a worker is told of a camera."""
+    return Load(
+        stream=camera.stream_settings,
+        sensor=camera.sensor,
         weights=camera.weights,
         classifier=camera.classifier,
         sensitivity=camera.sensitivity,
-        crop=camera.crop,
         device=site.device,
     )
 
 
 def cause_of_outage(error: Exception, camera: CameraConfig) -> str:
-    if isinstance(error, InputError):
-        return str(error).removeprefix(f"{shown_name(camera.source)}: ")
-    return f"{type(error).__name__}: {cause_of(error)}"
+    return described(error).removeprefix(f"{shown_name(camera.source)}: ")

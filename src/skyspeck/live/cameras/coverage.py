@@ -4,16 +4,13 @@ import logging
 
 import numpy as np
 
-from skyspeck.core.frames import CameraMotion, Frame
 from skyspeck.core.geometry import Pose
+from skyspeck.live.cameras.messages import Glance
 from skyspeck.live.cameras.steadiness import Steadiness
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.values import Zones
 from skyspeck.live.equipment.head import Head
 from skyspeck.live.storage.store import Store
-from skyspeck.pipeline.masks import IgnoredArea
-
-NOTHING_IGNORED = IgnoredArea()
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +24,7 @@ class Coverage:
         """Its head has turned from the view on which the zones were drawn, or may have."""
         self._zones_note, self._moved_note = f"zones/{camera.id}", f"moved from/{camera.id}"
         self._home_note = f"home/{camera.id}"
-        self._use_zones(store.recall(self._zones_note, []))
+        self.drawn_zones: Zones = store.recall(self._zones_note, [])
         self._stated_aim = None if head else camera.pose
         # A new aim in the site file is taken to be the one after the move.
         moved_from = store.recall(self._moved_note)
@@ -45,34 +42,30 @@ class Coverage:
         return None if self.has_moved else self._stated_aim
 
     @property
-    def ignored(self) -> IgnoredArea:
-        return NOTHING_IGNORED if self.is_away else self._ignored
+    def ignored(self) -> Zones:
+        return [] if self.is_away else [*self._camera.ignore, *self.drawn_zones]
 
     def draw_zones(self, zones: Zones) -> None:
         self._store.remember(self._zones_note, zones)
-        self._use_zones(zones)
+        self.drawn_zones = zones
 
     def confirm_aim(self) -> None:
         """A person has seen that the camera looks where the site file says."""
         self._store.remember(self._moved_note, None)
         self._steadiness = Steadiness()
 
-    def follow(self, frame: Frame, motion: CameraMotion, now: float) -> None:
+    def follow(self, glance: Glance | None, size_wh: tuple[int, int], now: float) -> None:
         if head := self._head:
             self._stated_aim = head.pose_of(now)
             self.is_away = not head.is_home(self._stated_aim)
-        if head or not (self._stated_aim and self._camera.can_move):
+        if head or not (glance and self._stated_aim and self._camera.can_move):
             return
         steadiness = self._steadiness
         had_moved = steadiness.has_moved
-        steadiness.update(frame, motion, now)
+        steadiness.update(glance, size_wh, now)
         if steadiness.has_moved != had_moved:
             news = "is back in place" if had_moved else "has moved, so it gives no bearings"
             log.warning("%s: %s", self._camera.name, news)
             home = None if had_moved else steadiness.home
             self._store.remember(self._home_note, None if home is None else home.tolist())
             self._store.remember(self._moved_note, None if had_moved else self._stated_aim)
-
-    def _use_zones(self, zones: Zones) -> None:
-        self.drawn_zones = zones
-        self._ignored = IgnoredArea(zones=[*self._camera.ignore, *zones])

@@ -3,11 +3,12 @@
 import threading
 import time
 from collections.abc import Mapping
+from typing import Any
 
+from skyspeck.live.cameras.messages import Connect, Report
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import utc_text
-from skyspeck.prepare.health import PictureMonitor
 
 WAITS_S = {"overload": (6.0, 15.0), "disk_full": (0.0, 10.0), "moved": (3.0, 0.0)}
 """How long a state that can flicker must hold before its start is told, and before its end is."""
@@ -24,12 +25,9 @@ class CameraHealth:
         """Each reason, and the UTC time since when. Replaced whole, for other threads to read."""
         self._camera, self._store = camera, store
         self._changing_since: dict[str, float] = {}
-        self._lock, self._monitor = threading.Lock(), PictureMonitor()
+        self._lock = threading.Lock()
+        self._scene: dict[str, Any] | None = None
         self._is_settled, self._scene_note = False, f"scene/{camera.id}"
-
-    @property
-    def is_blind(self) -> bool:
-        return bool(self.degraded.keys() - NOT_OF_THE_PICTURE)
 
     def resume(self, degraded: Mapping[str, str]) -> None:
         """Takes over what was told before a restart."""
@@ -48,20 +46,21 @@ class CameraHealth:
                 del self._changing_since[reason]
                 self._tell(reason, is_so, held_s + for_s)
 
-    def note_connection(self, monitor: PictureMonitor) -> None:
-        """After a restart, the monitor is told what the camera saw before it went blind."""
-        self._is_settled, self._monitor = False, monitor
-        losses = self.degraded.keys() - NOT_OF_THE_PICTURE - {"frozen"}
-        if losses and not monitor.memory() and (scene := self._store.recall(self._scene_note)):
-            monitor.resume_blind(scene, min(losses))
+    def begin_connection(self) -> Connect:
+        """A worker that is new must be told what the camera saw before it went blind."""
+        self._is_settled = False
+        blind = self.degraded.keys() - NOT_OF_THE_PICTURE
+        losses = blind - {"frozen"}
+        scene = self._store.recall(self._scene_note) if losses else None
+        return Connect(bool(blind), (scene, min(losses)) if scene else None)
 
-    def note_picture(self, blind: str, time_s: float, connected_s: float) -> None:
-        """Takes the pipeline's verdict on a frame, and the pipeline's time of it."""
-        self._is_settled |= bool(blind) or connected_s >= SETTLING_S
+    def note_picture(self, report: Report) -> None:
+        blind, self._scene = report.blind, report.scene or self._scene
+        self._is_settled |= bool(blind) or report.time >= SETTLING_S
         if blind:
             if blind not in self.degraded:
-                self._store.remember(self._scene_note, self._monitor.memory())
-            self.note(str(blind), True, time_s - getattr(blind, "since", time_s))
+                self._store.remember(self._scene_note, self._scene)
+            self.note(blind, True, report.blind_s)
         if self._is_settled:
             for reason in self.degraded.keys() - NOT_OF_THE_PICTURE - {blind}:
                 self.note(reason, False)

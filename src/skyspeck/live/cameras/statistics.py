@@ -2,6 +2,7 @@
 
 import time
 
+from skyspeck.live.cameras.messages import Tally
 from skyspeck.sources.streams.receiver import FrameCounts
 
 WINDOW_S = 5.0
@@ -20,9 +21,16 @@ class StreamStatistics:
         self._since = time.monotonic(), self.examined, self.counts.dropped
         self._window_s = 1.0  # The first is short, so that there is soon something to show.
 
-    def count(self, arrived: float) -> None:
+    def add(self, tally: Tally) -> None:
+        self.counts.received += tally.received
+        self.counts.undecoded += tally.undecoded
+        self.counts.unexamined += tally.unexamined
+        self.examined += tally.examined
+
+    def count(self, tally: Tally, arrived: float) -> None:
+        """Takes the tally that came with a frame, and that frame's `time.monotonic`."""
         now = time.monotonic()
-        self.examined += 1
+        self.add(tally)
         self.lag_s = now - arrived
         start, examined_before, dropped_before = self._since
         if now - start >= self._window_s:

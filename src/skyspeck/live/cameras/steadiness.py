@@ -7,15 +7,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from skyspeck.core.frames import Array, CameraMotion, Frame
+from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey
+from skyspeck.live.cameras.messages import Glance
 from skyspeck.prepare.health import is_unlit
 
 MOVED_SHARE = 0.02
 """Of the picture's width. A mast that sways stays below it."""
 MEMORY_S = 10.0
 """Shifts fade over this time, or the errors in measuring them would add up to a move."""
-HOME_EVERY_S, DOUBT_CHECKED_EVERY_S = 15.0, 1.0
+HOME_EVERY_S, AFTER_DOUBT_S = 15.0, 1.0
 THUMBNAIL_WH, CAPTION_ROWS = (96, 72), 9
 SURE_MATCH, CLEAR_LEAD = 0.7, 0.15
 """A correlation that is enough by itself, and one by which it must beat every shifted view."""
@@ -37,28 +38,27 @@ class Steadiness:
         self._shift_xy = np.zeros(2)
         # The older is the home, since the newer may show the move's beginning.
         self._homes = deque([] if home is None else [Thumbnail(home, is_unlit=False)], maxlen=2)
-        self._last_time = self._next_look = -math.inf
+        self._last_time = self._next_home = -math.inf
         self._size_wh: tuple[int, int] | None = None
 
     @property
     def home(self) -> Array | None:
         return self._homes[0].edges if self._homes else None
 
-    def update(self, frame: Frame, motion: CameraMotion, now: float) -> None:
-        is_cut = motion.cut and frame.size_wh == self._size_wh
-        self._was_cut |= is_cut
+    def update(self, glance: Glance, size_wh: tuple[int, int], now: float) -> None:
+        small, motion = glance
+        self._was_cut |= motion.cut and size_wh == self._size_wh
         self._shift_xy = self._shift_xy * math.exp((self._last_time - now) / MEMORY_S) + motion[:2]
-        self._last_time, self._size_wh = now, frame.size_wh
-        is_shifted = np.hypot(*self._shift_xy) > MOVED_SHARE * frame.size_wh[0]
-        if now < self._next_look and (self.has_moved or not (is_cut or is_shifted)):
+        self._last_time, self._size_wh = now, size_wh
+        is_shifted = np.hypot(*self._shift_xy) > MOVED_SHARE * size_wh[0]
+        is_in_doubt = self.has_moved or self._was_cut or is_shifted
+        if not is_in_doubt and now < self._next_home:
             return
-        small = as_grey(cv2.resize(frame.pixels, THUMBNAIL_WH, interpolation=cv2.INTER_AREA))
         view = Thumbnail(_edges(small), is_unlit(small))
-        if not (self.has_moved or self._was_cut or is_shifted):
+        self._next_home = now + (AFTER_DOUBT_S if is_in_doubt else HOME_EVERY_S)
+        if not is_in_doubt:
             self._homes.append(view)
-            self._next_look = now + HOME_EVERY_S
             return
-        self._next_look = now + DOUBT_CHECKED_EVERY_S
         if self.home is not None and _is_same_view(self.home, view.edges):
             self._shift_xy, self.has_moved, self._was_cut = np.zeros(2), False, False
         elif is_shifted or self.has_moved:
@@ -68,6 +68,10 @@ class Steadiness:
             self._was_cut = False
         else:
             self.has_moved = not view.is_unlit  # The doubt waits for a picture that can settle it.
+
+
+def thumbnail_of(pixels: Array) -> Array:
+    return as_grey(cv2.resize(pixels, THUMBNAIL_WH, interpolation=cv2.INTER_AREA))
 
 
 def _edges(small: Array) -> Array:

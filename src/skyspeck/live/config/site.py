@@ -50,6 +50,7 @@ class Site(Section):
     """The least that is sent to `events`, and to each outlet that names none."""
     device: Device | None = None
     """What runs the networks. A camera's own `device` table is for its capture device."""
+    workers: int | None = Field(default=None, ge=1, le=MOST_CAMERAS)
     camera: Annotated[list[CameraConfig], BeforeValidator(values.as_list)] = Field(
         min_length=1, max_length=MOST_CAMERAS
     )

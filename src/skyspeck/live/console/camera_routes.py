@@ -7,14 +7,15 @@ from weakref import WeakKeyDictionary
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import Field
 
-from skyspeck.live.cameras.camera import Camera, View
+from skyspeck.live.cameras.camera import Camera
 from skyspeck.live.config.values import Section, Zones
 from skyspeck.live.console.parameters import ByAdministrator, ByGuard
-from skyspeck.live.console.pictures import Pictures
+from skyspeck.live.console.pictures import Picture, Pictures
 from skyspeck.live.console.status import camera_status
 from skyspeck.live.controls import LONGEST_SNOOZE_S
 from skyspeck.live.supervisor import Supervisor
 from skyspeck.live.zones import HIDE_EVERYTHING, has_area, hide_everything
+from skyspeck.outputs.files.views import data_url
 
 
 class Drawing(Section):
@@ -40,10 +41,10 @@ def camera_routes(supervisor: Supervisor) -> APIRouter:
             return camera
         raise HTTPException(404, "no such camera")
 
-    def view_of(camera_id: str) -> tuple[Pictures, View]:
+    def picture_of(camera_id: str) -> Picture:
         camera = camera_of(camera_id)
-        if view := camera.view:
-            return pictures.setdefault(camera, Pictures()), view
+        if picture := pictures.setdefault(camera, Pictures()).newest(camera):
+            return picture
         raise HTTPException(503, "the camera has no picture now")
 
     @routes.get("")
@@ -52,14 +53,13 @@ def camera_routes(supervisor: Supervisor) -> APIRouter:
 
     @routes.get("/{camera_id}/picture.jpg", response_class=Response)
     def get_picture(camera_id: str) -> Response:
-        coder, view = view_of(camera_id)
-        return Response(coder.plain(view), media_type="image/jpeg")
+        return Response(picture_of(camera_id).jpeg, media_type="image/jpeg")
 
     @routes.get("/{camera_id}/view")
     def get_view(camera_id: str) -> dict[str, Any]:
         """The newest picture together with its tracks."""
-        coder, view = view_of(camera_id)
-        return coder.with_tracks(view)
+        time, jpeg, tracks = picture_of(camera_id)
+        return {"time": time, "picture": data_url(jpeg), "tracks": tracks}
 
     @routes.put("/{camera_id}/zones", status_code=204)
     def put_zones(camera_id: str, drawing: Drawing, user: ByAdministrator) -> None:

@@ -61,12 +61,20 @@ class _SiteCollector(Collector):
             for reason in camera.degraded:
                 reasons.add_metric([camera.config.name, reason], 1)
         yield reasons
+        yield CounterMetricFamily(
+            "skyspeck_workers_replaced", "They crashed, hung or grew", supervisor.pool.replaced
+        )
         for name, meaning, value in (
             ("problems", "Problems that make health degraded", len(supervisor.problems())),
             (
                 "incidents_waiting",
                 "Incidents that wait to be acknowledged",
                 supervisor.store.count_unacknowledged(),
+            ),
+            (
+                "workers_memory_bytes",
+                "Resident memory of the worker processes",
+                sum(worker.memory_bytes for worker in supervisor.pool.workers),
             ),
             ("clips_bytes", "Size of the snapshots and clips", supervisor.archive.used_bytes),
             (

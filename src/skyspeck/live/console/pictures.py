@@ -1,49 +1,59 @@
-"""A camera's newest frame for the browser. It is coded only when asked for, and only once."""
+"""A camera's newest frame. Its worker codes it only when asked, and once for all who ask."""
 
+import math
+import queue
 import threading
-from typing import Any
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from skyspeck.live.cameras.camera import View
+from skyspeck.live.cameras.alerts import box_of
+from skyspeck.live.cameras.camera import Camera
+from skyspeck.live.cameras.messages import Show
 from skyspeck.outputs.files.style import urgency_rank
-from skyspeck.outputs.files.views import Exposure, close_up, data_url, jpeg, resized, scaled_size
-from skyspeck.outputs.publishers.events import Sighted
+from skyspeck.outputs.files.views import data_url
 
-LARGEST_SIDE_PX = 1280
-INSET_PX, INSETS = 144, 2
+INSETS = 2
+FRESH_FOR_S = 0.04
+LONGEST_WAIT_S = 5.0
+STALLED_AFTER_S = 2.0
+"""Then the last picture stands, since requests that wait would use up a browser's connections."""
+
+
+class Picture(NamedTuple):
+    time: float
+    jpeg: bytes
+    tracks: list[dict[str, Any]]
+    """The most urgent come first, and have close-ups."""
 
 
 class Pictures:
     """Of one camera."""
 
     def __init__(self) -> None:
-        self._exposure, self._lock = Exposure(), threading.Lock()
-        self._last: tuple[View, bytes] | None = None
+        self._lock, self._taken_at = threading.Lock(), -math.inf
+        self._last: Picture | None = None
 
-    def plain(self, view: View) -> bytes:
+    def newest(self, camera: Camera) -> Picture | None:
         with self._lock:
-            if self._last is None or self._last[0] is not view:
-                pixels = view.frame.pixels
-                scale = min(LARGEST_SIDE_PX / max(view.frame.size_wh), 1)
-                small = resized(pixels, scaled_size(pixels, scale))
-                self._last = view, jpeg(self._exposure.show(small), 85)
-            return self._last[1]
-
-    def with_tracks(self, view: View) -> dict[str, Any]:
-        """The most urgent tracks come first, with close-ups cut from the frame at its full size."""
-        tracks = sorted(view.tracks, key=lambda x: (urgency_rank(x["label"]), x["track"]))
-        return {
-            "time": view.frame.time,
-            "picture": data_url(self.plain(view)),
-            "tracks": [
-                {**track, "close_up": _close_up(view, track) if place < INSETS else None}
-                for place, track in enumerate(tracks)
-            ],
-        }
+            is_stalled = self._last and camera.unanswered_s > STALLED_AFTER_S
+            if not is_stalled and time.monotonic() > self._taken_at + FRESH_FOR_S:
+                self._last, self._taken_at = _take(camera) or self._last, time.monotonic()
+            return self._last if camera.view else None
 
 
-def _close_up(view: View, track: Sighted) -> str:
-    box = track["box"]
-    xyxy = np.array([box["x"], box["y"], box["x"] + box["w"], box["y"] + box["h"]])
-    return data_url(jpeg(close_up(view.frame.pixels, xyxy, INSET_PX), 85))
+def _take(camera: Camera) -> Picture | None:
+    view, link = camera.view, camera.link
+    if not (view and link):
+        return None
+    tracks = sorted(view.tracks, key=lambda x: (urgency_rank(x["label"]), x["track"]))
+    with suppress(queue.Empty):
+        shown = link.show(Show([x["track"] for x in tracks[:INSETS]]), LONGEST_WAIT_S)
+        close_ups = {track: data_url(jpeg) for track, jpeg in shown.close_ups.items()}
+        described = [
+            {**x, "box": box_of(*shown.xyxy[x["track"]]), "close_up": close_ups.get(x["track"])}
+            for x in tracks
+            if x["track"] in shown.xyxy
+        ]
+        return Picture(shown.time, shown.picture, described)
+    return None

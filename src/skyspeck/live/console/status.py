@@ -102,7 +102,7 @@ def camera_status(camera: Camera, controls: Controls) -> dict[str, Any]:
         "heading": config.heading,
         "field_of_view": _field_of_view(config),
         "moved": camera.coverage.has_moved,
-        "picture_wh": view and view.frame.size_wh,
+        "picture_wh": view and view.size_wh,
         "fps": round(statistics.fps, 1),
         "lag": round(statistics.lag_s, 3),
         "dropped_share": round(statistics.dropped_share, 4),

@@ -13,21 +13,18 @@ from typing import TypeAlias, TypedDict
 import av
 from av.video.stream import VideoStream
 
-from skyspeck.core.detections import Result
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
-from skyspeck.outputs.files.annotation import Annotator
 from skyspeck.outputs.files.new_files import appearing_whole
 from skyspeck.outputs.files.video import VideoFile
-from skyspeck.outputs.files.views import Exposure, close_up, jpeg
+from skyspeck.outputs.files.views import Exposure
 from skyspeck.sources.video import open_video, read_video
 
 TRACKS_VERSION = 1
 Row: TypeAlias = tuple[float, int, str, float, float, float, float]
 """Seconds into the clip, track, label, and x, y, w, h as shares of the picture."""
 PLAYABLE_FORMATS = {"yuv420p", "yuvj420p"}
-QUALITY, JPEG_QUALITY = 17, 88
-CLOSE_UP_PX = 192
+QUALITY = 17
 MILLISECOND = Fraction(1, 1000)
 
 
@@ -89,19 +86,15 @@ class AlertFolder:
         """An original of which no clip could be made, or only a part. FFmpeg may still play it."""
         return list(self.path.glob("unconverted.*"))
 
-    def take_pictures(self, result: Result, track: int, *, is_first: bool) -> None:
-        drawn = jpeg(Annotator(shows_time=False, subject=track).draw(result), JPEG_QUALITY)
+    def keep_pictures(self, drawn: bytes, magnified: bytes, *, is_first: bool) -> None:
         if not is_first:
             with appearing_whole(self.update) as unfinished:
                 unfinished.write_bytes(drawn)
             return
-        found = result.detections
-        (box, *_) = found[found.track == track]
-        magnified = close_up(result.frame.pixels, box.xyxy, CLOSE_UP_PX)
         try:
             self.path.mkdir(parents=True)
             self.snapshot.write_bytes(drawn)
-            self.close_up.write_bytes(jpeg(magnified, JPEG_QUALITY))
+            self.close_up.write_bytes(magnified)
         except OSError:
             shutil.rmtree(self.path, ignore_errors=True)
             raise

@@ -1,0 +1,166 @@
+"""One camera's thread in a worker, which examines its frames and carries out the site's orders."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+
+from skyspeck.core.errors import InputError
+from skyspeck.core.settings import Sensor
+from skyspeck.live.cameras import messages
+from skyspeck.live.cameras.messages import Adjust, Connect, Load, News, Order
+from skyspeck.live.cameras.worker.clips import ClipCutter
+from skyspeck.live.cameras.worker.pictures import Photographer
+from skyspeck.live.cameras.worker.reporter import Reporter
+from skyspeck.live.cameras.worker.warm_up import warm_up
+from skyspeck.live.memory import give_back
+from skyspeck.live.worker import described
+from skyspeck.pipeline.camera import CameraPipeline, FrameResult
+from skyspeck.pipeline.masks import IgnoredArea
+from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
+from skyspeck.sources.streams.packets import Packet
+from skyspeck.sources.streams.receiver import Receiver
+
+log = logging.getLogger(__name__)
+_loading = threading.Lock()
+"""Threads that import the same packages at once can find them half made."""
+
+
+class Examiner(threading.Thread):
+    """It tries nothing twice and decides nothing: both are for the site."""
+
+    def __init__(self, settings: Load, send: Callable[[News], None]) -> None:
+        super().__init__(daemon=True)
+        self._settings, self._send, self._sensor = settings, send, settings.sensor
+        self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
+        self._reporter, self._photographer = Reporter(), Photographer()
+        self._adjustment, self._pipeline_started = Adjust([], 0.0, []), time.monotonic()
+        self._is_wanted = self._is_unloaded = False
+        self._receiver: Receiver | None = None
+        self._clips: ClipCutter | None = None
+        self._newest: FrameResult | None = None
+
+    def take(self, order: Order) -> None:
+        """Called by the thread that reads the orders."""
+        if isinstance(order, Connect | messages.Disconnect | messages.Unload):
+            self._is_wanted = isinstance(order, Connect)
+            if receiver := self._receiver:
+                receiver.interrupt()
+        self._orders.put(order)
+
+    def show(self, order: messages.Show) -> None:
+        if newest := self._newest:
+            self._send(self._photographer.shown(newest, order))
+
+    def run(self) -> None:
+        while not self._is_unloaded:
+            self._obey(self._orders.get())
+        vars(self).pop("_pipeline", None)
+        give_back()
+
+    def _obey(self, order: Order) -> None:
+        match order:
+            case Load():
+                self._attempt(self._load)
+            case messages.WarmUp():
+                self._attempt(self._warm_up)
+            case Connect():
+                self._attempt(lambda: self._watch(order))
+            case Adjust():
+                if order.ignore != self._adjustment.ignore:
+                    self._pipeline.ignored = IgnoredArea(zones=order.ignore)
+                self._adjustment = order
+            case messages.TakePictures() if self._newest:
+                self._send(self._photographer.of_alert(self._newest.frame, order))
+            case messages.StartClip(alert, until) if self._clips:
+                self._clips.start(alert, until)
+            case messages.ShortenClip(alert, until) if self._clips:
+                self._clips.shorten(alert, until)
+            case messages.Unload():
+                self._is_unloaded = True
+
+    def _attempt(self, work: Callable[[], None]) -> None:
+        failure = None
+        try:
+            work()
+        except Exception as error:  # Whatever it is, the site must hear of it.
+            failure = type(error).__name__, described(error)
+        self._send(messages.Done(self._sensor, self._reporter.tally(), failure))
+
+    def _load(self) -> None:
+        if self._sensor:
+            with _loading:
+                self._pipeline = pipeline_of(self._settings, self._sensor)
+
+    def _warm_up(self) -> None:
+        if self._sensor is None:
+            self._sensor, reason = choose_live_sensor(self._settings.stream)
+            other = "visible" if self._sensor == "thermal" else "thermal"
+            log.info("Sensor: %s (%s); if wrong, add --sensor %s", self._sensor, reason, other)
+            self._load()
+        warm_up(self._pipeline)
+
+    def _watch(self, order: Connect) -> None:
+        """One connection, which ends only by an error."""
+        stream, counts = self._settings.stream, self._reporter.counts
+        with (
+            closing(Receiver(stream, counts)) as receiver,
+            closing(ClipCutter(receiver.stream, self._send)) as clips,
+        ):
+
+            def on_packet(coded: Packet) -> None:
+                while not self._orders.empty():
+                    self._obey(self._orders.get())
+                clips.add(coded, self._adjustment.before_s)
+
+            frames = live_frames(
+                receiver, counts, colour=self._sensor == "visible", on_packet=on_packet
+            )
+            start_s = self._resume(order)
+            self._receiver, self._clips = receiver, clips
+            try:
+                if not self._is_wanted:
+                    raise InputError("stopped")
+                # A stream's first picture can lack slices, and would pass for the usual scene.
+                for frame in islice(frames, 0 if stream.is_file else 1, None):
+                    result = self._pipeline.update(replace(frame, time=start_s + frame.time))
+                    self._newest = result._replace(frame=frame)
+                    monitor = self._pipeline.monitor
+                    if report := self._reporter.report(self._newest, monitor, start_s):
+                        self._tell(report)
+            finally:
+                self._receiver = self._clips = self._newest = None
+
+    def _resume(self, order: Connect) -> float:
+        """Returns the pipeline's time at which this connection starts."""
+        self._reporter.restart()
+        if not order.is_blind:
+            self._pipeline.reset()
+            self._pipeline_started = time.monotonic()
+        if order.lost_scene and not self._pipeline.monitor.memory():
+            self._pipeline.monitor.resume_blind(*order.lost_scene)
+        return time.monotonic() - self._pipeline_started
+
+    def _tell(self, report: messages.Report) -> None:
+        is_awaited = not set(self._adjustment.awaited).isdisjoint(report.found.track.tolist())
+        waits = is_awaited or bool(report.alerts or report.updates)
+        self._send(report._replace(waits=waits))
+        while waits and self._is_wanted:
+            if isinstance(order := self._orders.get(), messages.GoOn):
+                return
+            self._obey(order)
+
+
+def pipeline_of(settings: Load, sensor: Sensor) -> CameraPipeline:
+    return CameraPipeline(
+        sensor,
+        weights=settings.weights,
+        classifier=settings.classifier,
+        sensitivity=settings.sensitivity,
+        crop=settings.stream.crop,
+        device=settings.device,
+    )

@@ -1,0 +1,76 @@
+"""Which frames the site hears of, and what it hears."""
+
+import math
+from typing import cast
+
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.frames import CameraMotion
+from skyspeck.live.cameras.messages import Glance, Report, Tally, Verdict
+from skyspeck.live.cameras.steadiness import MOVED_SHARE, thumbnail_of
+from skyspeck.pipeline.camera import FrameResult
+from skyspeck.prepare.health import PictureMonitor
+from skyspeck.sources.streams.feed import LiveFrame
+from skyspeck.sources.streams.receiver import FrameCounts
+
+REPORT_EVERY_S, GLANCE_EVERY_S = 0.25, 1.0
+"""While nothing happens, so that an empty sky costs the site next to nothing."""
+
+
+class Reporter:
+    def __init__(self) -> None:
+        self.counts = FrameCounts()
+        self._examined, self._tallied = 0, Tally()
+        self.restart()
+
+    def restart(self) -> None:
+        """For a new connection."""
+        self._last: Report | None = None
+        self._glanced_at, self._motion = -math.inf, CameraMotion()
+
+    def tally(self) -> Tally:
+        counts, before = self.counts, self._tallied
+        self._tallied = Tally(counts.received, counts.undecoded, counts.unexamined, self._examined)
+        return Tally(*(now - then for now, then in zip(self._tallied, before, strict=True)))
+
+    def report(self, result: FrameResult, monitor: PictureMonitor, start_s: float) -> Report | None:
+        """The pipeline's clock is `start_s` ahead of the frame's."""
+        self._examined += 1
+        report = report_of(result, cast(LiveFrame, result.frame).arrived)
+        last, blind, glance = self._last, str(result.blind), self._glance(result)
+        is_same = last and (last.blind, last.ages.keys()) == (blind, report.ages.keys())
+        is_due = not last or report.time >= last.time + REPORT_EVERY_S
+        if is_same and not (is_due or glance or len(report.found)):
+            return None
+        now = start_s + report.time
+        self._last = report._replace(
+            blind=blind,
+            blind_s=now - getattr(result.blind, "since", now),
+            scene=monitor.memory() if blind and not (last and last.blind == blind) else None,
+            glance=glance,
+            tally=self.tally(),
+        )
+        return self._last
+
+    def _glance(self, result: FrameResult) -> Glance | None:
+        """It comes early when the picture shifts, so that few wrong bearings are given."""
+        frame = result.frame
+        motion = self._motion = self._motion.then(result.detections.motion or CameraMotion())
+        is_shifted = motion.cut or math.hypot(*motion[:2]) > MOVED_SHARE * frame.size_wh[0] / 2
+        if not is_shifted and frame.time < self._glanced_at + GLANCE_EVERY_S:
+            return None
+        self._glanced_at, self._motion = frame.time, CameraMotion()
+        return Glance(thumbnail_of(frame.pixels), motion)
+
+
+def report_of(result: FrameResult, arrived: float) -> Report:
+    """The part that is about tracks."""
+    frame, found = result.frame, result.detections
+    alerts, updates = (
+        [Verdict(x.track, x.label, x.certainty, x.reason) for x in told]
+        for told in (result.alerts, result.updates)
+    )
+    ages = {int(track.id): track.age for track in result.tracks}
+    tracked = found[found.track != NO_TRACK]
+    return Report(
+        frame.time, arrived, frame.size_wh, frame.pixel_aspect, tracked, ages, alerts, updates
+    )
