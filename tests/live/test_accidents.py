@@ -251,6 +251,15 @@ def test_acknowledging_all_found_asks_first_and_spares_a_drone_in_the_air(site, 
     wait_for(lambda: site.store.count_unacknowledged() == 2)
     assert [x.id for x in site.store.incidents.search(Search(waiting=True), 9)] == [unseen, live]
 
+    with site.store.database.changing():
+        for _ in range(30):
+            site.past_incident(time.time(), time.time())
+    page.evaluate("location.hash = 'view=incidents'")
+    expect(page.locator("#incidents li.waiting")).to_have_count(30)
+    expect(page.locator("aside .badge")).to_have_text("32")
+    tap(button(page, "Acknowledge all"))
+    expect(page.locator("#question")).to_contain_text("does not show 2 of them")
+
 
 def test_history_finds_what_was_meant_and_its_report_agrees(site, visit):
     site.shown = {"time": "2025-01-16T11:00:00.000Z"}  # 20:00 in Tokyo.

@@ -1,15 +1,19 @@
 import sqlite3
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
 from live_rig import wait_for
 
 from skyspeck.live.config.site import ClipsConfig
+from skyspeck.live.reports.period import Period
+from skyspeck.live.reports.site import SiteFacts
 from skyspeck.live.storage import alert_folder
 from skyspeck.live.storage.alert_folder import AlertFolder
 from skyspeck.live.storage.archive import Archive
+from skyspeck.live.storage.retention import delete_some
+from skyspeck.live.storage.store import Store
 
 DAY = 24 * 3600
 
@@ -18,8 +22,8 @@ DAY = 24 * 3600
 def alert(store, event, tmp_path):
     """Stores an alert with a clip of 1,000 bytes, and gives its id."""
 
-    def make(when=1.8e9, certainty="identified"):
-        store.append(made := event(when=when, certainty=certainty))
+    def make(when=1.8e9, certainty="identified", **more):
+        store.append(made := event(when=when, certainty=certainty, **more))
         folder = AlertFolder.of(tmp_path, made["id"])
         folder.path.mkdir(parents=True)
         folder.clip.write_bytes(bytes(1000))
@@ -32,8 +36,8 @@ def alert(store, event, tmp_path):
 def archive_of(store, tmp_path):
     with ExitStack() as running:
 
-        def start(**settings):
-            archive = Archive(tmp_path, ClipsConfig(**settings), store)
+        def start(incident_days=None, **settings):
+            archive = Archive(tmp_path, ClipsConfig(**settings), store, incident_days)
             archive.start()
             running.callback(archive.join)
             running.callback(archive.stop)
@@ -77,6 +81,13 @@ def test_the_least_valuable_go_first_but_the_newest_stays(alert, store, event, k
     assert kept(2) == {identified, newest}
 
 
+def test_every_view_of_an_identified_drone_outlasts_possible_ones(alert, kept):
+    first = alert(1.8e9)
+    views = {alert(1.8e9 + n, "possible", incident=first) for n in (1, 2)}
+    *_, newest = (alert(1.8e9 + 60 * n, "possible") for n in range(1, 5))
+    assert kept(4) == {first, *views, newest}
+
+
 @pytest.mark.parametrize("certainty", ["possible", "identified"])
 def test_a_burst_of_alerts_does_not_push_out_earlier_evidence(alert, kept, certainty):
     evidence = {alert(1.8e9 + 600 * n, certainty) for n in range(4)}
@@ -105,11 +116,49 @@ def test_a_long_stop_delays_deleting_by_its_length(alert, store, kept):
     assert kept(keep_days=30) == {spared}
 
 
+def test_old_incidents_go_with_all_their_events_unless_held(alert, store, event, kept, tmp_path):
+    def incident(began, ended, **more):
+        alert_id = alert(time.time() - began * DAY, **more)
+        store.append(event("track_end", alert=alert_id, when=time.time() - ended * DAY))
+        return alert_id
+
+    ran(store, (60, 0))
+    store.append(online := event("camera_online", when=time.time() - 50 * DAY))
+    held, ended_lately, in_view = incident(40, 40), incident(31, 29), alert(time.time() - 31 * DAY)
+    store.hold(held, True)
+    before = store.events_after(0, 1000)
+    heir, merged, *_ = (incident(31, 31, camera="Overlooked") for _ in range(25))
+    store.append(event("incident_end", incident=merged, merged_into=heir, camera="Overlooked"))
+    store.mark(heir, "drone")
+    numbers = store.last_number, store.alarms.last
+
+    assert kept(incident_days=30) == {held, ended_lately, in_view}
+    assert store.events_after(0, 1000) == before and before[0].event == online
+    for table in "alerts", "incidents":
+        assert len(store.database.rows(f"SELECT id FROM {table}")) == 3
+    store.keep_up()
+    assert b"Overlooked" not in (tmp_path / "events.sqlite").read_bytes()
+    again = Store(tmp_path, read_only=True)
+    assert (again.last_number, again.alarms.last) == numbers
+    Period(again, SiteFacts(), time.time() - 35 * DAY, time.time()).write_html(tmp_path / "a.html")
+    assert "were deleted for their age" in (tmp_path / "a.html").read_text("utf-8")
+
+
+def test_deleting_waits_while_another_program_locks_the_store(alert, store, event, tmp_path):
+    store.append(event("track_end", alert=(old := alert())))
+    with closing(sqlite3.connect(tmp_path / "events.sqlite")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert not delete_some(store, 1.9e9) and store.alert(old) and store.problem
+    store.keep_up()
+    assert delete_some(store, 1.9e9) and not store.alert(old)
+
+
 @pytest.mark.parametrize("restarts", [0, 2])
 def test_a_clock_that_is_a_year_ahead_deletes_nothing(
     supervisor_of, spot_clip, monkeypatch, restarts
 ):
-    camera, clips = {"source": spot_clip(shown=range(2, 9), length=12)}, "clips.keep_days = 30"
+    camera = {"source": spot_clip(shown=range(2, 9), length=12)}
+    clips = "clips.keep_days = 30\nincidents.keep_days = 30"
     supervisor = supervisor_of(camera, more=clips)
     supervisor.check()
     alert_id = wait_for(lambda: supervisor.events("track_end"))[0]["alert"]
@@ -125,7 +174,7 @@ def test_a_clock_that_is_a_year_ahead_deletes_nothing(
     archive.used_bytes = -1
     archive.take_over(alert_id)
     wait_for(lambda: archive.used_bytes >= 0)
-    assert archive.folder(alert_id).clip.exists()
+    assert archive.folder(alert_id).clip.exists() and supervisor.store.alert(alert_id)
 
 
 def test_a_recording_outlasts_a_conversion_that_fails(

@@ -77,7 +77,9 @@ def test_the_commands_read_a_state_folder_and_overwrite_nothing(state, skyspeck_
 
     period = "--since", f"{day}T00:00Z", "--until", f"{day}T23:59Z"
     assert skyspeck_command("report", state, *period, "--out", tmp_path / "a.csv").status == 0
-    assert ["total", "all", "possible", "4"] in rows_of((tmp_path / "a.csv").read_bytes())
+    totals = [row[2:] for row in rows_of((tmp_path / "a.csv").read_bytes()) if row[0] == "total"]
+    # One of the four is marked as a drone, and one as none.
+    assert totals == [["identified", "1"], ["possible", "2"], ["withdrawn", "1"]]
     assert "such as" in skyspeck_command("report", state, "--since", "01/02/2027").stderr
     assert "not a state folder" in skyspeck_command("report", tmp_path).stderr
 

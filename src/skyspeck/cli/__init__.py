@@ -21,6 +21,7 @@ COMMANDS = {
     "user": "user.user",
     "evidence": "evidence.evidence",
     "report": "report.report",
+    "backup": "backup.backup",
     "learn": "learn.learn",
     "examples": "examples.examples",
     "data": "data.data",

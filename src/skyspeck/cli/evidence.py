@@ -38,7 +38,7 @@ def evidence(
     if out.exists():
         raise InputError(f"{out}: exists already; name another --out")
     out.parent.mkdir(parents=True, exist_ok=True)
-    user = f"{_login()} (command line)"
+    user = command_user()
     with tempfile.TemporaryFile(dir=out.parent) as file:
         digest = write_evidence(store, found, SiteFacts.recall(store), file, user)
         # Noted first, so that no copy ever exists of which the log says nothing.
@@ -48,8 +48,10 @@ def evidence(
     say(f"Wrote {out}, whose SHA-256 is {digest}")
 
 
-def _login() -> str:
+def command_user() -> str:
+    """As the audit log names whoever runs a command."""
     try:
-        return getpass.getuser()
+        login = getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
-        return "unnamed"
+        login = "unnamed"
+    return f"{login} (command line)"

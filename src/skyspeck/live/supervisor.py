@@ -60,7 +60,7 @@ class Supervisor:
         self.after_reload: list[Callable[[], None]] = []
         self.site, self.store = site, Store(state)
         self.controls = Controls(self.store)
-        self.archive = Archive(state, site.clips, self.store)
+        self.archive = Archive(state, site.clips, self.store, site.incidents.keep_days)
         self.incidents = IncidentService(site, self.store, self.controls)
         self.pool = WorkerPool(site.workers)
         self.cameras: dict[str, Camera] = {}
@@ -150,6 +150,7 @@ class Supervisor:
             if site.workers != self.pool.size:
                 log.warning("The number of workers changes at the next start.")
             self.site, self.incidents.site, self.archive.config = site, site, site.clips
+            self.archive.incident_days = site.incidents.keep_days
             for follow in self.after_reload:
                 follow()
             with suppress(sqlite3.Error):  # A store that cannot be written is a problem of its own.

@@ -35,6 +35,10 @@ class ClipsConfig(Section):
     keep_days: float | None = Field(default=None, gt=0)
 
 
+class IncidentsConfig(Section):
+    keep_days: float | None = Field(default=None, ge=1)
+
+
 def _public_url(url: str) -> str:
     if re.search(r"[@?#\s]", url := values.url_of("http", "https")(url)):
         raise ValueError("expected an address alone, without a login, since messages show it")
@@ -55,6 +59,7 @@ class Site(Section):
         min_length=1, max_length=MOST_CAMERAS
     )
     clips: ClipsConfig = ClipsConfig()
+    incidents: IncidentsConfig = IncidentsConfig()
     console: ConsoleConfig = ConsoleConfig()
     console_url: Annotated[str, AfterValidator(_public_url)] | None = None
     notify: Annotated[list[NotifyConfig], BeforeValidator(values.as_list)] = []

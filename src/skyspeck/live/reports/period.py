@@ -52,6 +52,7 @@ class Period:
         search = search or Search(since=utc_text(start), until=utc_text(end))
         camera = (camera_names or {}).get(search.camera or "", search.camera)
         self.filters = _filters_of(replace(search, camera=camera))
+        self.deleted_before = store.deleted_before if store.deleted_before > start else None
         first, last = site.local(start).date(), site.local(end - 0.001).date()
         self.file_stem = f"skyspeck-report-{first}-to-{last}"
         rows = {
@@ -112,6 +113,9 @@ class Period:
         yield "report", "all", "version", REPORT_VERSION
         for name, when in (("since", self.start), ("until", self.end)):
             yield "report", "all", name, self.site.local(when).isoformat(timespec="seconds")
+        if self.deleted_before:
+            then = self.site.local(self.deleted_before).isoformat(timespec="seconds")
+            yield "report", "all", "deleted before", then
         yield from (("filter", "all", key, value) for key, value in self.filters.items())
         for by, rows in self.counts.items():
             for row, counts in rows.items():

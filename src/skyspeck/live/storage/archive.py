@@ -1,10 +1,9 @@
-"""Finishes the alerts' clips, and keeps their folders within the quota and the age allowed."""
+"""Finishes the alerts' clips, and keeps what is stored within the quota and the ages allowed."""
 
 import logging
 import queue
 import re
 import shutil
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,8 +12,8 @@ from pathlib import Path
 
 from skyspeck.live.config.site import ClipsConfig
 from skyspeck.live.storage.alert_folder import AlertFolder
-from skyspeck.live.storage.sight import downtime, overlap
-from skyspeck.live.storage.store import AlertWorth, Store, Uptime
+from skyspeck.live.storage.retention import days_ago, delete_some
+from skyspeck.live.storage.store import AlertWorth, Store
 from skyspeck.live.worker import Worker, cause_of
 from skyspeck.outputs.publishers.events import ID_PATTERN
 
@@ -25,10 +24,7 @@ NEWEST_SHARE = 0.2
 BURST_FROM = 10
 """Alerts in one minute, which are then seldom drones."""
 CERTAINTIES = None, "possible", "identified"
-IDLE_S = 10.0
-DAY_S = 24 * 3600
-LONGEST_BELIEVED_GAP_S = 3 * DAY_S
-"""A longer time in which `watch` did not run may as well be a clock that is wrong."""
+IDLE_S, BETWEEN_DELETIONS_S = 10.0, 0.005
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +32,11 @@ log = logging.getLogger(__name__)
 class Archive(Worker):
     """Held and marked alerts are pinned: the quota never takes them."""
 
-    def __init__(self, state: Path, config: ClipsConfig, store: Store) -> None:
+    def __init__(
+        self, state: Path, config: ClipsConfig, store: Store, incident_days: float | None = None
+    ) -> None:
         super().__init__("archive")
-        self.config, self.used_bytes = config, 0
+        self.config, self.incident_days, self.used_bytes = config, incident_days, 0
         self._state, self._store = state, store
         self._pinned_bytes = 0
         self._sizes: dict[str, int] = {}
@@ -107,8 +105,14 @@ class Archive(Worker):
         self.answer()
 
     def _tidy(self) -> None:
+        if self.incident_days:
+            then = days_ago(self._store, self.incident_days)
+            while not self._stopping.is_set() and delete_some(self._store, then):
+                self._pause(BETWEEN_DELETIONS_S)
         worths = self._store.alert_worths(self._sizes)
-        for alert_id in self._too_old() - {worth.id for worth in worths if worth.held}:
+        too_old = self._older_than(self.config.keep_days) - {x.id for x in worths if x.held}
+        of_deleted = self._older_than(self.incident_days) - {x.id for x in worths}
+        for alert_id in too_old | of_deleted:
             self._evict(alert_id)
         worths = [worth for worth in worths if worth.id in self._sizes]
         self._pinned_bytes = sum(self._sizes[x.id] for x in worths if x.held or x.mark)
@@ -121,20 +125,9 @@ class Archive(Worker):
         minutes = set(map(_minute, self._sizes))
         self._alerts_in_minute = Counter({x: self._alerts_in_minute[x] for x in minutes})
 
-    def _too_old(self) -> set[str]:
-        """Age leaves out the long gaps in the site's running, so a wrong clock deletes nothing."""
-        if self.config.keep_days is None:
-            return set()
-        now, keep_s = time.time(), self.config.keep_days * DAY_S
-        ends = [Uptime(0, moment, moment, 0) for moment in (0, now)]
-        believed_s = min(LONGEST_BELIEVED_GAP_S, keep_s / 2)
-        gaps = [x for x in downtime([*ends, *self._store.uptime()]) if x[1] - x[0] > believed_s]
-        lives = {x: (datetime.fromisoformat(x[:16]).timestamp(), now) for x in self._sizes}
-        return {
-            alert_id
-            for alert_id, life in lives.items()
-            if now - life[0] - sum(overlap(life, gap) for gap in gaps) > keep_s
-        }
+    def _older_than(self, days: float | None) -> set[str]:
+        then = days_ago(self._store, days) if days else 0
+        return {x for x in self._sizes if datetime.fromisoformat(x[:16]).timestamp() < then}
 
     def _least_valuable_first(self, worths: list[AlertWorth]) -> Iterator[str]:
         """`worths` are in the order of storing, which holds when the wall clock steps back."""

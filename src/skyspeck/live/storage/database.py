@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -104,11 +104,8 @@ class Database:
         self.problem: str | None = None
         self._path, self._depth, self._is_read_only = folder / FILE_NAME, 0, read_only
         self._is_copy = self._is_damaged = False
-        if read_only and not self._path.is_file():
-            raise InputError(
-                f"{folder}: not a state folder of `skyspeck watch`, "
-                "which keeps that of SITE.toml beside it, as SITE-state"
-            )
+        if read_only:
+            store_file(folder)
         try:
             self._open(None if read_only else salvage.find_damage(self._path))
         except sqlite3.Error as error:
@@ -143,6 +140,22 @@ class Database:
         places = ", ".join("?" * len(row))
         with self.changing():
             self.rows(f"REPLACE INTO unsaved_{table} VALUES ({places})", *row)
+
+    def delete(self, doomed: Mapping[str, Sequence[str]]) -> bool:
+        """The rows with these values in each `table.column`: all, or if that fails, none."""
+        with self.lock:
+            if self._is_copy or self.problem:  # Rows that wait in memory would come back.
+                return False
+            try:
+                with self.connection:
+                    self.connection.execute("BEGIN IMMEDIATE")
+                    for column, values in doomed.items():
+                        query = f"DELETE FROM {column.partition('.')[0]} WHERE {column} = ?"
+                        self.connection.executemany(query, zip(values))
+            except sqlite3.Error as error:
+                self._note_failure(error)
+                return False
+            return True
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -241,6 +254,15 @@ class Database:
     def _unsaved(self) -> Unsaved:
         query = "SELECT * FROM temp.unsaved_{}"
         return [(x, row) for x in KEY_OF_TABLE for row in self.connection.execute(query.format(x))]
+
+
+def store_file(folder: Path) -> Path:
+    if not (path := folder / FILE_NAME).is_file():
+        raise InputError(
+            f"{folder}: not a state folder of `skyspeck watch`, "
+            "which keeps that of SITE.toml beside it, as SITE-state"
+        )
+    return path
 
 
 def _new_connection(address: str) -> sqlite3.Connection:

@@ -21,6 +21,7 @@ BAD_NEWS = ("alert", "camera_offline", "camera_degraded")
 ROWS_AT_A_TIME = 500
 """A long job lets go of the database after so many, so that no alert waits for it."""
 HEARTBEAT_EVERY_S, LONGEST_SILENCE_S = 10.0, 60.0
+DELETION_NOTE = "deleted"
 
 log = logging.getLogger(__name__)
 
@@ -49,11 +50,9 @@ class AlertWorth(NamedTuple):
     """What decides how long an alert's files are kept."""
 
     id: str
-    time: str
     certainty: str | None
-    withdrawn: bool
+    """Its incident's, since every view of an identified drone is evidence of it."""
     mark: Mark | None
-    acknowledged: bool
     held: bool
 
 
@@ -79,7 +78,7 @@ class Uptime(NamedTuple):
 
 
 class Store:
-    """Any thread may call it. Events are numbered from 1, and only damage leaves gaps.
+    """Any thread may call it. Events are numbered from 1, and only age or damage leaves gaps.
 
     No change fails for want of disk: it waits in memory, and `problem` says so.
     """
@@ -88,11 +87,16 @@ class Store:
         self.folder, self.database = folder, Database(folder, read_only)
         self.incidents = Incidents(self.database)
         self.alarms = Alarms(self.database, self.incidents)
-        self.last_number = self._events_at_start = self.database.next_number("events") - 1
+        self._rows = self.database.rows
+        # The numbers of what was deleted are not given out again.
+        self.deleted_before, event_number, alarm_number = self.recall(DELETION_NOTE, (0.0, 0, 0))
+        """Incidents that ended before this Unix time may have been deleted for their age."""
+        self.alarms.last = max(self.alarms.last, alarm_number)
+        self.last_number: int = max(self.database.next_number("events") - 1, event_number)
+        self._events_at_start = self.last_number
         self.revision = 0
         """Rises with each change that the console should show."""
         self._changed = threading.Condition(self.database.lock)
-        self._rows = self.database.rows
         self._uptime: Uptime | None = None
         self._waiting_at = -1, 0
         if not read_only:
@@ -161,15 +165,11 @@ class Store:
             among = [alert_id for (alert_id,) in self._rows("SELECT id FROM all_alerts")]
         rows, ids = [], iter(among)
         while batch := list(islice(ids, ROWS_AT_A_TIME)):
-            query = f"""SELECT a.number, a.id, a.time, a.certainty, ifnull(a.mark, i.mark),
-                    acknowledged, held
+            query = f"""SELECT a.number, a.id, i.certainty, ifnull(a.mark, i.mark), held
                 FROM all_alerts AS a CROSS JOIN all_incidents AS i ON i.id = a.incident
                 WHERE a.id IN ({", ".join("?" * len(batch))})"""
             rows += self._rows(query, *batch)
-        return [
-            AlertWorth(alert_id, when, certainty, not certainty, mark, bool(seen), bool(held))
-            for _, alert_id, when, certainty, mark, seen, held in sorted(rows)
-        ]
+        return [AlertWorth(*row[1:]) for row in sorted(rows)]
 
     def count_unacknowledged(self) -> int:
         """Of incidents that are neither withdrawn nor silenced."""
@@ -244,7 +244,7 @@ class Store:
             return True
 
     def hold(self, incident_id: str, held: bool, user: str | None = None) -> None:
-        """The files of a held incident are deleted neither by age nor for the quota."""
+        """A held incident and its files are deleted neither by age nor for the quota."""
         with self.database.changing():
             if (incident := self.incidents.get(incident_id)) and incident.held != held:
                 self.database.put("incidents", incident._replace(held=held))
@@ -296,6 +296,11 @@ class Store:
     def note_change(self) -> None:
         with self._changed:
             self.revision += 1
+
+    def note_deletion(self, ended_before: float) -> None:
+        self.deleted_before = max(self.deleted_before, ended_before)
+        self.remember(DELETION_NOTE, (self.deleted_before, self.last_number, self.alarms.last))
+        self.note_change()
 
     def keep_up(self) -> None:
         """Call it every few seconds."""

@@ -91,7 +91,10 @@ export async function refreshHistory() {
     if (isOtherPage) find("#found").parentElement.scrollIntoView();
     showFound(counted(count, "incident"));
     showPager(page, newest, oldest);
-    Object.assign(find("#acknowledge-found"), { disabled: !newest, onclick: () => acknowledgeFound(keys, newest) });
+    Object.assign(find("#acknowledge-found"), {
+      disabled: !newest || keys.acknowledged === "true",
+      onclick: () => acknowledgeFound(keys, newest),
+    });
     const until = keys.until ? Date.parse(keys.until) : now;
     const since = keys.since ? Date.parse(keys.since) : until - DAY_MS;
     await drawTimeline(since, until, (more) => get("/timeline", more), search);
@@ -107,15 +110,14 @@ export async function refreshHistory() {
 
 /** Only those that have ended and that the search had found, so that no drone in the air is silenced unseen. */
 async function acknowledgeFound(keys, newest) {
-  const through = rows.heldBack ? rows.shown[0]?.number : newest.number;
+  const through = rows.heldBack ? (rows.shown[0]?.number ?? 0) : newest.number;
   const seen = Math.max(rows.heldBack ? 0 : newest.alarm, rows.seen);
-  const query = (open) => queryOf({ ...asked(keys), acknowledged: keys.acknowledged || "false", open });
+  const query = (open) => queryOf({ ...asked(keys), acknowledged: "false", open });
   try {
-    const [past, live] = await Promise.all([api(`incidents/count?${query("false")}&through=${through ?? 0}`), api(`incidents/count?${query("true")}`)]);
-    const count = keys.acknowledged === "true" ? 0 : past.count;
-    const left = live.count && keys.acknowledged !== "true" ? ` This leaves ${counted(live.count, "incident")} still in view, to be acknowledged in the list.` : "";
-    if (!count) return ask("No past incident needs it", left, {});
-    ask(`Acknowledge ${counted(count, "past incident")}?`, `It cannot be undone.${left}`, {
+    const [past, live] = await Promise.all([api(`incidents/count?${query("false")}&through=${through}`), api(`incidents/count?${query("true")}`)]);
+    const left = live.count ? ` This leaves ${counted(live.count, "incident")} still in view, to be acknowledged in the list.` : "";
+    if (!past.count) return ask("No past incident needs it", left, {});
+    ask(`Acknowledge ${counted(past.count, "past incident")}?`, `It cannot be undone.${left}`, {
       Acknowledge: () => act(`incidents/acknowledge?${query("false")}&through=${through}&seen=${seen}`, "POST"),
     });
   } catch (error) {

@@ -47,7 +47,7 @@ export async function refreshMap() {
 
 export function showOnMap(latest) {
   const latestAlarm = ({ incidents }) => Math.max(0, ...incidents.filter((x) => x.waiting).map((x) => x.alarm));
-  if (status && latestAlarm(latest) > latestAlarm(status)) go({ replay: "" }); // The present comes first.
+  if (status && address().replay && latestAlarm(latest) > latestAlarm(status)) go({ replay: "" }); // The present comes first.
   status = latest;
   if (!map || find("#map-view").hidden) return;
   const cameras = status.cameras.filter((camera) => camera.position);

@@ -6,7 +6,7 @@ import { by, finding, localText, minute, moment, timeOf } from "./wording.js";
 
 const PAGE = 20;
 const HOUR_MS = 3600000;
-const SNOOZE_MINUTES = { "15 minutes": 15, "1 hour": 60, "4 hours": 240, "12 hours": 720 };
+const SNOOZE_MINUTES = { "15 minutes": 15, "1 hour": 60, "4 hours": 240, "12 hours": 720, "End the snooze": 0 };
 const flight = find("#flight");
 let cameraNames = new Map();
 let entries = [];
@@ -82,9 +82,10 @@ async function loadAudit(more = "") {
 }
 
 function auditLine({ time, user, action, subject, detail, incident }) {
-  // A flight is named in the detail.
-  const camera = incident || subject?.startsWith("flight-") ? null : subject;
-  const what = [cameraNames.get(camera) ?? camera, detail].filter(Boolean).join(", ");
+  const isDeleted = !incident && /^\d{8}T\d{6}Z-/.test(subject);
+  const isNamedOtherwise = incident || /^flight-[0-9a-f]{8}$/.test(subject);
+  const named = isDeleted ? "an incident since deleted" : !isNamedOtherwise && (cameraNames.get(subject) ?? subject);
+  const what = [named, detail].filter(Boolean).join(", ");
   const line = logLine(time, `${user ?? "Someone"} ${action}${what && `: ${what}`}`);
   if (incident) {
     const names = incident.camera_ids.map((id) => cameraNames.get(id) ?? id).join(", ");
