@@ -49,6 +49,9 @@ def watch(
         str | None,
         Option(metavar="SHA256", help="Accept this certificate from the one camera, and no other."),
     ] = None,
+    decoder: Annotated[
+        str | None, Option(help="Hardware that decodes the one camera, such as cuda.")
+    ] = None,
     events: Annotated[
         Path | None,
         Option(dir_okay=False, help="Append JSON Lines here.", show_default="standard output"),
@@ -70,7 +73,7 @@ def watch(
 ) -> None:
     """Watch live cameras, raise alerts and serve the console."""
     is_site_file = source.lower().endswith(".toml") and "://" not in source
-    keys = {"crop": crop, "ca": ca, "fingerprint": fingerprint}
+    keys = {"crop": crop, "ca": ca, "fingerprint": fingerprint, "decoder": decoder}
     for key, value in {"sensor": sensor, **keys}.items():
         if is_site_file and value:
             raise typer.BadParameter(

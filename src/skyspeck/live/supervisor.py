@@ -13,6 +13,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.live.cameras.alerts import track_end
 from skyspeck.live.cameras.camera import Camera, line_up, load_all, with_learnt_classifier
 from skyspeck.live.cameras.pool import WorkerPool
+from skyspeck.live.cameras.shedding import plan_for
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.dispatcher import Dispatcher
@@ -95,6 +96,7 @@ class Supervisor:
         if time.monotonic() > self._give_back_due:
             self._give_back_due = time.monotonic() + GIVE_BACK_EVERY_S
             give_back()
+        self._shed()
         # Counted and not timed, so that a machine which has slept does not seem to hang.
         for worker in (workers := self._workers()):
             worker.unanswered_s += self.CHECK_EVERY_S
@@ -187,6 +189,16 @@ class Supervisor:
     def _workers(self) -> list[Worker]:
         workers = *self._services(), *self.cameras.values()
         return [worker for worker in workers if worker.ident and not worker.is_finished]
+
+    def _shed(self) -> None:
+        cameras = self.cameras.values()
+        plan = plan_for([camera.statistics.demand for camera in cameras], self.pool.cores)
+        if plan.slows_pictures and not any(camera.slows_pictures for camera in cameras):
+            log.warning(
+                "The machine is short of time, so live pictures slow down before frames go."
+            )
+        for camera, share in zip(cameras, plan.shares, strict=True):
+            camera.most_share, camera.slows_pictures = share, plan.slows_pictures
 
     def _keep_up(self) -> None:
         try:

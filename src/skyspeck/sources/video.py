@@ -21,6 +21,7 @@ from skyspeck.prepare.palettes import HeatReader
 from skyspeck.sources.certificates import Trust, checked, is_tls, refusal
 from skyspeck.sources.clock import stated_period
 from skyspeck.sources.decoding import ANY_TAGS, BAD_HEADER, decode
+from skyspeck.sources.hardware import accelerator
 from skyspeck.sources.playlists import Fetcher, is_secure_playlist
 from skyspeck.sources.urls import is_url, without_secrets
 from skyspeck.sources.video_pixels import pixel_aspect_of, pixels_of
@@ -87,17 +88,18 @@ def open_video(
     options: Mapping[str, str] | None = None,
     trust: Trust | None = None,
     fragments: Sequence[Path] = (),
+    decoder: str | None = None,
 ) -> Iterator[tuple[InputContainer, VideoStream]]:
     """A file, URL or V4L2 device. FFmpeg takes the options; its errors become `InputError`.
 
-    `fragments` are files that are read in a row in its place.
+    `fragments` are files that are read in a row in its place. `decoder` names hardware.
     """
     name, trust = shown_name(location), trust or Trust()
     options = {**(options or {}), "max_pixels": str(MAX_PIXELS)}
     is_fetched = is_url(location) and is_secure_playlist(str(location))
     container, fetcher = None, Fetcher(str(location), trust, timeout_s) if is_fetched else None
     try:
-        with _opened(location, timeout_s, options, trust, fragments, fetcher) as container:
+        with _opened(location, timeout_s, options, trust, fragments, fetcher, decoder) as container:
             streams, best = _moving_pictures(container), container.streams.best("video")
             if not streams or container.format.name in TEXT_FORMATS:
                 raise InputError(f"{name}: holds no video")
@@ -133,6 +135,7 @@ def _opened(
     trust: Trust,
     fragments: Sequence[Path],
     fetcher: Fetcher | None,
+    decoder: str | None,
 ) -> Iterator[InputContainer]:
     # Whatever a local file says, as a playlist may, it opens no connection.
     address: Any = _Joined(fragments) if fragments else f"file:{location}"
@@ -147,11 +150,16 @@ def _opened(
             timeout = timeout_s
         elif Path(location).is_char_device():
             address, more, form = str(location), {}, "v4l2"
-        yield stack.enter_context(
-            av.open(
-                address, "r", form, options | more, timeout=timeout, io_open=fetcher, **ANY_TAGS
-            )
-        )
+        keywords = {"timeout": timeout, "io_open": fetcher, **ANY_TAGS}
+        try:
+            hardware = accelerator(decoder) if decoder else None
+            container = av.open(address, "r", form, options | more, hwaccel=hardware, **keywords)
+        except RuntimeError as error:
+            if not decoder or isinstance(error, av.FFmpegError):
+                raise
+            name = shown_name(location)
+            raise InputError(f"{name}: decoder {decoder} cannot decode its coding") from None
+        yield stack.enter_context(container)
 
 
 class _Joined:

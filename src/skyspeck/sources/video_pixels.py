@@ -75,8 +75,9 @@ def _upright(pixels: Array, picture: av.VideoFrame) -> Array:
 
 def _has_colour(picture: av.VideoFrame) -> bool:
     """From the chroma planes, so that grey video is never converted. One red speck counts."""
+    samples = 2 if len(picture.planes) == 2 else 1  # Hardware gives U and V in turn, as NV12.
     for plane in picture.planes[1:3]:
-        shape, strides = (plane.height, plane.width), (plane.line_size, 1)
+        shape, strides = (plane.height, samples * plane.width), (plane.line_size, 1)
         chroma = np.ndarray(shape, np.uint8, memoryview(plane), strides=strides)
         least, most, _, _ = cv2.minMaxLoc(chroma[:: 1 + plane.height // CHROMA_ROWS])
         if max(most - 128, 128 - least) > FAINTEST_RED / 2:

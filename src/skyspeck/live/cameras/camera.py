@@ -81,6 +81,8 @@ class Camera(Worker):
         """Why it is offline."""
         self.view: View | None = None
         self.link: Link | None = None
+        self.most_share, self.slows_pictures = 1.0, False
+        """Its part in the site's plan for an overload."""
         self.alerts_raised = 0
         self.start_line = threading.Barrier(1)
         self._store, self._archive, self._controls = store, archive, controls
@@ -104,6 +106,12 @@ class Camera(Worker):
         spans, now = self.config.armed, datetime.now(self.timezone)
         scheduled = spans is None or any(span.include(now) for span in spans)
         return self._controls.is_armed(self.config.id, now.timestamp(), scheduled)
+
+    @property
+    def shed(self) -> list[str]:
+        """What is being left out, in the order in which it goes."""
+        is_so = {"pictures": self.slows_pictures, "frames": self.statistics.dropped_share > 0}
+        return [what for what in is_so if is_so[what]]
 
     def serves(self, config: CameraConfig, site: Site) -> bool:
         """Whether it runs with these settings, and with their models as the files now are."""
@@ -205,7 +213,8 @@ class Camera(Worker):
             raise ERRORS.get(kind, InputError)(words)
 
     def _adjust(self, link: Link, keeper: AlertKeeper) -> None:
-        wanted = Adjust(self.coverage.ignored, self._archive.config.before, keeper.awaited)
+        before_s = self._archive.config.before
+        wanted = Adjust(self.coverage.ignored, before_s, keeper.awaited, self.most_share)
         if wanted != self._adjustment:
             self._adjustment = wanted
             link.send(wanted)

@@ -6,6 +6,7 @@ nothing into the state folder. Times are seconds since the connection's first fr
 """
 
 import json
+import operator
 from base64 import b64decode, b64encode
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -61,6 +62,8 @@ class Adjust(NamedTuple):
     """How much footage to hold for the start of a clip."""
     awaited: list[int]
     """A frame that shows one of these tracks waits, as one with alerts or updates does."""
+    most_share: float
+    """Of its frames, how many it may examine."""
 
 
 class Connect(NamedTuple):
@@ -108,12 +111,24 @@ class Unload(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Frames since the last tally."""
+    """Frames since the last tally, and the processor time that they took."""
 
     received: int = 0
     undecoded: int = 0
     unexamined: int = 0
     examined: int = 0
+    decoding_s: float = 0.0
+    examining_s: float = 0.0
+
+    @property
+    def dropped(self) -> int:
+        return self.undecoded + self.unexamined
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally._make(map(operator.add, self, other))
+
+    def minus(self, other: "Tally") -> "Tally":
+        return Tally._make(map(operator.sub, self, other))
 
 
 class Verdict(NamedTuple):

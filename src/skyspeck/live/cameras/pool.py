@@ -45,7 +45,7 @@ class WorkerLostError(InputError):
 
 class WorkerPool:
     def __init__(self, size: int | None) -> None:
-        self.size = size
+        self.size, self.cores = size, usable_cores()
         """Without one, there is a worker for each core."""
         self.replaced = 0
         self._workers: list[WorkerProcess] = []
@@ -64,7 +64,7 @@ class WorkerPool:
             self._workers = self.workers
             shared = [worker for worker in self._workers if not worker.is_for_one]
             group = lost.worker.group if lost else next(self._numbers)
-            if not lost and len(shared) >= (self.size or usable_cores()):
+            if not lost and len(shared) >= (self.size or self.cores):
                 group = min(shared, key=lambda x: sum(y.weight for y in x.links.values())).group
             worker = None if alone else next((x for x in shared if x.group == group), None)
             if not worker:

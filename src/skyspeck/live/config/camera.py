@@ -17,6 +17,7 @@ from skyspeck.live.config.values import Section
 from skyspeck.live.equipment.mount import ALL_ROUND, Mount
 from skyspeck.outputs.publishers.events import Event, Kind, new_event
 from skyspeck.sources.certificates import Trust, check_authorities
+from skyspeck.sources.hardware import accelerator
 from skyspeck.sources.streams.receiver import SNAPSHOT_FPS, StreamSettings
 
 FFMPEG_FORMAT = {"y16": "gray16le", "grey": "gray", "yuyv": "yuyv422", "yu12": "yuv420p"}
@@ -24,6 +25,11 @@ FFMPEG_FORMAT = {"y16": "gray16le", "grey": "gray", "yuyv": "yuyv422", "yu12": "
 
 def _authorities(path: Path) -> Path:
     return check_authorities(path) if path.is_file() else path
+
+
+def _decoder(name: str) -> str:
+    accelerator(name)
+    return name
 
 
 class DeviceConfig(Section):
@@ -52,6 +58,7 @@ class CameraConfig(CameraSetup):
     loop: bool = False
     device: DeviceConfig = DeviceConfig()
     snapshot_fps: float = Field(default=SNAPSHOT_FPS, ge=0.1, le=60)
+    decoder: Annotated[str, AfterValidator(_decoder)] | None = None
     ca: Annotated[values.SitePath, AfterValidator(_authorities)] | None = None
     fingerprint: Annotated[str, AfterValidator(tidy_fingerprint)] | None = None
     ptz: PtzConfig | None = None
@@ -115,4 +122,5 @@ class CameraConfig(CameraSetup):
             Trust(self.ca, self.fingerprint),
             self.crop,
             self.snapshot_fps,
+            self.decoder,
         )

@@ -20,8 +20,10 @@ OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
         "From the last frame's arrival to its result",
         lambda x: x.statistics.lag_s,
     ),
-    "frames_received_total": ("Frames that arrived", lambda x: x.statistics.counts.received),
-    "frames_dropped_total": ("Frames left out to keep up", lambda x: x.statistics.counts.dropped),
+    "camera_cores_needed": ("To examine every frame", lambda x: x.statistics.demand.cores),
+    "camera_pictures_slowed": ("1 while they are, to save time", lambda x: x.slows_pictures),
+    "frames_received_total": ("Frames that arrived", lambda x: x.statistics.total.received),
+    "frames_dropped_total": ("Frames left out to keep up", lambda x: x.statistics.total.dropped),
     "alerts_total": ("Alerts since the start", lambda x: x.alerts_raised),
 }
 OF_EACH_OUTLET: dict[str, tuple[str, Callable[[Dispatcher], float]]] = {

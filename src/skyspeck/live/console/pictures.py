@@ -14,7 +14,7 @@ from skyspeck.outputs.files.style import urgency_rank
 from skyspeck.outputs.files.views import data_url
 
 INSETS = 2
-FRESH_FOR_S = 0.04
+FRESH_FOR_S, FRESH_WHEN_BUSY_S = 0.04, 1.0
 LONGEST_WAIT_S = 5.0
 STALLED_AFTER_S = 2.0
 """Then the last picture stands, since requests that wait would use up a browser's connections."""
@@ -37,7 +37,8 @@ class Pictures:
     def newest(self, camera: Camera) -> Picture | None:
         with self._lock:
             is_stalled = self._last and camera.unanswered_s > STALLED_AFTER_S
-            if not is_stalled and time.monotonic() > self._taken_at + FRESH_FOR_S:
+            fresh_s = FRESH_WHEN_BUSY_S if camera.slows_pictures else FRESH_FOR_S
+            if not is_stalled and time.monotonic() > self._taken_at + fresh_s:
                 self._last, self._taken_at = _take(camera) or self._last, time.monotonic()
             return self._last if camera.view else None
 

@@ -1,6 +1,7 @@
 """A live camera as Frames, of which some are left out rather than let the rest grow late."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -18,7 +19,8 @@ from skyspeck.sources.streams.receiver import FrameCounts, Receiver, StreamSetti
 from skyspeck.sources.video import shown_name
 from skyspeck.sources.video_pixels import pixel_aspect_of, pixels_of
 
-MOST_LAG_S = 0.5
+MOST_LAG_S = 0.75
+"""From a third of this on, more and more frames are left out."""
 LONGEST_BLIND_S = 1.0
 """However far behind, a frame is examined this often."""
 LONGEST_UNDECODABLE_S, LONGEST_KEY_FRAME_WAIT_S = 15.0, 120.0
@@ -34,15 +36,37 @@ class LiveFrame(Frame):
     """On the monotonic clock."""
 
 
+class Pacer:
+    """Chooses frames evenly in time, since a tracker copes with a lower rate but not with gaps."""
+
+    def __init__(self, most_share: Callable[[], float]) -> None:
+        self._most_share, self._credit = most_share, 0.0
+        self.resumed_at = -math.inf
+        """When the last frame had been examined."""
+
+    def takes(self, arrived: float, now: float) -> bool:
+        by_lag = 1.5 * (1 - (now - arrived) / MOST_LAG_S)
+        self._credit += max(min(by_lag, self._most_share(), 1), 0)
+        if self._credit < 1 and now - self.resumed_at < LONGEST_BLIND_S:
+            return False
+        self._credit = max(self._credit - 1, 0)
+        return True
+
+
 def live_frames(
     receiver: Receiver,
     counts: FrameCounts,
     *,
     colour: bool,
     on_packet: Callable[[Packet], None] = lambda _: None,
+    most_share: Callable[[], float] = lambda: 1,
 ) -> Generator[LiveFrame, None, None]:
-    """Ends only by raising `InputError`. `on_packet` also gets the frames that are left out."""
-    index, shown, decoded_at, resumed_at = 0, -1.0, time.monotonic(), 0.0
+    """Ends only by raising `InputError`. `on_packet` also gets the frames that are left out.
+
+    `most_share` says at any moment what share of the frames is wanted.
+    """
+    index, shown, decoded_at, pacer = 0, -1.0, time.monotonic(), Pacer(most_share)
+    is_intra_only = receiver.stream.codec_context.codec.intra_only
     heat, form = HeatReader(), None if receiver.settings.crop and not colour else colour
     patience_s, had_key_frame = LONGEST_UNDECODABLE_S, False
     while True:
@@ -50,21 +74,26 @@ def live_frames(
         on_packet(coded)
         if coded.data.is_keyframe and not had_key_frame:
             had_key_frame, decoded_at = True, coded.arrived
+        # Where no picture builds on another, as in MJPEG, one that is left out is not even decoded.
+        if is_intra_only and not pacer.takes(coded.arrived, time.monotonic()):
+            counts.unexamined, index = counts.unexamined + 1, index + 1
+            continue
         for picture in _decode(receiver, coded):
             now = decoded_at = time.monotonic()
             due = coded.time if coded.is_retimed else float((picture.pts or 0) * TICK)
             shown, patience_s = max(due, shown + SMALLEST_STEP_S), LONGEST_UNDECODABLE_S
-            if now - coded.arrived > MOST_LAG_S and now - resumed_at < LONGEST_BLIND_S:
+            if not (is_intra_only or pacer.takes(coded.arrived, now)):
                 counts.unexamined += 1
             else:
                 pixels = pixels_of(picture, form, heat)
                 aspect = pixel_aspect_of(receiver.stream, picture)
                 yield LiveFrame(pixels, index, shown, "camera", coded.arrived, pixel_aspect=aspect)
-                resumed_at = time.monotonic()
+                pacer.resumed_at = time.monotonic()
             index += 1
         if coded.arrived - decoded_at > patience_s:
             if had_key_frame:
-                raise InputError(f"no picture could be decoded for {patience_s:g} s")
+                by = f" by {name}" if (name := receiver.settings.decoder) else ""
+                raise InputError(f"no picture could be decoded{by} for {patience_s:g} s")
             if patience_s == LONGEST_KEY_FRAME_WAIT_S:
                 raise InputError(f"no key frame for {patience_s:g} s; {KEY_FRAME_ADVICE}")
             # Connecting again would start the wait anew.

@@ -17,6 +17,7 @@ from skyspeck.core.errors import InputError, LoginError
 from skyspeck.core.settings import DEFAULT_FPS
 from skyspeck.sources.certificates import Trust
 from skyspeck.sources.clock import LONGEST_STEP_S, Clock, stated_period
+from skyspeck.sources.hardware import try_accelerator
 from skyspeck.sources.streams.packets import Packet, VideoPacket, detached, stamps_of
 from skyspeck.sources.video import open_video
 
@@ -49,6 +50,8 @@ class StreamSettings:
     """The part that will be searched. Frames stay whole."""
     snapshot_fps: float = SNAPSHOT_FPS
     """How often a URL that answers with one picture is asked for the next."""
+    decoder: str | None = None
+    """The hardware that decodes it."""
 
     @property
     def is_file(self) -> bool:
@@ -77,9 +80,11 @@ class Receiver:
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._end: InputError | None = None
+        if stream_settings.decoder:
+            try_accelerator(stream_settings.decoder)
         opened, deadline = ExitStack(), time.monotonic() + CONNECT_TIMEOUT_S
         try:
-            container, self.stream = opened.enter_context(self._open())
+            container, self.stream = opened.enter_context(self._open(stream_settings.decoder))
         except InputError as error:
             is_answer = isinstance(error, LoginError) or "certificate" in str(error)
             if is_answer or time.monotonic() < deadline:
@@ -94,7 +99,7 @@ class Receiver:
         self._silence_s = SILENCE_S + self._is_polled / self.settings.snapshot_fps
         self._period = stated_period(self.stream, DEFAULT_FPS)
         is_large = self.stream.width * self.stream.height >= THREADED_FROM_PIXELS
-        if is_large and self._period <= 1 / THREADED_FROM_FPS:
+        if is_large and not self.settings.decoder and self._period <= 1 / THREADED_FROM_FPS:
             self.stream.thread_count = MOST_FRAME_THREADS
         else:
             self.stream.thread_type = "SLICE"
@@ -122,9 +127,12 @@ class Receiver:
         """Gives up the connection, after which `stream` must not be used."""
         self._closed.set()
 
-    def _open(self) -> AbstractContextManager[tuple[InputContainer, VideoStream]]:
+    def _open(
+        self, decoder: str | None = None
+    ) -> AbstractContextManager[tuple[InputContainer, VideoStream]]:
         options = QUICK_START | dict(self.settings.options)
-        return open_video(self.settings.location, CONNECT_TIMEOUT_S, options, self.settings.trust)
+        location, trust = self.settings.location, self.settings.trust
+        return open_video(location, CONNECT_TIMEOUT_S, options, trust, decoder=decoder)
 
     def _run(self, container: InputContainer, opened: ExitStack) -> None:
         end = InputError("the camera ended the stream")

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import islice
 
 from skyspeck.core.errors import InputError
+from skyspeck.core.frames import Frame
 from skyspeck.core.settings import Sensor
 from skyspeck.live.cameras import messages
 from skyspeck.live.cameras.messages import Adjust, Connect, Load, News, Order
@@ -21,6 +22,7 @@ from skyspeck.live.memory import give_back
 from skyspeck.live.worker import described
 from skyspeck.pipeline.camera import CameraPipeline, FrameResult
 from skyspeck.pipeline.masks import IgnoredArea
+from skyspeck.sources.hardware import try_accelerator
 from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
 from skyspeck.sources.streams.packets import Packet
 from skyspeck.sources.streams.receiver import Receiver
@@ -38,7 +40,7 @@ class Examiner(threading.Thread):
         self._settings, self._send, self._sensor = settings, send, settings.sensor
         self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
         self._reporter, self._photographer = Reporter(), Photographer()
-        self._adjustment, self._pipeline_started = Adjust([], 0.0, []), time.monotonic()
+        self._adjustment, self._pipeline_started = Adjust([], 0.0, [], 1.0), time.monotonic()
         self._is_wanted = self._is_unloaded = False
         self._receiver: Receiver | None = None
         self._clips: ClipCutter | None = None
@@ -92,6 +94,8 @@ class Examiner(threading.Thread):
         self._send(messages.Done(self._sensor, self._reporter.tally(), failure))
 
     def _load(self) -> None:
+        if decoder := self._settings.stream.decoder:
+            try_accelerator(decoder)
         if self._sensor:
             with _loading:
                 self._pipeline = pipeline_of(self._settings, self._sensor)
@@ -118,7 +122,11 @@ class Examiner(threading.Thread):
                 clips.add(coded, self._adjustment.before_s)
 
             frames = live_frames(
-                receiver, counts, colour=self._sensor == "visible", on_packet=on_packet
+                receiver,
+                counts,
+                colour=self._sensor == "visible",
+                on_packet=on_packet,
+                most_share=lambda: self._adjustment.most_share,
             )
             start_s = self._resume(order)
             self._receiver, self._clips = receiver, clips
@@ -127,11 +135,7 @@ class Examiner(threading.Thread):
                     raise InputError("stopped")
                 # A stream's first picture can lack slices, and would pass for the usual scene.
                 for frame in islice(frames, 0 if stream.is_file else 1, None):
-                    result = self._pipeline.update(replace(frame, time=start_s + frame.time))
-                    self._newest = result._replace(frame=frame)
-                    monitor = self._pipeline.monitor
-                    if report := self._reporter.report(self._newest, monitor, start_s):
-                        self._tell(report)
+                    self._examine(frame, start_s)
             finally:
                 self._receiver = self._clips = self._newest = None
 
@@ -144,6 +148,14 @@ class Examiner(threading.Thread):
         if order.lost_scene and not self._pipeline.monitor.memory():
             self._pipeline.monitor.resume_blind(*order.lost_scene)
         return time.monotonic() - self._pipeline_started
+
+    def _examine(self, frame: Frame, start_s: float) -> None:
+        began = time.thread_time()
+        result = self._pipeline.update(replace(frame, time=start_s + frame.time))
+        self._newest = result._replace(frame=frame)
+        self._reporter.count(began)
+        if report := self._reporter.report(self._newest, self._pipeline.monitor, start_s):
+            self._tell(report)
 
     def _tell(self, report: messages.Report) -> None:
         is_awaited = not set(self._adjustment.awaited).isdisjoint(report.found.track.tolist())

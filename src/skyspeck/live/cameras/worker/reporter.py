@@ -1,6 +1,7 @@
 """Which frames the site hears of, and what it hears."""
 
 import math
+import time
 from typing import cast
 
 from skyspeck.core.detections import NO_TRACK
@@ -19,22 +20,31 @@ REPORT_EVERY_S, GLANCE_EVERY_S = 0.25, 1.0
 class Reporter:
     def __init__(self) -> None:
         self.counts = FrameCounts()
-        self._examined, self._tallied = 0, Tally()
+        self._examined, self._examining_s, self._tallied = 0, 0.0, Tally()
+        self._spent_s = 0.0
         self.restart()
 
     def restart(self) -> None:
         """For a new connection."""
         self._last: Report | None = None
+        self._thread_time = time.thread_time()
         self._glanced_at, self._motion = -math.inf, CameraMotion()
 
     def tally(self) -> Tally:
         counts, before = self.counts, self._tallied
-        self._tallied = Tally(counts.received, counts.undecoded, counts.unexamined, self._examined)
-        return Tally(*(now - then for now, then in zip(self._tallied, before, strict=True)))
+        frames = counts.received, counts.undecoded, counts.unexamined, self._examined
+        self._tallied = Tally(*frames, self._spent_s - self._examining_s, self._examining_s)
+        return self._tallied.minus(before)
+
+    def count(self, began: float) -> None:
+        """A frame has been examined since that `time.thread_time`."""
+        now = time.thread_time()
+        self._examined += 1
+        self._examining_s += now - began
+        self._spent_s, self._thread_time = self._spent_s + now - self._thread_time, now
 
     def report(self, result: FrameResult, monitor: PictureMonitor, start_s: float) -> Report | None:
         """The pipeline's clock is `start_s` ahead of the frame's."""
-        self._examined += 1
         report = report_of(result, cast(LiveFrame, result.frame).arrived)
         last, blind, glance = self._last, str(result.blind), self._glance(result)
         is_same = last and (last.blind, last.ages.keys()) == (blind, report.ages.keys())

@@ -1,0 +1,86 @@
+"""An overload costs detail, and no camera."""
+
+from itertools import islice
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from live_rig import wait_for
+
+from skyspeck.live.cameras.shedding import Demand, plan_for
+from skyspeck.sources.streams import feed
+from skyspeck.sources.streams.feed import Pacer, live_frames
+from skyspeck.sources.streams.receiver import FrameCounts, Receiver, StreamSettings
+
+CALM = Demand(fps=25, decoding=0.1, examining=0.1)
+
+
+@pytest.mark.parametrize(
+    ("others", "slows_pictures", "shares"),
+    [
+        ([CALM], False, [1]),
+        ([CALM._replace(examining=1.2)], True, [1]),
+        ([CALM._replace(examining=3)], True, [1]),  # An estimate alone takes no frame.
+        ([Demand(25, 0.1, 3, 0.3)], True, [1.4 / 3]),
+        ([Demand(25, 0.1, 1, 0.3), Demand(25, 0.1, 2)], True, [0.65, 0.325]),
+        ([Demand(25, 0.1, 30, 0.9), Demand()], True, [5 / 25, 1]),
+    ],
+)
+def test_pictures_go_first_and_a_snowy_view_pays_for_itself(others, slows_pictures, shares):
+    plan = plan_for([CALM, CALM, *others], cores=2)
+    assert plan == (slows_pictures, pytest.approx([1, 1, *shares]))
+
+
+@pytest.mark.parametrize("load", [0.9, 1.5, 2, 4])
+def test_frames_are_left_out_evenly_and_only_as_many_as_must_be(load):
+    """Examining a frame takes `load` periods, and every 25th takes a fifth of a second more."""
+    pacer, now, taken, lags = Pacer(lambda: 1), 0.0, [], []
+    for n in range(1000):
+        now = max(now, n / 25)
+        if pacer.takes(n / 25, now):
+            taken.append(n)
+            lags.append(now - n / 25)
+            now = pacer.resumed_at = now + load / 25 + 0.2 * (len(taken) % 100 == 0)
+    assert len(taken) == pytest.approx(1000 / max(load + 0.05, 1), rel=0.04)
+    assert np.diff(taken).max() <= 2 * load + 1 and max(lags) < feed.MOST_LAG_S
+
+
+@pytest.mark.parametrize(("codec", "decoded"), [("libx264", 17), ("mjpeg", 5)])
+def test_a_share_of_the_frames_is_taken_and_mjpeg_decodes_no_more(
+    codec, decoded, write_video, noise, cleanup, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(feed, "MOST_LAG_S", 60)
+    monkeypatch.setattr(feed, "LONGEST_BLIND_S", 60)
+    pictures, decode = [], feed._decode
+    monkeypatch.setattr(feed, "_decode", lambda *x: pictures.extend(got := decode(*x)) or got)
+    layout = "yuvj420p" if codec == "mjpeg" else None
+    path, counts = write_video(tmp_path / "a.mkv", noise(25, 32, 32), codec, layout), FrameCounts()
+    receiver = cleanup(Receiver(StreamSettings(path), counts))
+    frames = list(islice(live_frames(receiver, counts, colour=False, most_share=lambda: 0.25), 5))
+    assert [frame.index for frame in frames] == [0, 4, 8, 12, 16]
+    assert [frame.time for frame in frames] == pytest.approx([0, 0.16, 0.32, 0.48, 0.64])
+    assert (len(pictures), counts.dropped) == (decoded, 12)
+
+
+def test_the_plan_reaches_the_worker_and_the_console(supervisor_of, spot_clip, monkeypatch):
+    supervisor = supervisor_of({"source": spot_clip(shown=(), length=10), "loop": True})
+    camera = supervisor.cameras["north"]
+
+    def status():
+        supervisor.check()
+        return supervisor.web.get("api/cameras").json()[0]
+
+    assert wait_for(lambda: (x := status())["cores_needed"] and x)["shed"] == []
+    plan = SimpleNamespace(slows_pictures=True, shares=[0.2])
+    monkeypatch.setattr("skyspeck.live.supervisor.plan_for", lambda *_: plan)
+    monkeypatch.setattr("skyspeck.live.console.pictures.FRESH_WHEN_BUSY_S", 60)
+    assert wait_for(lambda: (x := status())["dropped_share"] and x)["shed"] == [
+        "pictures",
+        "frames",
+    ]
+    first, examined = (
+        supervisor.web.get("api/cameras/north/view").json(),
+        camera.statistics.examined,
+    )
+    wait_for(lambda: camera.statistics.examined > examined + 2)
+    assert supervisor.web.get("api/cameras/north/view").json()["time"] == first["time"]
