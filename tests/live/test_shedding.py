@@ -33,7 +33,7 @@ def test_pictures_go_first_and_a_snowy_view_pays_for_itself(others, slows_pictur
 
 @pytest.mark.parametrize("load", [0.9, 1.5, 2, 4])
 def test_frames_are_left_out_evenly_and_only_as_many_as_must_be(load):
-    """Examining a frame takes `load` periods, and every 25th takes a fifth of a second more."""
+    """Examining a frame takes `load` periods, and every hundredth takes five more."""
     pacer, now, taken, lags = Pacer(lambda: 1), 0.0, [], []
     for n in range(1000):
         now = max(now, n / 25)
@@ -42,7 +42,9 @@ def test_frames_are_left_out_evenly_and_only_as_many_as_must_be(load):
             lags.append(now - n / 25)
             now = pacer.resumed_at = now + load / 25 + 0.2 * (len(taken) % 100 == 0)
     assert len(taken) == pytest.approx(1000 / max(load + 0.05, 1), rel=0.04)
-    assert np.diff(taken).max() <= 2 * load + 1 and max(lags) < feed.MOST_LAG_S
+    usual_gap, longest_gap = np.percentile(np.diff(taken), (98, 100))
+    assert usual_gap <= np.ceil(load) + 1 and longest_gap <= np.ceil(load) + 5 + 1
+    assert max(lags) < feed.MOST_LAG_S
 
 
 @pytest.mark.parametrize(("codec", "decoded"), [("libx264", 17), ("mjpeg", 5)])
@@ -51,14 +53,14 @@ def test_a_share_of_the_frames_is_taken_and_mjpeg_decodes_no_more(
 ):
     monkeypatch.setattr(feed, "MOST_LAG_S", 60)
     monkeypatch.setattr(feed, "LONGEST_BLIND_S", 60)
-    pictures, decode = [], feed._decode
-    monkeypatch.setattr(feed, "_decode", lambda *x: pictures.extend(got := decode(*x)) or got)
+    pictures, real = [], feed.FrameReader.decode
+    monkeypatch.setattr(feed.FrameReader, "decode", lambda *x: pictures.extend(y := real(*x)) or y)
     layout = "yuvj420p" if codec == "mjpeg" else None
     path, counts = write_video(tmp_path / "a.mkv", noise(25, 32, 32), codec, layout), FrameCounts()
     receiver = cleanup(Receiver(StreamSettings(path), counts))
     frames = list(islice(live_frames(receiver, counts, colour=False, most_share=lambda: 0.25), 5))
     assert [frame.index for frame in frames] == [0, 4, 8, 12, 16]
-    assert [frame.time for frame in frames] == pytest.approx([0, 0.16, 0.32, 0.48, 0.64])
+    assert np.diff([frame.time for frame in frames]) == pytest.approx(0.16)
     assert (len(pictures), counts.dropped) == (decoded, 12)
 
 

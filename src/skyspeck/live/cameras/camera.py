@@ -311,6 +311,7 @@ def settings_of(camera: CameraConfig, site: Site) -> Load:
         classifier=camera.classifier,
         sensitivity=camera.sensitivity,
         device=site.device,
+        privacy=camera.privacy,
     )
 
 

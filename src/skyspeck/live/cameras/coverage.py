@@ -31,7 +31,7 @@ class Coverage:
         is_same_aim = bool(moved_from and camera.pose and tuple(moved_from[:3]) == camera.pose[:3])
         has_moved = camera.can_move and is_same_aim and not head
         home = store.recall(self._home_note) if has_moved else None
-        self._steadiness = Steadiness(has_moved, np.array(home) if home else None)
+        self._steadiness = Steadiness(camera.privacy, has_moved, np.array(home) if home else None)
 
     @property
     def has_moved(self) -> bool:
@@ -52,7 +52,7 @@ class Coverage:
     def confirm_aim(self) -> None:
         """A person has seen that the camera looks where the site file says."""
         self._store.remember(self._moved_note, None)
-        self._steadiness = Steadiness()
+        self._steadiness = Steadiness(self._camera.privacy)
 
     def follow(self, glance: Glance | None, size_wh: tuple[int, int], now: float) -> None:
         if head := self._head:

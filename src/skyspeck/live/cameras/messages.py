@@ -38,6 +38,13 @@ Polygons: TypeAlias = list[list[tuple[float, float]]]
 """In shares of the picture's width and height."""
 
 
+class Verdict(NamedTuple):
+    track: int
+    label: str
+    certainty: str
+    reason: str
+
+
 class Load(NamedTuple):
     """A camera's first order."""
 
@@ -48,6 +55,7 @@ class Load(NamedTuple):
     classifier: Path | None
     sensitivity: float
     device: Device | None
+    privacy: Polygons
 
 
 class WarmUp(NamedTuple):
@@ -98,8 +106,10 @@ class GoOn(NamedTuple):
 class Show(NamedTuple):
     """Asks for the newest frame. `Shown` is the answer."""
 
-    close_ups: list[int]
-    """The tracks to magnify."""
+    verdicts: list[Verdict]
+    """On its tracks, as the site labels them. The most urgent come first."""
+    is_drawn: bool
+    """The tracks are drawn into the picture. Otherwise the first few get close-ups."""
 
 
 class Disconnect(NamedTuple):
@@ -129,13 +139,6 @@ class Tally(NamedTuple):
 
     def minus(self, other: "Tally") -> "Tally":
         return Tally._make(map(operator.sub, self, other))
-
-
-class Verdict(NamedTuple):
-    track: int
-    label: str
-    certainty: str
-    reason: str
 
 
 class Glance(NamedTuple):

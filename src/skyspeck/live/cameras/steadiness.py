@@ -9,7 +9,7 @@ import numpy as np
 
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey
-from skyspeck.live.cameras.messages import Glance
+from skyspeck.live.cameras.messages import Glance, Polygons
 from skyspeck.prepare.health import is_unlit
 
 MOVED_SHARE = 0.02
@@ -33,7 +33,14 @@ class Steadiness:
     Once moved, a camera stays so until its picture matches that view, its `home`.
     """
 
-    def __init__(self, has_moved: bool = False, home: Array | None = None) -> None:
+    def __init__(
+        self, privacy: Polygons, has_moved: bool = False, home: Array | None = None
+    ) -> None:
+        """The home may be stored, so it has nothing of what `privacy` masks."""
+        private = np.zeros(THUMBNAIL_WH[::-1], np.uint8)
+        for zone in privacy:
+            cv2.fillPoly(private, [np.multiply(zone, THUMBNAIL_WH).astype(np.int32)], 1)
+        self._is_public = cv2.dilate(private, np.ones((5, 5), np.uint8)) == 0
         self.has_moved, self._was_cut = has_moved, False
         self._shift_xy = np.zeros(2)
         # The older is the home, since the newer may show the move's beginning.
@@ -54,7 +61,7 @@ class Steadiness:
         is_in_doubt = self.has_moved or self._was_cut or is_shifted
         if not is_in_doubt and now < self._next_home:
             return
-        view = Thumbnail(_edges(small), is_unlit(small))
+        view = Thumbnail(_edges(small, self._is_public), is_unlit(small))
         self._next_home = now + (AFTER_DOUBT_S if is_in_doubt else HOME_EVERY_S)
         if not is_in_doubt:
             self._homes.append(view)
@@ -74,10 +81,11 @@ def thumbnail_of(pixels: Array) -> Array:
     return as_grey(cv2.resize(pixels, THUMBNAIL_WH, interpolation=cv2.INTER_AREA))
 
 
-def _edges(small: Array) -> Array:
+def _edges(small: Array, is_public: Array) -> Array:
     """Of equal strength everywhere, so that lighting counts for little, and of unit length."""
-    grey = small[CAPTION_ROWS:-CAPTION_ROWS].astype(np.float32)  # A caption never moves.
-    edges = grey - cv2.blur(grey, (3, 3))
+    rows = slice(CAPTION_ROWS, -CAPTION_ROWS)  # A caption never moves.
+    grey = small[rows].astype(np.float32)
+    edges = (grey - cv2.blur(grey, (3, 3))) * is_public[rows]
     strength = cv2.blur(np.abs(edges), (5, 5))
     even: Array = edges / (strength + strength.mean() / 2 + 1e-6)
     return even / (float(np.linalg.norm(even)) or 1.0)

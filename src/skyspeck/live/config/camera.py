@@ -15,6 +15,7 @@ from skyspeck.live.config.placement import Placement
 from skyspeck.live.config.ptz import PtzConfig
 from skyspeck.live.config.values import Section
 from skyspeck.live.equipment.mount import ALL_ROUND, Mount
+from skyspeck.live.zones import has_area
 from skyspeck.outputs.publishers.events import Event, Kind, new_event
 from skyspeck.sources.certificates import Trust, check_authorities
 from skyspeck.sources.hardware import accelerator
@@ -30,6 +31,12 @@ def _authorities(path: Path) -> Path:
 def _decoder(name: str) -> str:
     accelerator(name)
     return name
+
+
+def _masks(zones: values.Zones) -> values.Zones:
+    if not all(map(has_area, zones)):
+        raise ValueError("a mask's corners lie on one line, so it would hide nothing")
+    return zones
 
 
 class DeviceConfig(Section):
@@ -53,6 +60,7 @@ class CameraSetup(Placement):
 
 class CameraConfig(CameraSetup):
     source: values.Location = Field(repr=False)
+    privacy: Annotated[values.Zones, AfterValidator(_masks)] = []
     armed: values.ArmedHours | None = None
     can_move: bool = True
     loop: bool = False
@@ -67,6 +75,8 @@ class CameraConfig(CameraSetup):
     def _check_head(self) -> Self:
         if self.ptz and (self.tilt or self.roll or self.lens):
             raise ValueError("a camera with ptz must stand level: leave out tilt, roll and lens")
+        if self.ptz and self.privacy:
+            raise ValueError("privacy masks cannot turn with a head: set them in the camera itself")
         if self.ptz and (self.heading is None or (self.ptz.follow and not self.position)):
             raise ValueError(
                 "a camera with ptz needs its heading and field_of_view, and to follow, its place"

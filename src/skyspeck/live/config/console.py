@@ -30,6 +30,7 @@ PLAN_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 Role: TypeAlias = Literal["viewer", "guard", "administrator"]
 """Each may do all that the one before may."""
+Token: TypeAlias = Annotated[values.HeaderText, Field(min_length=16)]
 Corner: TypeAlias = tuple[Latitude, Longitude]
 
 
@@ -75,9 +76,8 @@ class MapConfig(Section):
 class ConsoleConfig(Section):
     listen: IPvAnyAddress = IPv4Address("127.0.0.1")
     port: int = Field(default=DEFAULT_PORT, ge=0, le=65535)
-    token: Annotated[values.HeaderText, Field(min_length=16)] | None = Field(
-        default=None, repr=False
-    )
+    token: Token | None = Field(default=None, repr=False)
+    stream_token: Token | None = Field(default=None, repr=False)
     user: Annotated[list[UserConfig], BeforeValidator(values.as_list)] = []
     hosts: Annotated[list[values.HeaderText], BeforeValidator(values.as_list)] = []
     proxy: Annotated[list[IPvAnyNetwork], BeforeValidator(values.as_list)] = []
@@ -92,6 +92,8 @@ class ConsoleConfig(Section):
             raise ValueError(
                 "a token is needed, or a user, before other machines may reach the console"
             )
+        if self.is_open and self.stream_token:
+            raise ValueError("stream_token guards nothing until there is a token, or a user")
         names = Counter([TOKEN_USER, *(user.name.casefold() for user in self.user)])
         for name, count in names.items():
             if count > 1:

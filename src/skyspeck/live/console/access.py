@@ -6,6 +6,7 @@ import secrets
 import threading
 import time
 import unicodedata
+from base64 import b64decode
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -84,6 +85,15 @@ class Access:
             offered = cookies.get(name, "")
         is_right = secret and hmac.compare_digest(offered.encode(), secret.encode())
         return User(TOKEN_USER, "administrator") if is_right else None
+
+    def watcher_of(self, authorization: str, cookies: Mapping[str, str]) -> User | None:
+        """For the cameras' streams alone. Video systems give `stream_token` as a password."""
+        scheme, _, login = authorization.partition(" ")
+        if (secret := self.config.stream_token) and scheme.lower() == "basic":
+            with suppress(ValueError):
+                if hmac.compare_digest(b64decode(login).partition(b":")[2], secret.encode()):
+                    return User(None, "viewer")
+        return self.user_of(authorization, cookies)
 
     def sign_in(self, name: str, password: str, address: str) -> str | None:
         """The new session's key, or None if the name or the password is wrong."""

@@ -50,8 +50,9 @@ def console_app(supervisor: Supervisor) -> ASGIApp:
     # Windows may call them plain text, which browsers refuse to run.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=STATIC))
-    for routes_of in (camera_routes, incident_routes, site_routes):
+    for routes_of in (incident_routes, site_routes):
         app.include_router(routes_of(supervisor))
+    app.include_router(camera_routes(supervisor, access))
     app.include_router(alert_routes(supervisor.store))
     app.include_router(session_routes(access))
     app.exception_handler(OSError)(_on_disk_error)

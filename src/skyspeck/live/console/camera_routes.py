@@ -1,21 +1,25 @@
 """`/api/cameras`."""
 
 import threading
-from typing import Any
+from typing import Annotated, Any
 from weakref import WeakKeyDictionary
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from skyspeck.live.cameras.camera import Camera
 from skyspeck.live.config.values import Section, Zones
+from skyspeck.live.console.access import Access
 from skyspeck.live.console.parameters import ByAdministrator, ByGuard
-from skyspeck.live.console.pictures import Picture, Pictures
+from skyspeck.live.console.pictures import MOTION_JPEG, Picture, Pictures, motion_jpeg
 from skyspeck.live.console.status import camera_status
 from skyspeck.live.controls import LONGEST_SNOOZE_S
 from skyspeck.live.supervisor import Supervisor
 from skyspeck.live.zones import HIDE_EVERYTHING, has_area, hide_everything
 from skyspeck.outputs.files.views import data_url
+
+NO_PICTURE = "the camera has no picture now"
 
 
 class Drawing(Section):
@@ -32,9 +36,11 @@ class Snoozing(Section):
     minutes: float = Field(ge=0, le=LONGEST_SNOOZE_S / 60)
 
 
-def camera_routes(supervisor: Supervisor) -> APIRouter:
+def camera_routes(supervisor: Supervisor, access: Access) -> APIRouter:
     routes, store = APIRouter(prefix="/api/cameras"), supervisor.store
     pictures, drawing_zones = WeakKeyDictionary[Camera, Pictures](), threading.Lock()
+
+    drawn = WeakKeyDictionary[Camera, Pictures]()
 
     def camera_of(camera_id: str) -> Camera:
         if camera := supervisor.cameras.get(camera_id):
@@ -43,9 +49,9 @@ def camera_routes(supervisor: Supervisor) -> APIRouter:
 
     def picture_of(camera_id: str) -> Picture:
         camera = camera_of(camera_id)
-        if picture := pictures.setdefault(camera, Pictures()).newest(camera):
+        if picture := pictures.setdefault(camera, Pictures(is_drawn=False)).newest(camera):
             return picture
-        raise HTTPException(503, "the camera has no picture now")
+        raise HTTPException(503, NO_PICTURE)
 
     @routes.get("")
     def list_cameras() -> list[dict[str, Any]]:
@@ -60,6 +66,25 @@ def camera_routes(supervisor: Supervisor) -> APIRouter:
         """The newest picture together with its tracks."""
         time, jpeg, tracks = picture_of(camera_id)
         return {"time": time, "picture": data_url(jpeg), "tracks": tracks}
+
+    @routes.get("/{camera_id}/stream.mjpg", response_class=StreamingResponse)
+    def get_stream(
+        camera_id: str, request: Request, fps: Annotated[float, Query(ge=0.1, le=25)] = 5
+    ) -> StreamingResponse:
+        """Motion JPEG with the tracks drawn, which a video system can add as a camera."""
+
+        authorization = request.headers.get("authorization", "")
+
+        def newest() -> Picture | None:
+            camera = supervisor.cameras.get(camera_id)
+            if not (camera and access.watcher_of(authorization, request.cookies)):
+                return None
+            return drawn.setdefault(camera, Pictures(is_drawn=True)).newest(camera)
+
+        camera_of(camera_id)
+        if not (first := newest()):
+            raise HTTPException(503, NO_PICTURE)
+        return StreamingResponse(motion_jpeg(first, newest, fps), media_type=MOTION_JPEG)
 
     @routes.put("/{camera_id}/zones", status_code=204)
     def put_zones(camera_id: str, drawing: Drawing, user: ByAdministrator) -> None:

@@ -1,5 +1,6 @@
 """Decides who may use the console, before any route sees the request."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import ip_address
@@ -14,6 +15,7 @@ from skyspeck.live.config.console import LOOPBACK_NAMES, ConsoleConfig
 from skyspeck.live.console.access import Access
 
 OPEN_PATHS = {"/", "/healthz", "/api/sign-in"}
+STREAM_PATH = re.compile(r"/api/cameras/[^/]+/stream\.mjpg")
 LARGEST_BODY_BYTES = 250_000
 POLICY = "default-src 'self'; base-uri 'none'; frame-ancestors 'none'; img-src 'self' data:"
 HEADERS = {
@@ -42,10 +44,13 @@ class Guard:
         if request.headers.get("x-forwarded-proto") == "https":
             scope["scheme"] = "https"  # From anyone: it only makes their own cookie stricter.
         authorization = request.headers.get("authorization", "")
-        scope["user"] = self._access.user_of(authorization, request.cookies)
+        is_stream = STREAM_PATH.fullmatch(scope["path"])
+        identify = self._access.watcher_of if is_stream else self._access.user_of
+        scope["user"] = identify(authorization, request.cookies)
         if refusal := self._refusal(request):
             status, detail = refusal
-            challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+            scheme = 'Basic realm="Skyspeck"' if is_stream else "Bearer"
+            challenge = {"WWW-Authenticate": scheme} if status == 401 else None
             app = JSONResponse({"detail": detail}, status, challenge)
         await app(scope, receive, send_with_headers)
 

@@ -1,23 +1,26 @@
 """A camera's newest frame. Its worker codes it only when asked, and once for all who ask."""
 
+import asyncio
 import math
 import queue
 import threading
 import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from fastapi.concurrency import run_in_threadpool
+
 from skyspeck.live.cameras.alerts import box_of
-from skyspeck.live.cameras.camera import Camera
-from skyspeck.live.cameras.messages import Show
+from skyspeck.live.cameras.camera import Camera, View
+from skyspeck.live.cameras.messages import Show, Verdict
+from skyspeck.live.cameras.pool import Link
 from skyspeck.outputs.files.style import urgency_rank
 from skyspeck.outputs.files.views import data_url
 
-INSETS = 2
 FRESH_FOR_S, FRESH_WHEN_BUSY_S = 0.04, 1.0
 LONGEST_WAIT_S = 5.0
-STALLED_AFTER_S = 2.0
-"""Then the last picture stands, since requests that wait would use up a browser's connections."""
+MOTION_JPEG = "multipart/x-mixed-replace; boundary=picture"
 
 
 class Picture(NamedTuple):
@@ -28,28 +31,49 @@ class Picture(NamedTuple):
 
 
 class Pictures:
-    """Of one camera."""
+    """Of one camera, either plain or with its tracks drawn in."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_drawn: bool) -> None:
+        self._is_drawn = is_drawn
         self._lock, self._taken_at = threading.Lock(), -math.inf
         self._last: Picture | None = None
+        self._asked_on: View | None = None
 
     def newest(self, camera: Camera) -> Picture | None:
         with self._lock:
-            is_stalled = self._last and camera.unanswered_s > STALLED_AFTER_S
+            now, view = time.monotonic(), camera.view
+            if not view or "no_picture" in camera.degraded:
+                return None
+            # Requests that wait for a hung worker would use up a browser's connections.
+            is_silent = not self._last and view is self._asked_on
             fresh_s = FRESH_WHEN_BUSY_S if camera.slows_pictures else FRESH_FOR_S
-            if not is_stalled and time.monotonic() > self._taken_at + fresh_s:
-                self._last, self._taken_at = _take(camera) or self._last, time.monotonic()
-            return self._last if camera.view else None
+            if not (is_silent or (self._last and now < self._taken_at + fresh_s)):
+                self._last = _take(camera.link, view, self._is_drawn)
+                self._taken_at, self._asked_on = now, view
+            return self._last
 
 
-def _take(camera: Camera) -> Picture | None:
-    view, link = camera.view, camera.link
-    if not (view and link):
+async def motion_jpeg(
+    first: Picture, newest: Callable[[], Picture | None], fps: float
+) -> AsyncIterator[bytes]:
+    """It ends when pictures do, so that a video system shows a lost camera and not a calm sky."""
+    picture: Picture | None = first
+    due = time.monotonic()
+    while picture:
+        head = f"--picture\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture.jpeg)}"
+        yield head.encode() + b"\r\n\r\n" + picture.jpeg + b"\r\n"
+        due = max(due + 1 / fps, time.monotonic())
+        await asyncio.sleep(due - time.monotonic())
+        picture = await run_in_threadpool(newest)
+
+
+def _take(link: Link | None, view: View, is_drawn: bool) -> Picture | None:
+    if not link:
         return None
     tracks = sorted(view.tracks, key=lambda x: (urgency_rank(x["label"]), x["track"]))
+    verdicts = [Verdict(x["track"], x["label"], x["certainty"] or "", x["reason"]) for x in tracks]
     with suppress(queue.Empty):
-        shown = link.show(Show([x["track"] for x in tracks[:INSETS]]), LONGEST_WAIT_S)
+        shown = link.show(Show(verdicts, is_drawn), LONGEST_WAIT_S)
         close_ups = {track: data_url(jpeg) for track, jpeg in shown.close_ups.items()}
         described = [
             {**x, "box": box_of(*shown.xyxy[x["track"]]), "close_up": close_ups.get(x["track"])}

@@ -1,13 +1,15 @@
 """A live camera as Frames, of which some are left out rather than let the rest grow late."""
 
+import io
 import logging
 import math
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import av
+from av.video.stream import VideoStream
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
@@ -53,6 +55,40 @@ class Pacer:
         return True
 
 
+class FrameReader:
+    """Makes one connection's packets into frames."""
+
+    def __init__(self, stream: VideoStream, form: bool | None) -> None:
+        """`form` is the `colour` of `Source.frames`."""
+        self._stream, self._form, self._heat, self._shown = stream, form, HeatReader(), -1.0
+
+    @classmethod
+    def of(cls, receiver: Receiver, *, colour: bool) -> "FrameReader":
+        return cls(receiver.stream, None if receiver.settings.crop and not colour else colour)
+
+    def twin(self) -> "FrameReader":
+        """Gives the same frames by a decoder of its own, on the processor."""
+        holder = av.open(io.BytesIO(), "w", "nut")
+        return FrameReader(holder.add_stream_from_template(self._stream, opaque=True), self._form)
+
+    def decode(self, coded: Packet) -> list[tuple[av.VideoFrame, float]]:
+        """The pictures that this packet completes, each with its time."""
+        timed = []
+        with suppress(av.FFmpegError):  # Damage ends with the next key frame.
+            for picture in self._stream.codec_context.decode(coded.packet()):
+                due = coded.time if coded.is_retimed else float((picture.pts or 0) * TICK)
+                self._shown = max(due, self._shown + SMALLEST_STEP_S)
+                timed.append((picture, self._shown))
+        return timed
+
+    def frame_of(
+        self, picture: av.VideoFrame, shown: float, arrived: float, index: int = 0
+    ) -> LiveFrame:
+        pixels = pixels_of(picture, self._form, self._heat)
+        aspect = pixel_aspect_of(self._stream, picture)
+        return LiveFrame(pixels, index, shown, "camera", arrived, pixel_aspect=aspect)
+
+
 def live_frames(
     receiver: Receiver,
     counts: FrameCounts,
@@ -65,9 +101,9 @@ def live_frames(
 
     `most_share` says at any moment what share of the frames is wanted.
     """
-    index, shown, decoded_at, pacer = 0, -1.0, time.monotonic(), Pacer(most_share)
+    index, decoded_at, pacer = 0, time.monotonic(), Pacer(most_share)
     is_intra_only = receiver.stream.codec_context.codec.intra_only
-    heat, form = HeatReader(), None if receiver.settings.crop and not colour else colour
+    reader = FrameReader.of(receiver, colour=colour)
     patience_s, had_key_frame = LONGEST_UNDECODABLE_S, False
     while True:
         coded = receiver.take()
@@ -78,16 +114,13 @@ def live_frames(
         if is_intra_only and not pacer.takes(coded.arrived, time.monotonic()):
             counts.unexamined, index = counts.unexamined + 1, index + 1
             continue
-        for picture in _decode(receiver, coded):
+        for picture, shown in reader.decode(coded):
             now = decoded_at = time.monotonic()
-            due = coded.time if coded.is_retimed else float((picture.pts or 0) * TICK)
-            shown, patience_s = max(due, shown + SMALLEST_STEP_S), LONGEST_UNDECODABLE_S
+            patience_s = LONGEST_UNDECODABLE_S
             if not (is_intra_only or pacer.takes(coded.arrived, now)):
                 counts.unexamined += 1
             else:
-                pixels = pixels_of(picture, form, heat)
-                aspect = pixel_aspect_of(receiver.stream, picture)
-                yield LiveFrame(pixels, index, shown, "camera", coded.arrived, pixel_aspect=aspect)
+                yield reader.frame_of(picture, shown, coded.arrived, index)
                 pacer.resumed_at = time.monotonic()
             index += 1
         if coded.arrived - decoded_at > patience_s:
@@ -113,10 +146,3 @@ def choose_live_sensor(stream_settings: StreamSettings) -> SensorChoice:
 
     kind = Source if stream_settings.is_file else Camera
     return choose_sensor(kind(stream_settings.location, crop=stream_settings.crop))
-
-
-def _decode(receiver: Receiver, coded: Packet) -> list[av.VideoFrame]:
-    try:
-        return receiver.stream.codec_context.decode(coded.packet())
-    except av.FFmpegError:  # Damage ends with the next key frame.
-        return []

@@ -74,9 +74,9 @@ class ClipCutter:
         if clip := self._clips.get(alert):
             clip.until = min(clip.until, until)
 
-    def close(self) -> None:
+    def close(self, problem: str | None = None) -> None:
         for alert in list(self._clips):
-            self._finish(alert)
+            self._finish(alert, problem)
 
     def _finish(self, alert: str, problem: str | None = None) -> None:
         if clip := self._clips.pop(alert, None):
@@ -103,11 +103,12 @@ class _Clip:
     ) -> None:
         self.until, self._start = until, first.time + first.delay
         decoder = source.codec_context
-        form, options = ("mp4", MP4_OPTIONS) if decoder.name in ("h264", "hevc") else ("nut", {})
+        coding = decoder.codec.canonical_name
+        form, options = ("mp4", MP4_OPTIONS) if coding in ("h264", "hevc") else ("nut", {})
         options = options | {"flush_packets": "1"}  # Or a kill would lose what waits in a buffer.
         send(ClipStart(alert, f".{form}", self._start))
         self._container = av.open(_SiteFile(alert, send), "w", form, options)
-        if decoder.name == "rawvideo":  # A copy of the stream would not name its pixel format.
+        if coding == "rawvideo":  # A copy of the stream would not name its pixel format.
             stream = self._container.add_stream("rawvideo")
             stream.pix_fmt = decoder.pix_fmt
         else:

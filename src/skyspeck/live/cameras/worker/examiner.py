@@ -16,6 +16,7 @@ from skyspeck.live.cameras import messages
 from skyspeck.live.cameras.messages import Adjust, Connect, Load, News, Order
 from skyspeck.live.cameras.worker.clips import ClipCutter
 from skyspeck.live.cameras.worker.pictures import Photographer
+from skyspeck.live.cameras.worker.privacy import MaskedClipCutter, PrivacyMask
 from skyspeck.live.cameras.worker.reporter import Reporter
 from skyspeck.live.cameras.worker.warm_up import warm_up
 from skyspeck.live.memory import give_back
@@ -23,7 +24,7 @@ from skyspeck.live.worker import described
 from skyspeck.pipeline.camera import CameraPipeline, FrameResult
 from skyspeck.pipeline.masks import IgnoredArea
 from skyspeck.sources.hardware import try_accelerator
-from skyspeck.sources.streams.feed import choose_live_sensor, live_frames
+from skyspeck.sources.streams.feed import FrameReader, choose_live_sensor, live_frames
 from skyspeck.sources.streams.packets import Packet
 from skyspeck.sources.streams.receiver import Receiver
 
@@ -39,11 +40,12 @@ class Examiner(threading.Thread):
         super().__init__(daemon=True)
         self._settings, self._send, self._sensor = settings, send, settings.sensor
         self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
-        self._reporter, self._photographer = Reporter(), Photographer()
+        self._mask = PrivacyMask(settings.privacy)
+        self._reporter, self._photographer = Reporter(), Photographer(self._mask)
         self._adjustment, self._pipeline_started = Adjust([], 0.0, [], 1.0), time.monotonic()
         self._is_wanted = self._is_unloaded = False
         self._receiver: Receiver | None = None
-        self._clips: ClipCutter | None = None
+        self._clips: ClipCutter | MaskedClipCutter | None = None
         self._newest: FrameResult | None = None
 
     def take(self, order: Order) -> None:
@@ -113,7 +115,7 @@ class Examiner(threading.Thread):
         stream, counts = self._settings.stream, self._reporter.counts
         with (
             closing(Receiver(stream, counts)) as receiver,
-            closing(ClipCutter(receiver.stream, self._send)) as clips,
+            closing(self._cutter_for(receiver)) as clips,
         ):
 
             def on_packet(coded: Packet) -> None:
@@ -139,9 +141,16 @@ class Examiner(threading.Thread):
             finally:
                 self._receiver = self._clips = self._newest = None
 
+    def _cutter_for(self, receiver: Receiver) -> ClipCutter | MaskedClipCutter:
+        if not self._settings.privacy:
+            return ClipCutter(receiver.stream, self._send)
+        reader = FrameReader.of(receiver, colour=self._sensor == "visible")
+        return MaskedClipCutter(reader, self._mask, self._send)
+
     def _resume(self, order: Connect) -> float:
         """Returns the pipeline's time at which this connection starts."""
         self._reporter.restart()
+        self._photographer = Photographer(self._mask)
         if not order.is_blind:
             self._pipeline.reset()
             self._pipeline_started = time.monotonic()
