@@ -7,6 +7,7 @@ import pytest
 
 import skyspeck
 from skyspeck import InputError
+from skyspeck.live.capacity import Capacity
 from skyspeck.runtime import devices
 from skyspeck.runtime.models import SHIPPED, load_model
 from skyspeck.simulation import colour_scene, thermal_scene
@@ -96,9 +97,17 @@ def test_bench_counts_cameras_from_what_it_measured(skyspeck_command, sensor):
     result = skyspeck_command("bench", *options.split())
     found = json.loads(result.stdout)
     assert (found["sensor"], found["size_wh"], found["camera_fps"]) == (sensor, [160, 128], 10)
-    assert found["cameras"] == int(found["total_fps"] * 0.75 / 10)
+    cores, main_s = found["cores"], found["main_ms"] / 1000
+    fitting = min(cores / (cores / found["total_fps"] + main_s), 1 / main_s) * 0.75 / 10
+    assert found["cameras"] == int(fitting)
     assert 0 < found["frame_ms"]["median"] <= found["frame_ms"]["longest"]
     assert (found["network_ms"] is None) == (found["swarm_ms"] is None) == (sensor == "thermal")
+
+
+@pytest.mark.parametrize(("cores", "main_ms", "cameras"), [(2, None, 12), (2, 1, 10), (64, 1, 30)])
+def test_the_main_process_takes_from_the_workers_and_is_a_limit_of_its_own(cores, main_ms, cameras):
+    figures = None, None, None, 200 * cores, 0, 0, main_ms
+    assert Capacity("thermal", (640, 512), 25, "cpu", cores, *figures).cameras == cameras
 
 
 def test_bench_refuses_a_still_whose_repeats_would_cost_nothing(

@@ -19,6 +19,7 @@ from skyspeck.sources import read_frames
 HOMES = [[[0, 0.4], [1, 0.4], [1, 1], [0, 1]]]
 TOKEN, STREAM_TOKEN = "a token of some length", "only-for-the-streams"
 STREAM = "api/cameras/north/stream.mjpg"
+HEAD = "{ url = 'http://127.0.0.1:1', tilt_range = [-90, 90], zoom = 10 }"
 FOOTAGE = {
     "h264": {"name": "a.mp4", "codec": "libx264"},
     "upside down": {"name": "a.mp4", "codec": "libx264", "rotation": 180},
@@ -96,7 +97,7 @@ def test_what_is_masked_is_in_no_picture_and_a_drone_above_it_is_found(
     [
         ("privacy = [[[0, 0], [0.5, 0.5], [1, 1]]]", "would hide nothing"),
         ("privacy = [[[0, 0], [640, 0], [0, 512]]]", "corners are shares"),
-        (f"privacy = {HOMES}\nptz.url = 'http://127.0.0.1:1'", "set them in the camera"),
+        (f"privacy = {HOMES}\nptz = {HEAD}", "set them in the camera"),
     ],
 )
 def test_a_mask_that_would_not_hold_is_refused(site_file, keys, complaint):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -42,7 +42,7 @@ def bench(
         sensor = sensor or "thermal"
     settings = settings_from(sensor=sensor, weights=weights, device=device, fps=fps)
 
-    from skyspeck.live.capacity import measure, simulate_camera
+    from skyspeck.live.capacity import main_process_ms, measure, simulate_camera
     from skyspeck.pipeline.recordings import Runner
     from skyspeck.sources import find_sources
 
@@ -55,6 +55,7 @@ def bench(
             say("The scene is simulated. A recording from the camera gives a truer figure.", "dim")
             simulate_camera(footage := Path(folder, "scene.mp4"), sensor, size_wh, fps)
         capacity = measure(next(pipeline.plans(find_sources([footage]))), settings, seconds)
+    capacity = replace(capacity, main_ms=main_process_ms(seconds / 4))
     typer.echo(_as_json(capacity) if as_json else "\n".join(_as_lines(capacity)))
 
 
@@ -74,7 +75,7 @@ def _as_json(capacity: "Capacity") -> str:
 
 def _as_lines(capacity: "Capacity") -> list[str]:
     width, height = capacity.size_wh
-    more = capacity.memory_mb_for_each_more
+    main_ms = capacity.main_ms
     return [
         f"{counted(capacity.cameras, f'{capacity.sensor} camera')} of {width}×{height} at "
         f"{capacity.camera_fps:g} Hz, on {capacity.device} with {counted(capacity.cores, 'core')}",
@@ -82,8 +83,11 @@ def _as_lines(capacity: "Capacity") -> list[str]:
         f"a frame:       {_spread(capacity.frame_ms)}",
         *([f"busiest scene: {_spread(capacity.swarm_ms)}"] if capacity.swarm_ms else []),
         *([f"network alone: {_spread(capacity.network_ms)}"] if capacity.network_ms else []),
-        f"memory:        {capacity.memory_mb} MB"
-        + (f", and {more} MB for each further camera" if more is not None else ""),
+        f"main process:  {main_ms:.2f} ms for a frame with a drone"
+        if main_ms
+        else "main process:  not counted, since the live extra is not installed",
+        f"memory:        {capacity.memory_mb} MB for each worker with one camera, "
+        f"and {capacity.memory_mb_for_each_more} MB for each further camera",
     ]
 
 

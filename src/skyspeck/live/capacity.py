@@ -1,14 +1,17 @@
 """How many cameras this machine carries, found by running them as `watch` would."""
 
+import logging
 import math
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+import multiprocessing
+from collections.abc import Generator, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Barrier
-from time import perf_counter
+from time import perf_counter, process_time, sleep
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +23,7 @@ from skyspeck.core.frames import Frame
 from skyspeck.core.settings import Sensor, Settings
 from skyspeck.live.cameras.worker.warm_up import warm_up
 from skyspeck.outputs.files.video import save_scene
-from skyspeck.pipeline.camera import CameraPipeline
+from skyspeck.pipeline.camera import CameraPipeline, FrameResult
 from skyspeck.pipeline.recordings import Plan
 from skyspeck.runtime.devices import usable_cores
 from skyspeck.runtime.models import load_model
@@ -32,6 +35,7 @@ SIMULATED_SECONDS = 2
 SWARM_CELL_WH, SWARM_FRAMES, SWARM_TIMED = (160, 128), 45, 20
 """Each cell of the frame holds a drone. The last frames are timed, once all are followed."""
 NETWORK_SIDE, NETWORK_PASSES = 640, 10
+SITE_CAMERAS, SITE_WH, SITE_FPS, SITE_SETTLED_FRAMES = 4, (160, 128), 25, 25
 
 
 class Latency(NamedTuple):
@@ -62,14 +66,20 @@ class Capacity:
     swarm_ms: Latency | None
     """A colour frame so full of drones that the detector works at its bounds, without decoding."""
     total_fps: float
-    """With a camera running for each core."""
+    """With a process running a camera on each core."""
     memory_mb: int
-    """Of the whole process, with one camera. A GPU's own is not counted."""
-    memory_mb_for_each_more: int | None
+    """Of a worker with one camera. A GPU's own is not counted."""
+    memory_mb_for_each_more: int
+    """For each further camera in that worker."""
+    main_ms: float | None = None
+    """What a frame with a drone in it costs the main process of `watch`."""
 
     @property
     def cameras(self) -> int:
-        return int(self.total_fps * (1 - SPARE_SHARE) / self.camera_fps)
+        """The main process takes its time from the workers, and cannot use more than one core."""
+        main_s = (self.main_ms or 0) / 1000
+        frame_s = max(1 / self.total_fps + main_s / self.cores, main_s)
+        return int((1 - SPARE_SHARE) / frame_s / self.camera_fps)
 
 
 def simulate_camera(path: Path, sensor: Sensor, size_wh: tuple[int, int], fps: float) -> None:
@@ -87,13 +97,11 @@ def measure(plan: Plan, settings: Settings, seconds: float) -> Capacity:
     cores = usable_cores()
     with closing(_endless(plan, settings)) as frames:
         first, *_, last = islice(frames, WARM_UP_FRAMES)
-    durations, memory = _camera(plan, settings, seconds / 2, Barrier(1))
-    together = Barrier(cores)
-    with ThreadPoolExecutor(cores) as pool:
-        runs = list(
-            pool.map(lambda _: _camera(plan, settings, seconds / 2, together), range(cores))
-        )
-    more = max(0, max(megabytes for _, megabytes in runs) - memory)
+    durations, memory, more = _alone(plan, settings, seconds / 2)
+    spawning = multiprocessing.get_context("spawn")
+    with spawning.Manager() as manager, ProcessPoolExecutor(cores, spawning) as pool:
+        job = plan, settings, seconds / 2, manager.Barrier(cores)
+        runs = [run.result() for run in [pool.submit(_together, *job) for _ in range(cores)]]
     is_colour = plan.sensor == "visible"
     device, network_ms = _network(settings) if is_colour else (settings.device or "cpu", None)
     camera_fps = float(f"{last.index / last.time:.4g}")
@@ -106,30 +114,83 @@ def measure(plan: Plan, settings: Settings, seconds: float) -> Capacity:
         frame_ms=Latency.of(durations),
         network_ms=network_ms,
         swarm_ms=_swarm(settings, first.size_wh, camera_fps) if is_colour else None,
-        total_fps=round(sum(len(own) / sum(own) for own, _ in runs), 1),
+        total_fps=round(sum(len(own) / sum(own) for own in runs), 1),
         memory_mb=memory,
-        memory_mb_for_each_more=more // (cores - 1) if cores > 1 else None,
+        memory_mb_for_each_more=more,
     )
 
 
-def _camera(
-    plan: Plan, settings: Settings, seconds: float, together: Barrier
-) -> tuple[list[float], int]:
-    """Each frame's seconds, and the megabytes in use at the end."""
+def main_process_ms(seconds: float) -> float | None:
+    """For each frame of small simulated cameras. None without the `live` extra."""
     try:
-        pipeline = CameraPipeline(**asdict(replace(settings, sensor=plan.sensor, track=True)))
-        warm_up(pipeline)
-        tracked = map(pipeline.update, _endless(plan, settings))
-        for _ in islice(tracked, WARM_UP_FRAMES):
-            pass
+        from skyspeck.live.config.site import Site
+        from skyspeck.live.supervisor import Supervisor
+    except ModuleNotFoundError:
+        return None
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        drone = simulation.Target(lambda time: (80 + 30 * math.sin(math.pi * time), 36), 4, 70)
+        scene = simulation.thermal_scene([drone], frames=50, size_wh=SITE_WH, fps=SITE_FPS)
+        save_scene(source := folder / "scene.mp4", scene)
+        table = {"source": str(source), "sensor": "thermal", "loop": True}
+        tables = [table | {"name": str(number)} for number in range(SITE_CAMERAS)]
+        site = Site.model_validate({"camera": tables, "workers": 1, "events": folder / "events"})
+        stack.callback(logging.disable, logging.NOTSET)
+        logging.disable(logging.WARNING)  # Its alerts are of no interest.
+        supervisor = Supervisor(site, folder / "state")
+        stack.callback(supervisor.stop)
+        supervisor.start()
+
+        def spent_by(frames: float) -> tuple[float, int]:
+            cameras = supervisor.cameras.values()
+            while min(camera.statistics.examined for camera in cameras) < frames:
+                if problem := next(filter(None, (camera.problem for camera in cameras)), None):
+                    raise InputError(f"a simulated camera failed: {problem}")
+                sleep(supervisor.CHECK_EVERY_S)
+                supervisor.check()
+            return process_time(), sum(camera.statistics.examined for camera in cameras)
+
+        before = spent_by(SITE_SETTLED_FRAMES)
+        after = spent_by(before[1] / SITE_CAMERAS + max(seconds, 1) * SITE_FPS)
+    return round(1000 * (after[0] - before[0]) / (after[1] - before[1]), 3)
+
+
+def _alone(plan: Plan, settings: Settings, seconds: float) -> tuple[list[float], int, int]:
+    """Each frame's seconds, the megabytes in use, and those that a second camera adds."""
+    first = _warm_camera(plan, settings)
+    durations, memory = _timed(first, seconds), _megabytes()
+    _second = _warm_camera(plan, settings)
+    return durations, memory, max(_megabytes() - memory, 0)
+
+
+def _together(plan: Plan, settings: Settings, seconds: float, start: Barrier) -> list[float]:
+    try:
+        camera = _warm_camera(plan, settings)
     finally:
-        together.wait()
+        start.wait()
+    return _timed(camera, seconds)
+
+
+def _warm_camera(plan: Plan, settings: Settings) -> Iterator[FrameResult]:
+    pipeline = CameraPipeline(**asdict(replace(settings, sensor=plan.sensor, track=True)))
+    warm_up(pipeline)
+    tracked = map(pipeline.update, _endless(plan, settings))
+    for _ in islice(tracked, WARM_UP_FRAMES):
+        pass
+    return tracked
+
+
+def _timed(camera: Iterator[FrameResult], seconds: float) -> list[float]:
     times = [perf_counter()]
-    for _ in tracked:
+    for _ in camera:
         times.append(perf_counter())
         if times[-1] - times[0] >= seconds and len(times) > WARM_UP_FRAMES:
             break
-    return np.diff(times).tolist(), round(psutil.Process().memory_info().rss / 1e6)
+    return [later - earlier for earlier, later in pairwise(times)]
+
+
+def _megabytes() -> int:
+    return int(psutil.Process().memory_info().rss / 1e6)
 
 
 def _endless(plan: Plan, settings: Settings) -> Generator[Frame, None, None]:
