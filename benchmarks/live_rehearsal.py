@@ -57,12 +57,12 @@ class Scripted:
 
 
 class Rehearsal:
-    """Times are seconds since the start. Nothing is sent: `messages` holds what would be."""
+    """Times are seconds since the start. Nothing is sent: `messages` and `follow_ups` would be."""
 
     def __init__(self, site, state, monkeypatch):
         self.start, self.now, self.clock_error, self.frame = round(time.time()), 0.0, 0.0, 0
         self.tracks, self.messages, self.lateness, self.is_fusing = [], [], {}, True
-        self._state, self._covered = state, None
+        self._state, self._covered, self.follow_ups = state, None, []
         monkeypatch.setattr(time, "monotonic", lambda: BOOTED_S + self.now)
         monkeypatch.setattr(time, "time", lambda: self.start + self.now + self.clock_error)
         monkeypatch.setattr(Worker, "start", lambda _: None)
@@ -189,6 +189,10 @@ class Rehearsal:
                 dispatcher.step()
 
     def _receive(self, message):
+        if not message.is_bad_news:
+            sent = {"recipient": self._recipient, "time": self.now}
+            self.follow_ups.append(SimpleNamespace(**message._asdict(), **sent))
+            return
         told = {thing: x.certainty for x in self._covered[::-1] for thing in self.things_in(x)}
         sent = {"recipient": self._recipient, "time": self.now, "told": told}
         self.messages.append(SimpleNamespace(**message._asdict(), **sent))

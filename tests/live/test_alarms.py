@@ -201,7 +201,7 @@ def test_setting_the_clock_breaks_no_flight(site, step_s):
     site.run_to(10)
     starts = len(site.events("incident_start"))
     site.clock_error = step_s
-    site.run_to(45)
+    site.run_to(65)
     assert (len(site.events("incident_start")), len(site.incidents())) == (starts, 1)
     times = np.array(site.events("incident_end")[-1]["trail"])[:, 0]
     assert np.diff(times) == pytest.approx(1, abs=0.01) and len(times) > 25

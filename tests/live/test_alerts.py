@@ -262,3 +262,14 @@ def test_what_a_kill_leaves_of_a_clip_is_kept(
     left.make_clip()
     with av.open(left.clip) as clip:
         assert len(list(clip.decode())) >= least
+
+
+def test_a_clip_lasts_as_long_as_its_track_and_an_upgrade_has_its_own_picture(
+    supervisor_of, spot_clip, verdicts
+):
+    verdicts({0: ("drone", "possible", ""), 5: ("drone", "identified", "")})
+    clip = spot_clip("spot.mkv", "ffv1", range(23), 24, times=range(0, 12_000, 500))
+    supervisor = supervisor_of({"source": clip})
+    folder = recorded(supervisor)
+    assert (len(list(read_frames(folder.clip))), len(folder.read_tracks()["rows"])) == (24, 23)
+    assert supervisor.archive.snapshot_of(folder.path.name) == folder.update.read_bytes()

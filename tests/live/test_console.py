@@ -1,10 +1,13 @@
 import zipfile
 
+import numpy as np
 import pytest
 from argon2 import PasswordHasher
 from live_rig import wait_for
 from PIL import Image
 from playwright.sync_api import expect
+
+from skyspeck.live.areas import landmarks_of
 
 NAME = "<img src=x onerror=alert(1)>"
 OFFLINE = {"source": "/dev/video99"}
@@ -291,17 +294,17 @@ def test_the_map_shows_bearings_positions_and_a_replay(page, supervisor_of, even
     wait_for(lambda: chart.locator("img").evaluate("x => x.naturalWidth") == 8)
 
     trail = [[1.8e9 + n, 51.503, -0.25 + n / 1e3, 60 + n, 12] for n in range(2)]
-    place = {"latitude": 51.503, "longitude": -0.25, "altitude": 75, "error": 12}
+    place = {"latitude": 51.503, "longitude": -0.25, "altitude": 75, "error": 12, "height": 25}
     told = {"incident": "one", "position": place, "bearings": [], "trail": trail}
     supervisor.incidents.live = lambda: [told]
-    expect(chart).to_contain_text("altitude 75 m, ±12 m")
+    expect(chart).to_contain_text("25 m up, ±12 m")
     expect(chart.locator(".bearing")).to_have_count(0)
     supervisor.store.append(event("track_end", alert=alert["id"]))
     supervisor.store.append(event("incident_end", certainty="possible", cameras=[NAME], **told))
     expect(chart.locator(".drone")).to_have_count(0)
     page.locator("#incidents .open").click()
     button(page.locator("#incident-dialog"), "Map").click()
-    expect(chart).to_contain_text("altitude 61 m")
+    expect(chart).to_contain_text("11 m up")  # As from release 0.2.0, which stored no heights.
 
 
 def test_an_administrator_silences_in_plain_sight_and_reloads(page, supervisor_of, tmp_path):
@@ -331,3 +334,53 @@ def test_an_administrator_silences_in_plain_sight_and_reloads(page, supervisor_o
     expect(page.locator(".camera h2")).to_have_text("South")
     button(page, "Sign out").click()
     expect(page.get_by_label("Password")).to_be_visible()
+
+
+def test_an_administrator_names_an_area_and_a_guard_reads_what_happened_there(
+    page, supervisor_of, event
+):
+    aim = {"latitude": 51.5, "longitude": -0.25, "heading": 0, "field_of_view": 40}
+    flight = """[[authorised]]
+        name = 'Roof survey'
+        start = 2020-01-01T00:00:00Z
+        end = 2999-01-01T00:00:00Z
+        area = [[51.5, -0.251], [51.501, -0.251], [51.501, -0.252]]"""
+    supervisor = supervisor_of(OFFLINE | aim, more=flight, running=False)
+    bearing = {"camera": "North", "azimuth": 5.0, "elevation": 3.0}
+    supervisor.incidents.specks = lambda: [{"track": 1, "bearings": [bearing]}]
+    page.goto(f"{supervisor.url}#view=map")
+    chart, silenced = page.locator("#map"), page.locator("#silenced")
+    expect(chart).to_contain_text("Too far to tell")
+    expect(silenced).to_contain_text("Roof survey: authorised by the site file to fly in its area")
+    expect(silenced.get_by_role("button")).to_have_count(0)
+
+    button(page, "Named areas").click()
+    for x, y in ((100, 100), (250, 100), (250, 250)):
+        chart.click(position={"x": x, "y": y})
+    page.get_by_label("The area's name").fill(NAME)
+    button(page.locator("#areas"), "Save").click()
+    expect(chart).to_contain_text(NAME)
+    (area,) = supervisor.web.get("api/map").json()["areas"]
+    latitude, longitude = np.mean(area["corners"], axis=0)
+    landmarks = landmarks_of(supervisor.site, supervisor.store)
+    assert landmarks.place(latitude, longitude, 1, ["North"]) == f"over {NAME}"
+    again = {"name": NAME, "corners": area["corners"]}
+    assert supervisor.web.post("api/areas", json=again).status_code == 409
+    flat = {"name": "Flat", "corners": [[1, 1], [2, 2], [3, 3]]}
+    assert "one line" in supervisor.web.post("api/areas", json=flat).text
+
+    supervisor.store.append(alert := event(incident="one"))
+    expect(page.locator("#incidents .where")).to_have_text("From North: 123° SE, 6° up")
+    position = {"latitude": latitude, "longitude": longitude, "altitude": 479, "error": 1}
+    story = [{"time": alert["time"], "kind": "hovered", "text": f"Hovered over {NAME}."}]
+    told = {"position": position | {"height": 29}, "place": f"over {NAME}", "story": story}
+    supervisor.store.append(event("track_end", alert=alert["id"]))
+    supervisor.store.append(event("incident_end", incident="one", **told))
+    expect(page.locator("#incidents .where")).to_have_text(f"Over {NAME}, 29 m up")
+
+    button(page, "Named areas").click()
+    button(page, f"Erase {NAME}").click()
+    button(page.locator("#question"), "Erase").click()
+    expect(chart.locator(".area")).to_have_count(0)
+    page.locator("#incidents .open").click()
+    expect(page.get_by_label("What it did")).to_contain_text(f"Hovered over {NAME}.")

@@ -41,7 +41,7 @@ def test_three_alerts_of_one_drone_are_one_incident_with_a_position_and_a_trail(
     assert place == pytest.approx(flight(unix_time(live["time"]) - site.start), abs=1)
     assert (waiting(site.store), len(live["bearings"]), len(live["trail"]) > 5) == (1, 3, True)
 
-    site.run_to(20)
+    site.run_to(40)
     assert {end["incident"] for end in site.events("track_end")} == {live["incident"]}
     *merged, end = site.events("incident_end")
     assert [x["merged_into"] for x in merged] == [live["incident"]] * 2

@@ -41,7 +41,9 @@ def test_evidence_holds_the_originals_and_proves_them(state, supervisor_of, even
     told = {"incident": alert["id"], "label": "drone", "certainty": "identified"}
     trail = [[MIDNIGHT + n, 51.501, -0.25 + n / 1e4, 60.0, 1.5] for n in range(3)]
     store.append(event(camera=NAME, camera_id="other", **told))
-    store.append(event("incident_end", cameras=[NAME], trail=trail, **told))
+    story = [{"time": utc_text(MIDNIGHT), "kind": "hovered", "text": f"Hovered over {NAME}."}]
+    told |= {"trail": trail, "heights": [29.0] * 3, "story": story}
+    store.append(event("incident_end", cameras=[NAME], **told))
     store.hold(alert["id"], True, NAME)
 
     reply = supervisor.web.get(f"api/incidents/{alert['id']}/evidence.zip")
@@ -52,10 +54,12 @@ def test_evidence_holds_the_originals_and_proves_them(state, supervisor_of, even
     assert hashlib.sha256(reply.content).hexdigest() in store.audit(1)[0].detail
     stored = state / "alerts" / alert["id"] / "clip.mp4"
     assert files["1-north-fence/clip.mp4"] == stored.read_bytes()
-    assert rows_of(files["track.csv"])[1] == [utc_text(MIDNIGHT), "51.501", "-0.25", "60.0", "1.5"]
+    assert rows_of(files["track.csv"])[1][1:] == ["51.501", "-0.25", "60.0", "1.5", "29.0"]
+    assert rows_of(files["track.csv"])[1][0] == utc_text(MIDNIGHT)
     assert rows_of(files["log.csv"])[1][1:3] == [f"'{NAME}", "held"]
     page = files["index.html"].decode()
     assert "<script>" not in page and "&lt;script&gt;é" in page
+    assert "29 m up (60 m above the WGS 84 ellipsoid)" in page and "Hovered over =1+1" in page
     assert "Identified drone" in page and "No clip is kept" in page
 
     tracks = json.loads(files["1-north-fence/tracks.json"])
@@ -63,8 +67,12 @@ def test_evidence_holds_the_originals_and_proves_them(state, supervisor_of, even
     with av.open(io.BytesIO(files["1-north-fence/annotated.mp4"])) as video:
         frame = next(frame for frame in video.decode() if frame.time > when - 0.01)
         picture = frame.to_ndarray(format="rgb24")[:, :960].astype(int)
-    red = np.argwhere(picture[..., 0] - picture[..., 2] > 100)[:, ::-1]
-    assert np.median(red, axis=0) == pytest.approx([960 * (x + w / 2), 768 * (y + h / 2)], abs=35)
+    ring = picture[..., 0] - picture[..., 2] > 100
+    # Release 0.1.0 stored no certainty, so the ring is a possible drone's orange, and not red.
+    assert np.median(picture[ring][:, 1] - picture[ring][:, 2]) > 50
+    assert np.median(np.argwhere(ring)[:, ::-1], axis=0) == pytest.approx(
+        [960 * (x + w / 2), 768 * (y + h / 2)], abs=35
+    )
 
 
 def test_the_commands_read_a_state_folder_and_overwrite_nothing(state, skyspeck_command, tmp_path):

@@ -111,6 +111,8 @@ def test_what_the_second_release_stored_is_served_whole(tmp_path):
         then["incidents"], store.incidents.search(Search(), 9)[::-1], strict=True
     ):
         served = json.loads(json.dumps(Descriptions(store).whole(incident)))
+        if old["ended"]:  # That release gave the time of closing, 10 s after the last sight.
+            old["ended"] = max(alert["end"]["time"] for alert in old["alerts"])
         assert {key: served[key] for key in old} == old
     assert {x["silenced"] for x in then["incidents"]} == {
         None,

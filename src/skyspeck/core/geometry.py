@@ -12,6 +12,7 @@ from skyspeck.core.frames import Array
 DISTORTION_TERMS = 14
 """The most that OpenCV's model has."""
 MOST_NEWTON_STEPS = 12
+COMPASS = "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"
 
 
 class Lens(NamedTuple):
@@ -118,6 +119,10 @@ def bearing_of(direction: Array) -> tuple[float, float]:
     east, north, up = direction.tolist()
     azimuth = round(math.degrees(math.atan2(east, north)) % 360, 2) % 360
     return azimuth, round(math.degrees(math.atan2(up, math.hypot(east, north))), 2)
+
+
+def compass_point(azimuth: float) -> str:
+    return COMPASS[math.floor(azimuth / 45 + 0.5) % 8]
 
 
 def dot(first: Array, second: Array) -> Array:

@@ -174,3 +174,10 @@ class _Decimals:
             )
         self._mark = number[1]
         return cell.replace(",", ".")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"

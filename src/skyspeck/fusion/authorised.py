@@ -5,9 +5,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from skyspeck.core.frames import Array
 from skyspeck.core.geometry import length
-from skyspeck.fusion.association import Fix
+from skyspeck.fusion.association import NEAREST_M, Fix
 from skyspeck.fusion.cameras import SiteFrame
+
+FASTEST_M_S, FASTEST_CLIMB_M_S = 30.0, 10.0
+RANGES_M = np.geomspace(NEAREST_M, 3000, 120)[:, None]
 
 
 class AuthorisedFlight(NamedTuple):
@@ -26,18 +30,31 @@ class AuthorisedFlight(NamedTuple):
     max_height: float | None = None
     """In metres above the lowest camera."""
 
-    def covers(self, time: float, fix: Fix | None, frame: SiteFrame) -> bool:
-        """Only if the drone is inside by more than its error. A bearing cannot show that."""
+    def covers(self, time: float, fix: Fix | None, frame: SiteFrame, age_s: float = 0.0) -> bool:
+        """Only if the drone was inside by more than its error, and cannot have left since."""
         if not self.start <= time <= self.end:
             return False
         if fix is None:
             return self.radius is None and not self.area and self.max_height is None
-        margins = [] if self.max_height is None else [self.max_height - fix.point[2]]
+        (inside,), (below,) = self._margins(fix.point[None], frame)
+        speed = max(FASTEST_M_S, float(length(fix.velocity)))
+        return bool(min(inside - speed * age_s, below - FASTEST_CLIMB_M_S * age_s) >= fix.error)
+
+    def may_cover(self, time: float, origin: Array, direction: Array, frame: SiteFrame) -> bool:
+        """Whether a drone on this ray could be inside."""
+        if not self.start <= time <= self.end:
+            return False
+        return bool((np.minimum(*self._margins(origin + RANGES_M * direction, frame)) > 0).any())
+
+    def _margins(self, points: Array, frame: SiteFrame) -> tuple[Array, Array]:
+        """How far each point lies inside the outline, and below the ceiling."""
+        inside, ground = np.full(len(points), np.inf), frame.lowest_altitude
         if self.radius is not None:
-            centre = frame.local(self.latitude or 0, self.longitude or 0, frame.lowest_altitude)
-            margins.append(self.radius - length((fix.point - centre)[:2]))
+            centre = frame.local(self.latitude or 0, self.longitude or 0, ground)
+            inside = self.radius - length((points - centre)[:, :2])
         if self.area:
             latitudes, longitudes = np.transpose(self.area)
-            corners = frame.local(latitudes, longitudes, frame.lowest_altitude) - fix.point
-            margins.append(cv2.pointPolygonTest(corners[:, :2].astype(np.float32), (0, 0), True))
-        return all(margin >= fix.error for margin in margins)
+            corners = frame.local(latitudes, longitudes, ground)[:, :2].astype(np.float32)
+            depths = [cv2.pointPolygonTest(corners, xy, True) for xy in points[:, :2].tolist()]
+            inside = np.minimum(inside, depths)
+        return inside, (np.inf if self.max_height is None else self.max_height) - points[:, 2]

@@ -14,6 +14,10 @@ from skyspeck.fusion.association import Fix
 from skyspeck.fusion.tracks import CameraTrack
 
 LONGEST_LOSS_S = 10.0
+LONGEST_ABSENCE_S, CRUISE_M_S = 30.0, 15.0
+"""A drone that has had a position is awaited for longer, wherever it could get at this speed."""
+HAND_OVER_S = 3.0
+"""One camera may lose a drone so soon after another has found it that their rays prove nothing."""
 LONGEST_PREDICTION_S = 2.0
 IN_VIEW_S = 1.0
 JOIN_AFTER_S, LEAVE_AFTER_S = 0.5, 3.0
@@ -42,6 +46,7 @@ class Target:
     first_fix_time: float = math.inf
     fix_time: float = -math.inf
     merged_into: "Target | None" = None
+    is_drone: bool = True
     gaps: int = 0
     """How often a track that may show something else has taken it up."""
     unbroken_since: float = -math.inf
@@ -87,6 +92,7 @@ class Identities:
         self._astray_since: dict[CameraTrack, float] = {}
         self._sighting_of: dict[CameraTrack, Sighting] = {}
         self._time = -math.inf
+        self._closed: Collection[str] = ()
 
     def admit(self, track: CameraTrack, field_of_view: float, closed: Collection[str]) -> Target:
         """The target that a track shows: one that is known, one that was lost, or a new one.
@@ -96,9 +102,9 @@ class Identities:
         if target := self.target_of.get(track):
             self._file_alert(track, target)
             return target
-        mates, fix = self._sighting_of.get(track, ([], None))
+        (mates, fix), self._closed = self._sighting_of.get(track, ([], None)), closed
         known = next((self.target_of[x] for x in mates if x in self.target_of), None)
-        target = known or self._take_up(track, fix, field_of_view, closed)
+        target = known or self._take_up(track, fix, field_of_view)
         for member in (track, *mates):
             if member not in self.target_of:
                 self._join(member, target)
@@ -139,13 +145,18 @@ class Identities:
         for track, target in self.target_of.items():
             if track.label == "drone" or track.alert or track in owned:
                 target.last_time = max(target.last_time, track.last_time)
+        for lost in self.targets:
+            if lost.fix and IN_VIEW_S < time - lost.last_time < HAND_OVER_S:
+                self._find_successor(lost, disagree)
 
     def close(self, time: float) -> list[Target]:
         """Takes out the targets that are merged, full, or lost for too long."""
         over = [
             x
             for x in self.targets
-            if x.merged_into or len(x.alerts) >= MOST_ALERTS or time - x.last_time > LONGEST_LOSS_S
+            if x.merged_into
+            or len(x.alerts) >= MOST_ALERTS
+            or time - x.last_time > (LONGEST_ABSENCE_S if x.fix and x.is_drone else LONGEST_LOSS_S)
         ]
         for target in over:
             self.targets.remove(target)
@@ -205,7 +216,38 @@ class Identities:
         if is_distinct or not elsewhere.isdisjoint(former.tracks):
             self._join(track, target)
             return
-        older, newer = sorted((former, target), key=self.targets.index)
+        self._merge(*sorted((former, target), key=self.targets.index))
+
+    def _find_successor(
+        self, lost: Target, disagree: Callable[[CameraTrack, CameraTrack], bool]
+    ) -> None:
+        """Merges in an incident that began on other cameras just as this one was lost."""
+        for target in self.targets[self.targets.index(lost) + 1 :]:
+            is_in_step = lost.last_time - HAND_OVER_S < target.start < lost.last_time + IN_VIEW_S
+            is_later = target.last_time > lost.last_time and target.first_fix_time > lost.fix_time
+            if target.merged_into or not (is_in_step and is_later and target.tracks):
+                continue
+            beside = [x for x in lost.tracks if x.last_time >= target.start]
+            if any(x.camera == y.camera or disagree(x, y) for x in beside for y in target.tracks):
+                continue
+            if all(self._reach(lost, track, target.fix) < 1 for track in target.tracks):
+                target.gaps += 1
+                lost.unbroken_since = min(target.start, target.first_fix_time)
+                self._merge(lost, target)
+                return
+
+    def _reach(self, lost: Target, track: CameraTrack, fix: Fix | None) -> float:
+        """How far a lost drone must have flown to be this track, as a share of what it could."""
+        is_open = lost.is_drone and not lost.merged_into and lost.id not in self._closed
+        if not (is_open and lost.fix and track.has_bearing and self._is_placed[track.camera]):
+            return math.inf
+        origin = self._places[track.camera]
+        ahead = max(float((lost.fix.point - origin) @ track.direction), 0)
+        nearest = fix.point if fix else origin + ahead * track.direction
+        reach = lost.fix.error + CRUISE_M_S * abs(track.last_time - lost.fix_time)
+        return float(length(nearest - lost.fix.point)) / reach
+
+    def _merge(self, older: Target, newer: Target) -> None:
         newer.merged_into = older
         older.alerts += newer.alerts
         older.gaps += newer.gaps
@@ -244,17 +286,24 @@ class Identities:
             else:
                 self.release(member)
 
-    def _take_up(
-        self, track: CameraTrack, fix: Fix | None, view: float, closed: Collection[str]
-    ) -> Target:
+    def _must_be_sure(self, track: CameraTrack, target: Target) -> bool:
+        """While another camera still follows it, their rays will soon settle the matter."""
+        seen = (x for x in (track, *target.tracks) if x.last_time > track.last_time - IN_VIEW_S)
+        cameras = {x.camera for x in seen if x.has_bearing and self._is_placed[x.camera]}
+        return target.id in self._closed or (track.camera in cameras and len(cameras) > 1)
+
+    def _take_up(self, track: CameraTrack, fix: Fix | None, view: float) -> Target:
         """The likeliest target that the track may show, or else a new one."""
         matches = [
             match
             for target in self.targets
             for match in self._matches(track, target, fix, view)
-            if match.miss < 1 and (match.is_sure or target.id not in closed)
+            if match.miss < 1 and (match.is_sure or not self._must_be_sure(track, target))
         ]
-        if not matches:
+        lost_before = min(track.first_time + IN_VIEW_S, track.last_time - IN_VIEW_S)
+        absent = (target for target in self.targets if target.last_time < lost_before)
+        returning = (Match(self._reach(target, track, fix), False, target) for target in absent)
+        if not (matches := matches or [match for match in returning if match.miss < 1]):
             return self._open(track.last_time)
         target = min(matches, key=lambda match: match.miss).target
         if not any(match.is_sure for match in matches if match.target is target):

@@ -31,6 +31,8 @@ MOST_RAYS = 640
 """The work grows with the square of the tracks, so past this many, drones go first."""
 EXPECTED_FOR_S = 4.0
 AUTHORISED_GRACE_S = 3.0
+LOCATING_S = 8.0
+"""For so long, a new drone that may be an authorised flight can wait for its first position."""
 STEPS_TO_MATCH = 4
 """For which a track must follow an aircraft, and fail to before it is a drone again."""
 MOST_TRAIL_POINTS = 600
@@ -62,6 +64,15 @@ class Bearing(NamedTuple):
     elevation: float
 
 
+class Glimpse(NamedTuple):
+    """One camera's sight of an incident at one moment."""
+
+    time: float
+    camera: str
+    direction: tuple[float, float] | None
+    """The azimuth and elevation, if the camera has an aim."""
+
+
 class Incident(NamedTuple):
     """An incident as it stands at `time`."""
 
@@ -86,6 +97,10 @@ class Incident(NamedTuple):
     """Thinned to one a second, and further in a long flight."""
     has_ended: bool = False
     merged_into: str | None = None
+    may_be_flight: str | None = None
+    """The authorised flight that it may prove to be, once it has a position."""
+    glimpses: tuple[Glimpse, ...] = ()
+    """Thinned like the trail, but ending with the latest."""
 
 
 class Speck(NamedTuple):
@@ -109,7 +124,9 @@ class Standing:
     call_sign: str | None = None
     closer_look: str | None = None
     flight: str | None = None
+    may_be_flight: str | None = None
     trail: tuple[Position, ...] = ()
+    glimpses: tuple[Glimpse, ...] = ()
     trail_step_s: float = 1.0
 
 
@@ -330,8 +347,10 @@ class Fusion:
             survivor = target.survivor.id if target.merged_into else None
             if standing and survivor and (heir := self._standing.get(target.survivor)):
                 heir.trail = tuple(sorted({*heir.trail, *standing.trail}, key=lambda x: x.time))
+                until = heir.glimpses[-1].time if heir.glimpses else -math.inf
+                heir.glimpses += tuple(x for x in standing.glimpses if x.time > until)
             if last:
-                last = last._replace(time=time, position=None, bearings=())
+                last = last._replace(time=time, position=None, bearings=(), gaps=target.gaps)
                 ended.append(last._replace(has_ended=True, merged_into=survivor))
         return ended
 
@@ -348,8 +367,9 @@ class Fusion:
             standing = self._standing.setdefault(target, Standing())
             in_view = [x for x in target.tracks if time - x.last_time < IN_VIEW_S]
             self._judge(target, standing, in_view, time)
-            if position := positions.get(target):
-                _extend_trail(standing, position)
+            target.is_drone = standing.label == "drone"
+            position, bearings = positions.get(target), self._bearings(in_view, time)
+            _extend_past(standing, position, self._glimpse(standing, in_view, bearings, time))
             incident = self._live[target.id] = Incident(
                 target.id,
                 time,
@@ -359,12 +379,14 @@ class Fusion:
                 standing.label,
                 standing.certainty,
                 position,
-                self._bearings(in_view, time),
+                bearings,
                 standing.call_sign,
                 standing.closer_look,
                 standing.flight,
                 target.gaps,
                 standing.trail,
+                may_be_flight=standing.may_be_flight,
+                glimpses=standing.glimpses,
             )
             incidents.append(incident)
         return incidents
@@ -394,16 +416,44 @@ class Fusion:
             bearings.append(Bearing(self._cameras[number].name, azimuth, elevation))
         return tuple(bearings)
 
+    def _glimpse(
+        self, past: Standing, tracks: list[CameraTrack], bearings: Sequence[Bearing], time: float
+    ) -> Glimpse | None:
+        """From the same camera as before, for as long as that sees it."""
+        if not tracks:
+            return None
+        before = past.glimpses[-1].camera if past.glimpses else None
+        seen_at = min(time, max(track.last_time for track in tracks))
+        if bearing := max(bearings, key=lambda x: x.camera == before, default=None):
+            return Glimpse(seen_at, bearing.camera, (bearing.azimuth, bearing.elevation))
+        return Glimpse(seen_at, self._cameras[tracks[0].camera].name, None)
+
+    def _authorise(
+        self, target: Target, standing: Standing, tracks: Sequence[CameraTrack], time: float
+    ) -> None:
+        flights, when, frame = self.authorised_flights, self.epoch + time, self._frame
+        fix = target.fix if target.fix_time >= target.unbroken_since else None
+        age_s = time - target.fix_time if time - target.fix_time > AUTHORISED_GRACE_S else 0
+        standing.flight = next((x.name for x in flights if x.covers(when, fix, frame, age_s)), None)
+        is_new = time - max(target.start, target.unbroken_since) < LOCATING_S
+        may_be_located = is_new and not (fix or standing.flight) and frame.is_placed.sum() > 1
+        rays = [
+            (frame.places[x.camera], x.direction)
+            for x in tracks
+            if may_be_located and x.has_bearing and frame.is_placed[x.camera]
+        ]
+        likely = (x.name for x in flights for ray in rays if x.may_cover(when, *ray, frame))
+        standing.may_be_flight = next(likely, None)
+
     def _judge(
         self, target: Target, standing: Standing, tracks: Sequence[CameraTrack], time: float
     ) -> None:
         """What it is. Out of sight, it stays as it was."""
         if not tracks:
+            standing.may_be_flight = None
             return
-        is_located = target.fix_time >= max(time - AUTHORISED_GRACE_S, target.unbroken_since)
-        fix, when = target.fix if is_located else None, self.epoch + time
-        covering = (x.name for x in self.authorised_flights if x.covers(when, fix, self._frame))
-        standing.flight, standing.closer_look = next(covering, None), self._closer_look(target)
+        self._authorise(target, standing, tracks, time)
+        standing.closer_look = self._closer_look(target)
         if drones := [track for track in tracks if track.label == "drone"]:
             was_identified = standing.certainty == "identified"
             is_identified = was_identified or any(x.certainty != "possible" for x in drones)
@@ -431,8 +481,14 @@ class Fusion:
         return latest.label if latest.label in ("bird", "aircraft") else None
 
 
-def _extend_trail(standing: Standing, position: Position) -> None:
-    if not standing.trail or position.time - standing.trail[-1].time > standing.trail_step_s - 0.01:
-        standing.trail += (position,)
-    if len(standing.trail) > MOST_TRAIL_POINTS:
-        standing.trail, standing.trail_step_s = standing.trail[::2], 2 * standing.trail_step_s
+def _extend_past(standing: Standing, position: Position | None, glimpse: Glimpse | None) -> None:
+    trail, glimpses, step_s = standing.trail, standing.glimpses, standing.trail_step_s - 0.01
+    if position and (not trail or position.time - trail[-1].time > step_s):
+        trail += (position,)
+    if glimpse and (not glimpses or glimpse.time > glimpses[-1].time):
+        is_close = len(glimpses) > 1 and glimpse.time - glimpses[-2].time < step_s + 0.02
+        glimpses = *(glimpses[:-1] if is_close else glimpses), glimpse
+    if max(len(trail), len(glimpses)) > MOST_TRAIL_POINTS:
+        trail, glimpses = trail[::2], glimpses[:-1:2] + glimpses[-1:]
+        standing.trail_step_s *= 2
+    standing.trail, standing.glimpses = trail, glimpses

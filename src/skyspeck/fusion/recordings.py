@@ -15,7 +15,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
 from skyspeck.core.text import coordinate, expecting, read_table, whole_number
 from skyspeck.fusion.cameras import Camera
-from skyspeck.fusion.identity import LONGEST_LOSS_S
+from skyspeck.fusion.identity import LONGEST_ABSENCE_S
 from skyspeck.fusion.incidents import MOST_RAYS, STEPS_A_SECOND, Fusion, Incident
 
 LATEST_TIME = 1e10
@@ -132,7 +132,7 @@ def replay(fusion: Fusion, recordings: Sequence[Recording]) -> Iterator[Incident
                     if not fusion.has_incident(camera.name, track):
                         fusion.alert(camera.name, track)
     yield from fusion.advance(step / STEPS_A_SECOND)
-    yield from fusion.advance(math.ceil(step / STEPS_A_SECOND + LONGEST_LOSS_S))
+    yield from fusion.advance(math.ceil(step / STEPS_A_SECOND + LONGEST_ABSENCE_S))
     yield from fusion.finish()
 
 
@@ -146,9 +146,9 @@ def locate(fusion: Fusion, recordings: Sequence[Recording]) -> list[Incident]:
         if incident.merged_into:
             merged_into[incident.id] = incident.merged_into
         elif incident.position and incident.position.time == incident.time:
-            shown.append(incident._replace(trail=()))
+            shown.append(incident._replace(trail=(), glimpses=()))
         elif incident.bearings and incident.time >= incident.start:
-            shown.append(incident._replace(position=None, trail=()))
+            shown.append(incident._replace(position=None, trail=(), glimpses=()))
     numbers: dict[str, str] = {}
     kept: dict[tuple[float, str], Incident] = {}
     for incident in shown:

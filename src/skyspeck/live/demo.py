@@ -23,7 +23,7 @@ from skyspeck.simulation.landscape import colour_landscape, thermal_landscape
 from skyspeck.simulation.things import build
 
 FPS, SIZE_WH = 10, (416, 256)
-FRAMES, EMPTY_FRAMES = 311, 101
+FRAMES, EMPTY_FRAMES = 511, 101
 """Each loop has incidents of its own."""
 SPANS = {"thermal": 1.5, "visible": 7.0}
 """In metres. The pictures are small, to be light on any computer, so the drones are large."""

@@ -15,18 +15,23 @@ from skyspeck.fusion.authorised import AuthorisedFlight
 from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.identity import LONGEST_LOSS_S
 from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Incident, Position, Speck
+from skyspeck.fusion.landmarks import Landmarks
+from skyspeck.fusion.story import story_of
+from skyspeck.live.areas import landmarks_of
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.storage.store import Store
 from skyspeck.live.worker import Worker
 from skyspeck.outputs.publishers.events import (
     Bearing,
+    Chapter,
     Event,
     Findings,
     IncidentPosition,
     Kind,
     new_event,
     new_id,
+    utc_text,
 )
 
 ANSWER_WITHIN_S = 0.1
@@ -69,6 +74,7 @@ class IncidentService(Worker):
     _site: Site
     _placements: list[Camera]
     _fusion: Fusion
+    _landmarks: Landmarks
     _heard: list[Aircraft]
 
     def __init__(self, site: Site, store: Store, controls: Controls) -> None:
@@ -85,6 +91,7 @@ class IncidentService(Worker):
         self._specks: list[tuple[object, Speck]] = []
         """Each with its connection. Both are replaced whole, for other threads to read."""
         self._start_afresh()
+        store.story_so_far = self._story_so_far
 
     def observe(self, observation: Observation, new_alerts: list[str]) -> None:
         self._unstored.update({alert_id: Future() for alert_id in new_alerts})
@@ -111,7 +118,7 @@ class IncidentService(Worker):
         """Each open incident as it stands now: an `incident_update` with a `trail`, not stored."""
         epoch, live = self._fusion.epoch, []
         for last, _, incident, _ in self._told.values():
-            event = _event("incident_update", last, incident, epoch + incident.time)
+            event = self._event("incident_update", last, incident, epoch + incident.time)
             event["trail"] = _trail(incident, epoch)
             live.append(event)
         return live
@@ -132,6 +139,10 @@ class IncidentService(Worker):
         """Those of its specks that the site takes for possible drones, and why."""
         return {x.track: x.suspicion for of, x in self._specks if of is connection and x.suspicion}
 
+    def read_landmarks(self) -> None:
+        """Call it when an area has been drawn or erased."""
+        self._landmarks = landmarks_of(self.site, self._store)
+
     def stop(self) -> None:
         super().stop()
         self._wake.set()
@@ -151,6 +162,7 @@ class IncidentService(Worker):
             if [x.for_fusion(x.name) for x in self.site.camera] != self._placements:
                 self._start_afresh()
             self._site = self.site
+            self.read_landmarks()
         fusion, site, now = self._fusion, self._site, time.monotonic()
         fusion.epoch = time.time() - now
         fusion.authorised_flights = [
@@ -193,6 +205,7 @@ class IncidentService(Worker):
         self._placements = [camera.for_fusion(camera.name) for camera in site.camera]
         self._cameras = {camera.name: camera for camera in site.camera}
         self._fusion = Fusion(self._placements, lambda _: self._naming or new_id(time.time()))
+        self.read_landmarks()
         self._naming: str | None = None
         self._connections: dict[str, object] = {}
         self._heard, self._specks = self.traffic.aircraft, []
@@ -231,8 +244,13 @@ class IncidentService(Worker):
         position = incident.position or told.position
         if incident.has_ended:
             last_seen = incident._replace(position=position)
-            end = _event("incident_end", told.event, last_seen, time.time())
-            self._store.append({**end, "trail": _trail(incident, self._fusion.epoch)})
+            end = self._event("incident_end", told.event, last_seen, time.time())
+            end["trail"] = _trail(incident, self._fusion.epoch)
+            seen_at = incident.glimpses[-1].time if incident.glimpses else incident.time
+            end["last_seen"] = utc_text(self._fusion.epoch + seen_at)
+            end["heights"] = [position.height for position in incident.trail]
+            end["story"] = [] if incident.merged_into else self._story(last_seen)
+            self._store.append(end)
             self._told = {name: x for name, x in self._told.items() if name != incident.id}
             return
         if update := self._update(told, incident, now):
@@ -244,14 +262,16 @@ class IncidentService(Worker):
         first = self._cameras[incident.cameras[0]].event("incident_start", time.time())
         first["label"], first["certainty"] = incident.label, incident.certainty
         first["identified_at"] = first["silenced"] = None
-        start = _event("incident_start", first, incident._replace(merged_into=None), time.time())
+        start = self._event(
+            "incident_start", first, incident._replace(merged_into=None), time.time()
+        )
         self._store.append(start)
         return Told(start, now, incident, incident.position)
 
     def _update(self, told: Told, incident: Incident, now: float) -> Event | None:
         """The event that tells what has changed since `told`, if anything has."""
         last, stored = told.event, self._store.incidents.get(incident.id)
-        event = _event("incident_update", last, incident, time.time())
+        event = self._event("incident_update", last, incident, time.time())
         if stored and stored.id == incident.id:
             event["label"], event["certainty"] = stored.label, stored.certainty
             event["silenced"] = stored.silenced
@@ -262,6 +282,37 @@ class IncidentService(Worker):
         has_moved = is_due and event["position"] != last["position"]
         is_news = event["alerts"] or any(event.get(key) != last.get(key) for key in NEWS)
         return event if has_moved or is_news else None
+
+    def _story_so_far(self, incident_id: str) -> list[Chapter]:
+        told = self._told.get(incident_id)
+        return self._story(told.incident._replace(position=told.position)) if told else []
+
+    def _story(self, incident: Incident) -> list[Chapter]:
+        return [
+            Chapter(time=utc_text(self._fusion.epoch + x.time), kind=x.kind, text=x.text)
+            for x in story_of(incident, self._landmarks)
+        ]
+
+    def _event(self, kind: Kind, last: Event, incident: Incident, when: float) -> Event:
+        """The label, certainty and silence stay as they `last` were: the store decides them."""
+        at = incident.position
+        return {
+            **last,
+            **new_event(kind, last["camera"], last["camera_id"], when),
+            **findings(incident),
+            "incident": incident.id,
+            "cameras": list(incident.cameras),
+            "alerts": list(incident.alerts),
+            "position": _position(at) if at else None,
+            "place": self._landmarks.place(at.latitude, at.longitude, at.error, incident.cameras)
+            if at
+            else None,
+            "bearings": [
+                Bearing(camera=x.camera, azimuth=x.azimuth, elevation=x.elevation)
+                for x in incident.bearings
+            ],
+            "merged_into": incident.merged_into,
+        }
 
 
 class TrafficFeed(Worker):
@@ -283,34 +334,17 @@ def abandoned_end(told: Event, store: Store, when: float) -> Event:
     """Of an incident that a killed `watch` left open."""
     stamp = new_event("incident_end", told["camera"], told["camera_id"], when)
     alerts = [alert.id for alert in store.incidents.alerts_of(told["incident"])]
-    return {**told, **stamp, "alerts": alerts, "trail": []}
+    return {**told, **stamp, "alerts": alerts, "trail": [], "heights": [], "story": []}
 
 
 def findings(incident: Incident) -> Findings:
     return Findings(
         gaps=incident.gaps,
         flight=incident.flight,
+        may_be_flight=incident.may_be_flight,
         call_sign=incident.call_sign,
         closer_look=incident.closer_look,
     )
-
-
-def _event(kind: Kind, last: Event, incident: Incident, when: float) -> Event:
-    """The label, certainty and silence stay as they `last` were, since the store decides them."""
-    return {
-        **last,
-        **new_event(kind, last["camera"], last["camera_id"], when),
-        **findings(incident),
-        "incident": incident.id,
-        "cameras": list(incident.cameras),
-        "alerts": list(incident.alerts),
-        "position": _position(incident.position) if incident.position else None,
-        "bearings": [
-            Bearing(camera=x.camera, azimuth=x.azimuth, elevation=x.elevation)
-            for x in incident.bearings
-        ],
-        "merged_into": incident.merged_into,
-    }
 
 
 def _speck_event(speck: Speck, camera_id: str, epoch: float) -> Event:

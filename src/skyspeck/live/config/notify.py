@@ -36,6 +36,7 @@ class NotifyConfig(Section):
     quiet_minutes: Minutes = 1.0
     unacknowledged_minutes: Minutes = 0.0
     snapshot: bool = True
+    follow_up: bool = True
 
     @property
     def recipients(self) -> dict[str, str]:

@@ -20,7 +20,7 @@ from skyspeck.live.config.console import LOOPBACK_NAMES, ConsoleConfig
 from skyspeck.live.config.coordinates import stray_camera
 from skyspeck.live.config.notify import NotifyConfig
 from skyspeck.live.config.publishers import MqttConfig, SapientConfig, TakConfig, WebhookConfig
-from skyspeck.live.config.traffic import AdsbConfig, AuthorisedConfig
+from skyspeck.live.config.traffic import MOST_AREAS, AdsbConfig, AreaConfig, AuthorisedConfig
 from skyspeck.live.config.values import Section
 from skyspeck.outputs.publishers.events import Certainty, Position
 
@@ -67,6 +67,9 @@ class Site(Section):
     webhook: Annotated[list[WebhookConfig], BeforeValidator(values.as_list)] = []
     tak: TakConfig | None = None
     sapient: SapientConfig | None = None
+    area: Annotated[list[AreaConfig], BeforeValidator(values.as_list)] = Field(
+        default=[], max_length=MOST_AREAS
+    )
     adsb: AdsbConfig | None = None
     authorised: Annotated[list[AuthorisedConfig], BeforeValidator(values.as_list)] = []
 
@@ -118,6 +121,7 @@ class Site(Section):
         for table, names in (
             ("camera", [camera.id for camera in self.camera]),
             ("webhook", [webhook.name for webhook in self.webhook]),
+            ("area", [area.name for area in self.area]),
             ("notify", [rule.name for rule in self.notify]),
         ):
             for name, count in Counter(names).items():

@@ -1,15 +1,18 @@
-"""A site file's `[adsb]` and `[[authorised]]` tables: what is known to be in the air."""
+"""A site file's `[adsb]`, `[[authorised]]` and `[[area]]` tables: what flies, and over what."""
 
 from datetime import date, datetime, tzinfo
 from pathlib import Path
 from typing import Annotated, Self, TypeAlias
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from skyspeck.fusion.authorised import AuthorisedFlight
 from skyspeck.live.config import values
 from skyspeck.live.config.coordinates import Area, Latitude, Longitude
 from skyspeck.live.config.values import Section
+
+MOST_AREAS = 100
 
 
 def _with_time_of_day(moment: object) -> object:
@@ -22,6 +25,17 @@ def _with_time_of_day(moment: object) -> object:
 Moment: TypeAlias = Annotated[
     datetime, BeforeValidator(_with_time_of_day), AfterValidator(values.in_calendar)
 ]
+
+
+class AreaConfig(Section):
+    name: values.Name
+    corners: list[tuple[Latitude, Longitude]] = Field(min_length=3, max_length=100)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if np.linalg.matrix_rank(np.subtract(self.corners, self.corners[0]), tol=1e-7) < 2:
+            raise ValueError("the corners lie on one line, and so enclose nothing")
+        return self
 
 
 class AdsbConfig(Section):

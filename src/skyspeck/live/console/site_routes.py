@@ -7,7 +7,10 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
 from skyspeck.core.errors import InputError
+from skyspeck.live.areas import draw_area, drawn_areas, erase_area
+from skyspeck.live.config.traffic import AreaConfig
 from skyspeck.live.console.parameters import ByAdministrator, ByGuard, Limit, Number
+from skyspeck.live.console.status import all_flights
 from skyspeck.live.controls import Flight, FlightPlan
 from skyspeck.live.storage.incidents import LARGEST_NUMBER
 from skyspeck.live.supervisor import Supervisor
@@ -18,10 +21,31 @@ def site_routes(supervisor: Supervisor) -> APIRouter:
 
     @routes.get("/map")
     def get_map() -> dict[str, Any]:
-        """What the map is drawn on."""
+        """What the map is drawn on, and the named areas."""
         config = supervisor.site.console.map
         plan = config.plan and [config.south_west, config.north_east]
-        return {"tiles": config.tiles, "attribution": config.attribution, "plan": plan}
+        areas = [area.model_dump() | {"in_site_file": True} for area in supervisor.site.area]
+        areas += [area.model_dump() | {"in_site_file": False} for area in drawn_areas(store)]
+        return {
+            "tiles": config.tiles,
+            "attribution": config.attribution,
+            "plan": plan,
+            "areas": areas,
+        }
+
+    @routes.post("/areas", status_code=204)
+    def add_area(area: AreaConfig, user: ByAdministrator) -> None:
+        try:
+            draw_area(area, supervisor.site, store, user)
+        except ValueError as error:
+            raise HTTPException(409, str(error)) from None
+        supervisor.incidents.read_landmarks()
+
+    @routes.delete("/areas", status_code=204)
+    def remove_area(name: str, user: ByAdministrator) -> None:
+        if not erase_area(name, store, user):
+            raise HTTPException(404, "no area of that name was drawn")
+        supervisor.incidents.read_landmarks()
 
     @routes.get("/map/plan", response_class=FileResponse)
     def get_plan() -> FileResponse:
@@ -30,9 +54,9 @@ def site_routes(supervisor: Supervisor) -> APIRouter:
         raise HTTPException(404, "the site has no plan")
 
     @routes.get("/flights")
-    def list_flights() -> list[Flight]:
+    def list_flights() -> list[dict[str, Any]]:
         """Authorised flights that are under way or to come."""
-        return supervisor.controls.flights(time.time())
+        return all_flights(supervisor, time.time())
 
     @routes.post("/flights", status_code=201)
     def authorise_flight(plan: FlightPlan, user: ByGuard) -> Flight:
@@ -43,7 +67,7 @@ def site_routes(supervisor: Supervisor) -> APIRouter:
     @routes.delete("/flights/{flight_id}", status_code=204)
     def revoke_flight(flight_id: str, user: ByGuard) -> None:
         if not supervisor.controls.revoke(flight_id, user):
-            raise HTTPException(404, "no such flight")
+            raise HTTPException(404, "no such flight was authorised in the console")
 
     @routes.post("/reload", status_code=204)
     def reload_site(user: ByAdministrator) -> None:

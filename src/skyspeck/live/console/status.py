@@ -34,7 +34,7 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
             {key: speck.get(key) for key in ("track", "call_sign", "position", "bearings")}
             for speck in supervisor.incidents.specks()[-MOST_SPECKS:]
         ],
-        "flights": [flight.model_dump(mode="json") for flight in controls.flights(now)],
+        "flights": all_flights(supervisor, now),
         "last_down": next(
             ({"since": utc_text(x), "until": utc_text(y)} for x, y in reversed(outages)), None
         ),
@@ -48,6 +48,19 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
         },
         "colours": {label: f"#{bytes(rgb).hex()}" for label, rgb in COLOUR_OF_LABEL.items()},
     }
+
+
+def all_flights(supervisor: Supervisor, now: float) -> list[dict[str, Any]]:
+    """Those under way or to come, from the console and from the site file."""
+    site = supervisor.site
+    extras: dict[str, Any] = {"area": [], "max_height": None, "in_site_file": False}
+    flights = [x.model_dump(mode="json") | extras for x in supervisor.controls.flights(now)]
+    for number, flight in enumerate((x.flight(site.timezone) for x in site.authorised), 1):
+        if flight.end > now:
+            times = {"start": utc_text(flight.start), "end": utc_text(flight.end)}
+            origin = {"id": f"site-file-{number}", "user": None, "in_site_file": True}
+            flights.append(flight._asdict() | times | origin)
+    return flights
 
 
 def open_incidents(supervisor: Supervisor) -> list[dict[str, Any]]:
@@ -74,7 +87,11 @@ def open_incidents(supervisor: Supervisor) -> list[dict[str, Any]]:
         now = Descriptions(store).brief(incident, alerts)
         now |= {"bearings": last_bearings(sightings), "trail": []}
         if live := fused.get(incident.id):
-            now |= {"position": live["position"], "trail": live["trail"][-LONGEST_TRAIL:]}
+            now |= {
+                "position": live["position"],
+                "place": live.get("place"),
+                "trail": live["trail"][-LONGEST_TRAIL:],
+            }
             now["bearings"] = live["bearings"] or now["bearings"]
         described.append(now)
     return described

@@ -13,6 +13,8 @@ import numpy as np
 import pymap3d
 from pydantic import BaseModel
 
+from skyspeck.fusion.identity import LONGEST_ABSENCE_S
+from skyspeck.live.areas import landmarks_of
 from skyspeck.live.config.notify import NotifyConfig, Topic
 from skyspeck.live.config.site import Site
 from skyspeck.live.notifying.troubles import Trouble
@@ -38,6 +40,10 @@ LATE_FROM_S = 120.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 2.0, 60.0
 """Longer than other outlets wait, since a mail server locks an account that is tried too often."""
 MOST_REMEMBERED = 500
+GONE_AFTER_S = LONGEST_ABSENCE_S + 10
+"""Fusion says sooner that a drone is gone, unless it has stalled."""
+SETTLED_AFTER_S = 5.0
+"""A verdict may waver, so a withdrawal must hold this long to be told."""
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +58,9 @@ class Memory(BaseModel):
     """The latest that were told."""
     told_at: float = 0.0
     told_identified: bool = False
+    following: dict[str, bool] = {}
+    """Each incident whose outcome is still to be told, and whether it was told as identified."""
+    followed_up_at: float = 0.0
     troubles: set[tuple[Topic, str]] = set()
     troubles_told_at: float = 0.0
 
@@ -75,6 +84,7 @@ class Notifier(Publisher):
         self._store, self._descriptions, self._troubles = store, Descriptions(store), troubles
         self._memory, self._note = Memory(), f"notified/{name}"
         self._changing_since: dict[tuple[Topic, str], float] = {}
+        self._settled_since: dict[str, float] = {}
         self._retry_at, self._retry_s = 0.0, FIRST_RETRY_S
         is_fused = site.adsb or sum(bool(x.position and x.pose) for x in site.camera) > 1
         self._wait_s = max(60 * rule.unacknowledged_minutes, LOCATING_S if is_fused else 0)
@@ -93,6 +103,8 @@ class Notifier(Publisher):
     def send(self, event: Event) -> None:
         incident, pending = self._store.incidents.get(event["incident"]), self._memory.pending
         position = event.get("position")
+        if incident and incident.silenced == "locating":  # That wait may end without an event.
+            incident = incident._replace(silenced=None)
         if incident and self._is_due(incident) and (not position or self._is_in_area([position])):
             since = pending.get(incident.id, unix_time(event["time"]))
             if self._rule.unacknowledged_minutes and incident.sounded:
@@ -108,6 +120,7 @@ class Notifier(Publisher):
         try:
             self._tell_of_drones(time.time())
             self._tell_of_troubles(time.time())
+            self._follow_up(time.time())
             self._recipient.keep_up()
         except DeliveryError as error:
             if str(error) != self.warning:
@@ -120,34 +133,70 @@ class Notifier(Publisher):
     def _tell_of_drones(self, now: float) -> None:
         memory, quiet_s = self._memory, 60 * self._rule.quiet_minutes
         is_quiet = 0 <= now - memory.told_at < quiet_s
-        due = [x for x, since in memory.pending.items() if not 0 <= now - since < self._wait_s]
-        if not due or (is_quiet and memory.told_identified):
+        if is_quiet and memory.told_identified:
             return
-        found = {x.id: x for x in map(self._store.incidents.get, due) if x}
+        get = self._store.incidents.get
+        waited = (x for x, since in memory.pending.items() if not 0 <= now - since < self._wait_s)
+        due = {x: found for x in waited if not (found := get(x)) or found.silenced != "locating"}
+        told = filter(None, (get(x) for x, was_sure in memory.following.items() if not was_sure))
+        news = {x.id: x for x in told if _is_sure(x) and not _is_explained(x)}
         # A possible drone must not keep an identified one waiting.
-        if is_quiet and not any(_is_sure(x) and self._is_news(x) for x in found.values()):
+        if is_quiet and not (
+            news or any(x and _is_sure(x) and self._is_news(x) for x in due.values())
+        ):
             return
-        news = [incident for incident in found.values() if self._is_news(incident)]
+        news |= {x.id: x for x in due.values() if x and self._is_news(x)}
         if news:
-            due_at = min(memory.pending[x] for x in due) + self._wait_s
+            due_at = min((memory.pending[x] + self._wait_s for x in due), default=now)
             late_s = now - max(due_at, memory.told_at + quiet_s)
-            self._recipient.send(self._message(_ranked(news, now), late_s))
-            memory.alarms = [*memory.alarms[-MOST_REMEMBERED:], *(x.alarm for x in news)]
-            memory.told_at, memory.told_identified = now, any(map(_is_sure, news))
-        memory.pending = {x: memory.pending[x] for x in memory.pending.keys() - set(due)}
-        self._remember()
+            self._recipient.send(self._message(_ranked([*news.values()], now), late_s))
+            memory.alarms = [*memory.alarms[-MOST_REMEMBERED:], *(x.alarm for x in news.values())]
+            memory.told_at, memory.told_identified = now, any(map(_is_sure, news.values()))
+            followed = {x.id: sure for name, sure in memory.following.items() if (x := get(name))}
+            followed |= {x.id: _is_sure(x) for x in news.values() if self._rule.follow_up}
+            memory.following = dict([*followed.items()][-MOST_REMEMBERED:])
+        if news or due:
+            memory.pending = {x: memory.pending[x] for x in memory.pending.keys() - due.keys()}
+            self._remember()
 
     def _message(self, news: list[Incident], late_s: float) -> Message:
         notes, picture = [], None
-        if self._rule.unacknowledged_minutes:
+        if self._memory.following.get(news[0].id) is False and _is_sure(news[0]):
+            notes.append("You were told of it as a possible drone. It is now identified.")
+        elif self._rule.unacknowledged_minutes:
             notes.append(f"Nobody has acknowledged it within {span(self._wait_s)}.")
         if late_s > LATE_FROM_S:
             notes.append(f"This message could not be sent for {span(late_s)}.")
         if self._rule.snapshot and (pictured := self._descriptions.brief(news[0])["pictured"]):
             with suppress(OSError):
-                picture = self._descriptions.folder(pictured).snapshot.read_bytes()
-        title, body, *_ = self._wording.drones(list(map(self._report, news)), " ".join(notes))
+                picture = self._descriptions.folder(pictured).latest_snapshot.read_bytes()
+        title, body, *_ = self._wording.drones(self._reports(news), " ".join(notes))
         return Message(f"Late: {title}" if late_s > LATE_FROM_S else title, body, picture)
+
+    def _follow_up(self, now: float) -> None:
+        """It has a quiet time of its own, so that it never delays the news of a drone."""
+        memory, steady = self._memory, time.monotonic()
+        if 0 <= now - memory.followed_up_at < 60 * self._rule.quiet_minutes:
+            return
+        found = {name: self._store.incidents.get(name) for name in memory.following}
+        # What is still to be told of a drone comes before its end.
+        over = {
+            name: x
+            for name, x in found.items()
+            if x and name not in memory.pending and _is_over(x, memory.following[name], now)
+        }
+        since = self._settled_since = {x: self._settled_since.get(x, steady) for x in over}
+        settled = {x.id: x for name, x in over.items() if steady - since[name] >= SETTLED_AFTER_S}
+        if not settled:
+            return
+        ranked = _ranked([*settled.values()], now)
+        story = [] if _is_explained(ranked[0]) else self._descriptions.story(ranked[0])
+        self._recipient.send(self._wording.follow_up(self._reports(ranked), story))
+        memory.following = {
+            name: memory.following[name] for name, x in found.items() if x and x.id not in settled
+        }
+        memory.followed_up_at = now
+        self._remember()
 
     def _tell_of_troubles(self, now: float) -> None:
         memory, steady = self._memory, time.monotonic()
@@ -204,12 +253,19 @@ class Notifier(Publisher):
         area = self._rule.area
         return not (area and positions) or any(_may_be_inside(x, area) for x in reversed(positions))
 
-    def _report(self, incident: Incident) -> Report:
-        stored, live = self._descriptions.brief(incident), self._live(incident)
-        position, bearings = (live["position"], live["bearings"]) if live else (None, [])
-        last = next(reversed(self._paths(incident)[-1]), None)
-        is_live = not incident.ended and (position is not None or last is None)
-        return Report(incident, stored["cameras"], last, bearings or stored["bearings"], is_live)
+    def _reports(self, incidents: list[Incident]) -> list[Report]:
+        landmarks, reports = landmarks_of(self._site, self._store), []
+        for incident in incidents:
+            stored, live = self._descriptions.brief(incident), self._live(incident)
+            position, bearings = (live["position"], live["bearings"]) if live else (None, [])
+            at, cameras = next(reversed(self._paths(incident)[-1]), None), stored["cameras"]
+            place = (
+                landmarks.place(at["latitude"], at["longitude"], at["error"], cameras) if at else ""
+            )
+            is_live = not incident.ended and (position is not None or at is None)
+            bearings = bearings or stored["bearings"]
+            reports.append(Report(incident, cameras, at, place, bearings, is_live))
+        return reports
 
     def _live(self, incident: Incident) -> Event | None:
         return next((x for x in self.live_incidents() if x["incident"] == incident.id), None)
@@ -245,6 +301,19 @@ def _ranked(news: list[Incident], now: float) -> list[Incident]:
 
 def _is_sure(incident: Incident) -> bool:
     return incident.certainty == "identified"
+
+
+def _is_explained(incident: Incident) -> bool:
+    is_dismissed = incident.mark not in (None, "drone")
+    return is_dismissed or not incident.certainty or incident.silenced == "authorised"
+
+
+def _is_over(incident: Incident, was_told_as_sure: bool, now: float) -> bool:
+    if _is_explained(incident):
+        return True
+    if not incident.ended or _is_sure(incident) > was_told_as_sure:
+        return False
+    return not incident.is_fused or abs(now - unix_time(incident.ended)) > GONE_AFTER_S
 
 
 def _may_be_inside(at: IncidentPosition, area: list[tuple[float, float]]) -> bool:

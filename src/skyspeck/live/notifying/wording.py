@@ -2,20 +2,27 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import accumulate
 from typing import NamedTuple
 
-import pymap3d
-
+from skyspeck.core.text import duration
+from skyspeck.fusion.landmarks import bearing_in_words, flight_in_words, height_in_words
 from skyspeck.live.config.site import Site
 from skyspeck.live.storage.incidents import Incident
-from skyspeck.outputs.publishers.events import Bearing, IncidentPosition, unix_time
+from skyspeck.outputs.publishers.events import Bearing, Chapter, IncidentPosition, unix_time
 from skyspeck.outputs.publishers.notify import Message
 
-COMPASS = "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"
-HOVERING_M_S = 1.5
-MOST_LISTED = 5
+MOST_BEARINGS = 3
+LONGEST_BODY = 1000
+"""Some services cut a message at 1,024 characters."""
+NOT_A_DRONE = {
+    "bird": "a bird",
+    "aircraft": "an aircraft",
+    "ground": "something on the ground",
+    "nothing": "no drone",
+}
 
 
 class Report(NamedTuple):
@@ -24,6 +31,7 @@ class Report(NamedTuple):
     incident: Incident
     cameras: list[str]
     position: IncidentPosition | None
+    place: str
     bearings: list[Bearing]
     is_live: bool
     """Whether the position and bearings are of this moment."""
@@ -43,12 +51,34 @@ class Wording:
             lines.append(f"It has been out of sight since {self._clock(incident.ended)}.")
         if incident.acknowledged:
             lines.append(f"{incident.acknowledged_by or 'Someone'} has acknowledged it.")
-        lines += [delay, self._link(f"#incident={incident.id}")]
-        if others:
-            lines += ["Also:", *(f"{self._sighting(x)}." for x in others[:MOST_LISTED])]
-        lines += self._crowds(others[MOST_LISTED:])
+        lines += [delay, self._link(f"#incident={incident.id}"), "Also:" if others else ""]
+        listed = [f"{self._sighting(x, first)}{_where(x)}." for x in others]
+        body = _fitted(lines, listed, lambda count: self._crowds(others[count:], first))
         more = f", and {len(others)} more" if others else ""
-        return Message(f"{_what(incident)}{self._at_site}{more}", "\n".join(filter(None, lines)))
+        return Message(f"{_what(incident)}{self._at_site}{more}", body)
+
+    def follow_up(self, reports: Sequence[Report], story: Sequence[Chapter]) -> Message:
+        """Of drones that were told, and are now gone or explained. `story` is the first one's."""
+        first, *others = reports
+        title, ending = self._outcome(first.incident)
+        lines = [f"{self._sighting(first, noun=True)} {ending}."]
+        # How it began and ended must not be crowded out.
+        weighty = sorted(story, key=lambda chapter: chapter["kind"] not in ("first", "last"))
+        told = {x["text"]: f"{self._local(x['time']):%H:%M:%S} {x['text']}" for x in story}
+        link, room = self._link(f"#incident={first.incident.id}"), LONGEST_BODY * 2 // 3
+        sizes = accumulate(len(told[chapter["text"]]) for chapter in weighty)
+        kept = {x["text"] for x, size in zip(weighty, sizes, strict=True) if size < room}
+        lines += [*(line for text, line in told.items() if text in kept), link]
+        listed = [
+            f"{self._sighting(x, first, True)} {self._outcome(x.incident)[1]}." for x in others
+        ]
+
+        def rest(count: int) -> list[str]:
+            return [f"{len(others) - count} more are gone or explained."] * (count < len(others))
+
+        more = f", and {len(others)} more" if others else ""
+        body = _fitted([*lines, "Also:" if others else ""], listed, rest)
+        return Message(f"{title}{self._at_site}{more}", body, is_bad_news=False)
 
     def troubles(self, begun: Sequence[str], mended: Sequence[str]) -> Message:
         """Takes a sentence for each new trouble, and the name of each thing that works again."""
@@ -61,14 +91,33 @@ class Wording:
         title = f"TEST of Skyspeck{self._at_site}"
         return Message(title, "\n".join(filter(None, lines)), picture, is_bad_news=False)
 
-    def _sighting(self, report: Report) -> str:
+    def _outcome(self, incident: Incident) -> tuple[str, str]:
+        """A title, and the end of a sentence."""
+        if incident.mark in NOT_A_DRONE:
+            return "Not a drone", f"has been marked as {NOT_A_DRONE[incident.mark]}"
+        if not incident.certainty:
+            kind = NOT_A_DRONE.get(incident.label, "no drone")
+            kind += f", {incident.call_sign}" if incident.call_sign else ""
+            return "Not a drone", f"is now taken for {kind}"
+        if incident.silenced == "authorised":
+            return "Authorised flight", f"is within the authorised flight {incident.flight}"
+        ended = incident.ended or incident.time
+        seconds = max(unix_time(ended) - unix_time(incident.time), 0)
+        since = f"{self._local(ended):%H:%M:%S}, after {duration(seconds)}"
+        return f"{_what(incident)} out of sight", f"has not been seen since {since}"
+
+    def _sighting(self, report: Report, beside: Report | None = None, noun: bool = False) -> str:
+        """`beside` has already named the day and the time zone."""
         *others, last = report.cameras or ["a camera"]
         cameras = f"{', '.join(others)} and {last}" if others else last
         incident = report.incident
-        text = f"{_what(incident)} seen by {cameras} at {self._clock(incident.time)}"
+        when = self._clock(incident.time, beside and beside.incident.time)
+        if noun:
+            return f"What {cameras} first saw at {when}"
+        text = f"{_what(incident)} seen by {cameras} at {when}"
         return f"{text}, and again after a gap" if incident.gaps else text
 
-    def _crowds(self, reports: Sequence[Report]) -> list[str]:
+    def _crowds(self, reports: Sequence[Report], beside: Report) -> list[str]:
         """A line for each camera and certainty, so that a flock fits a phone and hides nobody."""
         crowds = defaultdict[tuple[str, ...], list[Report]](list)
         for report in reports:
@@ -76,35 +125,29 @@ class Wording:
         lines = []
         for crowd in crowds.values():
             first, *rest = sorted(crowd, key=lambda report: report.incident.time)
-            more = rest and f", then {len(rest)} more until {self._clock(rest[-1].incident.time)}"
-            lines.append(f"{self._sighting(first)}{more or ''}.")
+            until = rest and self._clock(rest[-1].incident.time, beside.incident.time)
+            more = f", then {len(rest)} more until {until}" if rest else ""
+            lines.append(f"{self._sighting(first, beside)}{_where(first)}{more}.")
         return lines
 
     def _place(self, report: Report) -> list[str]:
         verb = "It is" if report.is_live else "It was last"
-        placed = [x for x in self._site.camera if x.position]
-        if not ((at := report.position) and placed):
-            return [
-                f"{verb} {_compass(x['azimuth'])} of {x['camera']} (bearing "
-                f"{round(x['azimuth']) % 360}°, {x['elevation']:z.0f}° up), at an unknown distance."
-                for x in report.bearings[:MOST_LISTED]
-            ]
-        place = at["latitude"], at["longitude"]
-        offsets = {
-            x.name: pymap3d.geodetic2aer(*place, 0, x.latitude, x.longitude, 0) for x in placed
-        }
-        nearest, (azimuth, _, distance) = min(offsets.items(), key=lambda offset: offset[1][2])
-        parts = [f"{verb} {distance:.0f} m {_compass(azimuth)} of {nearest}"]
-        if "height" in at:
-            parts.append(f"{at['height']:z.0f} m up")
-        if (speed := at["speed"]) is not None:
-            flying = f"flying {_compass(at['course'] or 0)} at {speed:.0f} m/s"
-            parts.append("hovering" if speed < HOVERING_M_S else flying)
-        error = math.ceil(at["error"])
-        return [f"{', '.join(parts)}.", f"Position: {place[0]:.5f}, {place[1]:.5f}, ± {error} m."]
+        if not (at := report.position):
+            bearings = report.bearings[:MOST_BEARINGS]
+            return [f"{verb} {bearing_in_words(**x)}, at an unknown distance." for x in bearings]
+        where = _where(report).removeprefix(", ")
+        if at["speed"] is not None:
+            where += f", {flight_in_words(at['speed'], at['course'] or 0, at.get('climb', 0))}"
+        numbers = f"{at['latitude']:.5f}, {at['longitude']:.5f}, ± {math.ceil(at['error'])} m"
+        return [f"{verb} {where}.", f"Position: {numbers}."]
 
-    def _clock(self, utc: str) -> str:
-        moment = datetime.fromtimestamp(unix_time(utc)).astimezone(self._site.timezone)
+    def _local(self, utc: str) -> datetime:
+        return datetime.fromtimestamp(unix_time(utc)).astimezone(self._site.timezone)
+
+    def _clock(self, utc: str, beside: str | None = None) -> str:
+        moment = self._local(utc)
+        if beside and self._local(beside).date() == moment.date():
+            return f"{moment:%H:%M:%S}"
         return f"{moment:%H:%M:%S %Z} on {moment.day} {moment:%B}"
 
     def _link(self, view: str) -> str:
@@ -122,5 +165,20 @@ def _what(incident: Incident) -> str:
     return "Drone" if incident.certainty == "identified" else "Possible drone"
 
 
-def _compass(azimuth: float) -> str:
-    return COMPASS[round(azimuth / 45) % 8]
+def _where(report: Report) -> str:
+    if at := report.position:
+        return f", {report.place}" + (
+            f", {height_in_words(at['height'])}" if "height" in at else ""
+        )
+    return "".join(f", {bearing_in_words(**bearing)}" for bearing in report.bearings[:1])
+
+
+def _fitted(lines: list[str], listed: list[str], rest: Callable[[int], list[str]]) -> str:
+    """Lists as many as fit. `rest` sums up those after a given number."""
+    body = ""
+    for count in range(len(listed) + 1):
+        longer = "\n".join(filter(None, [*lines, *listed[:count], *rest(count)]))
+        if body and len(longer) > max(LONGEST_BODY, len(body)):
+            break
+        body = longer
+    return body

@@ -18,7 +18,10 @@ import pymap3d
 
 from skyspeck.core.detections import Detections, Result
 from skyspeck.core.frames import Frame
-from skyspeck.live.reports.site import SiteFacts, compass_point, csv_bytes, duration
+from skyspeck.core.geometry import compass_point
+from skyspeck.core.text import duration
+from skyspeck.fusion.landmarks import height_in_words
+from skyspeck.live.reports.site import SiteFacts, csv_bytes
 from skyspeck.live.storage.alert_folder import AlertFolder, Row
 from skyspeck.live.storage.descriptions import Descriptions
 from skyspeck.live.storage.incidents import Incident
@@ -68,7 +71,9 @@ def write_evidence(
     told = describe.whole(incident)
     with SummedZip(file) as archive:
         views = [
-            _gather(alert, describe.folder(alert["id"]), archive, f"{place}-{alert['camera_id']}")
+            _gather(
+                alert, describe.folder(alert["id"]), archive, f"{place}-{alert['camera_id']}", site
+            )
             for place, alert in enumerate(told["alerts"], 1)
         ]
         exported = {"time": utc_text(time.time()), "user": user, "release": version("skyspeck")}
@@ -78,10 +83,11 @@ def write_evidence(
         entries = ([entry[key] for key in columns] for entry in told["log"])
         archive.add("log.csv", csv_bytes([columns, *entries]))
         if told["trail"]:
-            rows = ([utc_text(when), *place] for when, *place in told["trail"])
-            columns_of_track = "time", "latitude", "longitude", "altitude", "error"
+            points = zip(told["trail"], told["heights"], strict=True)
+            rows = ([utc_text(when), *place, height] for (when, *place), height in points)
+            columns_of_track = "time", "latitude", "longitude", "altitude", "error", "height"
             archive.add("track.csv", csv_bytes([columns_of_track, *rows]))
-        wording = {"duration": duration, "compass_point": compass_point, "unix_time": unix_time}
+        wording = {x.__name__: x for x in (duration, compass_point, unix_time, height_in_words)}
         parts = {"incident": record, "views": views, "plan": _plan(told), "sums": archive.sums}
         page = page_bytes("live/reports/evidence.html", site=site, **parts, **wording)
         archive.add("index.html", page)
@@ -94,12 +100,13 @@ def write_evidence(
 
 
 def _gather(
-    alert: dict[str, Any], folder: AlertFolder, archive: SummedZip, name: str
+    alert: dict[str, Any], folder: AlertFolder, archive: SummedZip, name: str, site: SiteFacts
 ) -> dict[str, Any]:
     """The quota may take any of the files meanwhile, and a camera may still be writing."""
     # An original comes before the clip that it may be turned into at any moment.
     originals, unconverted = folder.originals(), folder.unconverted()
-    stored = folder.snapshot, folder.close_up, folder.clip, folder.tracks, folder.full_depth_clip
+    pictures = folder.snapshot, folder.update, folder.close_up
+    stored = *pictures, folder.clip, folder.tracks, folder.full_depth_clip
     found, snapshot, problem = set(), None, None
     for path in (*originals, *unconverted, *stored):
         with suppress(FileNotFoundError), path.open("rb") as file:
@@ -109,7 +116,7 @@ def _gather(
     if found >= {folder.clip, folder.tracks}:
         try:
             with tempfile.TemporaryFile() as annotated:
-                _annotate(folder, annotated)
+                _annotate(alert, folder, annotated, site)
                 archive.add(f"{name}/annotated.mp4", annotated)
         except (FileNotFoundError, ValueError) as error:
             cause = str(error).replace(f"{folder.path}/", "")
@@ -123,21 +130,32 @@ def _gather(
     return {"alert": alert, "folder": name, "snapshot": snapshot, "problem": problem}
 
 
-def _annotate(folder: AlertFolder, file: BinaryIO) -> None:
-    rows = sorted(folder.read_tracks()["rows"], key=lambda row: row[0])
-    times, annotator = [row[0] for row in rows], Annotator()
+def _annotate(alert: dict[str, Any], folder: AlertFolder, file: BinaryIO, site: SiteFacts) -> None:
+    """Each frame gets its time of day, and the verdict that held then."""
+    tracks = folder.read_tracks()
+    rows, start = (
+        sorted(tracks["rows"], key=lambda row: row[0]),
+        unix_time(alert["time"]) - tracks["alert_time"],
+    )
+    times, annotator = [row[0] for row in rows], Annotator(subject=tracks["track"])
+    changes = [unix_time(update["time"]) - start - SAME_FRAME_S for update in alert["updates"]]
     with closing(VideoFile(file)) as video:
         for frame in Source(folder.clip).frames(colour=True):
             first, last = (bisect.bisect(times, frame.time + x) for x in (-HOLD_S, SAME_FRAME_S))
-            video.write(annotator.draw(Result(frame, _boxes(rows[first:last], frame))), frame.time)
+            verdict = [alert, *alert["updates"]][bisect.bisect(changes, frame.time)]
+            found = _boxes(rows[first:last], frame, verdict.get("certainty") or "possible")
+            video.write(
+                annotator.draw(Result(frame, found), site.stamp(start + frame.time)), frame.time
+            )
 
 
-def _boxes(rows: list[Row], frame: Frame) -> Detections:
-    """The last of each track."""
+def _boxes(rows: list[Row], frame: Frame, certainty: str) -> Detections:
+    """The last of each track. Only the alert's own is drawn with its certainty."""
     latest = list({row[1]: row for row in rows}.values())
     xywh = np.reshape([row[3:7] for row in latest], (-1, 2, 2)) * frame.size_wh
     labels, tracks = [row[2] for row in latest], [row[1] for row in latest]
-    return Detections.of(xywh.cumsum(axis=1), np.ones(len(latest)), labels, tracks)
+    certainties = [certainty if label == "drone" else "" for label in labels]
+    return Detections.of(xywh.cumsum(axis=1), np.ones(len(latest)), labels, tracks, certainties)
 
 
 def _plan(told: dict[str, Any]) -> dict[str, Any] | None:

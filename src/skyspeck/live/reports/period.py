@@ -10,7 +10,9 @@ from typing import get_args
 
 import numpy as np
 
-from skyspeck.live.reports.site import COMPASS, SiteFacts, compass_point, csv_bytes, duration
+from skyspeck.core.geometry import COMPASS, compass_point
+from skyspeck.core.text import duration
+from skyspeck.live.reports.site import SiteFacts, csv_bytes
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, Incident, Mark, Search
 from skyspeck.live.storage.sight import Span, camera_seconds, downtime, overlap, watched
 from skyspeck.live.storage.store import ROWS_AT_A_TIME, Store

@@ -13,7 +13,6 @@ from skyspeck.outputs.files.table import as_text
 from skyspeck.outputs.publishers.events import unix_time
 
 NOTE = "site"
-COMPASS = "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"
 
 
 class SiteFacts(NamedTuple):
@@ -44,20 +43,14 @@ class SiteFacts(NamedTuple):
         seconds = unix_time(when) if isinstance(when, str) else when
         return datetime.fromtimestamp(seconds, self.zone).astimezone(self.zone)
 
+    def stamp(self, when: float) -> str:
+        """For a frame of video, whose font has only ASCII."""
+        local = self.local(when)
+        return f"{local:%Y-%m-%d %H:%M:%S}.{local.microsecond // 100_000} {local:%Z (UTC%z)}"
+
     def moment(self, when: float | str) -> str:
         local = self.local(when)
         return f"{local.day} {local:%B %Y, %H:%M:%S %Z}"
-
-
-def compass_point(azimuth: float) -> str:
-    return COMPASS[int(azimuth / 45 + 0.5) % 8]
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
 
 
 def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 from skyspeck.fusion.identity import MOST_ALERTS
+from skyspeck.fusion.incidents import LOCATING_S
 from skyspeck.live.storage.database import Database
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, AlertRow, Incident, Incidents, Search
 from skyspeck.outputs.publishers.events import Event, utc_text
@@ -20,7 +21,7 @@ def decide(
 ) -> tuple[Incident, bool]:
     """The incident once its surest alert says this, and whether people must look at it anew."""
     # Nothing that is found out about a newcomer may excuse the drone that came before it.
-    has_unseen = before.has_unseen or (may_be_another and before.is_waiting)
+    has_unseen = before.has_unseen or (may_be_another and _is_owed(before))
     silenced = None
     if not has_unseen:
         if before.flight:
@@ -31,9 +32,12 @@ def decide(
             label, certainty = before.closer_look, None
 
     has_changed = may_be_another or RANK[certainty] > RANK[before.certainty]
-    # A snooze keeps an alarm from starting, and does not stop one.
-    if is_snoozed and (has_changed or before.silenced) and not before.is_waiting:
-        silenced = silenced or "snoozed"
+    # These two keep an alarm from starting, and do not stop one.
+    if (has_changed or before.silenced) and not before.is_waiting:
+        if is_snoozed:
+            silenced = silenced or "snoozed"
+        if before.may_be_flight and not (before.ended or has_unseen):
+            silenced = silenced or "locating"
     is_news = has_changed or bool(certainty and before.silenced and not silenced)
 
     now = before._replace(
@@ -45,6 +49,12 @@ def decide(
     return now, is_news
 
 
+def _is_owed(incident: Incident) -> bool:
+    """Whether a person has yet to see it, unless it proves to be an authorised flight."""
+    is_put_off = incident.silenced == "locating" and not incident.acknowledged
+    return incident.is_waiting or bool(is_put_off and incident.certainty)
+
+
 class Alarms:
     """Whoever calls it holds the database's lock."""
 
@@ -53,6 +63,7 @@ class Alarms:
         self.last: int = database.rows("SELECT ifnull(max(alarm), 0) FROM all_incidents")[0][0]
         """The number of the latest alarm."""
         self._database, self._incidents = database, incidents
+        self._locating_since: dict[str, float] = {}
 
     def fold(self, number: int, event: Event) -> None:
         """Brings the tables up to date with a new event, and writes into it what was decided."""
@@ -75,6 +86,16 @@ class Alarms:
         for incident in awake:
             self._settle(incident, utc_text(time.time()))
         return bool(awake)
+
+    def end_locating(self) -> bool:
+        """Fusion ends that wait itself. This is in case it has stalled."""
+        query = "SELECT * FROM all_incidents WHERE ended IS NULL AND silenced = 'locating'"
+        found, now = [Incident(*row) for row in self._database.rows(query)], time.monotonic()
+        since = self._locating_since = {x.id: self._locating_since.get(x.id, now) for x in found}
+        overdue = [x for x in found if now - since[x.id] > LOCATING_S + 1]
+        for incident in overdue:
+            self._settle(incident._replace(may_be_flight=None), utc_text(time.time()))
+        return bool(overdue)
 
     def end_abandoned(self) -> None:
         """After a restart. The others end with their alerts."""
@@ -113,9 +134,12 @@ class Alarms:
         incident = _with_findings(incident, event)._replace(is_fused=not has_ended)
         alerts = self._incidents.alerts_of(incident.id)
         if has_ended and any(x.certainty and not x.ended for x in alerts):
-            incident = incident._replace(flight=None, call_sign=None, closer_look=None)
+            incident = incident._replace(
+                flight=None, may_be_flight=None, call_sign=None, closer_look=None
+            )
         if not alerts:
-            incident = _seen_by(incident, event)._replace(ended=when if has_ended else None)
+            ended = event.get("last_seen", when) if has_ended else None
+            incident = _seen_by(incident, event)._replace(ended=ended)
         heir = self._incidents.get(event.get("merged_into") or "")
         if heir and heir.id != incident.id:
             self._settle(self._merge(heir, incident, may_be_another), when, may_be_another)
@@ -145,13 +169,13 @@ class Alarms:
         for merged in (other, *self._incidents.merged_into(other)):
             self._database.put("incidents", merged._replace(merged_into=heir.id))
         both = heir, other
-        has_unseen = any(x.has_unseen or (may_be_another and x.is_waiting) for x in both)
+        has_unseen = any(x.has_unseen or (may_be_another and _is_owed(x)) for x in both)
 
         def precedence(x: Incident) -> tuple[object, ...]:
             urgency = 0 if x.silenced else RANK[x.certainty]
             if has_unseen:
-                return x.is_waiting, x.has_unseen, x.alarm
-            return urgency, bool(x.acknowledged), x.alarm > 0, -x.alarm
+                return x.is_waiting, _is_owed(x), x.has_unseen, x.alarm
+            return urgency, bool(x.acknowledged), bool(x.flight), x.alarm > 0, -x.alarm
 
         # Of one object, the alarm that people know already goes on, unless the other is surer.
         leader, first = max(both, key=precedence), min(both)
@@ -218,6 +242,7 @@ def _with_findings(incident: Incident, event: Event) -> Incident:
         return incident
     return incident._replace(
         flight=event.get("flight"),
+        may_be_flight=event.get("may_be_flight"),
         call_sign=event.get("call_sign"),
         closer_look=event.get("closer_look"),
         gaps=max(incident.gaps, event["gaps"]),

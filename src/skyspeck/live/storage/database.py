@@ -63,6 +63,13 @@ MIGRATIONS = (
     ALTER TABLE incidents ADD closer_look TEXT;
     ALTER TABLE incidents ADD is_fused INTEGER DEFAULT 0;
     ALTER TABLE incidents ADD has_unseen INTEGER DEFAULT 0;
+    ALTER TABLE incidents ADD may_be_flight TEXT;
+    UPDATE incidents SET ended = ifnull(
+        (SELECT max(ended) FROM alerts WHERE incident = incidents.id), ended) WHERE ended NOT NULL;
+    UPDATE incidents SET flight = (
+        SELECT json_extract(body, '$.flight') FROM events
+        WHERE subject = incidents.id AND kind LIKE 'incident%' ORDER BY +number DESC LIMIT 1)
+    WHERE silenced = 'authorised';
     UPDATE incidents SET alarm = number;
     UPDATE incidents SET call_sign = (
         SELECT json_extract(body, '$.call_sign') FROM events

@@ -1,12 +1,13 @@
 """Alerts and incidents as the API gives them, and as evidence holds them."""
 
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from skyspeck.live.storage.alert_folder import AlertFolder
 from skyspeck.live.storage.incidents import Incident
 from skyspeck.live.storage.store import Alert, Store
-from skyspeck.outputs.publishers.events import Bearing, Event, unix_time
+from skyspeck.outputs.publishers.events import Bearing, Chapter, Event, unix_time
 
 UNTOLD = "is_fused", "has_unseen"
 
@@ -44,9 +45,11 @@ class Descriptions:
         fused: Any = self._store.last_word_on(incident.id) or {}
         told = [alert.latest for alert in reversed(alerts)]
         agreeing = (x for x in told if x.get("certainty") == incident.certainty)
-        # After a gap the first picture may be of something else, such as a bird.
         ids = [alert.event["id"] for alert in alerts]
-        pictured = filter(self._has_picture, ids[::-1] if incident.gaps else ids)
+        # After a gap the first picture may be of something else, such as a bird.
+        ranked = alerts[::-1] if incident.gaps else alerts
+        ranked = sorted(ranked, key=lambda x: x.latest.get("certainty") != incident.certainty)
+        pictured = filter(self._has_picture, (alert.event["id"] for alert in ranked))
         names = [*(alert.event["camera"] for alert in alerts), *fused.get("cameras", ())]
         return {
             **{key: x for key, x in incident._asdict().items() if key not in UNTOLD},
@@ -57,30 +60,57 @@ class Descriptions:
             "cameras": list(dict.fromkeys(names)),
             "bearings": last_bearings([alert.end or alert.latest for alert in alerts]),
             "position": fused.get("position"),
+            "place": fused.get("place"),
             "alerts": ids,
             "pictured": next(pictured, None),
         }
 
     def whole(self, incident: Incident) -> dict[str, Any]:
         alerts = self._store.alerts_of(incident.id)
-        ids = [incident.id, *(x.id for x in self._store.incidents.merged_into(incident))]
+        ids = self._ids_of(incident)
+        points = sorted(
+            {x[0]: x for each in ids for x in self._trail(each)}.values(), key=itemgetter(0)
+        )
         return self.brief(incident, alerts) | {
             "alerts": [self.alert(alert) for alert in alerts],
-            "trail": sorted((x for each in ids for x in self._trail(each)), key=lambda x: x[0]),
+            "trail": [point[:-1] for point in points],
+            "heights": [point[-1] for point in points],
+            "story": self.story(incident),
             "log": [entry._asdict() for entry in self._store.audit_of(ids)],
         }
+
+    def story(self, incident: Incident) -> list[Chapter]:
+        """It has several parts if fusion had to start afresh meanwhile."""
+        ends = filter(None, map(self._store.last_word_on, self._ids_of(incident)))
+        told = [chapter for end in ends for chapter in end.get("story", ())]
+        return sorted(told + self._store.story_so_far(incident.id), key=itemgetter("time"))
+
+    def _ids_of(self, incident: Incident) -> list[str]:
+        return [incident.id, *(x.id for x in self._store.incidents.merged_into(incident))]
 
     def _has_picture(self, alert_id: str) -> bool:
         return self.folder(alert_id).close_up.is_file()
 
     def _trail(self, incident_id: str) -> list[list[Any]]:
-        """An incident that a crash cut short has none, but its updates have positions."""
+        """With a height after each point. A crash leaves no trail, but updates have positions."""
         events = [event for _, event in self._store.events_about(incident_id)]
-        return next((x["trail"] for x in reversed(events) if x.get("trail")), None) or [
-            [unix_time(event["time"]), at["latitude"], at["longitude"], at["altitude"], at["error"]]
+        if end := next((x for x in reversed(events) if x.get("trail")), None):
+            heights: list[Any] = end.get("heights") or [_height(x[3], end) for x in end["trail"]]
+            return [[*point, height] for point, height in zip(end["trail"], heights, strict=True)]
+        keys = "latitude", "longitude", "altitude", "error", "height"
+        return [
+            [unix_time(event["time"]), *map(at.get, keys)]
             for event in events
             if (at := event.get("position"))
         ]
+
+
+def _height(altitude: float | None, end: Event) -> float | None:
+    """Release 0.2.0 stored the height of the last position alone."""
+    last = end.get("position")
+    if altitude is None or not last or last["altitude"] is None or "height" not in last:
+        return None
+    return round(altitude - last["altitude"] + last["height"], 2)
 
 
 def last_bearings(sightings: list[Event]) -> list[Bearing]:

@@ -58,6 +58,8 @@ class Incident(NamedTuple):
     """Whether fusion is following it."""
     has_unseen: bool = False
     """Whether it was still waiting when a track that may be something else took it up."""
+    may_be_flight: str | None = None
+    """Another of fusion's findings."""
 
     @property
     def is_waiting(self) -> bool:

@@ -4,7 +4,7 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from skyspeck.live.storage.alarms import Alarms
 from skyspeck.live.storage.database import Database
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, AlertRow, Incidents, Mark, Search
-from skyspeck.outputs.publishers.events import Event, summary, utc_text
+from skyspeck.outputs.publishers.events import Chapter, Event, summary, utc_text
 
 Verdict: TypeAlias = Mark | Literal["not_drone"]
 """`not_drone` is taken as `nothing`."""
@@ -96,6 +96,8 @@ class Store:
         self._events_at_start = self.last_number
         self.revision = 0
         """Rises with each change that the console should show."""
+        self.story_so_far: Callable[[str], list[Chapter]] = lambda _incident_id: []
+        """Of an incident that fusion is following. The story is stored only when it ends."""
         self._changed = threading.Condition(self.database.lock)
         self._uptime: Uptime | None = None
         self._waiting_at = -1, 0
@@ -306,7 +308,7 @@ class Store:
         """Call it every few seconds."""
         with self._changed:
             self.database.keep_up()
-            self.revision += self.alarms.end_snoozes()
+            self.revision += self.alarms.end_snoozes() + self.alarms.end_locating()
 
     def _mark(
         self, incident_id: str, alerts: list[AlertRow], verdict: Verdict | None, user: str | None

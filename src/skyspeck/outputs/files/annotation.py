@@ -82,7 +82,7 @@ class Annotator:
         if track != NO_TRACK:
             trail = np.array([xy for _, xy in self._trails[track]]) + self._scene_xy
             _draw_trail(picture, trail * scale, radius, colour)
-        arcs = DASHES if found.certainty[place] == "possible" else [(0, 360)]
+        arcs = DASHES if found.certainty[place] == "possible" and not is_bystander else [(0, 360)]
         for ink, width in (BLACK, line + 2), (colour, line):
             for arc in arcs:
                 cv2.ellipse(picture, (x, y), (radius, radius), 0, *arc, ink, width, cv2.LINE_AA)

@@ -67,6 +67,14 @@ class Bearing(TypedDict):
     elevation: float
 
 
+class Chapter(TypedDict):
+    """One sentence or two of an incident's story."""
+
+    time: str
+    kind: str
+    text: str
+
+
 class Sighted(TypedDict, total=False):
     """Where a track is in one frame."""
 
@@ -87,6 +95,7 @@ class Findings(TypedDict, total=False):
 
     gaps: int
     flight: str | None
+    may_be_flight: str | None
     call_sign: str | None
     closer_look: str | None
 
@@ -113,7 +122,10 @@ class Event(Sighted, Findings):
     bearings: NotRequired[list[Bearing]]
     silenced: NotRequired[str | None]
     merged_into: NotRequired[str | None]
+    place: NotRequired[str | None]
     trail: NotRequired[list[list[float | None]]]
+    heights: NotRequired[list[float]]
+    story: NotRequired[list[Chapter]]
 
 
 class DeliveryError(Exception):
@@ -233,6 +245,7 @@ def summary(event: Event) -> str:
     sighting = f"{verdict(event)}{bearing} (track {track}{reason and ', '}{reason})"
     incident = verdict(event)
     if at := event.get("position"):
+        incident += f" {event['place']}," if event.get("place") else ""
         incident += f" at {at['latitude']:.5f}, {at['longitude']:.5f} ± {at['error']:.0f} m"
     if silenced := event.get("silenced"):
         incident += f" (silenced: {silenced.replace('_', ' ')})"

@@ -12,6 +12,7 @@ const part = (selector) => find(`#incident-dialog ${selector}`);
 const [video, slider] = [part("video"), part(".transport input")];
 let shown = null;
 let tracks = null;
+let verdicts = [];
 let frameRequest;
 
 video.onloadedmetadata = () => {
@@ -33,6 +34,7 @@ new ResizeObserver(() => tracks && video.readyState > 1 && draw(video.currentTim
 export async function showFootage(alert) {
   const { id, files = [], recording } = alert ?? {};
   const [path, key] = [`alerts/${id}`, JSON.stringify([id, files, recording])];
+  verdicts = alert ? [alert, ...alert.updates] : [];
   if (shown === key) return;
   stopClip();
   shown = key;
@@ -44,7 +46,7 @@ export async function showFootage(alert) {
   Object.assign(part(".snapshot"), { href: `api/${path}/snapshot.jpg`, hidden: !files.includes("snapshot.jpg") });
   Object.assign(part(".download"), { href: `api/${path}/clip.mp4`, hidden: !files.includes("clip.mp4") });
   const hasClip = files.includes("clip.mp4") && files.includes("tracks.json");
-  const why = recording ? "The clip is being recorded." : "No clip is kept of this alert.";
+  const why = recording ? "The clip is being recorded, and plays when its track has ended." : "No clip is kept of this alert.";
   part(".note").textContent = hasClip ? "" : why;
   if (!hasClip) return;
   const loaded = await api(`${path}/tracks.json`).catch(() => null);
@@ -94,7 +96,14 @@ function draw(mediaTime) {
 }
 
 function markOf([time, track, label, x, y, w, h]) {
-  return { time, track, label, x: x + w / 2, y: y + h / 2, size: w };
+  const isOther = track !== tracks.track;
+  const certainty = label === "drone" && !isOther ? certaintyAt(time) : null;
+  return { time, track, label, certainty, isOther, x: x + w / 2, y: y + h / 2, size: w };
+}
+
+function certaintyAt(seconds) {
+  const when = Date.parse(verdicts[0].time) + 1000 * (seconds - tracks.alert_time + 0.005);
+  return (verdicts.findLast(({ time }) => Date.parse(time) <= when) ?? verdicts[0]).certainty ?? "possible";
 }
 
 function magnify({ x, y, size }) {

@@ -3,13 +3,15 @@
 import { showFootage, stopClip } from "./clip-player.js";
 import { asOfNow } from "./incident-list.js";
 import { act, address, api, element, fill, find, go, logLine, request, setTone, toast } from "./page.js";
-import { bearing, by, capitalised, compass, counted, finding, moment, place, sensorName, silence, span, toneOf } from "./wording.js";
+import { bearing, by, capitalised, compass, coordinates, counted, finding, moment, sensorName, silence, span, toneOf, whereabouts } from "./wording.js";
 
+const STORY_EVERY_MS = 5000;
 const dialog = find("#incident-dialog");
 const part = (selector) => find(selector, dialog);
 let incident = null;
 let chosenAlert = null;
 let requests = 0;
+let askedAt = 0;
 
 part(".close").onclick = () => dialog.close();
 dialog.onclose = () => {
@@ -31,6 +33,7 @@ part(".evidence").onclick = ({ target }) => downloadEvidence(incident.id, target
 
 export async function refreshIncident() {
   const [asked, request] = [address().incident, ++requests];
+  askedAt = performance.now();
   if (!asked) return dialog.close();
   const loaded = await api(`incidents/${encodeURIComponent(asked)}`).catch((error) => {
     if (error.status !== 404) throw error;
@@ -49,7 +52,10 @@ export async function refreshIncident() {
 }
 
 export function showIncidentNow() {
-  if (incident) showFacts(asOfNow(incident));
+  if (!incident) return;
+  showFacts(asOfNow(incident));
+  // A story goes on without any event.
+  if (!incident.ended && performance.now() - askedAt > STORY_EVERY_MS) refreshIncident().catch(() => {});
 }
 
 function show() {
@@ -62,7 +68,8 @@ function show() {
   fill(part(".views"), alerts.map(({ id, camera }) => [id, camera, id === chosenAlert]), (views) => views.map(viewButton));
   showFootage(alert);
   showFacts(asOfNow(incident));
-  fill(part(".log"), story(incident), (lines) => lines.map((line) => logLine(...line)));
+  fill(part(".log:not(.story)"), logOf(incident), (lines) => lines.map((line) => logLine(...line)));
+  fill(part(".story"), incident.story, (chapters) => chapters.map(({ time, text }) => logLine(time, text)));
   for (const button of dialog.querySelectorAll("[data-mark]")) {
     button.setAttribute("aria-pressed", button.dataset.mark === mark);
   }
@@ -91,8 +98,8 @@ function showFacts({ id, time, ended, reason, call_sign, position, bearings, ale
     ["Call sign", call_sign],
     ["Gaps", rest.gaps > 0 && `Lost ${counted(rest.gaps, "time")}; what came after may be something else`],
     ["In view", ended ? span(time, ended) : "Now"],
-    [ended && position ? "Last at" : "Position", position ? place(position) : bearings.length > 0 && "Bearing only"],
-    ["Altitude", position?.altitude != null && `${Math.round(position.altitude)} m`],
+    [ended && position ? "Last at" : "Position", position ? whereabouts({ ...rest, position, bearings }) : bearings.length > 0 && "Bearing only"],
+    ["Coordinates", position && rest.place && coordinates(position)],
     ["Flying", position?.speed != null && `${Math.round(position.speed)} m/s${position.course == null ? "" : `, ${compass(position.course)}`}`],
     ...bearings.map((each) => [`From ${each.camera}`, bearing(each)]),
     ["Picture", alert && `${sensorName(alert.sensor)}, ${Math.round(alert.box.w)}×${Math.round(alert.box.h)} px`],
@@ -104,7 +111,7 @@ function showFacts({ id, time, ended, reason, call_sign, position, bearings, ale
 }
 
 /** What the cameras said and what people did, in the order of time. */
-function story({ alerts, log }) {
+function logOf({ alerts, log }) {
   const findings = alerts
     .flatMap((alert) => [{ certainty: "possible", ...alert }, ...alert.updates])
     .map((told) => [told.time, `${finding(told)}${told.reason ? ` (${told.reason})` : ""} on ${told.camera}`]);

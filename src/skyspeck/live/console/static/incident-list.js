@@ -48,7 +48,7 @@ export function showIncidentsNow({ incidents, unacknowledged }) {
 /** One that is still in view has its place of this moment. */
 export function asOfNow(incident) {
   const now = incident.ended ? null : open.find(({ id }) => id === incident.id);
-  return now ? { ...incident, bearings: now.bearings, position: now.position } : incident;
+  return now ? { ...incident, bearings: now.bearings, position: now.position, place: now.place } : incident;
 }
 
 function show() {

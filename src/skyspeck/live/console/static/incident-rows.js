@@ -1,7 +1,7 @@
 // A list of incidents that never moves under a pointer that is about to press.
 
 import { act, element, fill, find, fromTemplate, go, setTone } from "./page.js";
-import { bearing, finding, moment, place, silence, span, toneOf } from "./wording.js";
+import { finding, moment, silence, span, toneOf, whereabouts } from "./wording.js";
 
 const AIMING_MS = 3000;
 const SETTLING_MS = 700;
@@ -67,7 +67,7 @@ export class IncidentRows {
 }
 
 function updateRow(row, incident) {
-  const { id, time, ended, pictured, position, bearings, reason } = incident;
+  const { id, time, ended, pictured, reason } = incident;
   const write = (selector, text) => fill(find(selector, row), [text], (same) => same);
   row.classList.toggle("waiting", incident.waiting);
   row.classList.toggle("past", Boolean(ended));
@@ -78,7 +78,7 @@ function updateRow(row, incident) {
   write("b", finding(incident));
   write(".cameras", incident.cameras.join(", "));
   write(".when", `${moment(time)} · ${ended ? span(time, ended) : "in view"}`);
-  write(".where", position ? place(position) : bearings.length ? bearing(bearings[0]) : "");
+  write(".where", whereabouts(incident));
   const pills = [
     [silence(incident), "quiet"],
     [incident.call_sign, "quiet"],

@@ -105,11 +105,11 @@ export class LiveView {
     this.#staleTimer = setTimeout(() => (notice.hidden = false), STALE_MS);
   }
 
-  #mark({ track, label, certainty, box, picture_wh: [width, height] }, time) {
+  #mark({ track, label, certainty, reason, box, picture_wh: [width, height] }, time) {
     const point = { time, x: (box.x + box.w / 2) / width, y: (box.y + box.h / 2) / height };
     const past = this.#trails.get(track) ?? [];
     const trail = [...past.filter((old) => Math.abs(time - old.time) < TRAIL_S), point];
-    return { track, label, certainty, ...point, size: Math.max(box.w, box.h) / width, trail };
+    return { track, label, certainty, reason, ...point, size: Math.max(box.w, box.h) / width, trail };
   }
 }
 

@@ -1,11 +1,12 @@
 // The site from above. Leaflet takes a string for HTML, so every name is handed to it as a node.
 
+import { Areas } from "./map-areas.js";
 import { Labels } from "./map-labels.js";
 import { themeColour } from "./marks.js";
 import { address, api, element, find, go, setTone, toast } from "./page.js";
 import { shieldSpot } from "./presses.js";
 import { Replay } from "./replay.js";
-import { bearing, finding, silence, toneOf } from "./wording.js";
+import { bearing, finding, hasArea, height, silence, toneOf } from "./wording.js";
 
 const METRES_A_DEGREE = 111320;
 const SHORTEST_WEDGE_M = 250;
@@ -13,9 +14,10 @@ const BEYOND_THE_EDGE = 1.5;
 const HANDS_OFF_MS = 60000;
 const LEAST_SPEED_M_S = 1;
 const ARROW_PX = 30;
+const MOST_NAMED_SPECKS = 3;
 let map = null;
 let touchedAt = -Infinity;
-let ground, fixed, moving, labels;
+let ground, fixed, moving, labels, areas;
 let groundKey, fixedKey, movingKey, fittedKey;
 let planBounds = [];
 let fixedLabels = [];
@@ -36,6 +38,7 @@ export async function refreshMap() {
   const [config, incident] = await Promise.all([api("map"), id && id !== replay?.id && loadIncident(id)]);
   map ??= newMap();
   drawGround(config);
+  areas.show(config.areas);
   if (incident || !id) {
     if (incident || replay) fittedKey = null;
     replay?.stop();
@@ -52,7 +55,7 @@ export function showOnMap(latest) {
   if (!map || find("#map-view").hidden) return;
   const cameras = status.cameras.filter((camera) => camera.position);
   const wedgeM = wedgeLength(cameras);
-  const corners = [...cameras.flatMap((camera) => wedgeOf(camera, wedgeM)), ...planBounds, ...(replay?.points ?? [])];
+  const corners = [...cameras.flatMap((camera) => wedgeOf(camera, wedgeM)), ...planBounds, ...areas.corners, ...(replay?.points ?? [])];
   find("#no-map").hidden = corners.length > 0;
   find("#map").hidden = !corners.length;
   if (!corners.length) return;
@@ -68,7 +71,7 @@ export function showOnMap(latest) {
 function keepInView(corners, drones) {
   map.invalidateSize();
   const key = JSON.stringify([corners, map.getSize()]);
-  const isFree = performance.now() - touchedAt > HANDS_OFF_MS;
+  const isFree = !areas.isEditing && performance.now() - touchedAt > HANDS_OFF_MS;
   if (fittedKey && !(isFree && (key !== fittedKey || drones.some((x) => !map.getBounds().contains(x))))) return;
   fittedKey = key;
   map.fitBounds([...corners, ...drones], { padding: [40, 40], maxZoom: 19, animate: false });
@@ -87,7 +90,7 @@ function newMap() {
   made.attributionControl.setPrefix(false);
   L.control.scale({ imperial: false }).addTo(made);
   [ground, fixed, moving] = [0, 1, 2].map(() => L.layerGroup().addTo(made));
-  labels = new Labels(made);
+  [labels, areas] = [new Labels(made), new Areas(made)];
   return made;
 }
 
@@ -134,16 +137,18 @@ function drawSite(cameras, wedgeM) {
     fixed.addLayer(L.circleMarker(wedge[0], { color, radius: 5, fillOpacity: 1, interactive: false }));
     fixedLabels.push({ key: camera.id, at: wedge[0], text: camera.name + (trouble && ` (${trouble})`), className: "", radius: 6 });
   });
-  for (const flight of status.flights.filter(({ radius }) => radius)) {
+  for (const flight of status.flights.filter(hasArea)) {
     const style = { color: colourOf("quiet"), weight: 1.5, dashArray: "6 6", fillOpacity: 0.05, interactive: false };
-    fixed.addLayer(L.circle(pointOf(flight), { ...style, radius: flight.radius }));
-    fixedLabels.push({ key: flight.id, at: pointOf(flight), text: `Authorised: ${flight.name}`, className: "", radius: 0 });
+    const shape = flight.radius ? L.circle(pointOf(flight), { ...style, radius: flight.radius }) : L.polygon(flight.area, style);
+    fixedLabels.push({ key: flight.id, at: shape.addTo(fixed).getBounds().getCenter(), text: `Authorised: ${flight.name}`, className: "", radius: 0 });
   }
 }
 
 function drawIncidents(incidents) {
-  if (!fittedKey || movingKey === (movingKey = JSON.stringify([incidents, map.getBounds(), fixedKey]))) return;
+  const specks = replay ? [] : status.specks;
+  if (!fittedKey || movingKey === (movingKey = JSON.stringify([incidents, specks, map.getBounds(), fixedKey, areas.labels]))) return;
   moving.clearLayers();
+  const quiet = specks.flatMap(drawSpeck).slice(-MOST_NAMED_SPECKS);
   const named = incidents.flatMap((incident) => {
     const tone = toneOf(incident);
     const style = { color: colourOf(tone), interactive: false };
@@ -153,11 +158,11 @@ function drawIncidents(incidents) {
     return drawn.map(({ text, ...label }, n) => ({ ...label, key: `${incident.id} ${n}`, text: `${name}\n${text}`, className: `named ${tone ?? ""}` }));
   });
   const lines = moving.getLayers().filter((layer) => layer instanceof L.Polyline);
-  labels.draw([...named, ...fixedLabels], lines.map((line) => line.getLatLngs()));
+  labels.draw([...named, ...fixedLabels, ...areas.labels, ...quiet], lines.map((line) => line.getLatLngs()));
 }
 
 /** Returns what its label needs. */
-function drawDrone({ id, position }, style) {
+function drawDrone({ id, position, place }, style) {
   const at = pointOf(position);
   moving.addLayer(L.circle(at, { ...style, radius: position.error, weight: 1, className: "error" }));
   if (position.course != null && position.speed >= LEAST_SPEED_M_S) drawArrow(at, position.course, style);
@@ -167,8 +172,15 @@ function drawDrone({ id, position }, style) {
     shieldSpot(originalEvent);
     go({ incident: id });
   });
-  const height = position.altitude === null ? "" : `altitude ${Math.round(position.altitude)} m, `;
-  return { at, text: `${height}±${Math.ceil(position.error)} m`, radius: 10 };
+  const text = [place, [height(position), `±${Math.ceil(position.error)} m`].filter(Boolean).join(", ")];
+  return { at, text: text.filter(Boolean).join("\n"), radius: 10 };
+}
+
+/** Thin and grey, since it is no alarm. */
+function drawSpeck({ track, call_sign, position, bearings: [seen] }) {
+  const style = { color: colourOf(), weight: 1, dashArray: "2 6", className: "speck", interactive: false };
+  const drawn = position ? { at: L.circleMarker(pointOf(position), { ...style, radius: 5, dashArray: null }).addTo(moving).getLatLng() } : drawBearing(seen, style);
+  return [drawn].flat().map(({ at }) => ({ key: `${seen.camera} ${track}`, at, text: call_sign ?? "Too far to tell", className: "", radius: 5 }));
 }
 
 /** Of one length at any speed and zoom. */
@@ -187,6 +199,6 @@ function drawBearing(each, style) {
   const [from, view] = [pointOf(place), map.getBounds()];
   const acrossM = view.getNorthWest().distanceTo(view.getSouthEast());
   const end = along(from, each.azimuth, BEYOND_THE_EDGE * (acrossM + from.distanceTo(view.getCenter())));
-  moving.addLayer(L.polyline([from, end], { ...style, weight: 3, dashArray: "10 8", className: "bearing" }));
+  moving.addLayer(L.polyline([from, end], { weight: 3, dashArray: "10 8", className: "bearing", ...style }));
   return { at: along(from, each.azimuth, acrossM / 8), text: `${bearing(each)}\nrange unknown`, radius: 4 };
 }

@@ -5,11 +5,21 @@ import { capitalised } from "./wording.js";
 export const TRAIL_S = 3;
 export const colours = {};
 export const themeColour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
-export const colourOf = ({ label, certainty }) =>
-  certainty === "possible" ? themeColour("possible") : (colours[label] ?? themeColour("faint"));
-export const captionOf = ({ label, certainty }) => (certainty === "possible" ? "Possible drone" : capitalised(label));
+const TOO_FAR = "too far to tell";
+const isQuiet = ({ reason, isOther }) => isOther || reason === TOO_FAR;
 
-/** Each mark is `{track, label, certainty, x, y, size, trail}`: its centre, width and past.
+export function colourOf(mark) {
+  if (isQuiet(mark)) return themeColour("faint");
+  return mark.certainty === "possible" ? themeColour("possible") : (colours[mark.label] ?? themeColour("faint"));
+}
+
+export function captionOf({ label, certainty, reason, isOther }) {
+  if (isOther) return "Other";
+  return certainty === "possible" ? "Possible drone" : capitalised(reason === TOO_FAR ? reason : label);
+}
+
+/** Each mark is `{track, label, certainty, reason, isOther, x, y, size, trail}`: its centre, width and past.
+ * `isOther` is for what a clip shows beside its own alert's track.
  * Returns the boxes, in pixels, that the rings and captions take. */
 export function drawMarks(canvas, marks) {
   const { clientWidth: width, clientHeight: height } = canvas;
@@ -32,7 +42,7 @@ export function drawMarks(canvas, marks) {
     pen.arc(x, y, radius, 0, 2 * Math.PI);
     stroke(pen, "#0008", 4);
     pen.setLineDash(mark.certainty === "possible" ? [5, 4] : []);
-    stroke(pen, colourOf(mark), 2);
+    stroke(pen, colourOf(mark), isQuiet(mark) ? 1 : 2);
     pen.setLineDash([]);
     const caption = drawCaption(pen, mark, x, y - radius > 26 ? y - radius - 23 : y + radius + 5, width);
     return [new DOMRect(x - radius, y - radius, 2 * radius, 2 * radius), caption];
@@ -49,9 +59,9 @@ function drawCaption(pen, mark, middle, top, pictureWidth) {
   const left = Math.max(2, Math.min(middle - width / 2, pictureWidth - width - 2));
   pen.beginPath();
   pen.roundRect(left, top, width, 18, 4);
-  pen.fillStyle = colourOf(mark);
+  pen.fillStyle = isQuiet(mark) ? "#10131a99" : colourOf(mark);
   pen.fill();
-  pen.fillStyle = "#10131a";
+  pen.fillStyle = isQuiet(mark) ? colourOf(mark) : "#10131a";
   pen.fillText(text, left + 6, top + 13);
   return new DOMRect(left, top, width, 18);
 }

@@ -3,7 +3,7 @@
 import { waitingIncidents } from "./incident-list.js";
 import { act, address, element, fill, find, go, setTone } from "./page.js";
 import { soundAlarm, soundOnce } from "./sound.js";
-import { by, capitalised, counted, finding, minute, toneOf } from "./wording.js";
+import { by, capitalised, counted, finding, hasArea, minute, toneOf } from "./wording.js";
 
 const STALE_LIST = "The list of incidents does not load, so it is out of date.";
 const strip = find("#warnings");
@@ -66,7 +66,7 @@ function verdict({ cameras, incidents, flights, problems, time, unacknowledged }
   if (!count((x) => x.armed && !x.snooze)) return [count((x) => x.armed) ? "Snoozed" : "Disarmed", "quiet"];
   const [disarmed, snoozed] = [count((x) => !x.armed), count((x) => x.snooze)];
   const underWay = flights.filter((flight) => hasBegun(flight, time));
-  if (underWay.some(({ radius }) => !radius)) return ["Every drone is authorised", "quiet"];
+  if (!underWay.every(hasArea)) return ["Every drone is authorised", "quiet"];
   if (disarmed) return some(disarmed, "disarmed", "quiet");
   if (snoozed) return some(snoozed, "snoozed", "quiet");
   if (underWay.length) return [`${counted(underWay.length, "flight")} authorised`, "quiet"];
@@ -104,16 +104,17 @@ function showSilenced({ cameras, flights, time }) {
   };
   addCameras((x) => x.switch?.armed === false && `disarmed${by(x.switch.user)} since ${minute(x.switch.since)}`, "Undo", "disarming", "DELETE");
   addCameras((x) => x.snooze && `snoozed${by(x.snooze.user)} until ${minute(x.snooze.until)}`, "End snooze", "snooze", "PUT", { minutes: 0 });
-  for (const { id, name, start, end, radius, user } of flights.toSorted((one, other) => new Date(one.start) - new Date(other.start))) {
+  for (const flight of flights.toSorted((one, other) => new Date(one.start) - new Date(other.start))) {
+    const { id, name, start, end, radius, max_height, user, in_site_file } = flight;
     const from = hasBegun({ start }, time) ? "" : ` from ${minute(start)}`;
-    const area = radius ? `within ${radius} m` : "anywhere";
-    lines.push([`${name}: authorised${by(user)} to fly ${area}${from} until ${minute(end)}`, "Revoke", [[`flights/${id}`, "DELETE"]]]);
+    const area = (radius ? `within ${radius} m` : hasArea(flight) ? "in its area" : "anywhere") + (max_height ? `, below ${max_height} m,` : "");
+    lines.push([`${name}: authorised${by(in_site_file ? "the site file" : user)} to fly ${area}${from} until ${minute(end)}`, !in_site_file && "Revoke", [[`flights/${id}`, "DELETE"]]]);
   }
   fill(find("#silenced"), lines, () =>
     lines.map(([text, undo, requests]) => {
       const [line, button] = [element("li", text), element("button", undo, "small for-guard")];
       button.onclick = () => requests.forEach((asked) => act(...asked));
-      line.append(button);
+      if (undo) line.append(button);
       return line;
     }),
   );

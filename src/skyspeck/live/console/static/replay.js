@@ -51,15 +51,15 @@ export class Replay {
   #show() {
     const now = this.start + part("input").valueAsNumber + 0.001;
     const trail = this.incident.trail.filter(([time]) => time <= now);
-    const [, latitude, longitude, altitude, error] = trail.at(-1) ?? [];
-    const position = trail.length ? { latitude, longitude, altitude, error, ...motionAtEnd(trail) } : null;
+    const [, latitude, longitude, , error] = trail.at(-1) ?? [];
+    const position = trail.length ? { latitude, longitude, error, height: this.incident.heights[trail.length - 1], ...motionAtEnd(trail) } : null;
     // Of a bearing, only what the events said is known: the first, the last, and any update.
     const bearings = this.incident.alerts
       .map((alert) => [alert, ...alert.updates, alert.end].findLast((x) => x?.azimuth != null && seconds(x.time) <= now))
       .filter(Boolean)
       .map(({ camera, azimuth, elevation, camera_position }) => ({ camera, azimuth, elevation, position: camera_position }));
     part(".when").textContent = `Replay of ${moment(1000 * now)}`;
-    this.draw((this.shown = [{ ...this.incident, trail, position, bearings }]));
+    this.draw((this.shown = [{ ...this.incident, trail, position, bearings, place: null }]));
   }
 }
 

@@ -6,7 +6,7 @@ export const sensorName = (sensor) => ({ thermal: "Thermal", visible: "Colour" }
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 // Only release 0.2.0 stored incidents that were silenced as a swarm.
-const SILENCES = { authorised: "Authorised", known_aircraft: "Known aircraft", snoozed: "Snoozed", swarm: "Part of a swarm" };
+const SILENCES = { authorised: "Authorised", known_aircraft: "Known aircraft", locating: "May be authorised", snoozed: "Snoozed", swarm: "Part of a swarm" };
 const formats = new Map();
 
 function format(time, options, locale = undefined) {
@@ -55,7 +55,21 @@ export function bearing({ azimuth, elevation }) {
   return `${compass(azimuth)}, ${Math.abs(Math.round(elevation))}° ${elevation < 0 ? "down" : "up"}`;
 }
 
-export const place = ({ latitude, longitude, error }) =>
+/** Above the site. */
+export function height({ height: metres }) {
+  if (metres == null) return "";
+  return metres > -0.5 ? `${Math.abs(Math.round(metres))} m up` : `${Math.round(-metres)} m below the lowest camera`;
+}
+
+/** Of an incident. A bearing means nothing without its camera. */
+export function whereabouts({ position, place, bearings: [first] }) {
+  if (position) return [place ? capitalised(place) : coordinates(position), height(position)].filter(Boolean).join(", ");
+  return first ? `From ${first.camera}: ${bearing(first)}` : "";
+}
+
+export const hasArea = ({ radius, area }) => Boolean(radius || area.length);
+
+export const coordinates = ({ latitude, longitude, error }) =>
   `${latitude.toFixed(5)}, ${longitude.toFixed(5)} ±${Math.ceil(error)} m`;
 
 export function size(bytes) {
@@ -72,5 +86,9 @@ export function toneOf({ certainty, silenced }) {
   return { identified: "alarm", possible: "possible" }[certainty];
 }
 
-export const silence = ({ silenced }) => SILENCES[silenced] ?? silenced;
+export function silence({ silenced, flight, may_be_flight }) {
+  const name = { authorised: flight, locating: may_be_flight }[silenced];
+  return name ? `${SILENCES[silenced]}: ${name}` : (SILENCES[silenced] ?? silenced);
+}
+
 export const by = (user) => (user ? ` by ${user}` : "");

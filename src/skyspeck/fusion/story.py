@@ -1,0 +1,225 @@
+"""What an incident's object did, in a few sentences that say only what was measured."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from skyspeck.core.frames import Array
+from skyspeck.core.geometry import Pose, compass_point, length
+from skyspeck.core.text import duration
+from skyspeck.fusion.incidents import Glimpse, Incident, Position
+from skyspeck.fusion.landmarks import (
+    Landmarks,
+    Whereabouts,
+    bearing_in_words,
+    flight_in_words,
+    height_in_words,
+)
+
+Deed: TypeAlias = Literal[
+    "first", "approached", "over", "hovered", "descended", "lowest", "crossed", "gap", "last"
+]
+MOST_OF_A_KIND = 3
+SHORTEST_GAP_S = 3.0
+HOVER_M, HOVER_DEGREES = (3.0, 10.0), 1.0
+"""How far a hovering drone may stray: by its position's error, within these bounds."""
+HOVER_M_S, SHORTEST_HOLD_S = 0.5, 6.0
+DESCENT_M, DESCENT_DEGREES = 10.0, 5.0
+APPROACH_M, CROSSING_DEGREES = 30.0, 10.0
+LOW_M = 5.0
+
+
+class Chapter(NamedTuple):
+    time: float
+    kind: Deed
+    text: str
+    weight: float = 0.0
+    """Of many of one kind, the weightiest are told."""
+
+
+def story_of(incident: Incident, landmarks: Landmarks) -> list[Chapter]:
+    """In the order of time. Its `position` counts as the end of its trail."""
+    if not (glimpses := incident.glimpses):
+        return []
+    trail = sorted({*incident.trail, *filter(None, [incident.position])}, key=lambda x: x.time)
+    first, last = glimpses[0], glimpses[-1]
+    is_gone = incident.has_ended or incident.time - last.time > SHORTEST_GAP_S
+    opening = [Chapter(first.time, "first", f"First seen {_sight(first)}.")]
+    closing = [Chapter(last.time, "last", f"Last seen {_sight(last)}.")]
+    if trail:
+        path = _Path(trail, landmarks, incident.cameras)
+        is_prompt = trail[0].time - first.time < SHORTEST_GAP_S
+        opening = [path.end("first", True)] if is_prompt else [*opening, path.end("first", False)]
+        is_prompt = last.time - trail[-1].time < SHORTEST_GAP_S
+        closing = [path.end("last", True)] if is_prompt else [path.end("last", False), *closing]
+        deeds = [*path.areas(), *path.hovers(), *path.descents(), *path.lowest()]
+        located = np.array([position.time for position in trail])
+        unlocated = [x for x in glimpses if np.abs(located - x.time).min() > SHORTEST_GAP_S]
+        deeds += [deed for deed in _by_bearing(unlocated) if deed.kind == "hovered"]
+    else:
+        deeds = list(_by_bearing(glimpses))
+    by_kind = defaultdict[Deed, list[Chapter]](list)
+    for deed in sorted(deeds, key=lambda deed: -deed.weight):
+        by_kind[deed.kind].append(deed)
+    told = [deed for kind in by_kind.values() for deed in kind[:MOST_OF_A_KIND]]
+    chapters = [*opening, *told, *_gaps(incident), *(closing if is_gone else ())]
+    return sorted(chapters, key=lambda chapter: max(chapter.time, first.time))
+
+
+class _Path:
+    """The part of a flight that had positions."""
+
+    def __init__(self, trail: list[Position], landmarks: Landmarks, cameras: Sequence[str]) -> None:
+        self._trail, self._times = trail, np.array([x.time for x in trail])
+        self._heights = np.array([x.height for x in trail])
+        self._error = float(np.median([x.error for x in trail]))
+        self._xy = landmarks.on_ground([(x.latitude, x.longitude) for x in trail])
+        self._places: list[Whereabouts] = [
+            landmarks.whereabouts(xy, x.error, cameras)
+            for xy, x in zip(self._xy, trail, strict=True)
+        ]
+
+    def end(self, kind: Literal["first", "last"], is_end_of_sight: bool) -> Chapter:
+        n = 0 if kind == "first" else -1
+        at, opening = self._trail[n], f"{kind.capitalize()} "
+        opening += "seen" if is_end_of_sight else "located"
+        text = f"{self._at(n)}, {flight_in_words(at.speed, at.course, at.climb)}"
+        if kind == "last" and is_end_of_sight and at.height + at.error < LOW_M:
+            return Chapter(at.time, kind, f"{opening} low down, {text}. No landing was seen.")
+        return Chapter(at.time, kind, f"{opening} {text}.")
+
+    def areas(self) -> Iterator[Chapter]:
+        """Those that it was surely over, or else how near it came to any."""
+        places, steps = self._places, np.diff(self._times, append=self._times[-1])
+        steps[steps > _longest_step(self._times)] = 0
+        over = defaultdict[str, list[int]](list)
+        for n, place in enumerate(places):
+            if place.is_area and not (place.distance or place.may_be_over):
+                over[place.landmark].append(n)
+        for name, (first, *rest) in over.items():
+            seconds = max(float(steps[[first, *rest]].sum()), 1)
+            text = f"Was over {name} for {duration(seconds)} in all"
+            if first and steps[first - 1]:
+                text += f", coming from the {self._side(first - 1, first)}"
+            yield Chapter(self._times[first], "over", f"{text}.", seconds)
+        has_area = any(place.is_area for place in places)
+        nearest = min(
+            range(len(places)), key=lambda n: (has_area > places[n].is_area, places[n][1])
+        )
+        if not over and places[0].distance - places[nearest].distance > APPROACH_M + self._error:
+            side = self._side(0, nearest)
+            text = f"Approached from the {side}, and was nearest {self._at(nearest)}."
+            yield Chapter(self._times[nearest], "approached", text)
+
+    def hovers(self) -> Iterator[Chapter]:
+        radius = float(np.clip(self._error, *HOVER_M))
+        points = np.column_stack([self._xy, self._heights])
+        for first, last in _stays(self._times, points, radius, radius / HOVER_M_S):
+            seconds = self._times[last] - self._times[first]
+            text = f"Hovered {self._at((first + last) // 2)}, for {duration(seconds)}."
+            yield Chapter(self._times[first], "hovered", text, seconds)
+
+    def descents(self) -> Iterator[Chapter]:
+        heights, times = self._heights, self._times
+        for top, bottom in _falls(times, heights, max(DESCENT_M, 2 * self._error)):
+            drop, seconds = heights[top] - heights[bottom], times[bottom] - times[top]
+            text = f"Descended {drop:.0f} m in {duration(seconds)}, ending {self._at(bottom)}."
+            yield Chapter(times[top], "descended", text, drop)
+
+    def lowest(self) -> Iterator[Chapter]:
+        """Unless the first or last sighting has said as much."""
+        n = int(self._heights.argmin())
+        if self._heights[[0, -1]].min() - self._heights[n] > max(self._error, 1):
+            yield Chapter(self._times[n], "lowest", f"Was lowest {self._at(n)}.")
+
+    def _at(self, n: int) -> str:
+        return f"{self._places[n]}, {height_in_words(self._heights[n])}"
+
+    def _side(self, origin: int, goal: int) -> str:
+        return compass_point(np.degrees(np.arctan2(*(self._xy[origin] - self._xy[goal]))))
+
+
+def _by_bearing(glimpses: Sequence[Glimpse]) -> Iterator[Chapter]:
+    """A bearing tells no distance, so each sentence names both things that it may mean."""
+    aimed = (x for x in glimpses if x.direction)
+    for camera, seen in groupby(aimed, key=lambda glimpse: glimpse.camera):
+        times, azimuths, elevations = np.transpose([(x.time, *(x.direction or ())) for x in seen])
+        rays = [Pose(*angles).rotation[:, 2] for angles in zip(azimuths, elevations, strict=True)]
+        for first, last in _stays(times, np.degrees(rays), HOVER_DEGREES, SHORTEST_HOLD_S):
+            seconds = times[last] - times[first]
+            where = bearing_in_words(camera, azimuths[first], elevations[first])
+            text = f"Stood {where} for {duration(seconds)}: hovering, or flying along that line."
+            yield Chapter(times[first], "hovered", text, seconds)
+        for top, bottom in _falls(times, elevations, DESCENT_DEGREES):
+            text = (
+                f"Sank from an elevation of {elevations[top]:z.0f}° to {elevations[bottom]:z.0f}° "
+                f"as {camera} saw it: descending, or flying away."
+            )
+            yield Chapter(times[top], "descended", text, elevations[top] - elevations[bottom])
+        turn = np.unwrap(azimuths, period=360)[-1] - azimuths[0]
+        if abs(turn) > CROSSING_DEGREES:
+            way = "left to right" if turn > 0 else "right to left"
+            text = f"Moved {abs(turn):.0f}° from {way} as {camera} saw it."
+            yield Chapter(times[0], "crossed", text, abs(turn))
+
+
+def _gaps(incident: Incident) -> list[Chapter]:
+    times = np.array([glimpse.time for glimpse in incident.glimpses])
+    gaps = [(times[a.stop - 1], times[b.start]) for a, b in pairwise(_unbroken(times))]
+    doubt = " What was seen next may be another drone." if incident.gaps else ""
+    if len(gaps) > 1:
+        longest = duration(max(found - lost for lost, found in gaps))
+        text = f"First of {len(gaps)} gaps in its track, of up to {longest}.{doubt}"
+        return [Chapter(gaps[0][0], "gap", text)]
+    return [Chapter(x, "gap", f"Out of sight for {duration(y - x)}.{doubt}") for x, y in gaps]
+
+
+def _sight(glimpse: Glimpse) -> str:
+    if glimpse.direction is None:
+        return f"by {glimpse.camera}"
+    return f"{bearing_in_words(glimpse.camera, *glimpse.direction)}, at an unknown distance"
+
+
+def _longest_step(times: Array) -> float:
+    """Between samples that have no gap between them. A long flight's samples are thinned."""
+    return max(SHORTEST_GAP_S, 2 * float(np.median(np.diff(times)))) if len(times) > 2 else np.inf
+
+
+def _unbroken(times: Array) -> list[range]:
+    starts = np.flatnonzero(np.diff(times) > _longest_step(times)) + 1
+    return [range(*ends) for ends in pairwise([0, *starts.tolist(), len(times)])]
+
+
+def _stays(times: Array, points: Array, radius: float, least_s: float) -> Iterator[tuple[int, int]]:
+    """The first and last sample of each stay within `radius` of one place."""
+    for run in _unbroken(times):
+        first = run.start
+        while first < run.stop:
+            last, total = first, points[first]
+            while last + 1 < run.stop:
+                if length(points[last + 1] - total / (last + 1 - first)) > radius / 2:
+                    break
+                last, total = last + 1, total + points[last + 1]
+            is_stay = times[last] - times[first] >= least_s
+            if is_stay:
+                yield first, last
+            first = last + 1 if is_stay else first + 1
+
+
+def _falls(times: Array, values: Array, least: float) -> Iterator[tuple[int, int]]:
+    """The top and bottom of each fall by `least` or more. A rise by half of that ends one."""
+    for run in _unbroken(times):
+        top = bottom = run.start
+        for n in (*run, None):
+            if n is None or values[n] > min(values[top], values[bottom] + least / 2):
+                if values[top] - values[bottom] >= least:
+                    # Level flight at either end is no part of it.
+                    fall, slack = values[top : bottom + 1], least / 20
+                    start = np.flatnonzero(fall >= fall[0] - slack)[-1]
+                    yield top + start, top + np.flatnonzero(fall <= fall[-1] + slack)[0]
+                top = bottom = n or 0
+            elif values[n] < values[bottom]:
+                bottom = n
