@@ -100,6 +100,9 @@ def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
     monkeypatch.setattr(demo, "FRAMES", 71)
     monkeypatch.setattr(demo, "EMPTY_FRAMES", 21)
     reader = reader_of("cameras.md")
+    reader.appends_to("depot.toml")
+    assert "It would have a position over" in reader.runs("plan").stdout
+
     demo.write_demo_site(Path("skyspeck-demo/live"))
     with reader.serves("demo") as site:
         cameras = site.get("api/cameras").json()
@@ -116,6 +119,7 @@ def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
 
     reader.runs("report")
     assert re.search(r">[1-9]\d*</b>\w+ drones?<", Path("month.html").read_text("utf-8"))
+    assert float(re.search(r"were ([\d.]+) m from the log", reader.runs("accept").stdout)[1]) < 2
     assert reader.steps == []
 
 

@@ -273,3 +273,11 @@ def test_a_clip_lasts_as_long_as_its_track_and_an_upgrade_has_its_own_picture(
     folder = recorded(supervisor)
     assert (len(list(read_frames(folder.clip))), len(folder.read_tracks()["rows"])) == (24, 23)
     assert supervisor.archive.snapshot_of(folder.path.name) == folder.update.read_bytes()
+
+
+def test_half_width_pixels_give_the_true_elevation(supervisor_of, spot_clip):
+    aim = {"heading": 0, "field_of_view": 40, "pixel_aspect": 2}
+    supervisor = supervisor_of({"source": spot_clip(), **aim})
+    (alert,) = wait_for(lambda: supervisor.events("alert"))
+    # The spot is 10 px above the middle, and 20° are 80 px when the picture is made square.
+    assert alert["elevation"] == pytest.approx(2.6, abs=0.1) and alert["picture_wh"] == [80, 64]

@@ -19,6 +19,9 @@ from skyspeck.live import backoff
 from skyspeck.live import supervisor as supervising
 from skyspeck.live.cameras import health
 from skyspeck.live.cameras.steadiness import Steadiness
+from skyspeck.live.notifying.troubles import camera_troubles
+from skyspeck.live.siting.reach import USUAL_PX
+from skyspeck.live.storage.sight import camera_seconds
 from skyspeck.prepare.health import PictureMonitor
 from skyspeck.sources.streams import receiver
 from skyspeck.sources.video_pixels import pixels_of
@@ -57,6 +60,28 @@ def test_a_blind_spell_is_told_once_at_each_end(supervisor_of, quiet, blind):
     wait_for(lambda: supervisor.events("camera_recovered"))
     assert told(supervisor) == [("camera_degraded", "covered"), ("camera_recovered", "covered")]
     assert is_well(supervisor)
+
+
+def test_fog_is_told_shown_and_counted_as_reduced(
+    supervisor_of, write_video, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("skyspeck.prepare.health.SAMPLE_EVERY_S", 0.04)
+    scene = np.kron(np.random.default_rng(0).integers(-35, 35, (16, 20)), np.ones((4, 4)))
+    pictures = [np.uint8(100 + contrast * scene) for contrast in [1] * 10 + [0.3] * 60]
+    aim = {"heading": 0, "field_of_view": 40}
+    supervisor = supervisor_of({"source": write_video(tmp_path / "fog.mkv", pictures), **aim})
+    supervisor.store.heartbeat()
+    wait_for(lambda: told(supervisor))
+    (camera,) = supervisor.web.get("api/cameras").json()
+    assert told(supervisor) == [("camera_degraded", "poor_visibility")] and not camera["blind"]
+    assert camera["visibility"] == pytest.approx(0.3**0.75, abs=0.05)
+    assert camera["range"] == round(0.35 * 110 / USUAL_PX["thermal", "sky"][1])
+    assert 'visibility_ratio{camera="North"} 0.' in supervisor.web.get("metrics").text
+    assert "half as far" in next(camera_troubles(supervisor.cameras.values())).sentence
+    wait_for(lambda: supervisor.events("camera_offline"))
+    monkeypatch.setattr("skyspeck.live.storage.store.HEARTBEAT_EVERY_S", 0)
+    supervisor.store.heartbeat()
+    assert camera_seconds(supervisor.store, (0, time.time()))["North"]["reduced"] >= 2
 
 
 def test_a_restart_is_no_recovery_until_the_picture_has_been_watched(

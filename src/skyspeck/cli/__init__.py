@@ -14,10 +14,13 @@ from skyspeck.core.errors import InputError
 COMMANDS = {
     "demo": "demo.demo",
     "detect": "detect.detect",
+    "plan": "plan.plan",
     "setup": "setup.setup",
     "watch": "watch.watch",
     "locate": "locate.locate",
     "calibrate": "calibrate.calibrate",
+    "range": "ranges.measure_range",
+    "accept": "accept.accept",
     "user": "user.user",
     "evidence": "evidence.evidence",
     "report": "report.report",

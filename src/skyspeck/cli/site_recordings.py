@@ -1,4 +1,4 @@
-"""The arguments that `locate` and `calibrate` share: a site file, and rows for its cameras."""
+"""The arguments that commands share: a site file, rows for its cameras, and a report."""
 
 import logging
 import re
@@ -13,6 +13,7 @@ from skyspeck.core.errors import InputError
 
 if TYPE_CHECKING:
     from skyspeck.fusion.recordings import Recording, Rows
+    from skyspeck.live.config.site import ProtectConfig
     from skyspeck.live.config.survey import SurveyedCamera
 
 SiteArgument = Annotated[
@@ -32,8 +33,52 @@ SizeOption = Annotated[
         show_default="that of the footage, or else of the lens",
     ),
 ]
+SpanOption = Annotated[
+    float | None,
+    typer.Option(help="The drone's width in metres.", show_default="protect.span, or 0.35"),
+]
+ReportOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="NEW.html",
+        dir_okay=False,
+        help="The page to write.",
+        show_default="beside the input",
+    ),
+]
 
 log = logging.getLogger(__name__)
+
+
+def protect_with(protect: "ProtectConfig", **options: float | None) -> "ProtectConfig":
+    """Options take the place of the site file's keys, within the same limits."""
+    from pydantic import ValidationError
+
+    try:
+        return protect.model_validate(
+            dict(protect) | {key: x for key, x in options.items() if x is not None}
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise typer.BadParameter(fault["msg"], param_hint=f"--{fault['loc'][0]}") from None
+
+
+def check_free(out: Path | None, *other_endings: str) -> None:
+    if out and out.suffix.lower() != ".html":
+        raise typer.BadParameter("the name must end in .html", param_hint="--out")
+    for path in (out, *map(out.with_suffix, other_endings)) if out else ():
+        if path.exists():
+            raise InputError(f"{path}: exists already; name another --out")
+
+
+def claim_report(out: Path | None, subject: Path, kind: str, *other_endings: str) -> list[Path]:
+    """A new page, and other new files of the same stem."""
+    from skyspeck.outputs.files.new_files import claim
+
+    check_free(out, *other_endings)
+    page = out or subject.with_name(f"{subject.stem}-{kind}.html")
+    page.parent.mkdir(parents=True, exist_ok=True)
+    return claim(page.parent, page.stem, page.suffix, *other_endings)
 
 
 def read_recordings(site: Path, rows: Sequence[str], sizes: Sequence[str]) -> "list[Recording]":
@@ -93,6 +138,10 @@ def recording_of(
     xyxy, size_wh = in_square_pixels(found.xyxy, size_wh, aspect)
     rows = rows._replace(detections=replace(found, xyxy=xyxy))
     return Recording(camera.for_fusion(name), rows, size_wh)
+
+
+def camera_named(name: str, site: Path, names: list[str]) -> str:
+    return _split(f"{name}=", site, names)[0]
 
 
 def _split(argument: str, site: Path, names: list[str]) -> tuple[str, str]:

@@ -96,6 +96,11 @@ class Pose(NamedTuple):
             raise ValueError("a pose needs a field_of_view or a lens")
         return Lens.rectilinear(self.field_of_view, size_wh)
 
+    def focal_px(self, size_wh: tuple[int, int]) -> float:
+        """Across the middle of a picture of this size."""
+        lens = self.lens_for(size_wh)
+        return lens.fx * size_wh[0] / lens.size_wh[0]
+
     def directions(self, xy: ArrayLike, size_wh: tuple[int, int]) -> Array:
         """Unit vectors (east, north, up) through points given in pixels."""
         directions: Array = self.lens_for(size_wh).rays(xy, size_wh) @ self.rotation.T

@@ -50,6 +50,14 @@ def used_levels(pixels: Array) -> tuple[float, float]:
     return float(max(pixels.min(), low - room)), float(min(pixels.max(), high + room))
 
 
+def noise_of(pixels: Array, step: int = 3) -> float:
+    """From the median of the finest diagonal detail (Donoho and Johnstone, 1994)."""
+    plane = pixels[..., 1] if pixels.ndim == 3 else pixels
+    down = plane[:-1:step].astype(np.float32) - plane[1::step]
+    detail = down[:, :-1:step] - down[:, 1::step]
+    return float(np.median(np.abs(detail))) / (2 * 0.6745) if detail.size else 0.0
+
+
 def stretch(pixels: Array, low: float, high: float) -> Array:
     """8 bits, with `low` black and `high` white."""
     scaled = pixels.astype(np.float32)

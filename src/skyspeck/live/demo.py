@@ -33,6 +33,9 @@ version = 1
 name = "Simulated site"
 events = "events.jsonl"
 
+[protect]
+span = 1.5
+
 [clips]
 quota_gb = 0.2
 """
@@ -97,6 +100,13 @@ POSTS = (
 )
 
 
+def flight_log(flight: Flight) -> str:
+    """As the drone would have written it, for `skyspeck accept`."""
+    rows = [(time, *pymap3d.enu2geodetic(*flight(time), *CENTRE)) for time in np.arange(0, 20, 0.2)]
+    lines = ("{:.1f},{:.7f},{:.7f},{:.2f}\n".format(*row) for row in rows)
+    return "time,latitude,longitude,altitude\n" + "".join(lines)
+
+
 def write_demo_site(folder: Path) -> Path:
     """Files that are there already are kept. Returns the site file."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -107,6 +117,8 @@ def write_demo_site(folder: Path) -> Path:
             )
             with appearing_whole(path) as unfinished:
                 save_scene(unfinished, scene, quality=14, key_frame_every=FPS)
+    if not (log := folder / "flight.csv").exists():
+        log.write_text(flight_log(eastbound), "utf-8")
     site_file = folder / "site.toml"
     if not site_file.exists():
         site_file.write_text(SITE_FILE + "".join(post.table for post in POSTS), "utf-8")

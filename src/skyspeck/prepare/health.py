@@ -8,6 +8,7 @@ import numpy as np
 
 from skyspeck.core.frames import Array, CameraMotion, Frame
 from skyspeck.core.pixels import as_grey, shrunk
+from skyspeck.prepare.visibility import Clarity, ClarityMeter
 
 Reason: TypeAlias = Literal["frozen", "black", "white", "covered", "blurred"]
 
@@ -63,9 +64,13 @@ class PictureMonitor:
         self._stillness = _Stillness()
         self._lost_at: float | None = None
         self._verdict = ""
+        self._meter = ClarityMeter()
+        self.clarity: Clarity | None = None
+        """Of the last frame, if that was one of those compared."""
 
     def update(self, frame: Frame, motion: CameraMotion | None) -> str:
         """Why the camera cannot see, as a `Blindness`, or nothing if it can."""
+        self.clarity = None
         if motion and not motion.cut:
             self._turn = self._turn.then(motion)
         if abs(frame.time - self._sampled_at) >= 0.99 * SAMPLE_EVERY_S:
@@ -89,9 +94,11 @@ class PictureMonitor:
         time, shape = frame.time, frame.pixels.shape[:2]
         # A camera that has turned may well be looking at a plain sky.
         has_turned = np.hypot(*self._turn[:2]) > min(shape) / 8
-        if shape != self._shape or (has_turned and self._lost_at is None):
+        has_turned = bool(has_turned and self._lost_at is None)
+        if shape != self._shape or has_turned:
             self._shape, self._usual, self._turn = shape, None, CameraMotion()
-        look = _look_at(frame.pixels)
+        look, edges = _look_at(frame.pixels)
+        self.clarity = self._meter.measure(frame.pixels, time, edges, look.detail, has_turned)
         shade, is_flat = _shade(look.layout, frame.pixels.dtype == np.uint8)
         frozen_at = self._stillness.frozen_since(look.detail, time)
         loss = _loss(look, self._usual) if self._usual else None
@@ -182,7 +189,8 @@ class _Stillness:
         self._alive_at, self._forgiven = time, 0
 
 
-def _look_at(pixels: Array) -> _Look:
+def _look_at(pixels: Array) -> tuple[_Look, Array]:
+    """And the edges themselves."""
     scale = max(min(max(pixels.shape[:2]) // SAMPLE_SIDE, *pixels.shape[:2]), 1)
     grey = shrunk(as_grey(pixels), scale).astype(np.float32)
     # Edges of a few pixels, since noise is finer and outlasts a loss of focus.
@@ -190,7 +198,7 @@ def _look_at(pixels: Array) -> _Look:
     edges = smooth - cv2.GaussianBlur(smooth, (0, 0), 1.5)
     energy = cv2.resize(edges * edges, (GRID, GRID), interpolation=cv2.INTER_AREA)
     layout = cv2.resize(grey, (4 * GRID, 4 * GRID), interpolation=cv2.INTER_AREA)
-    return _Look(layout, np.sqrt(energy))
+    return _Look(layout, np.sqrt(energy)), edges
 
 
 def is_unlit(grey: Array) -> bool:

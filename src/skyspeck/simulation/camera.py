@@ -45,7 +45,7 @@ class Camera:
 
     @property
     def focal_px(self) -> float:
-        return self.lens.fx * self.size_wh[0] / self.lens.size_wh[0]
+        return self.pose.focal_px(self.size_wh)
 
     def project(self, places: Array) -> Array:
         """Rows of x and y in pixels. What is behind the camera falls far outside the picture."""

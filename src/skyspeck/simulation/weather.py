@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
-from skyspeck.core.pixels import stretch, used_levels
+from skyspeck.core.pixels import noise_of, stretch, used_levels
 
 WeatherName: TypeAlias = Literal["fog", "rain", "noise", "compression"]
 Effect: TypeAlias = Callable[[Array, float, Generator], Array]
@@ -106,12 +106,8 @@ def _air(pixels: Array) -> float:
 
 
 def _sensor_noise(pixels: Array) -> float:
-    """From the median of the finest diagonal detail (Donoho and Johnstone, 1994)."""
-    plane = (pixels[..., 1] if pixels.ndim == 3 else pixels).astype(np.float32)
-    detail = (plane[:-1:3, :-1:3] - plane[1::3, :-1:3]) - (plane[:-1:3, 1::3] - plane[1::3, 1::3])
-    measured = float(np.median(np.abs(detail))) / (2 * 0.6745) if detail.size else 0.0
     darkest, brightest = _range(pixels)
-    return max(measured, LEAST_SENSOR_NOISE * (brightest - darkest))
+    return max(noise_of(pixels), LEAST_SENSOR_NOISE * (brightest - darkest))
 
 
 def _streaks(shape: tuple[int, ...], severity: float, random: Generator) -> Array:

@@ -26,6 +26,7 @@ from skyspeck.live.controls import Controls
 from skyspeck.live.equipment.head import Head
 from skyspeck.live.incidents import IncidentService
 from skyspeck.live.storage.archive import Archive
+from skyspeck.live.storage.sight import STILL_SEEING
 from skyspeck.live.storage.store import Store
 from skyspeck.live.worker import Worker, described
 from skyspeck.outputs.publishers.events import Sighted
@@ -100,6 +101,12 @@ class Camera(Worker):
     def degraded(self) -> dict[str, str]:
         """Each reason, and the UTC time since when."""
         return self.health.degraded
+
+    @property
+    def visibility(self) -> float | None:
+        """Its present range as a share of its best, if that is known."""
+        is_seeing = self.state == "online" and not self.degraded.keys() - STILL_SEEING
+        return self.health.visibility.share if is_seeing else None
 
     @property
     def is_armed(self) -> bool:
@@ -244,6 +251,8 @@ class Camera(Worker):
         # Empty sky through a long lens looks like a covered one.
         is_excused = coverage.is_away and report.blind != "frozen"
         health.note_picture(report._replace(blind="") if is_excused else report)
+        if report.clarity and not (report.blind or coverage.is_away):
+            health.note_clarity(report.clarity, needs_light=self.sensor == "visible")
 
     def _recover(self, error: Exception, pause_s: float) -> None:
         if self._stopping.is_set():

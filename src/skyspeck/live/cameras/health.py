@@ -8,13 +8,15 @@ from typing import Any
 from skyspeck.live.cameras.messages import Connect, Report
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.storage.store import Store
-from skyspeck.outputs.publishers.events import utc_text
+from skyspeck.outputs.publishers.events import POOR_VISIBILITY, utc_text
+from skyspeck.prepare.visibility import SAMPLES, Clarity, Visibility
 
 WAITS_S = {"overload": (6.0, 15.0), "disk_full": (0.0, 10.0), "moved": (3.0, 0.0)}
 """How long a state that can flicker must hold before its start is told, and before its end is."""
-NOT_OF_THE_PICTURE = {"no_picture", "overload", "disk_full", "moved", "storm"}
+NOT_OF_THE_PICTURE = {"no_picture", "overload", "disk_full", "moved", "storm", POOR_VISIBILITY}
 SETTLING_S = 20.0
 """A new connection's picture must be watched this long before it is known not to be frozen."""
+BEST_KEPT_EVERY_S = 300.0
 
 
 class CameraHealth:
@@ -28,10 +30,13 @@ class CameraHealth:
         self._lock = threading.Lock()
         self._scene: dict[str, Any] | None = None
         self._is_settled, self._scene_note = False, f"scene/{camera.id}"
+        self._best_note, self._best_kept_at = f"best view/{camera.id}", time.monotonic()
+        self.visibility = Visibility(store.recall(self._best_note))
 
     def resume(self, degraded: Mapping[str, str]) -> None:
         """Takes over what was told before a restart."""
         self.degraded = dict(degraded)
+        self.visibility.is_poor = POOR_VISIBILITY in degraded
 
     def note(self, reason: str, is_so: bool, for_s: float = 0.0) -> None:
         """`for_s` is how long it has been so already."""
@@ -64,6 +69,17 @@ class CameraHealth:
         if self._is_settled:
             for reason in self.degraded.keys() - NOT_OF_THE_PICTURE - {blind}:
                 self.note(reason, False)
+
+    def note_clarity(self, clarity: Clarity, needs_light: bool) -> None:
+        visibility, now = self.visibility, time.monotonic()
+        if self._camera.ptz:  # It has come back to its home.
+            clarity = clarity._replace(has_turned=False)
+        visibility.update(clarity, needs_light)
+        is_news = visibility.is_poor != (POOR_VISIBILITY in self.degraded)
+        if is_news or now - self._best_kept_at > BEST_KEPT_EVERY_S:
+            self._best_kept_at = now
+            self._store.remember(self._best_note, visibility.memory())
+        self.note(POOR_VISIBILITY, visibility.is_poor, SAMPLES)
 
     def _tell(self, reason: str, is_so: bool, held_s: float) -> None:
         now, degraded = time.time(), dict(self.degraded)

@@ -18,6 +18,7 @@ from pydantic import AfterValidator, PlainValidator, TypeAdapter
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array, CameraMotion
 from skyspeck.core.settings import Device, Sensor
+from skyspeck.prepare.visibility import Clarity
 from skyspeck.sources.streams.receiver import StreamSettings
 from skyspeck.sources.urls import is_url
 
@@ -170,6 +171,7 @@ class Report(NamedTuple):
     scene: dict[str, Any] | None = None
     """What the camera usually shows. It comes with the first frame of a blind spell."""
     glance: Glance | None = None
+    clarity: Clarity | None = None
     tally: Tally = Tally()
 
 

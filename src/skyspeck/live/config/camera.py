@@ -4,11 +4,11 @@ import re
 import zlib
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from skyspeck.core.settings import tidy_crop, tidy_fingerprint
+from skyspeck.core.settings import Device, Sensor, tidy_crop, tidy_fingerprint
 from skyspeck.fusion.cameras import Camera
 from skyspeck.live.config import values
 from skyspeck.live.config.placement import Placement
@@ -20,6 +20,9 @@ from skyspeck.outputs.publishers.events import Event, Kind, new_event
 from skyspeck.sources.certificates import Trust, check_authorities
 from skyspeck.sources.hardware import accelerator
 from skyspeck.sources.streams.receiver import SNAPSHOT_FPS, StreamSettings
+
+if TYPE_CHECKING:
+    from skyspeck.pipeline.camera import CameraPipeline
 
 FFMPEG_FORMAT = {"y16": "gray16le", "grey": "gray", "yuyv": "yuyv422", "yu12": "yuv420p"}
 
@@ -56,6 +59,19 @@ class CameraSetup(Placement):
     classifier: values.SitePath | None = None
     ignore: values.Zones = []
     crop: Annotated[str, BeforeValidator(tidy_crop)] | None = None
+    resolution: values.PictureSize | None = None
+    fps: float | None = Field(default=None, gt=0, le=1000)
+    """Both are for planning. A camera that runs has its own."""
+
+    def pipeline(self, sensor: Sensor, device: Device | None) -> "CameraPipeline":
+        """For work on its recordings."""
+        from skyspeck.pipeline.camera import CameraPipeline
+        from skyspeck.pipeline.masks import IgnoredArea
+
+        settings = self.model_dump(include={"weights", "classifier", "sensitivity", "crop"})
+        pipeline = CameraPipeline(sensor, device=device, **settings)
+        pipeline.ignored = IgnoredArea(zones=self.ignore)
+        return pipeline
 
 
 class CameraConfig(CameraSetup):

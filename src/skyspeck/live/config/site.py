@@ -39,6 +39,16 @@ class IncidentsConfig(Section):
     keep_days: float | None = Field(default=None, ge=1)
 
 
+class ProtectConfig(Section):
+    """What the site is to be guarded against."""
+
+    span: float = Field(default=0.35, ge=0.05, le=20)
+    height: float = Field(default=30.0, ge=-2000, le=5000)
+    """Above the lowest camera."""
+    ranges: values.SitePath | None = None
+    """What `skyspeck range` found. It need not exist yet."""
+
+
 def _public_url(url: str) -> str:
     if re.search(r"[@?#\s]", url := values.url_of("http", "https")(url)):
         raise ValueError("expected an address alone, without a login, since messages show it")
@@ -58,6 +68,7 @@ class Site(Section):
     camera: Annotated[list[CameraConfig], BeforeValidator(values.as_list)] = Field(
         min_length=1, max_length=MOST_CAMERAS
     )
+    protect: ProtectConfig = ProtectConfig()
     clips: ClipsConfig = ClipsConfig()
     incidents: IncidentsConfig = IncidentsConfig()
     console: ConsoleConfig = ConsoleConfig()

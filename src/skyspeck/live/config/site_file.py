@@ -52,6 +52,8 @@ def read_tables(path: Path) -> dict[str, Any]:
         level = [x for group in groups for x in group if isinstance(x, dict | list)]
     if level:
         raise InputError(f"{path}: nested more deeply than the limit of {DEEPEST_NESTING} levels")
+    if isinstance(protect := tables.setdefault("protect", {}), dict):
+        protect.setdefault("ranges", f"./{path.stem}-range.json")
     return tables
 
 

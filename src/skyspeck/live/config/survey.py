@@ -5,25 +5,28 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import tomlkit
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 from tomlkit.items import Table
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
+from skyspeck.core.settings import Device
 from skyspeck.fusion.cameras import Camera, why_unplaced
 from skyspeck.live.config import values
-from skyspeck.live.config.camera import CameraConfig
+from skyspeck.live.config.camera import CameraConfig, CameraSetup
+from skyspeck.live.config.console import ConsoleConfig
 from skyspeck.live.config.coordinates import stray_camera
 from skyspeck.live.config.placement import Placement
-from skyspeck.live.config.site import MOST_CAMERAS, SITE_VERSION
+from skyspeck.live.config.site import MOST_CAMERAS, SITE_VERSION, ProtectConfig, Site
 from skyspeck.live.config.site_file import (
     _complaint,
     _with_variables,
     read_tables,
 )
+from skyspeck.live.config.traffic import MOST_AREAS, AreaConfig
 from skyspeck.sources import read_frames
 
 log = logging.getLogger(__name__)
@@ -38,38 +41,88 @@ class SurveyedCamera(Placement):
 
 
 class Survey(values.Section):
+    model_config = ConfigDict(extra="ignore")
+
     version: int = Field(default=SITE_VERSION, ge=1, le=SITE_VERSION)
-    camera: Annotated[list[SurveyedCamera], BeforeValidator(values.as_list)] = Field(
-        min_length=1, max_length=MOST_CAMERAS
+    camera: list[SurveyedCamera] = Field(max_length=MOST_CAMERAS)
+
+
+class PlannedCamera(SurveyedCamera, CameraSetup):
+    NEEDS_HEADING = True
+
+    ptz: bool = False
+    """It turns, and is taken to rest at its home."""
+
+
+class PlannedSite(values.Section):
+    version: int = Field(default=SITE_VERSION, ge=1, le=SITE_VERSION)
+    name: values.Name | None = None
+    device: Device | None = None
+    camera: list[PlannedCamera] = Field(max_length=MOST_CAMERAS)
+    area: Annotated[list[AreaConfig], BeforeValidator(values.as_list)] = Field(
+        default=[], max_length=MOST_AREAS
     )
+    protect: ProtectConfig
+    console: ConsoleConfig = ConsoleConfig()
+    """Only its site plan."""
 
 
-FOR_WATCHING = CameraConfig.model_fields.keys() - SurveyedCamera.model_fields.keys()
+Form = TypeVar("Form", Survey, PlannedSite)
 
 
 def read_survey(path: Path) -> list[SurveyedCamera]:
     """The rest of the file is not checked."""
     tables = read_tables(path)
-    entries: Any = values.as_list(tables.get("camera", []))
-    if not (isinstance(entries, list) and entries and all(isinstance(x, dict) for x in entries)):
-        raise InputError(f"{path}: expected a [[camera]] table for each camera")
-    placements = [{key: x[key] for key in x if key not in FOR_WATCHING} for x in entries]
-    for entry, placement in zip(entries, placements, strict=True):
-        source = path.parent / str(entry.get("source", ""))
-        placement["source"] = source if os.path.isfile(source) else None  # noqa: PTH113
+    for entry in _camera_tables(path, tables):
         if "ptz" in entry:  # Rows do not say where the head pointed.
             log.warning("%s: turns, so its rows give no bearings", entry.get("name"))
             for key in "heading", "field_of_view":
-                placement.pop(key, None)
-    wanted = {"version": tables.get("version", SITE_VERSION), "camera": placements}
+                entry.pop(key, None)
+    return _checked(path, tables, Survey, SurveyedCamera).camera
+
+
+def read_planned_site(path: Path) -> PlannedSite:
+    """Its cameras need no source, but a place, an aim and a sensor."""
+    tables = read_tables(path)
+    for entry in _camera_tables(path, tables):
+        if isinstance(head := entry.get("ptz"), dict):
+            home = head["home"] if isinstance(head.get("home"), list) else []
+            entry.update(zip(("heading", "tilt"), home, strict=False), ptz=True)
+    match tables.pop("console", None):
+        case {"map": dict(drawn_on)}:  # The rest may need secrets.
+            tables["console"] = {"map": drawn_on | {"tiles": None}}
+    site = _checked(path, tables, PlannedSite, PlannedCamera)
+    check_placed(path, [camera.for_fusion(camera.name) for camera in site.camera])
+    return site
+
+
+def _camera_tables(path: Path, tables: dict[str, Any]) -> list[dict[str, Any]]:
+    entries = tables["camera"] = values.as_list(tables.get("camera", []))
+    if not (isinstance(entries, list) and entries and all(isinstance(x, dict) for x in entries)):
+        raise InputError(f"{path}: expected a [[camera]] table for each camera")
+    return entries
+
+
+def _checked(path: Path, tables: dict[str, Any], form: type[Form], camera: type[Placement]) -> Form:
+    """Keys that only `watch` needs are passed over, but unknown ones are refused."""
+    wanted = {key: x for key, x in tables.items() if key not in _unread(Site, form)}
+    wanted["camera"] = []
+    for entry in tables["camera"]:
+        source = path.parent / str(entry.get("source", ""))
+        keys = {key: x for key, x in entry.items() if key not in _unread(CameraConfig, camera)}
+        wanted["camera"].append(keys | {"source": source if os.path.isfile(source) else None})  # noqa: PTH113
     try:
-        survey = Survey.model_validate(_with_variables(wanted, ()))
+        site = form.model_validate(_with_variables(wanted, ()), context=path.parent)
     except ValidationError as error:
         raise InputError(f"{path}: {'; '.join(map(_complaint, error.errors()[:3]))}") from None
-    names = [camera.name for camera in survey.camera]
+    names = [camera.name for camera in site.camera]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{path}: several cameras are named {twice[0]!r}; each needs its own name")
-    return survey.camera
+    return site
+
+
+def _unread(whole: type[values.Section], part: type[values.Section]) -> set[str]:
+    return whole.model_fields.keys() - part.model_fields.keys()
 
 
 def check_placed(path: Path, cameras: Sequence[Camera]) -> None:

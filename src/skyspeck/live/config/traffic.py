@@ -29,7 +29,7 @@ Moment: TypeAlias = Annotated[
 
 class AreaConfig(Section):
     name: values.Name
-    corners: list[tuple[Latitude, Longitude]] = Field(min_length=3, max_length=100)
+    corners: Area
 
     @model_validator(mode="after")
     def _check(self) -> Self:

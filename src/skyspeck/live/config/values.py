@@ -145,6 +145,13 @@ def _share(value: float) -> float:
     return value
 
 
+def _picture_size(text: object) -> tuple[int, int]:
+    sides = re.fullmatch(r"([1-9]\d{1,4}) ?[x×] ?([1-9]\d{1,4})", str(text).strip().lower())
+    if not sides:
+        raise ValueError('expected the width and height in pixels, such as "1920x1080"')
+    return int(sides[1]), int(sides[2])
+
+
 def _topic(topic: str) -> str:
     if not re.fullmatch(r"[^+#$/]+(/[^+#/]+)*", topic):
         raise ValueError("expected a topic such as skyspeck/north, without +, # or $")
@@ -162,6 +169,7 @@ SitePath: TypeAlias = Annotated[Path, AfterValidator(_beside_site_file)]
 SiteFile: TypeAlias = Annotated[SitePath, AfterValidator(_existing)]
 Location: TypeAlias = Annotated[Path | str, PlainValidator(_location)]
 SensorName: TypeAlias = Annotated[Sensor, BeforeValidator(_sensor_name)]
+PictureSize: TypeAlias = Annotated[tuple[int, int], PlainValidator(_picture_size)]
 ArmedHours: TypeAlias = Annotated[
     list[Annotated[Hours, PlainValidator(Hours.parse)]], BeforeValidator(as_list)
 ]

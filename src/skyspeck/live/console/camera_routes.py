@@ -55,7 +55,7 @@ def camera_routes(supervisor: Supervisor, access: Access) -> APIRouter:
 
     @routes.get("")
     def list_cameras() -> list[dict[str, Any]]:
-        return [camera_status(x, supervisor.controls) for x in supervisor.cameras.values()]
+        return [camera_status(x, supervisor) for x in supervisor.cameras.values()]
 
     @routes.get("/{camera_id}/picture.jpg", response_class=Response)
     def get_picture(camera_id: str) -> Response:

@@ -1,5 +1,6 @@
 """The site's figures for Prometheus."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 
@@ -16,6 +17,10 @@ OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
     "camera_armed": ("1 while it may raise alerts", lambda x: x.is_armed),
     "camera_degraded": ("1 while any reason for it stands", lambda x: bool(x.degraded)),
     "camera_moved": ("1 while bearings are withheld", lambda x: x.coverage.has_moved),
+    "camera_visibility_ratio": (
+        "Its present range as a share of its best, or NaN",
+        lambda x: math.nan if x.visibility is None else x.visibility,
+    ),
     "camera_lag_seconds": (
         "From the last frame's arrival to its result",
         lambda x: x.statistics.lag_s,

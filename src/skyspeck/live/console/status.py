@@ -6,7 +6,8 @@ from typing import Any
 
 from skyspeck.live.cameras.camera import Camera
 from skyspeck.live.config.camera import CameraConfig
-from skyspeck.live.controls import Controls
+from skyspeck.live.config.site import ProtectConfig
+from skyspeck.live.siting.reach import Acuity, latest_measurements, picture_size
 from skyspeck.live.storage.descriptions import Descriptions, last_bearings
 from skyspeck.live.storage.incidents import Search
 from skyspeck.live.storage.sight import STILL_SEEING, downtime
@@ -18,7 +19,7 @@ MOST_OPEN_INCIDENTS, MOST_SPECKS, LONGEST_TRAIL = 50, 20, 120
 
 
 def site_status(supervisor: Supervisor) -> dict[str, Any]:
-    now, controls, zone = time.time(), supervisor.controls, supervisor.site.timezone
+    now, zone = time.time(), supervisor.site.timezone
     outages = downtime(supervisor.store.uptime())
     return {
         "name": supervisor.site.name,
@@ -28,7 +29,7 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
         "last_event": supervisor.store.last_number,
         "unacknowledged": supervisor.store.count_unacknowledged(),
         "problems": supervisor.problems(),
-        "cameras": [camera_status(camera, controls) for camera in supervisor.cameras.values()],
+        "cameras": [camera_status(camera, supervisor) for camera in supervisor.cameras.values()],
         "incidents": open_incidents(supervisor),
         "specks": [
             {key: speck.get(key) for key in ("track", "call_sign", "position", "bearings")}
@@ -97,7 +98,8 @@ def open_incidents(supervisor: Supervisor) -> list[dict[str, Any]]:
     return described
 
 
-def camera_status(camera: Camera, controls: Controls) -> dict[str, Any]:
+def camera_status(camera: Camera, supervisor: Supervisor) -> dict[str, Any]:
+    controls = supervisor.controls
     statistics, view, config = camera.statistics, camera.view, camera.config
     switch, snooze = controls.switch_of(config.id), controls.snooze_of(config.id, time.time())
     return {
@@ -118,6 +120,9 @@ def camera_status(camera: Camera, controls: Controls) -> dict[str, Any]:
         "position": config.position,
         "heading": config.heading,
         "field_of_view": _field_of_view(config),
+        "range": _alert_range(camera, supervisor.site.protect),
+        "visibility": None if camera.visibility is None else round(camera.visibility, 2),
+        "night": camera.health.visibility.is_night,
         "moved": camera.coverage.has_moved,
         "picture_wh": view and view.size_wh,
         "fps": round(statistics.fps, 1),
@@ -131,6 +136,17 @@ def camera_status(camera: Camera, controls: Controls) -> dict[str, Any]:
         "site_zones": camera.config.ignore,
         "drawn_zones": camera.coverage.drawn_zones,
     }
+
+
+def _alert_range(camera: Camera, protect: ProtectConfig) -> int | None:
+    """In clear air and against the sky, as `skyspeck plan` has it."""
+    config, view = camera.config, camera.view
+    measurement = latest_measurements(protect.ranges).get(config.name)
+    size_wh = view.size_wh if view else picture_size(config, measurement)
+    if not (config.pose and camera.sensor and size_wh):
+        return None
+    acuity = Acuity(camera.sensor, size_wh, config.pose.focal_px(size_wh), measurement)
+    return round(acuity.reach(protect.span).alert)
 
 
 def _field_of_view(config: CameraConfig) -> float | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from skyspeck.live.cameras.camera import Camera
 from skyspeck.live.config.notify import Topic
 from skyspeck.live.dispatcher import Dispatcher
-from skyspeck.live.storage.sight import STILL_SEEING
+from skyspeck.live.storage.sight import SEEING_AS_FAR
 from skyspeck.outputs.publishers.events import degradation
 
 
@@ -18,7 +18,7 @@ class Trouble(NamedTuple):
 
 def camera_troubles(cameras: Iterable[Camera]) -> Iterator[Trouble]:
     for camera in cameras:
-        reasons = [degradation(x) for x in sorted(camera.degraded.keys() - STILL_SEEING)]
+        reasons = [degradation(x) for x in sorted(camera.degraded.keys() - SEEING_AS_FAR)]
         if camera.state == "offline":
             yield Trouble("cameras", camera.name, f"{camera.name} is offline: {camera.problem}.")
         elif reasons:

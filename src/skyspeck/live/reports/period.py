@@ -129,7 +129,7 @@ class Period:
         for name in ("elapsed", "watched", "unrecorded"):
             yield "uptime", "all", f"seconds {name}", getattr(self, f"{name}_s")
         for camera, spent in self.cameras.items():
-            for state in ("seeing", "blind", "offline"):
+            for state in ("seeing", "reduced", "blind", "offline"):
                 yield "camera", camera, f"seconds {state}", spent[state]
 
 

@@ -7,11 +7,12 @@ from collections import Counter, defaultdict
 from typing import TypeAlias
 
 from skyspeck.live.storage.store import Store, Uptime
-from skyspeck.outputs.publishers.events import Event, unix_time
+from skyspeck.outputs.publishers.events import POOR_VISIBILITY, Event, unix_time
 
 Span: TypeAlias = tuple[float, float]
 CAMERA_KINDS = [f"camera_{x}" for x in ("online", "offline", "degraded", "recovered", "removed")]
-STILL_SEEING = {"moved", "disk_full", "storm"}
+SEEING_AS_FAR = {"moved", "disk_full", "storm"}
+STILL_SEEING = {*SEEING_AS_FAR, POOR_VISIBILITY}
 """A camera that is degraded for one of these reasons still finds drones."""
 
 
@@ -35,7 +36,7 @@ def overlap(first: Span, second: Span) -> float:
 
 
 def camera_seconds(store: Store, period: Span) -> dict[str, Counter[str]]:
-    """By camera name, the seconds that it spent `seeing`, `blind` and `offline` while watched."""
+    """By camera name, the seconds watched as `seeing`, `reduced`, `blind` and `offline`."""
     runs = defaultdict[int, list[Span]](list)
     for span in store.uptime():
         runs[span.events_before].append((max(span.start, period[0]), min(span.end, period[1])))
@@ -67,7 +68,8 @@ def _states(events: list[Event], faults: set[str]) -> list[tuple[float, str]]:
             faults.discard(reason)
         else:
             is_online = kind == "camera_online"
-        state = "offline" if not is_online else "blind" if faults - STILL_SEEING else "seeing"
+        sight = "reduced" if POOR_VISIBILITY in faults else "seeing"
+        state = "offline" if not is_online else "blind" if faults - STILL_SEEING else sight
         if kind == "camera_removed":
             state = "absent"
             faults.clear()

@@ -20,12 +20,14 @@ CameraKind: TypeAlias = Literal[
 ]
 Kind: TypeAlias = Literal[CameraKind, "incident_start", "incident_update", "incident_end", "test"]
 Certainty: TypeAlias = Literal["possible", "identified"]
+POOR_VISIBILITY = "poor_visibility"
 DEGRADATIONS = {
     "frozen": "the picture is frozen",
     "black": "the picture is black",
     "white": "the picture is white",
     "covered": "the lens is covered",
     "blurred": "the picture is out of focus",
+    POOR_VISIBILITY: "it sees less than half as far as at its best, as in fog or with a dirty lens",
     "no_picture": "no picture is being examined",
     "overload": "most frames are dropped, so drones may be missed",
     "disk_full": "the disk is full, so no clips are recorded",

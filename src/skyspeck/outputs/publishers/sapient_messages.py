@@ -41,6 +41,7 @@ STATUS_TYPES = {
     "black": "ILLUMINATION",
     "white": "EXPOSURE",
     "storm": "CLUTTER",
+    "poor_visibility": "WEATHER",
     "covered": "EXTERNAL_FAULT",
     "moved": "EXTERNAL_FAULT",
 }

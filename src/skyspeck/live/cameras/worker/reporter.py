@@ -49,7 +49,7 @@ class Reporter:
         last, blind, glance = self._last, str(result.blind), self._glance(result)
         is_same = last and (last.blind, last.ages.keys()) == (blind, report.ages.keys())
         is_due = not last or report.time >= last.time + REPORT_EVERY_S
-        if is_same and not (is_due or glance or len(report.found)):
+        if is_same and not (is_due or glance or monitor.clarity or len(report.found)):
             return None
         now = start_s + report.time
         self._last = report._replace(
@@ -57,6 +57,7 @@ class Reporter:
             blind_s=now - getattr(result.blind, "since", now),
             scene=monitor.memory() if blind and not (last and last.blind == blind) else None,
             glance=glance,
+            clarity=monitor.clarity,
             tally=self.tally(),
         )
         return self._last

@@ -2,7 +2,7 @@
 
 import { LiveView } from "./live-view.js";
 import { act, element, fill, find, fromTemplate, setTone } from "./page.js";
-import { capitalised, minute, sensorName, size, span, toneOf } from "./wording.js";
+import { capitalised, isReduced, minute, sensorName, size, span, toneOf } from "./wording.js";
 import { editZones } from "./zone-editor.js";
 
 const CARD_TRIM_PX = 88;
@@ -60,16 +60,17 @@ function updateCard(card, camera, tone) {
   find("h2", node).textContent = camera.name;
   find(".edit", node).disabled = camera.state !== "online";
   find(".health", node).textContent = health(camera);
-  setTone(find(".health", node), camera.dropped_share > 0.05 && "warn");
+  setTone(find(".health", node), (camera.dropped_share > 0.05 || isReduced(camera)) && "warn");
   find(".quiet", node).textContent = camera.armed ? (camera.snooze ? "Snoozed" : "") : "Disarmed";
   for (const part of node.querySelectorAll(".moved")) part.hidden = !camera.moved;
 }
 
-function health({ sensor, picture_wh, fps, lag, dropped_share }) {
+function health({ sensor, picture_wh, fps, lag, dropped_share, visibility, night }) {
   if (!picture_wh) return "No picture";
   const dropped = `${Number((100 * dropped_share).toFixed(1))}% dropped`;
   const pace = fps ? [`${Math.round(fps)} fps`, `${Math.round(1000 * lag)} ms lag`, dropped] : [];
-  return [`${sensorName(sensor)} ${picture_wh.join("×")}`, ...pace].join(" · ");
+  const sight = visibility === null ? [] : [`${5 * Math.round(20 * visibility)}% range${night ? " (night)" : ""}`];
+  return [`${sensorName(sensor)} ${picture_wh.join("×")}`, ...sight, ...pace].join(" · ");
 }
 
 function showServices({ outlets, clips, last_down: down }) {

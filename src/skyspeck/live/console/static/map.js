@@ -6,10 +6,10 @@ import { themeColour } from "./marks.js";
 import { address, api, element, find, go, setTone, toast } from "./page.js";
 import { shieldSpot } from "./presses.js";
 import { Replay } from "./replay.js";
-import { bearing, finding, hasArea, height, silence, toneOf } from "./wording.js";
+import { bearing, finding, hasArea, height, isReduced, silence, toneOf } from "./wording.js";
 
 const METRES_A_DEGREE = 111320;
-const SHORTEST_WEDGE_M = 250;
+const UNKNOWN_RANGE_M = 100;
 const BEYOND_THE_EDGE = 1.5;
 const HANDS_OFF_MS = 60000;
 const LEAST_SPEED_M_S = 1;
@@ -54,13 +54,12 @@ export function showOnMap(latest) {
   status = latest;
   if (!map || find("#map-view").hidden) return;
   const cameras = status.cameras.filter((camera) => camera.position);
-  const wedgeM = wedgeLength(cameras);
-  const corners = [...cameras.flatMap((camera) => wedgeOf(camera, wedgeM)), ...planBounds, ...areas.corners, ...(replay?.points ?? [])];
+  const corners = [...cameras.flatMap(wedgeOf), ...planBounds, ...areas.corners, ...(replay?.points ?? [])];
   find("#no-map").hidden = corners.length > 0;
   find("#map").hidden = !corners.length;
   if (!corners.length) return;
   keepInView(corners, replay ? [] : status.incidents.filter((x) => x.position).map((x) => pointOf(x.position)));
-  drawSite(cameras, wedgeM);
+  drawSite(cameras);
   drawIncidents(replay ? replay.shown : status.incidents);
   const isFlying = status.incidents.some((x) => x.certainty && !x.silenced);
   find("#replay .end").textContent = isFlying ? "Back to the live drone" : "Back to live";
@@ -105,14 +104,9 @@ function drawGround({ tiles, attribution, plan }) {
   planBounds = plan ?? [];
 }
 
-/** A wedge shows where a camera looks. Its length is chosen for the eye, and is no range. */
-function wedgeLength(cameras) {
-  const points = cameras.map((camera) => pointOf(camera.position));
-  return Math.max(...points.flatMap((one) => points.map((other) => one.distanceTo(other))), SHORTEST_WEDGE_M);
-}
-
-function wedgeOf({ position, heading, field_of_view: width }, lengthM) {
-  const apex = pointOf(position);
+/** Out to where a drone alerts in clear air. A camera that has given no picture has no range yet. */
+function wedgeOf({ position, heading, field_of_view: width, range }) {
+  const [apex, lengthM] = [pointOf(position), range ?? UNKNOWN_RANGE_M];
   if (heading === null) return [apex];
   return [apex, ...Array.from({ length: 13 }, (_, n) => along(apex, heading + width * (n / 12 - 0.5), lengthM))];
 }
@@ -122,9 +116,9 @@ function along({ lat, lng }, azimuth, metres) {
   return L.latLng(lat + degrees * Math.cos(angle), lng + (degrees * Math.sin(angle)) / Math.cos((lat * Math.PI) / 180));
 }
 
-function drawSite(cameras, wedgeM) {
-  const troubles = cameras.map((x) => (x.state !== "online" ? x.state : x.blind ? "cannot see" : x.moved ? "moved" : ""));
-  const wedges = cameras.map((camera) => wedgeOf(camera, wedgeM));
+function drawSite(cameras) {
+  const troubles = cameras.map((x) => (x.state !== "online" ? x.state : x.blind ? "cannot see" : x.moved ? "moved" : isReduced(x) ? "poor visibility" : ""));
+  const wedges = cameras.map(wedgeOf);
   const key = JSON.stringify([cameras.map((x) => x.name), wedges, troubles, status.flights]);
   if (fixedKey === (fixedKey = key)) return;
   fixed.clearLayers();

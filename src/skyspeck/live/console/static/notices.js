@@ -3,7 +3,7 @@
 import { waitingIncidents } from "./incident-list.js";
 import { act, address, element, fill, find, go, setTone } from "./page.js";
 import { soundAlarm, soundOnce } from "./sound.js";
-import { by, capitalised, counted, finding, hasArea, minute, toneOf } from "./wording.js";
+import { by, capitalised, counted, finding, hasArea, isReduced, minute, toneOf } from "./wording.js";
 
 const STALE_LIST = "The list of incidents does not load, so it is out of date.";
 const strip = find("#warnings");
@@ -62,6 +62,7 @@ function verdict({ cameras, incidents, flights, problems, time, unacknowledged }
   if (offline) return some(offline, "offline");
   if (blind) return some(blind, "cannot see");
   if (unacknowledged) return [`${unacknowledged} to acknowledge`, "warn"];
+  if (count(isReduced)) return some(count(isReduced), "in poor visibility");
   if (count((x) => x.state === "starting")) return ["Starting", null];
   if (!count((x) => x.armed && !x.snooze)) return [count((x) => x.armed) ? "Snoozed" : "Disarmed", "quiet"];
   const [disarmed, snoozed] = [count((x) => !x.armed), count((x) => x.snooze)];

@@ -92,3 +92,5 @@ export function silence({ silenced, flight, may_be_flight }) {
 }
 
 export const by = (user) => (user ? ` by ${user}` : "");
+
+export const isReduced = (camera) => camera.degraded.some(({ reason }) => reason === "poor_visibility");
