@@ -3,15 +3,18 @@
     SKYSPECK_DATA=DATA python benchmarks/yardstick.py CACHE --more MORE
 
 CACHE keeps each recording's rows. A run that is stopped resumes from it, and a finished one is
-scored again in seconds, so name a new folder after a change to the pipeline.
+scored again in seconds, so name a new folder after a change to the pipeline. After a change
+to the alert rule alone, `--replay` makes its decisions again from the evidence in CACHE.
 `docs/evaluating.md` describes the footage and the figures.
 """
 
 import argparse
 import csv
+import pickle
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields, replace
@@ -20,12 +23,14 @@ from functools import cache
 from itertools import islice
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import real_suite
 
 from skyspeck import CameraPipeline, FrameResult
+from skyspeck.classification.alert_rule import AlertRule, Verdict
+from skyspeck.classification.evidence import Evidence
 from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.evaluation import tables
@@ -52,6 +57,10 @@ class Recording(NamedTuple):
         return self.group.rpartition("-")[2]
 
     @property
+    def evidence_at(self) -> Path:
+        return self.kept_at.with_suffix(".evidence")
+
+    @property
     def is_cached(self) -> bool:
         path = self.footage.path
         made = max(file.stat().st_mtime for file in (path, path.with_suffix(".csv")))
@@ -65,24 +74,55 @@ class Outcome(NamedTuple):
     processor_seconds: float
 
 
+class NotingRule(AlertRule):
+    """Notes what it is asked, once for each track in a frame and in their order."""
+
+    asked: ClassVar[list[tuple[Evidence, float]]] = []
+
+    def decide(self, seen: Evidence, before: Verdict, age: float) -> Verdict:
+        self.asked.append((seen, age))
+        return super().decide(seen, before, age)
+
+
 @cache
 def pipeline_for(sensor: str) -> CameraPipeline:
-    return CameraPipeline(sensor, threads=1)
+    return CameraPipeline(sensor, threads=1, alert_rule=NotingRule())
 
 
-def results_of(recording: Recording) -> Iterator[FrameResult]:
+def results_of(recording: Recording) -> Iterator[tuple[FrameResult, list[tuple]]]:
+    """Each with its tracks' numbers, evidence and ages, unless the frame was a repeat."""
     pipeline = pipeline_for(recording.sensor)
     pipeline.reset()
-    frames = read_frames(recording.footage.path, colour=recording.sensor == "visible")
-    return map(pipeline.update, frames)
+    for frame in read_frames(recording.footage.path, colour=recording.sensor == "visible"):
+        NotingRule.asked.clear()
+        result = pipeline.update(frame)
+        yield result, list(zip(result.tracks.id.tolist(), NotingRule.asked, strict=False))
+
+
+def replayed(outcome: Outcome) -> Outcome:
+    """With today's alert rule on the cached evidence. Which boxes have rows stays as it was."""
+    rule, rows, verdicts = AlertRule(), outcome.rows, {}
+    rows_of_frame = defaultdict(list)
+    for at in np.flatnonzero(rows.track >= 0).tolist():
+        rows_of_frame[rows.frame[at]].append(at)
+    for number, tracks in pickle.loads(outcome.recording.evidence_at.read_bytes()):
+        for track, (seen, age) in tracks:
+            verdicts[track] = rule.decide(seen, verdicts.get(track, Verdict()), age)
+        for at in rows_of_frame[number]:
+            rows.label[at], certainty, rows.reason[at] = verdicts[rows.track[at]]
+            rows.is_drone[at], rows.is_possible[at] = bool(certainty), certainty == "possible"
+    return outcome
 
 
 def run(recording: Recording) -> None:
     """Keeps every candidate of the frames that are judged, and plays none after the last."""
     started, footage = time.process_time(), recording.footage
     judged, found, shown = set(footage.clip.frames), {}, []
+    evidence = []
     played = footage.played[: footage.played.index(max(judged)) + 1]
-    for number, result in zip(played, islice(results_of(recording), len(played)), strict=True):
+    results = islice(results_of(recording), len(played))
+    for number, (result, tracks) in zip(played, results, strict=True):
+        evidence.append((number, tracks))
         if number in judged:
             found[number] = result.candidates
             shown.append(result.shown)
@@ -93,6 +133,7 @@ def run(recording: Recording) -> None:
     arrays["slices"] = slices_of(footage, recording.sensor)
     arrays = {name: x.astype(str) if x.dtype == object else x for name, x in arrays.items()}
     recording.kept_at.parent.mkdir(parents=True, exist_ok=True)
+    recording.evidence_at.write_bytes(pickle.dumps(evidence))
     unfinished = recording.kept_at.with_suffix(".part.npz")
     np.savez_compressed(unfinished, processor_seconds=time.process_time() - started, **arrays)
     unfinished.replace(recording.kept_at)
@@ -200,6 +241,7 @@ def main() -> None:
     )
     parser.add_argument("--jobs", type=int, default=1, help="processes, of one core each")
     parser.add_argument("--clips", action="store_true", help="add a line for each recording")
+    parser.add_argument("--replay", action="store_true", help="decide anew from cached evidence")
     arguments = parser.parse_args()
     if arguments.simulated and not arguments.simulated.is_dir():
         parser.error(f"{arguments.simulated} is no folder")
@@ -215,7 +257,8 @@ def main() -> None:
     for name, (title, folder, known) in suites.items():
         recordings = list(recordings_in(folder, arguments.cache / name, patterns))
         fill_cache(recordings, arguments.jobs)
-        for table in tables_of(title, list(map(outcome_of, recordings)), known, arguments.clips):
+        outcomes = [replayed(x) if arguments.replay else x for x in map(outcome_of, recordings)]
+        for table in tables_of(title, outcomes, known, arguments.clips):
             if table.rows:
                 print(*tables.as_text(table), sep="\n", end="\n\n", flush=True)
 

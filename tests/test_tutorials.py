@@ -15,7 +15,6 @@ from live_rig import LOOPBACK, Served, wait_for
 
 from skyspeck.live import demo
 from skyspeck.training.thermal import recipe
-from skyspeck.training.tracks import learning
 
 ROOT = Path(__file__).parents[1]
 
@@ -124,9 +123,6 @@ def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
 
 
 def test_from_footage_to_a_better_model(reader_of, monkeypatch):
-    monkeypatch.setattr(learning, "TAKES", 2)
-    monkeypatch.setattr(learning, "STEPS", 4)
-    monkeypatch.setattr(learning, "ANCHORS", learning.ANCHORS[:1])
     monkeypatch.setattr(recipe, "EPISODES_A_ROUND", 2)
     monkeypatch.setattr(recipe, "STEPS_A_ROUND", 4)
     monkeypatch.setitem(recipe.train_thermal.__kwdefaults__, "rounds", 1)

@@ -14,6 +14,7 @@ from skyspeck.prepare.preparer import Preparer
 Proposals = TypeVar("Proposals")
 
 NOWHERE = np.empty((0, 4))
+HOPEFUL = 0.03
 
 
 class Detector(ABC, Generic[Proposals]):
@@ -33,7 +34,7 @@ class Detector(ABC, Generic[Proposals]):
 
     @abstractmethod
     def detect(self, frame: Frame, proposals: Proposals, expected_xyxy: Array) -> Detections:
-        """Every candidate, however weak. Tracks are expected at the boxes that are given."""
+        """Every candidate, however weak. Tracks are expected at these boxes, chief ones first."""
 
     def reset(self) -> None:
         """Forget the past, before frames of another camera or recording."""
@@ -49,10 +50,15 @@ class Detector(ABC, Generic[Proposals]):
         """Every frame of one recording, with all its candidates."""
         self.reset()
         preparer = Preparer(self.sensor, rescales=self.rescales)
+        expected_xyxy = NOWHERE
         for frame in self.previewed(iter(frames)):
-            yield Result(frame, self._search(frame, preparer))
+            view = preparer.view(frame)
+            found = self.detect(view.frame, self.propose(view.frame, None), expected_xyxy)
+            expected_xyxy = worth_another_look(found)
+            yield Result(frame, view.restore(found))
         self.finish()
 
-    def _search(self, frame: Frame, preparer: Preparer) -> Detections:
-        view = preparer.view(frame)
-        return view.restore(self.detect(view.frame, self.propose(view.frame, None), NOWHERE))
+
+def worth_another_look(found: Detections) -> Array:
+    """Where no tracker predicts the targets' places, they are expected where they last were."""
+    return found.xyxy[np.argsort(-found.score)[: np.count_nonzero(found.score >= HOPEFUL)]]

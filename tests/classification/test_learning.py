@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from skyspeck import Detections, InputError
-from skyspeck.simulation import thermal_scene
-from skyspeck.training.tracks import learning
-from skyspeck.training.tracks.learning import MarkedClip, Score
+from skyspeck import CameraPipeline, Detections, InputError
+from skyspeck.simulation import Target, thermal_scene, weaving
+from skyspeck.training.appearance import learning
+from skyspeck.training.appearance.learning import MarkedClip, Score
 
 
 def footage(mark, seed):
@@ -23,13 +23,21 @@ def clips(mark, count):
     return [MarkedClip(mark, "thermal", partial(footage, mark, seed)) for seed in range(count)]
 
 
-def test_a_recurring_false_alert_is_learnt_and_simulated_drones_are_kept(monkeypatch):
-    monkeypatch.setattr(learning, "TAKES", 6)
-    monkeypatch.setattr(learning, "STEPS", 60)
-    before, after, *_ = learning.learn(clips("nothing", 3), None)
+def test_a_recurring_false_alert_is_learnt_and_drones_are_kept(tmp_path):
+    before, after, layer, _ = learning.learn(clips("nothing", 3), None)
     assert (before.false_alerts, after.false_alerts, after.others) == (1, 0, 1)
     assert after.synthetic >= 5
     assert after.improves(before)
+
+    def alerts(scene, **options):
+        pipeline = CameraPipeline("thermal", **options)
+        return sum(len(pipeline.update(frame).alerts) for frame, _ in scene)
+
+    learning.install(layer, model := tmp_path / "classifier.onnx")
+    assert (alerts(footage("", 4)), alerts(footage("", 4), classifier=model)) == (1, 0)
+    near = Target(weaving((20, 40), (30, 0)), size=12, contrast=70)
+    assert alerts(thermal_scene([near], frames=90, size_wh=(192, 160)), classifier=model) == 1
+    assert learning.learn(clips("nothing", 3), model).before == after
 
 
 @pytest.mark.parametrize(

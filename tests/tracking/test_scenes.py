@@ -9,8 +9,11 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.frames import Frame
+from skyspeck.core.tracks import TOO_FAR
 from skyspeck.simulation import Target, straight, thermal_scene, weaving
 from skyspeck.thermal import ThermalDetector
+from skyspeck.thermal.slow_pass import SlowProposer
 from skyspeck.tracking import Tracker
 
 SMALL = 160, 128
@@ -119,3 +122,68 @@ def test_snow_raises_no_alert_but_a_drone_that_flies_through_it_does():
     alerts = [x[x.label == "drone"] for x in tracked(frames_of(drone, *flakes, frames=120))]
     assert len(numbers(alerts)) == 1
     assert alerts[-1].centre_xy[0] == pytest.approx(drone.flight(119 / 30), abs=3)
+
+
+def verdicts(frames):
+    """Every label and reason that a row was given, in the order of their first showing."""
+    return list(
+        dict.fromkeys(told for x in tracked(frames) for told in zip(x.label, x.reason, strict=True))
+    )
+
+
+@pytest.mark.parametrize("speed", [0, 0.5, 6])
+def test_a_speck_that_stands_or_creeps_in_the_sky_keeps_its_rows_and_is_never_dismissed(speed):
+    rows = tracked(
+        frames_of(Target(straight((60, 40), (speed, 0)), 2, 60), frames=240, size_wh=SMALL)
+    )
+    assert all(len(found) == 1 for found in rows[30:])
+    assert {(found.label[0], found.reason[0]) for found in rows[30:]} == {("unknown", TOO_FAR)}
+
+
+def test_a_speck_that_comes_straight_in_alerts_as_it_brightens():
+    def frame_at(index):
+        speck = Target(straight((80, 40)), 2, 25 * 2 ** (index / 150))
+        (frame,) = frames_of(speck, frames=1, size_wh=SMALL, noise=0)
+        grain = np.random.default_rng(index).normal(0, 1, frame.pixels.shape)
+        return Frame((frame.pixels + grain).round().astype(np.uint8), index, index / 15)
+
+    told = verdicts(map(frame_at, range(180)))
+    assert told[-2:] == [("unknown", TOO_FAR), ("drone", "keeps growing")]
+
+
+def test_the_slow_pass_tracks_a_speck_that_no_single_frame_shows(monkeypatch):
+    frames = frames_of(
+        Target(straight((60, 40), (0.5, 0)), 2, 14), frames=300, size_wh=SMALL, noise=4
+    )
+    assert np.mean([len(found) for found in tracked(frames)[150:]]) > 0.8
+    monkeypatch.setattr(SlowProposer, "update", lambda *_: None)
+    assert not numbers(tracked(frames))
+
+
+@pytest.mark.parametrize("hertz", [1, 2])
+def test_a_drone_that_shows_only_as_a_flash_raises_one_alert(hertz):
+    lit, dark = (
+        frames_of(*x, frames=240) for x in ([Target(weaving((20, 60), (30, 0)), 3, 120)], [])
+    )
+    rows = tracked(
+        on if on.time * hertz % 1 < 0.12 * hertz else off for on, off in zip(lit, dark, strict=True)
+    )
+    assert numbers(found[found.label == "drone"] for found in rows) == {1}
+
+
+def test_four_drones_that_descend_together_all_alert():
+    four = [Target(straight((100 + 30 * n, 10), (0, 25)), 5, 90) for n in range(4)]
+    assert tracked(frames_of(*four, frames=90))[-1].label.tolist() == ["drone"] * 4
+
+
+@pytest.mark.parametrize("degrees", [0, 45, 75])
+def test_snow_in_any_wind_raises_no_alert(degrees):
+    rng, way = np.random.default_rng(0), np.sin(np.radians([degrees, 90 - degrees]))
+
+    def flake(start, speed):
+        return Target(lambda time: tuple((start + speed * time * way) % (320, 256)), 3, 70)
+
+    flakes = map(flake, rng.uniform(0, 320, (25, 2)), rng.uniform(60, 160, 25))
+    told = verdicts(frames_of(*flakes, frames=120))
+    assert ("unknown", "one of a stream, like rain or snow") in told
+    assert "drone" not in dict(told)

@@ -12,16 +12,19 @@ from skyspeck.core.frames import CameraMotion
 from skyspeck.tracking import BoxTracker, Tracker, TrackerSettings
 
 SKY = np.zeros((256, 640), np.uint8)
-NEVER_DISMISSES = AlertRule(leaning=99)  # These targets are not in the picture, so have no looks.
+GROUND = np.kron(np.random.default_rng(0).integers(0, 256, (32, 80), np.uint8), SKY[:8, :8] + 1)
+NEVER_DISMISSES = AlertRule(prior=99)  # These targets are not in the picture, so have no looks.
 
 
-def follow(steps, sensitivity=0.5, half=2, times=None, motion=lambda index: CameraMotion()):
+def follow(
+    steps, sensitivity=0.5, half=2, times=None, motion=lambda index: CameraMotion(), view=SKY
+):
     """Each step is a list of x, y and score. Gives each frame's tracked rows, and the tracker."""
     tracker, rows = Tracker("thermal", sensitivity, alert_rule=NEVER_DISMISSES), []
     for index, spots in enumerate(steps):
         boxes = [(x - half, y - half, x + half, y + half) for x, y, _ in spots]
         found = replace(Detections.of(boxes, [s for *_, s in spots]), motion=motion(index))
-        found = tracker.update(Frame(SKY, index, times[index] if times else index / 30), found)
+        found = tracker.update(Frame(view, index, times[index] if times else index / 30), found)
         rows.append(found[found.track != NO_TRACK])
     return rows, tracker
 
@@ -77,9 +80,11 @@ def test_the_cameras_movement_is_taken_out():
 
 
 @pytest.mark.parametrize("slide", [2, 0], ids=["scenery", "hot pixel"])
-def test_what_moves_only_with_the_camera_is_not_confirmed(slide):
+def test_what_moves_only_with_the_camera_is_confirmed_only_in_the_sky_and_raises_no_alert(slide):
     steps = [[(10 + slide * i, 50, 0.95)] for i in range(200)]
-    assert numbers(follow(steps, motion=lambda _: CameraMotion(dx=2))[0]) == set()
+    panning = {"motion": lambda _: CameraMotion(dx=2)}
+    assert numbers(follow(steps, view=GROUND, **panning)[0]) == set()
+    assert {label for found in follow(steps, **panning)[0] for label in found.label} == {"unknown"}
 
 
 def test_a_track_keeps_its_number_when_the_camera_is_pointed_anew():

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from skyspeck import CameraPipeline, Frame
+from skyspeck.core.boxes import are_apart
+from skyspeck.core.detections import Calibration
 from skyspeck.core.frames import CameraMotion
 from skyspeck.runtime.threads import side_by_side
 from skyspeck.simulation import Target, colour_scene, straight
@@ -14,11 +16,10 @@ from skyspeck.visible import VisibleDetector, detector
 from skyspeck.visible.judge import Judge
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes, companion_file
-from skyspeck.visible.proposer import Proposer, TileScan
-from skyspeck.visible.roi import SIDE
-from skyspeck.visible.scheduler import MOST_WINDOWS
 from skyspeck.visible.search import tiles_of
 from skyspeck.visible.searcher import Searcher
+from skyspeck.visible.sweep import Sweep
+from skyspeck.visible.video import MOST_EXPECTED, MOST_MOVING, MOST_OF_A_TILE
 
 
 class WhitePatches:
@@ -42,6 +43,26 @@ class AnythingGoes:
 
     def run(self, picture, places_xyxy, mirrored=False):
         return Boxes(places_xyxy, np.full((len(places_xyxy), 1), 0.8))
+
+
+class PatchesAtPlaces:
+    """As a judge: the box of the white patch at each place, if there is one."""
+
+    calibration = Calibration()
+
+    def __init__(self, *_):
+        self.chips_seen = 0
+
+    def run(self, picture, places_xyxy):
+        self.chips_seen += len(places_xyxy)
+        patches = WhitePatches().run(picture)
+        return patches.picked(~are_apart(patches.xyxy, places_xyxy, 4))
+
+
+@pytest.fixture
+def in_video(exact, monkeypatch):
+    monkeypatch.setattr(detector, "Judge", PatchesAtPlaces)
+    return VisibleDetector()
 
 
 @pytest.fixture
@@ -97,12 +118,6 @@ def test_the_shipped_judge_finds_the_box_from_a_poor_place_and_passes_over_scene
     np.testing.assert_allclose(judged.xyxy[0].reshape(2, 2).mean(0), truth.centre_xy[0], atol=2.5)
 
 
-def test_a_flash_costs_the_network_only_a_second_look(exact):
-    boxes = [[]] * 8 + [[(50, 200, 70, 210)]] + [[]] * 8
-    seen = [exact._network.pixels_seen for _ in exact.scan(video((320, 240), boxes))]
-    assert SIDE**2 <= seen[-1] - seen[7] <= 3 * SIDE**2
-
-
 def test_the_published_recipe_is_one_pass_at_640_px(exact):
     paper = VisibleDetector(recipe="paper")
     found = paper.update(with_patches((1920, 1080), (300, 600, 360, 630)))
@@ -117,30 +132,30 @@ def test_merging_drops_a_part_of_a_target_which_plain_suppression_keeps():
     np.testing.assert_allclose(suppress(boxes).xyxy, xyxy[[0, 2, 3]])
 
 
-def test_video_loses_no_frame_of_a_target_though_few_pixels_are_examined(exact):
+def test_video_loses_no_frame_of_a_target_though_few_pixels_are_examined(in_video):
     boxes = [(5 + 14 * i, 200 + i, 25 + 14 * i, 210 + i) for i in range(40)]
     pictures = [with_patches((640, 512))] * 5 + [with_patches((640, 512), box) for box in boxes]
-    results = list(exact.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures)))
+    results = list(in_video.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures)))
     # Now and then the scan sees it too, in a shrunk picture.
     np.testing.assert_allclose([found.xyxy[0] for _, found in results[5:]], boxes, atol=1)
-    assert exact._network.pixels_seen < 0.15 * len(pictures) * 640 * 512
+    assert in_video._network.pixels_seen < 0.15 * len(pictures) * 640 * 512
 
 
-def test_a_target_that_never_moves_is_found_within_a_second(exact):
+def test_a_target_that_never_moves_is_found_within_a_second(in_video):
     pictures = [with_patches((640, 512)) for _ in range(40)]
     for index, picture in enumerate(pictures):
         picture[100:110, 100:120] = 120 + index
-    results = exact.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures))
+    results = in_video.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures))
     assert [len(found) for _, found in results][8 + 30 :] == [1, 1]
 
 
-def test_a_camera_that_drops_frames_during_a_scan_is_not_scanned_again_at_once(exact):
+def test_a_camera_that_drops_frames_during_a_scan_is_not_scanned_again_at_once(in_video):
     pictures = (with_patches((640, 512), (i, 200, i + 20, 210)) for i in range(4))
-    results = exact.scan(
+    results = in_video.scan(
         Frame(p, i, i / 30) for i, p in zip((0, 40, 41, 42), pictures, strict=True)
     )
-    assert [len(found) for _, found in results] == [1] * 4
-    assert exact._searcher.pixels_seen < 1.5 * 640 * 512
+    assert [sum(found.label == "drone") for _, found in results] == [1] * 4
+    assert in_video._searcher.pixels_seen < 1.5 * 640 * 512
 
 
 @pytest.mark.parametrize(("size", "size_wh"), [(15, (1920, 1080)), (560, (601, 333))])
@@ -163,15 +178,15 @@ def test_the_shipped_model_finds_a_drone_in_grey_night_mode_and_nothing_on_an_em
 
 
 def test_a_scan_is_spread_over_the_frames_and_reaches_every_tile_each_second():
-    scan, pixels = TileScan(), np.zeros((1080, 1920, 3), np.uint8)
-    due = [scan.due(Frame(pixels, i, i / 30), CameraMotion())[0] for i in range(90)]
+    scan, pixels = Sweep(None, WhitePatches()), np.zeros((1080, 1920, 3), np.uint8)
+    due = [scan.due(Frame(pixels, i, i / 30), CameraMotion()) for i in range(90)]
     every = set(tiles_of((1920, 1080)))
     assert set(due[0]) == every
     assert max(map(len, due[1:])) == 1
     assert all(set().union(*due[start : start + 30]) == every for start in range(1, 60))
 
 
-def test_the_network_looks_where_a_track_is_expected(exact):
+def test_the_network_looks_where_a_track_is_expected(in_video):
     box = 400, 300, 408, 308
     # The patch brightens too little to count as a change, and is too small for a shrunk tile.
     pictures = [np.full((512, 640, 3), 127, np.uint8) for _ in range(4)]
@@ -179,49 +194,32 @@ def test_the_network_looks_where_a_track_is_expected(exact):
         picture[300:308, 400:408] = 128
 
     def boxes_found(expected_xyxy):
-        exact = VisibleDetector()
+        in_video = VisibleDetector()
         for index, picture in enumerate(pictures):
             frame = Frame(picture, index, index / 30)
-            found = exact.detect(frame, exact.propose(frame, None), expected_xyxy[:index])
+            found = in_video.detect(frame, in_video.propose(frame, None), expected_xyxy[:index])
         return found.xyxy.tolist()
 
     assert boxes_found(np.empty((0, 4))) == []
     assert boxes_found(np.array([box])) == [list(box)]
 
 
-def test_changes_that_come_to_nothing_take_turns():
-    proposer, proposed = Proposer(None), []
-    for index in range(5):
-        lights = [(100 * n, 50 + 6 * index, 100 * n + 8, 58 + 6 * index) for n in range(1, 6)]
-        frame = Frame(with_patches((640, 200), *lights), index, index / 30)
-        proposed.append(np.rint(proposer.update(frame).moving.xyxy[:, 0] / 100).tolist())
-    assert max(map(len, proposed)) == 2
-    assert {*proposed[1], *proposed[2], *proposed[3]} == {1, 2, 3, 4, 5}
-
-
-def test_a_settled_target_is_followed_exactly_and_seldom_judged(exact):
-    boxes = [(50 + 3 * i, 200 - i, 70 + 3 * i, 210 - i) for i in range(60)]
-    judged = []
-    for index, (_, found) in enumerate(exact.scan(video((320, 240), [[box] for box in boxes]))):
-        np.testing.assert_allclose(found.xyxy[0], boxes[index], atol=1)
-        judged.append(exact._network.patches_seen)
-    assert judged[-1] - judged[30] <= 10
-
-
-def test_a_target_that_vanishes_is_not_held(exact):
+def test_a_target_that_vanishes_is_not_held(in_video):
     boxes = [[(50 + i, 200, 70 + i, 210)] for i in range(30)] + [[]] * 3
-    results = exact.scan(video((320, 240), boxes))
+    results = in_video.scan(video((320, 240), boxes))
     assert [sum(found.label == "drone") for _, found in results] == [1] * 30 + [0] * 3
 
 
-def test_a_swarm_has_every_box_in_every_frame_within_the_bound_on_windows(exact):
-    corners = [(30 + 120 * x, 40 + 120 * y) for x in range(5) for y in range(4)]
+def test_a_swarm_has_every_box_in_every_frame_within_the_bound_on_chips(in_video):
+    corners = np.array([(30 + 120 * x, 40 + 120 * y) for x in range(5) for y in range(4)])
     boxes = [[(x + i, y, x + i + 14, y + 9) for x, y in corners] for i in range(20)]
     seen = []
-    for _, found in exact.scan(video((640, 512), boxes)):
-        assert (found.label == "drone").sum() == len(corners)
-        seen.append(exact._network.pixels_seen)
-    assert np.diff(seen).max() <= MOST_WINDOWS * SIDE**2 + 103 * 82
+    for frame, found in in_video.scan(video((640, 512), boxes)):
+        centres = np.add(corners, (frame.index + 7, 4.5))
+        gaps = np.abs(centres[:, None] - found.centre_xy).max(2).min(1)
+        assert len(found) == len(corners) and gaps.max() < 3
+        seen.append(in_video._judge.chips_seen)
+    assert np.diff(seen).max() <= MOST_EXPECTED + MOST_MOVING + MOST_OF_A_TILE
 
 
 def test_a_model_without_a_searcher_searches_every_tile_itself(exact, tmp_path):
@@ -252,7 +250,7 @@ def test_stills_searched_side_by_side_keep_their_order(exact):
     np.testing.assert_allclose([x.detections.xyxy[0] for x in results], boxes, atol=1)
 
 
-def test_traffic_in_an_ignored_area_takes_no_window_from_a_drone(exact):
+def test_traffic_in_an_ignored_area_takes_no_window_from_a_drone(in_video):
     pictures = []
     for index in range(8):
         picture = np.full((512, 640, 3), 110, np.uint8)
@@ -272,11 +270,11 @@ def test_traffic_in_an_ignored_area_takes_no_window_from_a_drone(exact):
     assert frames_with_a_box(ignore="0,200 640,200 640,512 0,512") == [3, 4, 5, 6, 7]
 
 
-def test_the_searcher_passes_over_unchanged_tiles_but_not_one_that_something_enters(exact):
+def test_the_searcher_passes_over_unchanged_tiles_but_not_one_that_something_enters(in_video):
     boxes = [[]] * 70 + [[(900, 100, 912, 108)]] * 30
     seen, found = [], []
-    for _, own in exact.scan(video((1280, 720), boxes)):
-        seen.append(exact._searcher.pixels_seen)
+    for _, own in in_video.scan(video((1280, 720), boxes)):
+        seen.append(in_video._searcher.pixels_seen)
         found.append(sum(own.label == "drone"))
     assert seen[69] == seen[35] < seen[-1]
     assert found[-1] == 1

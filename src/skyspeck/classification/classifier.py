@@ -1,217 +1,194 @@
-"""Watches each track and its surroundings, and keeps a belief about what it is."""
+"""Gathers the evidence of what each track is, from the networks, its course and its company."""
 
 import math
-from collections import deque
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from skyspeck.classification.belief import CUES, SHAPED_PX, Belief, Calibration, Sighting
-from skyspeck.classification.surroundings import (
-    SIDE,
-    USUAL_TRAFFIC,
-    WIDE_CHANGE,
-    WIDE_VIEW,
-    Surroundings,
-)
-from skyspeck.classification.trace import PATH_MEASURES, Trace
-from skyspeck.core.frames import Array, CameraMotion, Frame
-from skyspeck.runtime.devices import Session
-from skyspeck.runtime.models import load_model
+from skyspeck.classification.appearance import SHAPE_RAMP, SHAPED_PX, AppearanceModel, crop_of
+from skyspeck.classification.course import Course
+from skyspeck.classification.evidence import CLASSES, Evidence, Observation, Odds
+from skyspeck.classification.groups import Groups, Member
+from skyspeck.classification.history import TrackHistory
+from skyspeck.classification.scene import BEFORE_GROUND, IN_SKY, Scene
+from skyspeck.classification.track_network import Belief, Inputs, TrackNetwork, Weights
+from skyspeck.core.frames import Array, Frame
+from skyspeck.runtime.models import kind_of_model
 
-FEWEST_STEPS = 8
-FORMAT_1_STEPS, FORMAT_1_WEIGHT = 16, 0.2
-"""A first-format model has one head, which was never calibrated, and knows no ground."""
-MEASURES = PATH_MEASURES + 6
 SETTLED_SECONDS, SETTLED_STEP_SECONDS = 2.5, 0.4
-"""An older track is judged less often."""
-LONGEST_STEP_SECONDS = 0.5
-LOOKS_SIDE, LOOKS_ROOM = 128, 1.3
-LOOKS_FROM_PX, LOOKS_FULLY_PX = 20.0, 44.0
-LOOKS_STEP_SECONDS = 0.5
-STILL_PX, STILL_SHARE = 0.8, 0.04
-"""No drone hovers more steadily than these pixels plus this share of its length."""
-RESTING = 0.25
-"""As a measure of speed: about half of its length a second."""
-HOVER_SPEED = 4.0
-"""In pixels a second."""
-CLEAR = 0.1
-"""Of the target's contrast: the sky around it varies by less."""
-CLUTTER = 0.02, 0.04
-"""The texture on a target's calmest side, from which its silhouette is in part the scenery's."""
-_RING = np.pad(np.pad(np.zeros((6, 6), bool), 5, constant_values=True), 4)
-"""Of the wide view: from 1.5 to 4 lengths away from the target."""
-FLAKES, FLAKES_SECONDS = 4, 6.0
-"""So many tracks that sink within this time are snow or rain."""
-DROP_SECONDS = 5.0
-"""A large round blob that runs straight down may be a drop on the lens, for so long."""
+"""An older track is weighed less often."""
+LOOKS_GAIN, REMEMBERED_LOOKS = 1.6, 4
+PLAIN_ODDS = 3.0
+LOOK_SECONDS = 0.1, 2.0
+"""The wait for a track's next look doubles from the first to the second."""
 
 
-class Inputs(NamedTuple):
-    """What the track network is shown of one track."""
+class TrackState:
+    """All that is kept of one track. A class is never inherited from another."""
 
-    chips: Array
-    views: Array
-    measures: Array
+    def __init__(self, time: float, weights: Weights, *, is_new: bool = False) -> None:
+        """One that `is_new` was first found where the camera had seen nothing."""
+        self._is_new = is_new
+        self.history, self.course, self.belief = TrackHistory(), Course(), Belief(weights)
+        self.evidence = Evidence()
+        self.born = self.weighed = self.next_look = time
+        self.labels: Counter[str] = Counter()
+        self._looks, self._logits = 0.0, np.zeros(2 * len(Odds._fields))
+        self._sky, self._best_look = math.nan, 0.0
 
+    def add_look(self, time: float, length: float, logits: Array, site_logits: Array) -> None:
+        """Takes in the appearance model's logits, and those of a site's own layer."""
+        weight = float(np.interp(length, SHAPE_RAMP, (0, 1)))
+        self._looks, self._best_look = self._looks + weight, max(self._best_look, length)
+        both = np.concatenate([logits[1:] - logits[0], site_logits])
+        self._logits += (both - self._logits) * weight / min(self._looks, REMEMBERED_LOOKS)
+        self.next_look = time + min(LOOK_SECONDS[0] * 2 ** min(self._looks, 9), LOOK_SECONDS[1])
+        odds, site = self._logits.reshape(2, -1)
+        self.evidence = self.evidence._replace(
+            looks=Odds(*(odds * LOOKS_GAIN * self._sureness).tolist()),
+            marked_as=Odds._fields[site.argmax()] if site.max() > 0 else "",
+        )
 
-class Dossier:
-    """All that is kept of one track."""
+    @property
+    def _sureness(self) -> float:
+        """From 0 for a speck to nearly 1: several looks at a large target say more than one."""
+        return (
+            self._looks
+            / (self._looks + 1)
+            * float(np.interp(self._best_look, SHAPE_RAMP, (0, 1))) ** 0.5
+        )
 
-    def __init__(self, calibration: Calibration, time: float) -> None:
-        self.trace, self.belief = Trace(), Belief(calibration)
-        self.born = self.judged = time
-        self.looked = self.sank = -math.inf
+    def weigh(
+        self, time: float, target: Observation, sky: float, said: tuple[Array | None, float]
+    ) -> None:
+        """Takes in the share of sky around it, and what the track network has said."""
+        seconds, self.weighed = abs(time - self.weighed), time
+        self._sky = (
+            sky if math.isnan(self._sky) else self._sky + (sky - self._sky) * min(2 * seconds, 1)
+        )
+        label = max(self.labels, key=self.labels.__getitem__, default=CLASSES[0])
+        course, is_plain = self.course, target.strength > PLAIN_ODDS
+        seen = self.evidence._replace(
+            seconds=abs(time - self.born),
+            length=target.length,
+            is_plain=is_plain,
+            has_shape=self._best_look >= SHAPED_PX,
+            own_class="" if label in CLASSES else label,
+            is_in_sky=self._sky > IN_SKY,
+            is_before_ground=self._sky < BEFORE_GROUND,
+            has_appeared=self.evidence.has_appeared
+            or (self._is_new and time - self.born < 1 and is_plain),
+            speed=course.speed,
+            has_travelled=course.has_travelled,
+            is_growing=course.is_growing,
+            is_manoeuvring=course.is_manoeuvring,
+            is_running_down=target.vy > 3 * abs(target.vx) + target.length
+            and (self.evidence.is_running_down or target.width < 1.25 * target.height),
+            is_darting=course.is_darting,
+        )
+        seen = self.belief.update(seen, *said)
+        self.evidence = seen._replace(
+            shape=self._for_a_speck(seen.shape), path=self._for_a_speck(seen.path)
+        )
+
+    def _for_a_speck(self, odds: Odds) -> Odds:
+        """A silhouette or a path says far less than the appearance model, and gives way to it."""
+        return Odds(*(x * (1 - 0.75 * self._sureness) for x in odds))
+
+    def as_member(self, time: float, target: Observation) -> Member:
+        seen = self.evidence
+        cues = seen.looks, seen.shape, seen.wing_beat
+        bird, aircraft, _ = (
+            map(sum, zip(*cues, strict=True)) if any(seen.wing_beat) else [math.nan] * 3
+        )
+        return Member(
+            self.born, time, target.x, target.y, target.length, target.vx, target.vy, bird, aircraft
+        )
+
+    def join(self, company: Odds, is_in_stream: bool) -> None:
+        """A flake that has slowed in an eddy is still a flake."""
+        is_in_stream |= self.evidence.is_in_stream and self.evidence.seconds < SETTLED_SECONDS
+        company = company._replace(
+            aircraft=max(company.aircraft, self._for_a_speck(company).aircraft)
+        )
+        self.evidence = self.evidence._replace(company=company, is_in_stream=is_in_stream)
 
 
 class Classifier:
-    """For one camera. `weights` is a model from `skyspeck train tracks` or `skyspeck learn`."""
+    """For one camera. `weights` is a model from `train tracks`, `train looks` or `learn`."""
 
     def __init__(self, weights: Path | str | None = None) -> None:
-        model, self._format_1 = load_model("tracks", weights, threads=1), None
-        if "calibration" not in model.settings:
-            model, self._format_1 = load_model("tracks", threads=1), model.session
-        self._session, self._calibration = (
-            model.session,
-            Calibration(**model.settings["calibration"]),
-        )
-        if self._format_1:
-            self._calibration = self._calibration._replace(
-                cue_weights=[[FORMAT_1_WEIGHT] * 2] * len(CUES)
-            )
+        kind = kind_of_model(Path(weights)) if weights else "tracks"
+        is_appearance = kind in ("appearance", "looks")
+        self._network = TrackNetwork(None if is_appearance else weights)
+        if is_appearance:
+            self._appearance = AppearanceModel(weights, kind)
         self.reset()
 
     def reset(self) -> None:
-        self._dossiers: dict[int, Dossier] = {}
-        self._surroundings = Surroundings()
-        self._sinkings: deque[float] = deque(maxlen=FLAKES)
+        self._states: dict[int, TrackState] = {}
+        self._groups = Groups()
 
     def update(
-        self, frame: Frame, scene: CameraMotion, seen: Sequence[Sighting], living: Collection[int]
-    ) -> dict[int, Belief]:
-        """The beliefs about the `living` tracks, by key. `scene` is from the first frame on."""
-        dossiers = self._dossiers = {k: one for k, one in self._dossiers.items() if k in living}
-        is_sampled, has_looked = self._surroundings.update(frame, scene), False
+        self, frame: Frame, scene: Scene, seen: Sequence[Observation], living: Collection[int]
+    ) -> dict[int, Evidence]:
+        """The evidence on the `living` tracks, by key."""
+        time = frame.time
+        states = self._states = {k: one for k, one in self._states.items() if k in living}
         for target in seen:
-            if target.key not in dossiers:
-                dossiers[target.key] = Dossier(self._calibration, frame.time)
-            dossier = dossiers[target.key]
-            dossier.trace.add(frame.pixels, frame.time, target[1:5], scene[:2])
+            if target.key not in states:
+                is_new = scene.has_watched(target.x, target.y) and not self._groups.has_been_near(
+                    target.x, target.y
+                )
+                states[target.key] = TrackState(time, self._network.weights, is_new=is_new)
+            state = states[target.key]
+            silhouette = state.history.add(frame.pixels, time, target[1:5], scene.offset[:2])
+            state.course.add(time, silhouette, scene.offset, target.length)
             if target.label != "unknown":
-                dossier.belief.votes[target.label] += target.score
-            if not has_looked and target.is_confirmed:  # One a frame bounds a busy street's cost.
-                has_looked = self._look(frame, target, dossier)
-            is_settled = frame.time - dossier.born > SETTLED_SECONDS
-            is_due = abs(frame.time - dossier.judged) >= SETTLED_STEP_SECONDS * is_settled
-            if is_sampled and is_due and dossier.trace.count and target.is_confirmed:
-                self.judge(frame, target, dossier)
-        return {key: dossier.belief for key, dossier in dossiers.items()}
+                state.labels[target.label] += 1
+            if state.history.count > 1:
+                self._groups.members[target.key] = state.as_member(time, target)
+        confirmed = [(target, states[target.key]) for target in seen if target.is_confirmed]
+        self._look(frame, confirmed)
+        if scene.is_sampled and confirmed:
+            self._groups.update(time)
+            for target, state in confirmed:
+                is_settled = time - state.born > SETTLED_SECONDS or state.evidence.is_in_stream
+                if (
+                    state.history.count
+                    and abs(time - state.weighed) >= SETTLED_STEP_SECONDS * is_settled
+                ):
+                    self.weigh(frame, scene, target, state)
+        return {key: state.evidence for key, state in states.items()}
 
-    def infer(self, inputs: Inputs) -> tuple[Array | None, float]:
-        """Each cue's logits, unless it is too soon for them, and the logit of its flying."""
-        batch = {name: one[None] for name, one in inputs._asdict().items()}
-        (cues,), (flying,) = self._session.run(None, batch)
-        if len(inputs.chips) < (FORMAT_1_STEPS if self._format_1 else FEWEST_STEPS):
-            return None, flying
-        if self._format_1:
-            cues = self._format_1.run(None, {"chips": batch["chips"]})[0].repeat(len(CUES), 0)
-        return cues, flying
-
-    def judge(self, frame: Frame, target: Sighting, dossier: Dossier) -> None:
-        trace, belief = dossier.trace, dossier.belief
-        belief.length = max(target.width, target.height)
-        own = [
-            math.log(belief.length / 12),
-            math.log(target.width / target.height),
-            math.asinh(abs(target.vx) / belief.length) / 2,
-            math.asinh(target.vy / belief.length) / 2,
-            target.strength / 4,
-            frame.pixels.ndim == 3,
-        ]
-        measures = np.concatenate([trace.path_measures(), own], dtype=np.float32)
-        inputs = Inputs(trace.window(), self._surroundings.views(target), measures)
-        note_plain_facts(belief, inputs.views, measures)
-        seconds = min(max(frame.time - dossier.judged, 0.01), LONGEST_STEP_SECONDS)
-        belief.hear(*self.infer(inputs), seconds)
-        dossier.judged = frame.time
-        belief.ground_reason = _ground_reason(inputs.views)
-        belief.has_moved = belief.has_moved or _has_moved(trace, belief.length)
-        belief.is_falling = self._is_falling(target, dossier, frame.time)
+    def weigh(self, frame: Frame, scene: Scene, target: Observation, state: TrackState) -> Inputs:
+        """Brings one track's evidence up to date, and gives what the network was shown."""
+        inputs = Inputs.of(target, state.history, scene.views(target), frame.pixels.ndim == 3)
+        sky = scene.sky_around(target.x, target.y, target.length)
+        state.weigh(frame.time, target, sky, self._network.run(inputs))
+        state.join(*self._groups.company_of(target.key))
+        return inputs
 
     @cached_property
-    def _looks(self) -> Session:
-        return load_model("looks", threads=1).session
+    def _appearance(self) -> AppearanceModel:
+        """Loaded only when something has a shape."""
+        return AppearanceModel()
 
-    def _look(self, frame: Frame, target: Sighting, dossier: Dossier) -> bool:
-        """Show a near target in colour to the pretrained network, ever less often."""
-        belief, length = dossier.belief, max(target.width, target.height)
-        wait = LOOKS_STEP_SECONDS * (1 + belief.looks.seconds)
-        is_due = length > LOOKS_FROM_PX and abs(frame.time - dossier.looked) >= wait
-        if not (is_due and frame.pixels.ndim == 3 and belief.flying_odds > -4):
-            return False
-        chip = looks_chip(frame.pixels, target.x, target.y, length)
-        (logits,) = self._looks.run(None, {"chips": chip[None]})[0]
-        trust = min((length - LOOKS_FROM_PX) / (LOOKS_FULLY_PX - LOOKS_FROM_PX), 1)
-        belief.looks.add(trust * logits, min(wait, 2))
-        dossier.looked = frame.time
-        return True
-
-    def _is_falling(self, target: Sighting, dossier: Dossier, time: float) -> bool:
-        """As one of many flakes, or as a drop on the lens."""
-        way = dossier.trace.path[-1][2] - dossier.trace.path[0][2]
-        if way.imag < max(3, abs(way.real) / 2):
-            return False
-        if dossier.sank == -math.inf and way.imag > abs(way.real):
-            dossier.sank = time
-            self._sinkings.append(time)
-        is_flake = len(self._sinkings) == FLAKES and time - self._sinkings[0] < FLAKES_SECONDS
-        is_round = target.height >= SHAPED_PX and target.width <= 1.25 * target.height
-        is_flake &= is_round or dossier.belief.length < SHAPED_PX
-        is_drop = is_round and way.imag > 3 * abs(way.real) and time - dossier.born < DROP_SECONDS
-        return is_flake or (is_drop and not dossier.belief.votes)  # Colour networks know a drop.
-
-
-def looks_chip(rgb: Array, x: float, y: float, length: float) -> Array:
-    """A target with a little room around it, as the pretrained network takes it."""
-    side = round(LOOKS_ROOM * length)
-    method = cv2.INTER_AREA if side > LOOKS_SIDE else cv2.INTER_CUBIC
-    square = cv2.getRectSubPix(rgb, (side, side), (x - 0.5, y - 0.5))
-    return cv2.resize(square, (LOOKS_SIDE, LOOKS_SIDE), interpolation=method)
-
-
-def note_plain_facts(belief: Belief, views: Array, measures: Array) -> None:
-    """What can be read from the network's inputs without a network."""
-    seconds, speed = 2 * measures[0], 10 * math.exp(2 * measures[4])
-    belief.top_speed = max(belief.top_speed, speed * (seconds > 0.5))
-    belief.is_resting = np.abs(measures[PATH_MEASURES + 2 : PATH_MEASURES + 4]).max() < RESTING
-    wide = np.sinh(2 * views[WIDE_VIEW]) / 4
-    around = (wide + wide[::-1, ::-1])[_RING] / 2  # Opposite sides cancel the sky's gradient.
-    is_clear = np.abs(around - around.mean()).max() < CLEAR
-    sides = wide[:9, 4:-4], wide[-9:, 4:-4], wide[4:-4, :9], wide[4:-4, -9:]
-    texture = min(np.abs(np.diff(side)).mean() for side in sides)
-    belief.clarity.add(float(np.interp(texture, CLUTTER, (1, 0.25))), 0.25)
-    belief.hovers_in_clear_sky = is_clear and belief.top_speed < HOVER_SPEED
-
-
-def _has_moved(trace: Trace, length: float) -> bool:
-    """Both in the scene and on the sensor, unlike a lamp, a star or burnt-in text.
-
-    Medians of a third of its path each leave out jitter, and a lamp's blinking.
-    """
-    places = np.array([entry[1:] for entry in trace.path])
-    parts = np.array_split(np.stack([places.real, places.imag]), min(3, len(places)), axis=1)
-    spread = np.ptp([np.median(part, axis=1) for part in parts], axis=0)
-    return bool(np.hypot(*spread).min() > STILL_PX + STILL_SHARE * length)
-
-
-def _ground_reason(views: Array) -> str:
-    around = np.s_[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4]
-    if (views[WIDE_CHANGE][around] > 0.5).mean() > 0.25:
-        return "part of a larger moving thing"
-    if (views[USUAL_TRAFFIC][around] > 0.2).mean() > 0.3:
-        return "where things usually move"
-    return "belongs to the scenery around it"
+    def _look(self, frame: Frame, tracks: list[tuple[Observation, TrackState]]) -> None:
+        """At the track that has waited longest. One look a frame bounds a busy street's cost."""
+        shaped = [(target, state) for target, state in tracks if target.length > SHAPE_RAMP[0]]
+        if shaped:
+            target, state = min(shaped, key=lambda pair: pair[1].next_look)
+            if state.next_look <= frame.time:
+                crop = crop_of(frame.pixels, target.x, target.y, target.length)
+                (features,), site = self._appearance.features([crop]), self._network.site_layer
+                logits = features @ self._appearance.layer
+                state.add_look(
+                    frame.time,
+                    target.length,
+                    logits,
+                    np.zeros(3) if site is None else features @ site,
+                )

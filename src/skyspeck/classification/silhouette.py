@@ -34,7 +34,7 @@ def lift(pixels: Array, x: float, y: float, width: float, height: float) -> Silh
 
 
 def stands_alone(pixels: Array, x: float, y: float, length: float) -> bool:
-    """Whether a thing larger than a hot pixel has nothing but sky around it, not even a pole."""
+    """Whether a thing larger than a hot pixel has nothing close around it, not even a pole."""
     is_clear = _is_prominent(_square(pixels, x, y, 3 * length))
     return is_clear and lift(pixels, x, y, length, length).mass > HOT_PIXEL_MASS
 

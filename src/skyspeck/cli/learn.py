@@ -14,15 +14,14 @@ def learn(
     """Learn from the alerts that were marked in the console, unless that would do harm."""
     from skyspeck.live.cameras.camera import learnt_classifier
     from skyspeck.live.storage.examples import examples_in
-    from skyspeck.training.tracks import learning
-    from skyspeck.training.tracks.recipe import export
+    from skyspeck.training.appearance import learning
 
     clips = [learning.MarkedClip(one.mark, one.sensor, one.frames) for one in examples_in(state)]
     path = learnt_classifier(state)
     with stage_bar() as show:
-        before, after, network, calibration = learning.learn(
-            clips, path if path.exists() else None, show
-        )
+        before, after, layer, specks = learning.learn(clips, path if path.exists() else None, show)
+    if specks:
+        say(f"{specks} marks were left out, since their targets are too small to have a shape.")
     print("On clips that were held back       before     after")
     for title, errors, total in (
         ("False alerts", "false_alerts", after.others),
@@ -35,5 +34,5 @@ def learn(
         why = "is worse" if after.harms(before) else "is no better"
         say(f"Nothing was installed, since the adapted model {why}. More marks may help.", "yellow")
         return
-    export(network, calibration, path)
+    learning.install(layer, path)
     say(f"Installed {path}. Restart `skyspeck watch` to use it, or delete it to go back.")

@@ -30,9 +30,14 @@ def thermal(
         tuple[float, float] | None,
         typer.Option(metavar="MIN MAX", help="Keep only frames with drones of so many pixels."),
     ] = None,
+    backgrounds: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DATA", help="Stills for simulated targets to fly through."),
+    ] = None,
     validate: Validate = True,
 ) -> None:
     """Train the thermal detector on labelled video or frame folders."""
+    from skyspeck.datasets.data_set import open_data_set
     from skyspeck.runtime.models import named_file
     from skyspeck.training.inputs import footage_of, new_model_folder
     from skyspeck.training.thermal.paper import train_paper
@@ -50,8 +55,15 @@ def thermal(
             sequences = [sequence for data_set in data_sets for sequence in data_set]
             model = train_paper(sequences, out, hours=hours, seed=seed, on_progress=show)
         else:
+            stills = [open_data_set(root, "train").stills for root in backgrounds or ()]
             model = train_thermal(
-                data_sets, out, hours=hours, weights=start, seed=seed, on_progress=show
+                data_sets,
+                out,
+                backgrounds=stills,
+                hours=hours,
+                weights=start,
+                seed=seed,
+                on_progress=show,
             )
     report_scores(opened, model, "thermal", recipe)
     print(model)
@@ -139,19 +151,27 @@ def tracks(
 
 
 def looks(
-    data: Annotated[list[Path], typer.Argument(help="Labelled colour pictures or video.")],
+    data: Annotated[
+        list[Path], typer.Argument(help="Labelled pictures or video, of either sensor.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder that gets model.onnx.")],
+    hours: Annotated[float | None, typer.Option(min=0, help="Stop in time for this.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
 ) -> None:
-    """Rebuild the shipped model that knows near things in colour. It downloads ResNet-18."""
-    from skyspeck.datasets.data_set import open_data_set
-    from skyspeck.training.inputs import new_model_folder
-    from skyspeck.training.looks import train_looks
+    """Train the appearance model, which knows near things by their shape. It downloads DINOv2."""
+    import numpy as np
 
-    data_sets = [open_data_set(root, "train") for root in data]
+    from skyspeck.datasets.data_set import open_data_set
+    from skyspeck.training.appearance.crops import real_patches
+    from skyspeck.training.appearance.recipe import train_appearance
+    from skyspeck.training.inputs import new_model_folder
+    from skyspeck.training.progress import reported
+
+    data_sets, rng = [open_data_set(root, "train") for root in data], np.random.default_rng(seed)
     new_model_folder(out)
     with stage_bar() as show:
-        model = train_looks(data_sets, out, seed, show)
+        patches = [list(real_patches(one, rng)) for one in reported(data_sets, "Reading", show)]
+        model = train_appearance(patches, out, hours=hours, seed=seed, on_progress=show)
     print(model)
 
 

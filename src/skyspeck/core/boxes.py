@@ -33,3 +33,11 @@ def containment(first: Array, second: Array) -> Array:
     smaller = np.minimum(area(first), area(second))
     shares: Array = intersection(first, second) / np.maximum(smaller, 1e-9)
     return shares
+
+
+def are_apart(xyxy: Array, others_xyxy: Array, margin: float = 0.0) -> Array:
+    """Which boxes have their centres clear of all the others, by more than the margin."""
+    centre_xy = (xyxy[:, None, :2] + xyxy[:, None, 2:]) / 2
+    gaps = np.maximum(others_xyxy[:, :2] - centre_xy, centre_xy - others_xyxy[:, 2:])
+    apart: Array = (gaps.max(2) > margin).all(1)
+    return apart

@@ -18,6 +18,22 @@ LABELS = "drone", "bird", "aircraft", "ground", "unknown"
 Certainty: TypeAlias = Literal["possible", "identified"]
 
 
+class Calibration(NamedTuple):
+    """Turns the logit of a model's score into the log odds that its box holds a target."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+
+    def odds(self, scores: Array) -> list[float]:
+        """A frame has so few boxes that plain Python is quicker than arrays."""
+        inside = (min(max(score, 1e-9), 1 - 1e-9) for score in scores.tolist())
+        return [self.gain * math.log(score / (1 - score)) + self.offset for score in inside]
+
+
+YOLO_CALIBRATION = Calibration(3.0, 2.5)
+"""Such a network scores a sure target 0.7, and is as often right as wrong at 0.3."""
+
+
 class Detection(NamedTuple):
     """One box of a `Detections`."""
 
@@ -47,6 +63,8 @@ class Detections:
     """Why a track has its label, in a few words such as `wing beat`. It may be empty."""
     motion: CameraMotion | None = None
     """Set by a detector that has measured it, which spares the tracker doing so again."""
+    calibration: Calibration | None = None
+    """Set by a detector whose model has one. Otherwise the tracker takes the sensor's usual one."""
 
     def __post_init__(self) -> None:
         count, shapes = len(self.score), [column.shape for column in self._columns]
@@ -93,13 +111,17 @@ class Detections:
         if isinstance(chosen, int | np.integer):
             return next(iter(self[[int(chosen)]]))
         xyxy, score, label, track, certainty, reason = (x[chosen] for x in self._columns)
-        return Detections(xyxy, score, label, track, certainty, reason, self.motion)
+        return Detections(
+            xyxy, score, label, track, certainty, reason, self.motion, self.calibration
+        )
 
     def __add__(self, other: "Detections") -> "Detections":
-        """The boxes of both, with this one's camera motion."""
+        """The boxes of both, with this one's camera motion and calibration."""
         pairs = zip(self._columns, other._columns, strict=True)
         xyxy, score, label, track, certainty, reason = map(np.concatenate, pairs)
-        return Detections(xyxy, score, label, track, certainty, reason, self.motion)
+        return Detections(
+            xyxy, score, label, track, certainty, reason, self.motion, self.calibration
+        )
 
     @property
     def _columns(self) -> tuple[Array, ...]:

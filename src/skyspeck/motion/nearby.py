@@ -18,7 +18,7 @@ FADING = 0.05
 
 
 def peaks_near(history: History, known: Array) -> Candidates:
-    """The peaks of change and of plain contrast near each row of x, y, level and sign."""
+    """The peaks of change and of plain contrast near each row of x, y and level."""
     now, past = history.now, history.spaced[1:]
     layers = now, past[0], past[min(2, len(past) - 1)]
     scene_xy = np.array([layer.scene_xy for layer in layers])
@@ -41,7 +41,7 @@ def _peaks_near(
     window = np.empty((2 * HALF + 1, 2 * HALF + 1), np.float32)
     band, shifts = np.empty(window.shape, np.int16), np.empty((3, 2), np.int64)
     for i in range(len(known)):
-        level, sign = int(known[i, 2]), known[i, 3]
+        level = int(known[i, 2])
         image, scale = level_of(levels, layout, level), 1 << level
         height, width = image.shape
         scene_x, scene_y = scene_xy[0, 0] / scale, scene_xy[0, 1] / scale
@@ -55,23 +55,24 @@ def _peaks_near(
         for k in range(1, 3):
             shifts[k, 0] = round(scene_xy[k, 0] / scale) - round(scene_x)
             shifts[k, 1] = round(scene_xy[k, 1] / scale) - round(scene_y)
-        best[0, 2] = best[1, 2] = -1e30
+        best[:] = 0
         for y in range(max(top + HALF - REACH, 0), min(top + HALF + REACH + 1, height)):
             for x in range(max(left + HALF - REACH, 0), min(left + HALF + REACH + 1, width)):
-                contrast = change = sign * units[0] * band[y - top, x - left]
+                contrast = change = units[0] * band[y - top, x - left]
                 for k in range(1, 3):
                     u, v = x + shifts[k, 0], y + shifts[k, 1]
                     if 0 <= u < width and 0 <= v < height:
                         old = bands[k - 1][layout[level, 0] + v * width + u]
-                        change -= sign * units[k] * old / 2
+                        change -= units[k] * old / 2
                 weight = 1 - FADING * max(abs(x - left - HALF), abs(y - top - HALF))
                 for kind in range(2):
                     strength = weight * (contrast if kind else change)
-                    if strength > best[kind, 2]:
+                    if abs(strength) >= abs(best[kind, 2]):
                         best[kind, 0], best[kind, 1], best[kind, 2] = x, y, strength
         are_apart = max(abs(best[0, 0] - best[1, 0]), abs(best[0, 1] - best[1, 1])) > 1
         for kind in range(1 + are_apart):
             peaks[count, 0] = (best[kind, 0] - round(scene_x)) * scale + scene_xy[0, 0]
             peaks[count, 1] = (best[kind, 1] - round(scene_y)) * scale + scene_xy[0, 1]
-            peaks[count, 2], peaks[count, 3], count = level, sign, count + 1
+            peaks[count, 2], peaks[count, 3] = level, 1 if best[kind, 2] > 0 else -1
+            count += 1
     return peaks[:count]

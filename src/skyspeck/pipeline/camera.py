@@ -10,7 +10,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.settings import Sensor, Settings
 from skyspeck.core.tracks import Alert, Tracks
-from skyspeck.detector import NOWHERE, Detector
+from skyspeck.detector import NOWHERE, Detector, worth_another_look
 from skyspeck.pipeline.masks import IgnoredArea
 from skyspeck.prepare.health import PictureMonitor
 from skyspeck.prepare.preparer import Preparer, View
@@ -98,7 +98,7 @@ class CameraPipeline:
         """Forget the past, before frames of another camera or recording."""
         rescales, crop = self.detector.rescales, self.settings.crop
         self._preparer, self._frames = Preparer(self.sensor, rescales=rescales, crop=crop), 0
-        self.monitor = PictureMonitor()
+        self.monitor, self._last_xyxy = PictureMonitor(), NOWHERE
         self._alerted: dict[int, tuple[str, str]] = {}
         self.detector.reset()
         if self.tracker:
@@ -123,11 +123,13 @@ class CameraPipeline:
         """The second half of `update`."""
         frame, view, proposals = begun
         tracker, tracks = self.tracker, Tracks()
-        expected = tracker.expected_xyxy(frame.time) if tracker else NOWHERE
+        expected = tracker.expected_xyxy(frame.time) if tracker else self._last_xyxy
         found = self.detector.detect(view.frame, proposals, expected)
         found = self.ignored.drop(frame, found, view)
         if tracker:
             found, tracks = tracker.update(view.frame, found), view.restore_tracks(tracker.tracks)
+        else:
+            self._last_xyxy = worth_another_look(found)
         found = view.restore(found)
         if self.settings.min_score is None:
             shown = found.worth_attention((tracker or self.detector).min_score)
@@ -200,6 +202,6 @@ def sensor_of_weights(weights: Path | str | None) -> Sensor | None:
         return None
     kind = kind_of_model(Path(weights))
     if kind not in SENSOR_OF_MODEL:
-        hint = "; give it as --classifier" if kind == "tracks" else ""
+        hint = "; give it as --classifier" if kind in ("tracks", "appearance", "looks") else ""
         raise InputError(f"{weights}: holds a {kind} model, but a detector is needed{hint}")
     return SENSOR_OF_MODEL[kind]

@@ -23,7 +23,7 @@ def compile_later_kernels() -> None:
     history.layers = [Layer(number, pyramid, np.zeros(2), bands) for number in (1, 0)]
     register(pyramid, pyramid)
     innovations(history)
-    peaks_near(history, np.zeros((1, 4)))
+    peaks_near(history, np.zeros((1, 3)))
     stands_alone(pyramid.picture, 9.0, 9.0, 4.0)
     lift(pyramid.picture, 9.0, 9.0, 4.0, 4.0)
 

@@ -14,7 +14,7 @@ from skyspeck.runtime import devices
 SHIPPED = Path(__file__).parents[1] / "weights"
 METADATA_KEY = "skyspeck"
 FORMAT_VERSION = 1
-NEWER_FORMATS = {"tracks": 2}
+NEWER_FORMATS = {"tracks": 3}
 """The newest that this release reads, of the kinds whose format has changed."""
 HINTS = {
     ("thermal-paper", "thermal"): "; use it with --recipe paper",
@@ -27,7 +27,7 @@ HINTS = {
 class Model:
     session: devices.Session
     kind: str
-    """`thermal`, `thermal-paper`, `visible`, `searcher`, `judge`, `tracks` or `looks`."""
+    """`thermal`, `thermal-paper`, `visible`, `searcher`, `judge`, `tracks` or `appearance`."""
     settings: dict[str, Any]
     device: Device
 

@@ -8,21 +8,26 @@ from skyspeck.core.frames import Array
 from skyspeck.runtime.kernels import brief_kernel, part
 from skyspeck.thermal.proposer import Chips
 
-MIN_SIDE = 8.0
-"""A speck gets the 8×8 box that published work on such targets uses."""
 MARGIN = 2.0
 
 
-def to_boxes(proposal: Chips, verdicts: Array, size_wh: tuple[int, int]) -> tuple[Array, ...]:
-    """Corners and scores, best first, and each box's best chip."""
+def to_boxes(
+    proposal: Chips, verdicts: Array, size_wh: tuple[int, int], min_side: float
+) -> tuple[Array, Array]:
+    """Corners and scores, best first."""
     order = np.argsort(-verdicts[:, 0], kind="stable")
-    return _boxes(order, verdicts, proposal.centre_xy, proposal.level, size_wh)
+    return _boxes(order, verdicts, proposal.centre_xy, proposal.level, size_wh, min_side)
 
 
 @brief_kernel
 def _boxes(
-    order: Array, verdicts: Array, chips_xy: Array, level: Array, size_wh: tuple[int, int]
-) -> tuple[Array, ...]:
+    order: Array,
+    verdicts: Array,
+    chips_xy: Array,
+    level: Array,
+    size_wh: tuple[int, int],
+    min_side: float,
+) -> tuple[Array, Array]:
     count = len(order)
     centre_xy, extent_wh, score = np.empty((count, 2)), np.empty((count, 2)), np.empty(count)
     for rank in range(count):
@@ -39,11 +44,11 @@ def _boxes(
             continue
         _merge(best, centre_xy, extent_wh, score, is_merged)
         for axis in range(2):
-            half = max(extent_wh[best, axis] + MARGIN, MIN_SIDE) / 2
+            half = max(extent_wh[best, axis] + MARGIN, min_side) / 2
             xyxy[kept, axis] = max(centre_xy[best, axis] - half, 0)
             xyxy[kept, 2 + axis] = min(centre_xy[best, axis] + half, size_wh[axis])
-        score[kept], order[kept], kept = score[best], order[best], kept + 1
-    return xyxy[:kept], score[:kept], order[:kept]
+        score[kept], kept = score[best], kept + 1
+    return xyxy[:kept], score[:kept]
 
 
 @part

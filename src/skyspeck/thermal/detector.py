@@ -4,17 +4,19 @@ import logging
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from skyspeck.core.detections import Detections
+from skyspeck.core.detections import Calibration, Detections
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, CameraMotion, Frame
 from skyspeck.core.settings import Device
-from skyspeck.detector import Detector
+from skyspeck.detector import NOWHERE, Detector
 from skyspeck.prepare.preparer import Preparer
 from skyspeck.runtime.devices import usable_cores
 from skyspeck.runtime.models import load_model
 from skyspeck.thermal.proposer import Proposals
-from skyspeck.thermal.spotter import Spotter
+from skyspeck.thermal.search import ChipSearch
+from skyspeck.thermal.slow_pass import Mean, SlowProposer, SlowSearch
 from skyspeck.thermal.tiles import TiledProposer
 
 MIN_FRAMES = 3
@@ -25,7 +27,12 @@ GAP_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
-class ThermalDetector(Detector[Proposals]):
+class Passes(NamedTuple):
+    quick: Proposals
+    slow: Mean | None
+
+
+class ThermalDetector(Detector[Passes]):
     """Finds things that fly in one camera's frames, of any depth, white-hot or black-hot.
 
     Its boxes are labelled `unknown`: only a track shows what a speck is.
@@ -34,47 +41,60 @@ class ThermalDetector(Detector[Proposals]):
 
     sensor = "thermal"
     min_score = 0.9
+    min_side = 8.0
+    """A speck gets the 8×8 box that published work on such targets uses."""
 
     def __init__(
         self, weights: Path | str | None = None, *, threads: int = 0, device: Device | None = None
     ) -> None:
         # A frame's chips are too few to share out, and reach a GPU only if one is asked for.
-        self._session = load_model("thermal", weights, threads=1, device=device or "cpu").session
-        self._threads = threads or usable_cores()
+        model = load_model("thermal", weights, threads=1, device=device or "cpu")
+        self._session, self._threads = model.session, threads or usable_cores()
+        self._calibration = Calibration(**model.settings.get("calibration", {}))
         self.reset()
 
     def reset(self) -> None:
         self._preparer, self._proposer = Preparer("thermal"), TiledProposer(self._threads)
-        self._spotter = Spotter(self._session)
-        self._last, self._source = Detections.of(), ""
+        self._quick = ChipSearch(self._session, self.min_side)
+        self._slow_proposer = SlowProposer()
+        self._slow = SlowSearch(ChipSearch(self._session, self.min_side))
+        self._last = Detections.of()
         self._last_time = self._usual_seconds = math.inf
         self._frames = self._cuts = self._repeats = 0
+        self._source = ""
 
     def update(self, pixels: Array) -> Detections:
         """What is worth attention in the next frame. It waits for no later frame.
 
         The first two frames show no movement yet, so only a target against clear sky is found.
         """
-        found = self._search(Frame(pixels), self._preparer)
+        view = self._preparer.view(Frame(pixels))
+        found = view.restore(self.detect(view.frame, self.propose(view.frame, None), NOWHERE))
         return found[found.score >= self.min_score]
 
-    def propose(self, frame: Frame, ignored: Array | None) -> Proposals:
+    def propose(self, frame: Frame, ignored: Array | None) -> Passes:
         seconds, self._last_time = frame.time - self._last_time, frame.time
         is_gap = seconds > max(GAP_SECONDS, 4 * self._usual_seconds)
         self._usual_seconds = abs(seconds)
         if is_gap:
             self._proposer = TiledProposer(self._threads)
-        proposals = self._proposer.update(frame.pixels, seconds, ignored)
-        return proposals._replace(motion=CameraMotion(cut=True)) if is_gap else proposals
+        quick = self._proposer.update(frame.pixels, seconds, ignored)
+        if is_gap:
+            quick = quick._replace(motion=CameraMotion(cut=True))
+        return Passes(
+            quick, self._slow_proposer.update(frame.pixels, seconds, quick.motion, ignored)
+        )
 
-    def detect(self, frame: Frame, proposals: Proposals, expected_xyxy: Array) -> Detections:
-        motion = proposals.motion
+    def detect(self, frame: Frame, proposals: Passes, expected_xyxy: Array) -> Detections:
+        quick, slow = proposals
+        motion = quick.motion
         self._frames, self._source = self._frames + 1, frame.source
         self._cuts, self._repeats = self._cuts + motion.cut, self._repeats + motion.repeated
-        if proposals.is_due or not motion.repeated:
-            found = self._spotter.find(proposals, frame.size_wh, expected_xyxy)
-            self._last = Detections.of(*found, "unknown")
-        return replace(self._last, motion=motion)
+        if quick.is_due or not motion.repeated:
+            xyxy, score = self._quick.find(quick, frame.size_wh, expected_xyxy)
+            self._last = Detections.of(xyxy, score, "unknown")
+        found = self._slow.added_to(self._last, frame, slow, expected_xyxy)
+        return replace(found, motion=motion, calibration=self._calibration)
 
     def finish(self) -> None:
         frames, needs = self._frames, "the thermal detector looks for movement"

@@ -17,7 +17,7 @@ from skyspeck.thermal.hot_pixels import are_hot_pixels
 REPEAT_NOISE = 3.0
 """A frame in which no pixel has changed by more noise levels is a copy, altered by compression."""
 SAME_PEAK_PX = 3
-NOTHING_KNOWN = np.empty((0, 4))
+NOTHING_KNOWN = np.empty((0, 3))
 REPEATED = CameraMotion(repeated=True)
 
 
@@ -26,7 +26,6 @@ class Chips(NamedTuple):
     centre_xy: Array
     """Of each chip, in pixels of the frame, where pixel 0 is centred on 0."""
     level: Array
-    sign: Array
 
 
 class Proposals(NamedTuple):
@@ -40,7 +39,7 @@ class Proposals(NamedTuple):
 def chips_of(
     history: History, search: Callable[[], Candidates], known: Array, is_forced: bool
 ) -> Chips:
-    """Those of the peaks near the `known` rows of x, y, level and sign.
+    """Those of the peaks near the `known` rows of x, y and level.
 
     If a whole search is due or forced, they are that search's, and the specks that it missed.
     """
@@ -54,7 +53,7 @@ def chips_of(
             both = zip(found, peaks_near(history, missed), strict=True)
             found = Candidates(*map(np.concatenate, both))
     found = found.picked(~are_hot_pixels(history, found))
-    return Chips(cut_chips(history, found), found.chip_centre_xy, found.level, found.sign)
+    return Chips(cut_chips(history, found), found.chip_centre_xy, found.level)
 
 
 class Proposer:

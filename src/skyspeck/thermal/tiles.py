@@ -92,7 +92,7 @@ def _joined(tiles: list[tuple[Proposals, Span, Span]], known: Array, is_forced: 
     parts = []
     for tile, rows, columns in tiles:
         corner_xy = columns.seen.start, rows.seen.start
-        own = known[_are_in(known[:, :2], rows, columns)] - (*corner_xy, 0, 0)
+        own = known[_are_in(known[:, :2], rows, columns)] - (*corner_xy, 0)
         chips = tile.chips(own, is_forced)
         chips = chips._replace(centre_xy=chips.centre_xy + corner_xy)
         is_own = _are_in(chips.centre_xy, rows, columns)

@@ -6,9 +6,10 @@ from itertools import count
 
 import numpy as np
 
-from skyspeck.core.detections import Detections
+from skyspeck.core.detections import Calibration, Detections
 from skyspeck.core.frames import CameraMotion
 from skyspeck.tracking.association import associate
+from skyspeck.tracking.flashes import Flashes
 from skyspeck.tracking.hypothesis import (
     HELD,
     MISSED,
@@ -44,7 +45,7 @@ class BoxTracker:
     def reset(self) -> None:
         self.hypotheses: list[Hypothesis] = []
         self.now = FrameContext((0, 0), 0.0, 0.0, 0.0, CameraMotion())
-        self._keys, self._numbers = count(), count(1)
+        self._keys, self._numbers, self._flashes = count(), count(1), Flashes()
         self._row_of: dict[Hypothesis, int] = {}
 
     @property
@@ -52,10 +53,9 @@ class BoxTracker:
         return [one for one in self.hypotheses if one.is_confirmed]
 
     def odds_of(self, found: Detections) -> list[float]:
-        """Each candidate's log odds. A frame has so few that plain Python is quicker."""
-        gain, offset = self.settings.gain, self.settings.offset
-        scores = (min(max(score, 1e-9), 1 - 1e-9) for score in found.score.tolist())
-        return [gain * math.log(score / (1 - score)) + offset for score in scores]
+        """Each candidate's log odds."""
+        gain, offset = found.calibration or Calibration()
+        return Calibration(gain, offset + self.settings.bias).odds(found.score)
 
     def predict(self, size_wh: tuple[int, int], time: float, motion: CameraMotion) -> None:
         before = self.now
@@ -85,12 +85,13 @@ class BoxTracker:
             one.update(seen[pairs[one]] if one in pairs else None, held.get(one.key), now)
         for index in sorted(set(range(len(seen))) - set(pairs.values())):
             if seen[index].odds >= STARTS_A_TRACK:
-                self.hypotheses.append(
-                    Hypothesis(next(self._keys), seen[index], now, self.settings)
-                )
-                self._row_of[self.hypotheses[-1]] = usable[index]
+                self._row_of[self._started(seen[index])] = usable[index]
         self._confirm()
-        self.hypotheses = [one for one in self.hypotheses if not one.has_ended(now)]
+        ended = {one for one in self.hypotheses if one.has_ended(now)}
+        for one in self.hypotheses:
+            if one in ended and not one.is_confirmed:
+                self._flashes.note(one)
+        self.hypotheses = [one for one in self.hypotheses if one not in ended]
 
     def row_of(self, hypothesis: Hypothesis) -> int | None:
         """The place of its candidate among this frame's."""
@@ -134,6 +135,14 @@ class BoxTracker:
         rows = Detections.of(inside, 1 / (1 + np.exp(np.subtract(handicap, odds))), "unknown")
         rows.track[list(numbers)] = list(numbers.values())
         return rows
+
+    def _started(self, first: Measurement) -> Hypothesis:
+        new = Hypothesis(next(self._keys), first, self.now, self.settings)
+        if first.odds >= PLAIN_TO_SEE and (velocity := self._flashes.velocity_of(new)):
+            new.filter.vx, new.filter.vy = velocity.real, velocity.imag
+            new.score, new.number = self.settings.confirming_score, next(self._numbers)
+        self.hypotheses.append(new)
+        return new
 
     def _confirm(self) -> None:
         settings = self.settings

@@ -55,13 +55,14 @@ class Hypothesis:
         self.key, self.number, self._settings = key, NO_TRACK, settings
         self.width, self.height, self.odds = first.width, first.height, first.odds
         self.filter = KalmanFilter(first.x - now.scene.dx, first.y - now.scene.dy, self.length)
+        self.origin = complex(self.filter.x, self.filter.y)
         self.born = self.sighted = self._lagging_since = self._credited = now.clock
         self.first_seen = now.clock
         """As `born`, but of the first hypothesis that had its number."""
         self.score = self.recent_score = 0.0
         self.strength = min(first.odds, SURE)
         """A running mean of the log odds."""
-        self.last_plain = -math.inf, first
+        self.last_plain = now.clock if first.odds >= PLAIN_TO_SEE else -math.inf, first
         """When and where it was last plain to see."""
         self.measurement: Measurement | None = first
         """What the latest frame showed of it."""
@@ -85,6 +86,10 @@ class Hypothesis:
     def is_believed(self) -> bool:
         """It is worth a box even in a frame that hardly shows it."""
         return self.is_held or (self.score > 0 and self.strength > SIGHTED - 0.5)
+
+    def is_hopeful(self, now: FrameContext) -> bool:
+        """It is worth the detector's time: it is new, or its boxes have been adding up."""
+        return self.is_confirmed or now.clock - self._credited <= self._tentative_gap(now)
 
     def place(self, now: FrameContext, seconds_on: float = 0.0) -> tuple[float, float]:
         """Its centre in the frame."""

@@ -1,19 +1,12 @@
 """The tracker's knobs."""
 
-import math
-from dataclasses import dataclass, replace
-
-from skyspeck.core.settings import Sensor, Settings
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrackerSettings:
     """Odds are log odds in one frame. A track's score sums them, a 30th of a second at a time."""
 
-    even_score: float = 0.5
-    """The detector's score at which a candidate is as likely a target as not."""
-    gain: float = 1.0
-    """Turns the logit of a detector's score into odds."""
     bias: float = 0.0
     """Added to every candidate's odds. Sensitivity sets it."""
     confirming_score: float = 30.0
@@ -36,16 +29,3 @@ class TrackerSettings:
     """Whether a track that starts within a confirmed one is taken for a part of it."""
     hold_hovering: bool = True
     """Whether a target that has come to rest is followed by its looks."""
-
-    @classmethod
-    def of(cls, sensor: Sensor, sensitivity: float = 0.5) -> "TrackerSettings":
-        Settings(sensor=sensor, sensitivity=sensitivity)  # Refuses a wrong one, with the choices.
-        settings = cls(bias=4.5 * (sensitivity - 0.5))
-        if sensor == "thermal":
-            return settings
-        # The colour network sees no movement, so its mistakes on scenery recur in every frame.
-        return replace(settings, even_score=0.3, gain=3.0, still_handicap=5.3)
-
-    @property
-    def offset(self) -> float:
-        return self.bias - self.gain * math.log(self.even_score / (1 - self.even_score))

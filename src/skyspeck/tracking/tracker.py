@@ -9,12 +9,13 @@ import numpy as np
 
 from skyspeck.classification import AlertRule, Classifier
 from skyspeck.classification.alert_rule import Verdict
-from skyspeck.classification.belief import Sighting
+from skyspeck.classification.evidence import Evidence, Observation
+from skyspeck.classification.scene import IN_SKY, Scene
 from skyspeck.classification.silhouette import stands_alone
-from skyspeck.core.detections import NO_TRACK, Detections
+from skyspeck.core.detections import NO_TRACK, YOLO_CALIBRATION, Calibration, Detections
 from skyspeck.core.frames import Array, CameraMotion, Frame
 from skyspeck.core.pixels import as_grey
-from skyspeck.core.settings import Sensor
+from skyspeck.core.settings import Sensor, Settings
 from skyspeck.core.tracks import Track, Tracks
 from skyspeck.motion import Pyramid, register
 from skyspeck.tracking.box_tracker import BoxTracker
@@ -45,28 +46,34 @@ class Tracker:
         classifier: Classifier | None = None,
         alert_rule: AlertRule | None = None,
     ) -> None:
-        self._boxes = box_tracker or BoxTracker(TrackerSettings.of(sensor, sensitivity))
+        Settings(sensor=sensor, sensitivity=sensitivity)  # Refuses a wrong one, with the choices.
+        self._usual = YOLO_CALIBRATION if sensor == "visible" else Calibration()
+        self._boxes = box_tracker or BoxTracker(TrackerSettings(bias=4.5 * (sensitivity - 0.5)))
         self._classifier = classifier or Classifier(weights)
-        self._rule = alert_rule or AlertRule(leaning=3 * (sensitivity - 0.5))
+        self._rule = alert_rule or AlertRule.of(sensitivity)
         self.reset()
 
     def reset(self) -> None:
         """Forget everything, before frames of another camera or recording."""
         self._boxes.reset()
         self._classifier.reset()
-        self._follower, self._changed_at = Follower(), -math.inf
+        self._scene, self._follower, self._changed_at = Scene(), Follower(), -math.inf
         self._pyramid: Pyramid | None = None
         self._verdicts: dict[int, Verdict] = {}
         self._rows, self.tracks = Detections.of(), Tracks()
 
     def expected_xyxy(self, time: float) -> Array:
-        """Where the confirmed tracks should be by then, had the camera kept still."""
+        """Where the tracks should be by then, had the camera kept still. The chief come first."""
         now = self._boxes.now
-        return np.reshape([x.xyxy(now, time - now.time) for x in self._boxes.confirmed], (-1, 4))
+        hopeful = [one for one in self._boxes.hypotheses if one.is_hopeful(now)]
+        hopeful.sort(key=lambda one: (self._verdicts.get(one.number, Verdict()).rank, -one.score))
+        return np.reshape([one.xyxy(now, time - now.time) for one in hopeful], (-1, 4))
 
     def update(self, frame: Frame, found: Detections) -> Detections:
         """Every candidate, scored anew with its past, and labelled if it is in a track."""
         motion = found.motion or self._measure_motion(frame)
+        if not found.calibration:
+            found = replace(found, calibration=self._usual)
         if self._boxes.now.seconds and not motion.repeated:
             self._changed_at = frame.time
         if not motion.repeated or frame.time - self._changed_at > LONGEST_FREEZE_SECONDS:
@@ -82,21 +89,27 @@ class Tracker:
     def _follow(self, frame: Frame, found: Detections, motion: CameraMotion) -> None:
         boxes, alone = self._boxes, []
         boxes.predict(frame.size_wh, frame.time, motion)
+        self._scene.update(frame, boxes.now.scene)
         for seen in map(Measurement.of, found.xyxy.tolist(), boxes.odds_of(found)):
-            length = max(seen.width, seen.height)
-            alone.append(seen.odds >= HELD and stands_alone(frame.pixels, seen.x, seen.y, length))
+            alone.append(seen.odds >= HELD and self._is_alone(frame, seen))
         followed = boxes.confirmed if boxes.settings.hold_hovering else []
         boxes.correct(found, alone, self._follower.find(frame.pixels, followed, boxes.now))
+
+    def _is_alone(self, frame: Frame, seen: Measurement) -> bool:
+        place = seen.x, seen.y, max(seen.width, seen.height)
+        return self._scene.sky_around(*place) > IN_SKY or stands_alone(frame.pixels, *place)
 
     def _judge(self, frame: Frame, found: Detections) -> None:
         boxes, now = self._boxes, self._boxes.now
         living = {one.key for one in boxes.hypotheses}
-        beliefs = self._classifier.update(frame, now.scene, list(self._sightings(found)), living)
+        evidence = self._classifier.update(
+            frame, self._scene, list(self._observations(found)), living
+        )
         before, self._verdicts, tracks = self._verdicts, {}, []
         for one in boxes.confirmed:
             age, told = now.clock - one.first_seen, before.get(one.number, Verdict())
             verdict = self._verdicts[one.number] = self._rule.decide(
-                beliefs.get(one.key), told, age
+                evidence.get(one.key, Evidence()), told, age
             )
             xyxy, velocity_xy = np.array(one.xyxy(now)), (one.filter.vx, one.filter.vy)
             tracks.append(
@@ -104,15 +117,17 @@ class Tracker:
             )
         self.tracks = Tracks(tracks)
 
-    def _sightings(self, found: Detections) -> Iterator[Sighting]:
+    def _observations(self, found: Detections) -> Iterator[Observation]:
         """Tentative tracks are studied too, so that a verdict is ready when they are confirmed."""
         for one in self._boxes.hypotheses:
             seen = one.measurement
             if seen and seen.odds >= SIGHTED and (one.is_confirmed or one.recent_score > 0):
                 row = self._boxes.row_of(one)
-                vote = ("unknown", 0.0) if row is None else (found.label[row], found.score[row])
+                label = "unknown" if row is None else found.label[row]
                 velocity = one.filter.vx, one.filter.vy
-                yield Sighting(one.key, *seen[:4], *velocity, one.strength, one.is_confirmed, *vote)
+                yield Observation(
+                    one.key, *seen[:4], *velocity, one.strength, one.is_confirmed, label
+                )
 
     def _labelled(self, found: Detections) -> Detections:
         dismissed = {number for number, verdict in self._verdicts.items() if verdict.is_dismissed}

@@ -1,15 +1,19 @@
 """A graph's layers in 8-bit integers, with their ranges taken from real pictures."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import onnx
-from onnxruntime.quantization import QuantType, quantize_static
+from onnxruntime.quantization import QuantType, quantize_dynamic, quantize_static
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
 from skyspeck.core.frames import Array
+
+WEIGHTS = {"per_channel": True, "reduce_range": True}
+"""Without VNNI, products of full 8-bit numbers overflow on x86."""
 
 
 class _Calibration:
@@ -23,23 +27,34 @@ class _Calibration:
 def in_int8(
     model: onnx.ModelProto, inputs: Iterable[Array], is_rounded: Callable[[onnx.NodeProto], bool]
 ) -> onnx.ModelProto:
+    with _files(model) as (prepared, rounded):
+        quantize_static(
+            prepared,
+            rounded,
+            _Calibration(model.graph.input[0].name, inputs),
+            nodes_to_quantize=[x.name for x in onnx.load(prepared).graph.node if is_rounded(x)],
+            activation_type=QuantType.QUInt8,
+            **WEIGHTS,
+        )
+        return onnx.load(rounded)
+
+
+def with_int8_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """For a transformer, whose activations vary so widely that each pass finds their ranges."""
+    with _files(model) as (prepared, rounded):
+        quantize_dynamic(prepared, rounded, **WEIGHTS)
+        return onnx.load(rounded)
+
+
+@contextmanager
+def _files(model: onnx.ModelProto) -> Iterator[tuple[Path, Path]]:
+    """The model as the quantiser takes it, and a place for its result."""
     with TemporaryDirectory() as folder:
         exact, prepared, rounded = (Path(folder, f"{name}.onnx") for name in "abc")
         onnx.save(model, exact)
         quant_pre_process(exact, prepared, skip_symbolic_shape=True)
-        layers = [node.name for node in onnx.load(prepared).graph.node if is_rounded(node)]
         logging.disable(logging.WARNING)  # It reports on the root logger, about every layer.
         try:
-            quantize_static(
-                prepared,
-                rounded,
-                _Calibration(model.graph.input[0].name, inputs),
-                nodes_to_quantize=layers,
-                per_channel=True,
-                # Without VNNI, products of full 8-bit numbers overflow on x86.
-                reduce_range=True,
-                activation_type=QuantType.QUInt8,
-            )
+            yield prepared, rounded
         finally:
             logging.disable(logging.NOTSET)
-        return onnx.load(rounded)

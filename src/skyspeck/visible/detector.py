@@ -1,11 +1,8 @@
-"""The colour detector. Small networks, motion and the tracker say where the large one looks."""
+"""The colour detector, for stills and for video."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array, Frame
@@ -13,17 +10,16 @@ from skyspeck.core.pixels import as_rgb
 from skyspeck.core.settings import Device, Recipe
 from skyspeck.detector import Detector
 from skyspeck.visible.cascade import search_in_steps
-from skyspeck.visible.following import BoxFollower
 from skyspeck.visible.judge import Judge
 from skyspeck.visible.merging import merge, suppress
-from skyspeck.visible.network import Network, companion_file, joined, named
-from skyspeck.visible.roi import run_on_rois, windows_round
+from skyspeck.visible.network import Network, companion_file, named
+from skyspeck.visible.roi import Windows
 from skyspeck.visible.search import search, search_as_published, tiles_of
 from skyspeck.visible.searcher import Searcher
 from skyspeck.visible.tta import reconsider
 
 if TYPE_CHECKING:
-    from skyspeck.visible.proposer import Proposals
+    from skyspeck.visible.video import Proposals
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +27,9 @@ log = logging.getLogger(__name__)
 class VisibleDetector(Detector["Proposals | Detections"]):
     """Finds targets in RGB or grey pictures of any size.
 
-    In video the network looks where something moves or was seen, and where the searcher points,
-    which covers the frame once a second. With `stills` it searches the whole of each picture, and
-    with `side_by_side` several of them may be searched at once, on a core each.
+    In video it looks where something moves, where a track is expected, and at a part of the picture
+    in turn, so as to cover all of it each second. With `stills` it searches the whole of each
+    picture, and with `side_by_side` several of them may be searched at once, on a core each.
     0 `threads` means every core.
     """
 
@@ -71,11 +67,10 @@ class VisibleDetector(Detector["Proposals | Detections"]):
 
     def reset(self) -> None:
         if not self._stills:
-            from skyspeck.visible import proposer, scheduler  # Stills do not wait for Numba.
+            from skyspeck.visible.video import VideoSearch  # Stills do not wait for Numba.
 
-            self._proposer = proposer.Proposer(self._searcher)
-            self._rois = scheduler.RoiScheduler(self._judge)
-            self._follower, self._last = BoxFollower(), Detections.of()
+            second = self._judge or Windows(self._network)
+            self._video = VideoSearch(self._searcher, second, self._network)
 
     def update(self, pixels: Array) -> Detections:
         """What is worth attention in one picture, all of which is searched."""
@@ -97,25 +92,11 @@ class VisibleDetector(Detector["Proposals | Detections"]):
     def propose(self, frame: Frame, ignored: Array | None) -> "Proposals | Detections":
         if self._stills:
             return self.search(frame.pixels, ignored)
-        return self._proposer.update(frame, ignored)
+        return self._video.propose(frame, ignored)
 
     def detect(
         self, frame: Frame, proposals: "Proposals | Detections", expected_xyxy: Array
     ) -> Detections:
         if isinstance(proposals, Detections):
             return proposals
-        from skyspeck.visible.scheduler import MOST_WINDOWS
-        from skyspeck.visible.specks import with_specks
-
-        network, follower, motion = self._network, self._follower, proposals.motion
-        if not motion.repeated or proposals.tiles or len(proposals.scanned.xyxy):
-            expected_xyxy = motion.apply(expected_xyxy)
-            follower.advance(frame, motion)
-            new = self._rois.places(frame, proposals, follower.xyxy, expected_xyxy)
-            due = follower.due(max(MOST_WINDOWS - len(new), MOST_WINDOWS // 2))
-            windows = windows_round(np.vstack([due, new]), frame.size_wh)
-            parts = [search(network, frame.pixels, proposals.tiles)]
-            parts.append(run_on_rois(network, frame.pixels, windows))
-            boxes = follower.update(frame, merge(joined(parts)), expected_xyxy)
-            self._last = with_specks(named(network, boxes, frame.size_wh), proposals.specks)
-        return replace(self._last, motion=motion)
+        return self._video.detect(frame, proposals, expected_xyxy)

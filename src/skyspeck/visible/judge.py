@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from skyspeck.core.detections import Calibration
 from skyspeck.core.frames import Array
 from skyspeck.runtime.models import load_model
 from skyspeck.visible.network import Boxes
@@ -34,6 +35,7 @@ class Judge:
     def __init__(self, path: Path, classes: Sequence[str]) -> None:
         model = load_model("judge", path, threads=1)
         self._session, own = model.session, model.settings["classes"]
+        self.calibration = Calibration(**model.settings.get("calibration", {"offset": -0.5}))
         self._width = 5 + len(own)
         # Where it was not taught a class, it says only whether there is any target.
         self._counts_for = np.array([[x == y or y not in own for y in classes] for x in own])

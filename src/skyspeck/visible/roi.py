@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from skyspeck.core.detections import YOLO_CALIBRATION
 from skyspeck.core.frames import Array
 from skyspeck.visible.network import Boxes, Finder, joined, nothing
 
@@ -12,6 +13,19 @@ MARGIN = 12
 LIKE_SCALE = 1.6
 """A window that is shrunk so much more than a place needs does not show it well enough."""
 WINDOWS_A_PASS = 12
+
+
+class Windows:
+    """The large network as the second stage, for a model that has no other."""
+
+    calibration = YOLO_CALIBRATION
+
+    def __init__(self, network: Finder) -> None:
+        self._network = network
+
+    def run(self, picture: Array, places_xyxy: Array) -> Boxes:
+        size_wh = picture.shape[1], picture.shape[0]
+        return run_on_rois(self._network, picture, windows_round(places_xyxy, size_wh))
 
 
 def windows_round(

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from skyspeck.core.boxes import are_apart
 from skyspeck.core.frames import Array
 from skyspeck.core.sampling import log_uniform
 from skyspeck.training.augmentation import any_weather, vary_camera
@@ -13,7 +14,6 @@ from skyspeck.training.progress import OnProgress, reported
 from skyspeck.training.searcher.scenes import Scenes
 from skyspeck.training.visible.mining import Place
 from skyspeck.training.visible.pictures import Picture, class_names
-from skyspeck.visible.following import are_apart
 from skyspeck.visible.judge import cut_chip, spans_of
 from skyspeck.visible.search import tiles_of
 from skyspeck.visible.searcher import Searcher, search_tiles
@@ -86,7 +86,7 @@ class ChipSampler:
                 crop.boxes_xyxy[target],
                 scenes.pictures[place.picture].boxes.label[target],
             )
-        elif not are_apart(xyxy[None], crop.boxes_xyxy)[0]:
+        elif not are_apart(xyxy[None], crop.boxes_xyxy, 16)[0]:
             return self._example(chances, kind if tries else "real", tries - 1)
         elif kind != "clutter":
             rim = int(0.55 * length + 6)
@@ -134,7 +134,7 @@ class ChipSampler:
 def _false_alarms(searcher: Searcher, picture: Picture) -> list[tuple[Array, float]]:
     pixels = picture.pixels()
     _, peaks = search_tiles(searcher, pixels, tiles_of(pixels.shape[1::-1]), None)
-    peaks = peaks.picked(are_apart(peaks.xyxy, picture.boxes.xyxy))
+    peaks = peaks.picked(are_apart(peaks.xyxy, picture.boxes.xyxy, 16))
     return list(zip(peaks.xyxy, peaks.score, strict=True))[: pixels[..., 0].size // PIXELS_AN_ALARM]
 
 

@@ -18,6 +18,7 @@ from skyspeck.sources import find_sources
 from skyspeck.sources.probe import choose_sensor
 from skyspeck.training.progress import OnProgress, reported
 from skyspeck.training.tracks.recording import (
+    FACTS,
     GROUND,
     RecordedTrack,
     load_tracks,
@@ -108,7 +109,9 @@ def _takes(recording: Recording, are_few: bool, seed: int) -> Iterator[Take]:
 
 def _file_name(clip: Clip) -> str:
     path = clip.recording.sequence.path
-    return f"{path.stem}-{zlib.crc32(ascii((str(path), clip.take)).encode()):08x}.safetensors"
+    return (
+        f"{path.stem}-{zlib.crc32(ascii((str(path), clip.take, FACTS)).encode()):08x}.safetensors"
+    )
 
 
 def _track(job: tuple[Clip, Path]) -> None:

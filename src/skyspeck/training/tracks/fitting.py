@@ -9,11 +9,11 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from skyspeck.classification.belief import CLASSES, CUES, Calibration, odds_against_drone
-from skyspeck.classification.classifier import FEWEST_STEPS
+from skyspeck.classification.evidence import CLASSES
+from skyspeck.classification.history import MOST_STEPS, PATH_MEASURES
+from skyspeck.classification.scene import USUAL_TRAFFIC, WIDE_VIEW
 from skyspeck.classification.silhouette import SIDE
-from skyspeck.classification.surroundings import USUAL_TRAFFIC, WIDE_VIEW
-from skyspeck.classification.trace import MOST_STEPS, PATH_MEASURES
+from skyspeck.classification.track_network import CUES, FEWEST_STEPS, Weights
 from skyspeck.core.frames import Array
 from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.progress import OnProgress, unwatched
@@ -126,7 +126,7 @@ def outputs_of(network: TrackNet, track: RecordedTrack) -> Outputs:
     return Outputs(cues.numpy(), flying.numpy())
 
 
-def calibrate(judged: Sequence[tuple[RecordedTrack, Outputs]]) -> Calibration:
+def calibrate(judged: Sequence[tuple[RecordedTrack, Outputs]]) -> Weights:
     """The weights that fit best, given the outputs of networks that never saw these tracks.
 
     Real and synthetic drones count alike, since the real ones are of too few kinds to stand alone.
@@ -136,7 +136,8 @@ def calibrate(judged: Sequence[tuple[RecordedTrack, Outputs]]) -> Calibration:
     flies, flying = torch.tensor(np.array(early, np.float32)).T
     known = [x for x in known if x[0].kind != GROUND and x[0].steps[-1] >= FEWEST_STEPS]
     means = [out.cues[track.steps >= FEWEST_STEPS][:EARLY].mean(0) for track, out in known]
-    odds = torch.from_numpy(odds_against_drone(np.array(means)))
+    odds = torch.from_numpy(np.array(means)[..., 1:] - np.array(means)[..., :1])
+    odds[:, CUES.index("path"), 0] = 0  # A drone can fly any path that a bird does.
     kinds, is_synthetic = np.array([(track.kind, track.is_synthetic) for track, _ in known]).T
     shares = _shared(np.ones(len(kinds)), 0 * kinds, kinds, is_synthetic * (kinds == DRONE))
     worth = torch.from_numpy(np.diff(shares, prepend=0) / shares[-1]).float()
@@ -153,7 +154,7 @@ def calibrate(judged: Sequence[tuple[RecordedTrack, Outputs]]) -> Calibration:
             ground=functional.binary_cross_entropy_with_logits(flying * ground_weight, flies),
         )
     cue_weights = weights.detach().double().clamp(0, 1.5).round(decimals=3).tolist()
-    return Calibration(cue_weights, round(min(ground_weight.item(), 1.5), 3))
+    return Weights(cue_weights, round(min(ground_weight.item(), 1.5), 3))
 
 
 def _described(number: int, track: RecordedTrack) -> Array:

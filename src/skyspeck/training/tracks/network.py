@@ -3,15 +3,15 @@
 import torch
 from torch import Tensor, nn
 
-from skyspeck.classification.belief import CLASSES
-from skyspeck.classification.classifier import MEASURES
+from skyspeck.classification.evidence import CLASSES
+from skyspeck.classification.history import PATH_MEASURES
+from skyspeck.classification.scene import CHANNELS
 from skyspeck.classification.silhouette import SIDE
-from skyspeck.classification.surroundings import CHANNELS
-from skyspeck.classification.trace import PATH_MEASURES
+from skyspeck.classification.track_network import MEASURES
 
 LOOKS, WIDTH = 20, 32
 SIZES, MOVEMENT, FLICKER = 3, 6, 5
-"""The columns of a trace's row that follow its silhouette."""
+"""The columns of a history's row that follow its silhouette."""
 
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int, padding: int = 0) -> nn.Module:
@@ -31,7 +31,7 @@ def _head(inputs: int, outputs: int) -> nn.Module:
 
 
 class FlightNet(nn.Module):
-    """Tracks × steps × the rows of a `Trace`, to tracks × cues × classes."""
+    """Tracks × steps × the rows of a `TrackHistory`, to tracks × cues × classes."""
 
     def __init__(self) -> None:
         super().__init__()

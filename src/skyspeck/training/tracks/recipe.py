@@ -8,10 +8,10 @@ from pathlib import Path
 import torch
 
 from skyspeck.classification import AlertRule
-from skyspeck.classification.belief import CLASSES, CUES, Calibration
-from skyspeck.classification.classifier import MEASURES, Inputs
-from skyspeck.classification.surroundings import CHANNELS, SIDE
-from skyspeck.classification.trace import MOST_STEPS, ROW
+from skyspeck.classification.evidence import CLASSES
+from skyspeck.classification.history import MOST_STEPS, ROW
+from skyspeck.classification.scene import CHANNELS, SIDE
+from skyspeck.classification.track_network import CUES, MEASURES, Inputs, Weights
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.runtime.devices import usable_cores
@@ -72,8 +72,7 @@ def cross_validate(
     return dict(sorted(groups.items()))
 
 
-def export(network: TrackNet, calibration: Calibration, path: Path) -> None:
-    """The graph is left unfolded, so that `skyspeck learn` can train the same file further."""
+def export(network: TrackNet, calibration: Weights, path: Path) -> None:
     graph = as_graph(
         network,
         torch.zeros(1, MOST_STEPS, ROW),

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from skyspeck.classification.belief import CLASSES, Belief, Sighting
-from skyspeck.classification.classifier import Classifier, Dossier, Inputs, note_plain_facts
+from skyspeck.classification.appearance import KINDS
+from skyspeck.classification.classifier import Classifier, TrackState
+from skyspeck.classification.evidence import CLASSES, Evidence, Observation, Odds
+from skyspeck.classification.scene import Scene
 from skyspeck.classification.silhouette import stands_alone
+from skyspeck.classification.track_network import Inputs
 from skyspeck.core.detections import NO_TRACK, Detections
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.settings import Sensor
@@ -19,14 +22,14 @@ from skyspeck.outputs.files.new_files import write_whole
 from skyspeck.pipeline.camera import CameraPipeline
 from skyspeck.training.tracks.takes import Labelled
 
-KINDS = (*CLASSES, "ground")
 DRONE, GROUND, UNSURE = 0, len(CLASSES), -1
-KIND_OF = {name: kind for kind, name in enumerate(KINDS)} | {"nothing": GROUND}
-"""By a box's label, or by a guard's mark."""
+KIND_OF = {name: kind for kind, name in enumerate(KINDS)}
 VIEW_LEVELS = 40
 """Views are kept in 8 bits, with so many levels to the unit."""
 HIT_PX = 5.0
-FACTS = 3 + len(CLASSES) + len(KINDS)
+FACTS = [
+    name for name, usual in Evidence._field_defaults.items() if isinstance(usual, float | bool)
+]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,14 +37,14 @@ class RecordedTrack:
     """But for `rows`, each array has an entry for each moment at which the track was judged."""
 
     rows: Array
-    """Of its trace, from first to last."""
+    """Of its history, from first to last."""
     steps: Array
     """How many of the rows there were by then."""
     ages: Array
     views: Array
     measures: Array
     facts: Array
-    """The part of the belief that does not come from the track network."""
+    """The evidence that does not come from the track network: `FACTS`, and then its looks."""
     truths: Array
     """What it was on, as a place in `KINDS`, or `UNSURE`."""
     synthetic: Array
@@ -55,16 +58,14 @@ class RecordedTrack:
     def is_synthetic(self) -> bool:
         return bool((self.synthetic != NO_TRACK).mean() > 0.5)
 
-    def recall_facts(self, moment: int, belief: Belief) -> None:
-        has_moved, is_falling, belief.length, *rest = self.facts[moment].tolist()
-        belief.has_moved, belief.is_falling = bool(has_moved), bool(is_falling)
-        note_plain_facts(belief, self.views[moment] / VIEW_LEVELS, self.measures[moment])
-        belief.votes.update(zip(CLASSES, rest, strict=False))
-        belief.looks.value = np.array(rest[len(CLASSES) :])
+    def evidence_at(self, moment: int) -> Evidence:
+        facts = self.facts[moment].tolist()
+        known = dict(zip(FACTS, facts, strict=False))
+        return Evidence(**known, looks=Odds(*facts[len(FACTS) :]))
 
 
 class Recorder(Classifier):
-    """Notes each track's inputs in place of judging them."""
+    """Notes each track's inputs and evidence."""
 
     unlabelled: int | None = None
     """What a track on no label is. Without it, that depends on what is around the track."""
@@ -75,31 +76,25 @@ class Recorder(Classifier):
         self.moments: dict[int, list[dict[str, Any]]] = defaultdict(list)
         self.rows: dict[int, dict[int, Array]] = defaultdict(dict)
 
-    def infer(self, inputs: Inputs) -> tuple[Array | None, float]:
-        self._inputs = inputs
-        return None, 0.0
-
-    def judge(self, frame: Frame, target: Sighting, dossier: Dossier) -> None:
-        super().judge(frame, target, dossier)
-        inputs, belief, rows = self._inputs, dossier.belief, self.rows[target.key]
-        count, chips = dossier.trace.count, inputs.chips.astype(np.float16)
+    def weigh(self, frame: Frame, scene: Scene, target: Observation, state: TrackState) -> Inputs:
+        inputs, rows = super().weigh(frame, scene, target, state), self.rows[target.key]
+        count, chips, seen = state.history.count, inputs.chips.astype(np.float16), state.evidence
         rows |= {n: row.copy() for n, row in enumerate(chips, count - len(chips)) if n not in rows}
-        votes = [belief.votes.get(name, 0) for name in CLASSES]
-        looks = belief.looks.value + np.zeros(len(KINDS))
         truth, synthetic = self._truth_of(frame, target)
         self.moments[target.key].append(
             {
                 "steps": len(rows),
-                "ages": frame.time - dossier.born,
+                "ages": frame.time - state.born,
                 "views": np.clip(inputs.views * VIEW_LEVELS, -127, 127).round().astype(np.int8),
                 "measures": inputs.measures,
-                "facts": [belief.has_moved, belief.is_falling, belief.length, *votes, *looks],
+                "facts": [*(getattr(seen, name) for name in FACTS), *seen.looks],
                 "truths": truth,
                 "synthetic": synthetic,
             }
         )
+        return inputs
 
-    def _truth_of(self, frame: Frame, target: Sighting) -> tuple[int, int]:
+    def _truth_of(self, frame: Frame, target: Observation) -> tuple[int, int]:
         truth = self.truth
         distances = np.hypot(*(truth.centre_xy - (target.x, target.y)).T)
         beyond = distances - np.maximum(truth.size_wh.max(1, initial=0) / 2, HIT_PX)

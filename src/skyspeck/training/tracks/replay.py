@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from skyspeck.classification.alert_rule import AlertRule, Verdict
-from skyspeck.classification.belief import Belief, Calibration
-from skyspeck.classification.classifier import FEWEST_STEPS, LONGEST_STEP_SECONDS
+from skyspeck.classification.appearance import KINDS
+from skyspeck.classification.track_network import FEWEST_STEPS, Belief, Weights
 from skyspeck.training.tracks.fitting import Outputs
-from skyspeck.training.tracks.recording import DRONE, KINDS, UNSURE, RecordedTrack
+from skyspeck.training.tracks.recording import DRONE, UNSURE, RecordedTrack
 
 Judged: TypeAlias = tuple[RecordedTrack, Outputs]
 
@@ -18,20 +18,18 @@ SHORTEST_SECONDS = 1.0
 """A shorter track of a drone is a fragment, from which no alert is expected."""
 
 
-def verdicts_of(judged: Judged, calibration: Calibration, rule: AlertRule) -> list[Verdict]:
+def verdicts_of(judged: Judged, calibration: Weights, rule: AlertRule) -> list[Verdict]:
     """One for each of its moments."""
     (track, outputs), belief, verdicts = judged, Belief(calibration), [Verdict()]
-    steps = np.clip(np.diff(track.ages, prepend=0), 0.01, LONGEST_STEP_SECONDS).tolist()
-    for moment, seconds in enumerate(steps):
-        track.recall_facts(moment, belief)
+    for moment, age in enumerate(track.ages.tolist()):
         cues = outputs.cues[moment] if track.steps[moment] >= FEWEST_STEPS else None
-        belief.hear(cues, outputs.flying[moment], seconds)
-        verdicts.append(rule.decide(belief, verdicts[-1], track.ages[moment]))
+        seen = belief.update(track.evidence_at(moment), cues, outputs.flying[moment])
+        verdicts.append(rule.decide(seen, verdicts[-1], age))
     return verdicts[1:]
 
 
 def tally(
-    judged: Iterable[Judged], calibration: Calibration, rule: AlertRule
+    judged: Iterable[Judged], calibration: Weights, rule: AlertRule
 ) -> dict[str, Counter[str]]:
     """For each kind of track: how many there were, alerted and identified, and their seconds."""
     tallies: dict[str, Counter[str]] = {}
@@ -52,7 +50,7 @@ def tally(
     return tallies
 
 
-def table(groups: Mapping[str, Sequence[Judged]], calibration: Calibration, rule: AlertRule) -> str:
+def table(groups: Mapping[str, Sequence[Judged]], calibration: Weights, rule: AlertRule) -> str:
     """In Markdown."""
     lines = ["| footage | tracks on | tracks | alerted | identified | time under an alert |"]
     lines.append("|---" * 6 + "|")

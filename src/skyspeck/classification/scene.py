@@ -1,4 +1,4 @@
-"""What is around a track, and what moves there: all that tells flying from driving or walking."""
+"""What is known of one camera's view: where its sky is, and where things usually move."""
 
 import math
 from collections import deque
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from skyspeck.classification.belief import Sighting
+from skyspeck.classification.evidence import Observation
 from skyspeck.core.frames import Array, CameraMotion, Frame
 from skyspeck.core.pixels import as_grey, shrunk
 
@@ -19,7 +19,12 @@ NEAR_LENGTHS, WIDE_LENGTHS = 3, 12
 CHANNELS = 7
 WIDE_VIEW, WIDE_CHANGE, USUAL_TRAFFIC = 3, 4, 6
 """The channels of the wide view, of movement in it, and of how often things have moved there."""
-TRAFFIC_WIDTH = 160
+MAP_SIDE = 160
+SKY_SECONDS = 2.0
+"""The sky is mapped anew so often, since clouds move."""
+IN_SKY, BEFORE_GROUND = 0.7, 0.1
+"""Shares of sky around a target."""
+RING, RING_CELLS = np.exp(2j * np.pi * np.arange(16) / 16), 5
 TRAFFIC_MEMORY_SECONDS = 30.0
 TRAFFIC_LAG = 6
 """Samples. The map is read late, so that a target does not find itself on it."""
@@ -34,34 +39,64 @@ class Sample(NamedTuple):
     scene: CameraMotion
 
 
-class Surroundings:
-    """For one camera. It keeps a few frames, and a map of where things usually move."""
+class Scene:
+    """For one camera. Every stage that needs to know a target's surroundings asks here."""
 
     def __init__(self) -> None:
+        self.offset = CameraMotion()
+        """From the first frame to the newest."""
+        self.is_sampled = False
+        """Whether the newest frame was sampled and has a past, so that `views` may be asked for."""
         self._samples: deque[Sample] = deque()
         self._traffic: deque[Array] = deque(maxlen=TRAFFIC_LAG)
         self._mapped_from, self._mapped_since, self._cell = CameraMotion(), 0.0, 1
+        self._sky: tuple[Sample, Array] | None = None
 
-    def update(self, frame: Frame, scene: CameraMotion) -> bool:
-        """Whether this frame was sampled and has a past, so that `views` may be asked for."""
-        samples = self._samples
+    def update(self, frame: Frame, offset: CameraMotion) -> None:
+        samples, self.offset, self.is_sampled = self._samples, offset, False
         if samples and samples[-1].grey.shape != frame.pixels.shape[:2]:
             samples.clear()
             self._traffic.clear()
+            self._sky = None
         if samples and 0 <= frame.time - samples[-1].time < SAMPLE_SECONDS - 0.02:
-            return False
+            return
         grey = as_grey(frame.pixels)
         grey = grey.copy() if np.may_share_memory(grey, frame.pixels) else grey
-        self._cell = max(grey.shape[1] // TRAFFIC_WIDTH, 1)
-        small = shrunk(grey, min(self._cell, len(grey))).astype(np.float32)
-        samples.append(Sample(grey, small, frame.time, scene))
+        self._cell = min(max(max(grey.shape) // MAP_SIDE, 1), *grey.shape)
+        samples.append(
+            Sample(grey, shrunk(grey, self._cell).astype(np.float32), frame.time, offset)
+        )
         while len(samples) > 2 and abs(frame.time - samples[1].time) >= PAST_SECONDS - 0.02:
             samples.popleft()
         if len(samples) > 1:
             self._map_traffic(samples[-2], samples[-1])
-        return len(samples) > 1
+            self.is_sampled = True
 
-    def views(self, target: Sighting) -> Array:
+    def sky_around(self, x: float, y: float, length: float) -> float:
+        """The share of open sky on a ring that runs clear of a target."""
+        now = self._samples[-1]
+        if not self._sky or not self._still_holds(self._sky[0]):
+            self._sky = now, open_sky(now.small, now.grey.dtype.kind in "iu")
+        sky = self._sky[1]
+        ring = complex(x, y) / self._cell + (0.75 * length / self._cell + RING_CELLS) * RING
+        rows, columns = ring.imag.astype(int), ring.real.astype(int)
+        inside = (rows >= 0) & (rows < len(sky)) & (columns >= 0) & (columns < sky.shape[1])
+        return float(sky[rows[inside], columns[inside]].sum() / max(inside.sum(), 1))
+
+    def has_watched(self, x: float, y: float) -> bool:
+        """Whether the camera has stood still for a while, with this place well inside its view."""
+        now = self._samples[-1]
+        is_inside = all(
+            0.1 < at / side < 0.9 for at, side in zip((y, x), now.grey.shape, strict=True)
+        )
+        return is_inside and bool(self._traffic) and now.time - self._mapped_since > SKY_SECONDS
+
+    def _still_holds(self, then: Sample) -> bool:
+        now = self._samples[-1]
+        drift = math.dist(now.scene[:2], then.scene[:2]) / self._cell
+        return drift <= MOST_DRIFT and abs(now.time - then.time) < SKY_SECONDS
+
+    def views(self, target: Observation) -> Array:
         """Channels × side × side, in units of the target's contrast and with its polarity.
 
         A near and a wide view each give the picture, its change against the scene, and its change
@@ -116,6 +151,27 @@ class Surroundings:
         watched = min(abs(now.time - self._mapped_since) + 1, TRAFFIC_MEMORY_SECONDS)
         rate, usual = min(abs(now.time - before.time) / watched, 1), self._traffic[-1]
         self._traffic.append(usual + np.float32(rate) * ((change > bar) - usual))
+
+
+def open_sky(small: Array, has_steps: bool) -> Array:
+    """The smooth areas that reach the top, or line a side as they do for a camera on its side.
+
+    A cloud with sharp edges is left out. `has_steps` says that the grey levels were whole numbers.
+    """
+    even = cv2.medianBlur(small, 3)
+    darkest, brightest = np.percentile(even[::2, ::2], (2, 98))
+    roughness = cv2.blur(np.abs(even - cv2.blur(even, (5, 5))), (3, 3))
+    noise = np.median(np.abs(small - even)[::2, ::2])
+    is_smooth = roughness < max(0.016 * (brightest - darkest), 0.7 * noise, 0.7 * has_steps)
+    smooth = cv2.morphologyEx(is_smooth.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
+    count, areas = cv2.connectedComponents(smooth, connectivity=4)
+    top, left, right = (
+        np.bincount(edge.ravel(), minlength=count) / edge.size
+        for edge in (areas[:3], areas[:, :3], areas[:, -3:])
+    )
+    is_sky = (top > 0.25) | (np.maximum(left, right) > 0.9)
+    is_sky[0] = False
+    return np.asarray(is_sky[np.asarray(areas, int)])
 
 
 def _square(picture: Array, x: float, y: float, span: float) -> Array:

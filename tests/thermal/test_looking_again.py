@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from skyspeck import detector
 from skyspeck.simulation import Target, straight, thermal_scene
-from skyspeck.thermal import ThermalDetector, proposer, spotter
+from skyspeck.thermal import ThermalDetector, proposer
+from skyspeck.thermal.slow_pass import SlowProposer
 
 LARGE = {"size_wh": (640, 512), "fps": 25}
 SPECK = Target(straight((100, 100), (60, 10)), size=3, contrast=60)
@@ -16,6 +18,7 @@ SPECK = Target(straight((100, 100), (60, 10)), size=3, contrast=60)
 def searches(monkeypatch):
     """The number of each frame that was searched whole."""
     numbers, propose = [], proposer.propose
+    monkeypatch.setattr(SlowProposer, "update", lambda *_: None)
 
     def counted(history, ignored):
         numbers.append(history.now.number)
@@ -61,7 +64,7 @@ def test_looking_again_finds_a_target_in_noise_more_often(monkeypatch):
     faint = Target(straight((60, 60), (15, 3)), size=2, contrast=36)
     scene = list(thermal_scene([faint], frames=90, noise=8))
     followed = sum(hits(scene, 0.01))
-    monkeypatch.setattr(spotter, "BARS", np.full(3, 2))
+    monkeypatch.setattr(detector, "HOPEFUL", 2)
     assert followed > sum(hits(scene, 0.01)) + 10
 
 

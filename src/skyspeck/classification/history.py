@@ -19,7 +19,7 @@ ROW = SIDE * SIDE + FEATURES
 PATH_MEASURES = 7
 
 
-class Trace:
+class TrackHistory:
     def __init__(self, steps: int = MOST_STEPS) -> None:
         self.count = 0
         self.last: Silhouette | None = None

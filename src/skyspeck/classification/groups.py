@@ -1,0 +1,90 @@
+"""Things that move alike share their evidence: a flock, snow in any wind, spray, a line of cars."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skyspeck.classification.evidence import Odds
+from skyspeck.core.frames import Array
+
+MEMORY_SECONDS, GONE_SECONDS = 5.0, 0.3
+CROWD, FLOCK = 6, 3
+"""So many others make each."""
+LIKE_LENGTH, LIKE_SPEED, LIKE_HEADING = 2.5, 3.0, np.radians(35)
+UNLIKE_ODDS = 2.0
+"""What is so much less like a bird than its company is judged alone."""
+GROUP_PRIOR, MOST_SHARED = (0.5, -3.0), (2.0, 4.0)
+"""For birds, which keep company, and for aircraft, which seldom do."""
+NEAR_PX = 30
+FORMATION_SPREAD = 1.2
+"""Between the quartiles of speed. A swarm keeps within it; flakes, at all distances, do not."""
+
+
+class Member(NamedTuple):
+    born: float
+    seen: float
+    x: float
+    y: float
+    length: float
+    vx: float
+    vy: float
+    bird: float
+    """Its odds by its own looks and wing beat, or NaN before anything is known of them."""
+    aircraft: float
+
+
+class Groups:
+    """For one camera. It remembers each track for a few seconds after it has gone."""
+
+    def __init__(self) -> None:
+        self.members: dict[int, Member] = {}
+        self._time, self._keys, self._table = 0.0, np.empty(0), np.empty((len(Member._fields), 0))
+
+    def update(self, time: float) -> None:
+        """Takes the members as they are now."""
+        self.members = {
+            k: x for k, x in self.members.items() if abs(time - x.seen) < MEMORY_SECONDS
+        }
+        self._time, self._keys = time, np.array(list(self.members))
+        self._table = np.reshape(list(self.members.values()), (-1, len(Member._fields))).T
+
+    def company_of(self, key: int) -> tuple[Odds, bool]:
+        """What the others of its size say of it, and whether it is one of a stream of them."""
+        own = self.members.get(key)
+        if not own or len(self._keys) <= FLOCK:
+            return Odds(), False
+        born, seen, _, _, length, vx, vy, bird, aircraft = self._table
+        velocities, velocity = vx + 1j * vy, complex(own.vx, own.vy)
+        is_like = (self._keys != key) & _is_within(length / own.length, LIKE_LENGTH)
+        is_like &= np.abs(velocities) > length / 2  # Stars and lamps are no company.
+        is_known, flock = is_like & ~np.isnan(bird), Odds()
+        if is_known.sum() >= FLOCK:
+            means = np.array([bird[is_known].mean(), aircraft[is_known].mean()])
+            if own.bird < min(means[0] - UNLIKE_ODDS, -1):
+                return Odds(), False
+            shared = np.minimum(2 * means + GROUP_PRIOR, MOST_SHARED[0])
+            flock = Odds(*np.maximum(shared, np.negative(MOST_SHARED)).tolist())
+        if not velocity:
+            return flock, False
+
+        turned = velocities / velocity
+        goes_along = (
+            is_like
+            & (np.abs(np.angle(turned)) < LIKE_HEADING)
+            & _is_within(np.abs(turned), LIKE_SPEED)
+        )
+        if goes_along.sum() < CROWD:
+            return flock, False
+        lives = (seen - born)[goes_along & (self._time - seen > GONE_SECONDS)]
+        if len(lives) >= CROWD:
+            return flock, bool(own.seen - own.born < 3 * lives.max())
+        slow, quick = np.percentile(np.abs(velocities[goes_along]), (25, 75))
+        return flock, bool(goes_along.sum() > is_like.sum() / 2 and quick > FORMATION_SPREAD * slow)
+
+    def has_been_near(self, x: float, y: float) -> bool:
+        return any(max(abs(one.x - x), abs(one.y - y)) < NEAR_PX for one in self.members.values())
+
+
+def _is_within(ratios: Array, factor: float) -> Array:
+    within: Array = (ratios < factor) & (ratios > 1 / factor)
+    return within

@@ -1,0 +1,71 @@
+"""Searches the whole of a video's picture once a second, so that what never moves is found too."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from skyspeck.core.frames import Array, CameraMotion, Frame
+from skyspeck.visible.merging import suppress
+from skyspeck.visible.network import Boxes, Network, joined
+from skyspeck.visible.search import SHRINK, Tile, search, tiles_of
+from skyspeck.visible.searcher import NOWHERE, Searcher, search_tiles
+
+SWEEP_SECONDS = 0.95
+CUT_SECONDS = 0.5
+"""A new scene is searched at once, but during a fast pan every frame is one."""
+UNCHANGED_LEVELS, UNCHANGED_SECONDS = 5, 5.0
+"""A tile that looks as it did is passed over for so long."""
+LEAST_SCORE = 0.4
+
+
+class Sweep:
+    """Spreads the tiles of a still's search over the frames of each second."""
+
+    def __init__(self, searcher: Searcher | None, network: Network) -> None:
+        self._searcher, self._network = searcher, network
+        self._index, self._time, self._size_wh = 0, 0.0, (0, 0)
+        self._swept_whole = -math.inf
+        self._done = 0.0
+        """Counts the tiles, with the part of one that is owed."""
+        self._seen: dict[Tile, tuple[float, Array]] = {}
+
+    def places(
+        self, frame: Frame, motion: CameraMotion, ignored: Array | None
+    ) -> tuple[Array, int]:
+        """Where something may be, best first, and how many tiles were searched."""
+        tiles = [tile for tile in self.due(frame, motion) if self._has_changed(frame, tile)]
+        if not tiles:
+            return NOWHERE.xyxy, 0
+        left, peaks = search_tiles(self._searcher, frame.pixels, tiles, ignored)
+        large = search(self._network, frame.pixels, left)
+        # The large network's scores are lower: a sure target has 0.7, and clutter under 0.1.
+        boxes = joined([peaks, Boxes(large.xyxy, np.sqrt(large.score[:, None]))])
+        return suppress(boxes.picked(boxes.score >= LEAST_SCORE)).xyxy, len(tiles)
+
+    def due(self, frame: Frame, motion: CameraMotion) -> Sequence[Tile]:
+        # Frames that a live camera dropped are not made up for, or it would never catch up.
+        seconds = abs(frame.time - self._time) / max(frame.index - self._index, 1)
+        self._index, self._time = frame.index, frame.time
+        is_new_scene = motion.cut and abs(frame.time - self._swept_whole) >= CUT_SECONDS
+        tiles = tiles_of(frame.size_wh)
+        if is_new_scene or frame.size_wh != self._size_wh:
+            self._size_wh, self._swept_whole, self._seen = frame.size_wh, frame.time, {}
+            return tiles
+        count, before = len(tiles), self._done
+        self._done += count * min(seconds / SWEEP_SECONDS, 1)
+        return [tiles[number % count] for number in range(int(before), int(self._done))]
+
+    def _has_changed(self, frame: Frame, tile: Tile) -> bool:
+        scale = SHRINK**tile.shrinks
+        left, top, right, bottom = (round(x * scale) for x in tile.xyxy)
+        step = round(scale)
+        green = np.ascontiguousarray(frame.pixels[top:bottom:step, left:right:step, 1])
+        look = cv2.pyrDown(cv2.pyrDown(green))
+        time, before = self._seen.get(tile, (-math.inf, look))
+        is_fresh = 0 <= frame.time - time < UNCHANGED_SECONDS
+        if is_fresh and cv2.norm(look, before, cv2.NORM_INF) <= UNCHANGED_LEVELS:
+            return False
+        self._seen[tile] = frame.time, look
+        return True

@@ -1,0 +1,114 @@
+"""The colour detector in video. Motion, a sweep and the tracker name places for one second stage.
+
+The thermal detector runs on the picture's brightness, and finds whatever small thing moves, even
+a speck. The second stage knows targets by their looks, so it holds one that hovers before clutter.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import cv2
+import numpy as np
+
+from skyspeck.core.boxes import are_apart
+from skyspeck.core.detections import Calibration, Detections
+from skyspeck.core.frames import Array, CameraMotion, Frame
+from skyspeck.core.pixels import shrunk
+from skyspeck.detector import HOPEFUL
+from skyspeck.thermal.detector import Passes, ThermalDetector
+from skyspeck.thermal.tiles import MIN_SIDE
+from skyspeck.visible.merging import merge
+from skyspeck.visible.network import Boxes, Network, named
+from skyspeck.visible.searcher import Searcher
+from skyspeck.visible.sweep import Sweep
+
+MOST_EXPECTED, MOST_MOVING, MOST_OF_A_TILE = 8, 1, 3
+"""The places of each kind that the second stage sees in one frame."""
+CHIEF, SPECK_PX, HELD_SCORE = 3, 10, 0.9
+MOTION_CALIBRATION = Calibration(offset=-1.0)
+"""By day, far more that moves is no target."""
+SAME_PX = 4
+
+
+class SecondStage(Protocol):
+    calibration: Calibration
+
+    def run(self, picture: Array, places_xyxy: Array) -> Boxes: ...
+
+
+class MotionDetector(ThermalDetector):
+    min_side = 5.0
+    """Its picture has half the size."""
+
+
+class Proposals(NamedTuple):
+    half: Frame
+    """The picture's brightness at half size."""
+    moving: Passes | None
+    swept_xyxy: Array
+    tiles: int
+
+
+class VideoSearch:
+    """For one camera."""
+
+    def __init__(self, searcher: Searcher | None, second: SecondStage, network: Network) -> None:
+        self._second, self._network = second, network
+        self._motion, self._sweep = MotionDetector(threads=1), Sweep(searcher, network)
+        self._last = Detections.of()
+
+    def propose(self, frame: Frame, ignored: Array | None) -> Proposals:
+        half, moving = frame, None
+        if min(frame.size_wh) >= 2 * MIN_SIDE:
+            half = replace(frame, pixels=shrunk(cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY), 2))
+            moving = self._motion.propose(half, None if ignored is None else ignored[1::2, 1::2])
+        motion = moving.quick.motion if moving else CameraMotion()
+        return Proposals(half, moving, *self._sweep.places(frame, motion, ignored))
+
+    def detect(self, frame: Frame, proposals: Proposals, expected_xyxy: Array) -> Detections:
+        """Its scores are chances, whichever network gave them."""
+        half, passes, swept_xyxy, tiles = proposals
+        moving = self._motion.detect(half, passes, expected_xyxy / 2) if passes else Detections.of()
+        motion = (moving.motion or CameraMotion()).scaled(2, 2)
+        if tiles or len(expected_xyxy) or not motion.repeated:
+            moving = _rescored(replace(moving, xyxy=2 * moving.xyxy), MOTION_CALIBRATION)
+            places = _places(motion.apply(expected_xyxy), moving, swept_xyxy, tiles)
+            boxes = merge(self._second.run(frame.pixels, places))
+            known = _rescored(named(self._network, boxes, frame.size_wh), self._second.calibration)
+            self._last = _joined(known, moving)
+        return replace(self._last, motion=motion, calibration=Calibration())
+
+
+def _places(expected_xyxy: Array, moving: Detections, swept_xyxy: Array, tiles: int) -> Array:
+    """The second stage costs the most, so it passes over specks and crowds that motion holds."""
+    is_lost = are_apart(expected_xyxy, moving.xyxy[moving.score >= HELD_SCORE])
+    is_chief = (expected_xyxy[:, 2] - expected_xyxy[:, 0] > SPECK_PX) & (
+        np.arange(len(is_lost)) < CHIEF
+    )
+    places = [expected_xyxy[is_lost | is_chief][:MOST_EXPECTED]]
+    for new_xyxy, most in (
+        (moving.xyxy[moving.score >= HOPEFUL], MOST_MOVING),
+        (swept_xyxy, MOST_OF_A_TILE * tiles),
+    ):
+        places.append(new_xyxy[are_apart(new_xyxy, np.vstack([expected_xyxy, *places]))][:most])
+    return np.vstack(places)
+
+
+def _rescored(found: Detections, calibration: Calibration) -> Detections:
+    odds = np.array(calibration.odds(found.score))
+    return replace(found, score=1 / (1 + np.exp(-odds)))
+
+
+def _joined(known: Detections, moving: Detections) -> Detections:
+    """One box for each target, with its better score. The second stage draws the better box."""
+    if not (len(known) and len(moving)):
+        return known + moving
+    apart: Array = np.abs(moving.centre_xy[:, None] - known.centre_xy)
+    within = (apart <= known.size_wh / 2 + SAME_PX).all(2)
+    is_believed = known.score >= 0.5
+    is_outdone = (within & (moving.score[:, None] > known.score)).any(0) & ~is_believed
+    score = np.maximum(known.score, (moving.score[:, None] * within).max(0))
+    return (
+        replace(known, score=score)[~is_outdone]
+        + moving[np.flatnonzero(~(within & ~is_outdone).any(1))]
+    )
