@@ -55,11 +55,8 @@ class TrackState:
     @property
     def _sureness(self) -> float:
         """From 0 for a speck to nearly 1: several looks at a large target say more than one."""
-        return (
-            self._looks
-            / (self._looks + 1)
-            * float(np.interp(self._best_look, SHAPE_RAMP, (0, 1))) ** 0.5
-        )
+        best = float(np.interp(self._best_look, SHAPE_RAMP, (0, 1)))
+        return self._looks / (self._looks + 1) * math.sqrt(best)
 
     def weigh(
         self, time: float, target: Observation, sky: float, said: tuple[Array | None, float]

@@ -156,8 +156,8 @@ def _clutter(searcher: Searcher, pixels: Array, truth: Detections, most: int) ->
     found = Detections.of(boxes.xyxy, boxes.score, KINDS[GROUND])
     gaps = np.abs(found.centre_xy[:, None] - truth.centre_xy).max(2)
     is_clear = (gaps > found.size_wh.max(1)[:, None] + truth.size_wh.max(1)).all(1)
-    found = found[is_clear & (found.size_wh.max(1) >= SHORTEST_PX)]
-    best: Array = np.argsort(-found.score)[:most]
+    usable = np.flatnonzero(is_clear & (found.size_wh.max(1) >= SHORTEST_PX))
+    best: Array = usable[np.argsort(-found.score[usable])[:most]]
     return found[best]
 
 
