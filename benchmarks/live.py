@@ -1,7 +1,7 @@
 """What a live site costs and what it loses, with simulated cameras on a real RTSP server.
 
     python benchmarks/live.py                          # the delay of alerts
-    python benchmarks/live.py --small --cameras 16     # the main process's share
+    python benchmarks/live.py --small --cameras 16     # the main process's share; also --empty 13
     python benchmarks/live.py --colour --cameras 5     # 1080p with nothing dropped, and memory
     python benchmarks/live.py --colour --cameras 10    # the drones that still alert at twice that
 
@@ -16,7 +16,7 @@ import argparse
 import tempfile
 import time
 from contextlib import ExitStack, closing
-from itertools import cycle, pairwise
+from itertools import chain, cycle, islice, pairwise
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--colour", action="store_true")
     parser.add_argument("--small", action="store_true", help="thermal cameras of 160×128")
+    parser.add_argument("--empty", type=int, default=0, help="thermal cameras without a drone")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--clips", type=Path, help="keeps the colour clips for the next run")
     options = parser.parse_args()
@@ -64,7 +65,9 @@ def main() -> None:
         broker = running.enter_context(Broker(folder))
         subscriber = running.enter_context(closing(Subscriber(broker)))
         cameras = {}
-        for number, recording in zip(range(options.cameras), cycle(recordings)):
+        empty = [_thermal(folder, scale, has_drone=False)] if options.empty else []
+        played = chain(empty * options.empty, cycle(recordings))
+        for number, recording in enumerate(islice(played, options.cameras)):
             name = f"camera-{number}"
             cameras[name] = running.enter_context(closing(RtspCamera(recording, server.url(name))))
             time.sleep(0.3)  # Real cameras' drones do not arrive in the very same frame.
@@ -77,7 +80,7 @@ def main() -> None:
         time.sleep(SETTLE_S)
         started = time.time()
         _measure_frames(watch, cameras, options.seconds)
-        _count_passes(watch, cameras, started)
+        _count_passes(watch, dict(islice(cameras.items(), options.empty, None)), started)
         if options.colour:
             return
         alerts = [alert for alert in subscriber.events("alert") if alert["heard"] > started]
@@ -89,11 +92,12 @@ def main() -> None:
     print(f"  (median {median:.0f} ms, slowest {slowest:.0f} ms)")
 
 
-def _thermal(folder: Path, scale: float) -> Path:
+def _thermal(folder: Path, scale: float, *, has_drone: bool = True) -> Path:
     flight = weaving((START_X, 150 * scale), (SPEED * scale, 0), swing=25 * scale, period=2.5)
     size_wh = round(SIZE_WH[0] * scale), round(SIZE_WH[1] * scale)
-    scene = thermal_scene([Target(flight, 4, 60)], frames=LOOP_S * FPS, size_wh=size_wh, fps=FPS)
-    return record(folder / "scene.mp4", scene, FPS)
+    drones = [Target(flight, 4, 60)] if has_drone else []
+    scene = thermal_scene(drones, frames=LOOP_S * FPS, size_wh=size_wh, fps=FPS)
+    return record(folder / f"{len(drones)}-drones.mp4", scene, FPS)
 
 
 def _measure_frames(watch: Watch, cameras: dict[str, RtspCamera], seconds: float) -> None:

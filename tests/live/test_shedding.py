@@ -8,6 +8,8 @@ import pytest
 from live_rig import wait_for
 
 from skyspeck.live.cameras.shedding import Demand, plan_for
+from skyspeck.outputs.files.video import save_scene
+from skyspeck.simulation import thermal_scene
 from skyspeck.sources.streams import feed
 from skyspeck.sources.streams.feed import Pacer, live_frames
 from skyspeck.sources.streams.receiver import FrameCounts, Receiver, StreamSettings
@@ -86,3 +88,18 @@ def test_the_plan_reaches_the_worker_and_the_console(supervisor_of, spot_clip, m
     )
     wait_for(lambda: camera.statistics.examined > examined + 2)
     assert supervisor.web.get("api/cameras/north/view").json()["time"] == first["time"]
+
+
+@pytest.mark.parametrize(("key_frames", "resumed"), [(25, 25), (250, 0)])
+def test_late_packets_are_skipped_only_up_to_a_key_frame_that_waits_and_still_reach_the_clips(
+    key_frames, resumed, cleanup, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(feed, "MOST_LAG_S", 1e-6)
+    monkeypatch.setattr("skyspeck.sources.streams.receiver.MOST_WAITING_S", 60)
+    scene = thermal_scene([], frames=30, size_wh=(64, 64), fps=25)
+    save_scene(path := tmp_path / "a.mp4", scene, key_frame_every=key_frames)
+    counts, packets = FrameCounts(), []
+    receiver = cleanup(Receiver(StreamSettings(path), counts))
+    wait_for(lambda: counts.received == 30)
+    frame = next(live_frames(receiver, counts, colour=False, on_packet=packets.append))
+    assert (frame.index, counts.dropped, len(packets)) == (resumed, resumed, resumed + 1)

@@ -63,7 +63,7 @@ class Supervisor:
         self.controls = Controls(self.store)
         self.archive = Archive(state, site.clips, self.store, site.incidents.keep_days)
         self.incidents = IncidentService(site, self.store, self.controls)
-        self.pool = WorkerPool(site.workers)
+        self.pool = WorkerPool()
         self.cameras: dict[str, Camera] = {}
         self.dispatchers = [Dispatcher(outlet, self.store) for outlet in self._outlets_of(site)]
         self.cameras = self._cameras_of(site)
@@ -149,8 +149,8 @@ class Supervisor:
                 log.warning("%s", self._refusal)
                 raise InputError(cause) from None
             self._refusal = None
-            if site.workers != self.pool.size:
-                log.warning("The number of workers changes at the next start.")
+            if site.workers != self.site.workers:
+                log.warning("Cameras that are running stay in their workers until the next start.")
             self.site, self.incidents.site, self.archive.config = site, site, site.clips
             self.archive.incident_days = site.incidents.keep_days
             for follow in self.after_reload:
@@ -224,6 +224,7 @@ class Supervisor:
                     config, site, self.store, self.archive, self.controls, self.incidents, self.pool
                 )
             cameras[config.id] = camera
+        self.pool.make_room(len(cameras), site.workers)
         load_all(camera for camera in cameras.values() if not camera.ident)
         return cameras
 

@@ -44,9 +44,8 @@ class WorkerLostError(InputError):
 
 
 class WorkerPool:
-    def __init__(self, size: int | None) -> None:
-        self.size, self.cores = size, usable_cores()
-        """Without one, there is a worker for each core."""
+    def __init__(self) -> None:
+        self.size, self.cores = 1, usable_cores()
         self.replaced = 0
         self._workers: list[WorkerProcess] = []
         self._lock, self._numbers = threading.Lock(), count()
@@ -54,6 +53,13 @@ class WorkerPool:
     @property
     def workers(self) -> list["WorkerProcess"]:
         return [worker for worker in self._workers if not worker.end]
+
+    def make_room(self, cameras: int, workers: int | None) -> None:
+        """For the cameras that are placed from now on.
+
+        Two cameras in one process hardly wait for each other, and save a worker's memory.
+        """
+        self.size = workers or min(self.cores, cameras // 2 + 1)
 
     def place(self, weight: float, lost: "Link | None" = None, *, alone: bool = False) -> "Link":
         """In a new worker while there is room for one, and then in the one with least to do.
@@ -64,7 +70,7 @@ class WorkerPool:
             self._workers = self.workers
             shared = [worker for worker in self._workers if not worker.is_for_one]
             group = lost.worker.group if lost else next(self._numbers)
-            if not lost and len(shared) >= (self.size or self.cores):
+            if not lost and len(shared) >= self.size:
                 group = min(shared, key=lambda x: sum(y.weight for y in x.links.values())).group
             worker = None if alone else next((x for x in shared if x.group == group), None)
             if not worker:
@@ -229,11 +235,13 @@ class Link:
 
 def start_worker() -> "subprocess.Popen[bytes]":
     """In a process group of its own, so that Ctrl-C reaches only the site."""
+    path = os.pathsep.join(filter(None, sys.path))
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "skyspeck.live.cameras.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        # Otherwise glibc lets each thread keep the frames that it has freed.
+        env={"MALLOC_ARENA_MAX": "2", **os.environ, "PYTHONPATH": path},
         process_group=0,
     )
 

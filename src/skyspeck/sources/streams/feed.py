@@ -104,14 +104,19 @@ def live_frames(
     index, decoded_at, pacer = 0, time.monotonic(), Pacer(most_share)
     is_intra_only = receiver.stream.codec_context.codec.intra_only
     reader = FrameReader.of(receiver, colour=colour)
-    patience_s, had_key_frame = LONGEST_UNDECODABLE_S, False
+    patience_s, had_key_frame, is_skipping = LONGEST_UNDECODABLE_S, False, False
     while True:
         coded = receiver.take()
         on_packet(coded)
         if coded.data.is_keyframe and not had_key_frame:
             had_key_frame, decoded_at = True, coded.arrived
-        # Where no picture builds on another, as in MJPEG, one that is left out is not even decoded.
-        if is_intra_only and not pacer.takes(coded.arrived, time.monotonic()):
+        now = time.monotonic()
+        if is_intra_only:  # As in MJPEG, where a picture that is left out need not be decoded.
+            is_skipping = not pacer.takes(coded.arrived, now)
+        elif coded.data.is_keyframe or not is_skipping:
+            # Frames this late are hardly examined, and decoding can resume at a later key frame.
+            is_skipping = now - coded.arrived > MOST_LAG_S and receiver.holds_key_frame()
+        if is_skipping:
             counts.unexamined, index = counts.unexamined + 1, index + 1
             continue
         for picture, shown in reader.decode(coded):

@@ -116,6 +116,10 @@ class Receiver:
                     raise InputError(f"no picture for {self._silence_s:g} s")
             return self._waiting.popleft()
 
+    def holds_key_frame(self) -> bool:
+        with self._changed:
+            return any(coded.data.is_keyframe for coded in self._waiting)
+
     def interrupt(self) -> None:
         """Makes `take` raise at once. Any thread may call it."""
         with self._changed:

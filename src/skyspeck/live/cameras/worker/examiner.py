@@ -109,6 +109,7 @@ class Examiner(threading.Thread):
             log.info("Sensor: %s (%s); if wrong, add --sensor %s", self._sensor, reason, other)
             self._load()
         warm_up(self._pipeline)
+        give_back()
 
     def _watch(self, order: Connect) -> None:
         """One connection, which ends only by an error."""
