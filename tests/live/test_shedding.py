@@ -1,5 +1,6 @@
 """An overload costs detail, and no camera."""
 
+import threading
 from itertools import islice
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pytest
 from live_rig import wait_for
 
 from skyspeck.live.cameras.shedding import Demand, plan_for
+from skyspeck.live.cameras.worker.examiner import MOST_REPORTS_AHEAD, Examiner
 from skyspeck.outputs.files.video import save_scene
 from skyspeck.simulation import thermal_scene
 from skyspeck.sources.streams import feed
@@ -103,3 +105,18 @@ def test_late_packets_are_skipped_only_up_to_a_key_frame_that_waits_and_still_re
     wait_for(lambda: counts.received == 30)
     frame = next(live_frames(receiver, counts, colour=False, on_packet=packets.append))
     assert (frame.index, counts.dropped, len(packets)) == (resumed, resumed, resumed + 1)
+
+
+def test_reports_do_not_pile_up_behind_a_site_that_stalls(supervisor_of, spot_clip, monkeypatch):
+    supervisor = supervisor_of({"source": spot_clip(shown=range(60)), "loop": True})
+    camera, over, told, tell = supervisor.cameras["north"], threading.Event(), [], Examiner._tell
+    monkeypatch.setattr(Examiner, "_tell", lambda *x: told.append(x[0]) or tell(*x))
+    wait_for(lambda: len(told) > 2)
+    monkeypatch.setattr(camera.coverage, "follow", lambda *_: over.wait())
+    before = len(told)
+    counts = told[0]._reporter.counts
+    received = counts.received
+    wait_for(lambda: counts.received > received + 2 * MOST_REPORTS_AHEAD)
+    assert len(told) - before <= MOST_REPORTS_AHEAD + 2
+    over.set()
+    wait_for(lambda: len(told) - before > 2 * MOST_REPORTS_AHEAD)

@@ -253,7 +253,7 @@ def test_a_faulty_file_is_refused_and_the_old_one_stays(supervisor_of, site_file
 
 def test_a_refused_login_is_not_tried_again_until_a_reload(supervisor_of, rtsp_server, monkeypatch):
     tries, real = [], receiver.open_video
-    monkeypatch.setattr(receiver, "open_video", lambda *a: tries.append(a) or real(*a))
+    monkeypatch.setattr(receiver, "open_video", lambda *a, **k: tries.append(a) or real(*a, **k))
     monkeypatch.setattr(backoff, "FIRST_PAUSE_S", 0.0)
     supervisor = supervisor_of({"source": rtsp_server("right").url("main", "admin:wrong@")})
     (offline,) = wait_for(lambda: supervisor.events("camera_offline"))

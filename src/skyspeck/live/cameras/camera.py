@@ -132,7 +132,8 @@ class Camera(Worker):
         """Gives it a place in a worker. `finish_loading` must follow."""
         now = time.monotonic()
         is_suspect = sum(now - x < LOSSES_SPAN_S for x in self._losses) == ALONE_AFTER_LOSSES
-        self.link = self._workers.place(WEIGHTS[self.sensor], self._last_link, alone=is_suspect)
+        weight = WEIGHTS[self.sensor]
+        self.link = self._workers.place(self.name, weight, self._last_link, alone=is_suspect)
         self._is_warm, self._adjustment, self._sizes = False, None, set()
         self.link.send(self.settings._replace(sensor=self.sensor))
 

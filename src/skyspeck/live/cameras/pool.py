@@ -61,7 +61,9 @@ class WorkerPool:
         """
         self.size = workers or min(self.cores, cameras // 2 + 1)
 
-    def place(self, weight: float, lost: "Link | None" = None, *, alone: bool = False) -> "Link":
+    def place(
+        self, name: str, weight: float, lost: "Link | None" = None, *, alone: bool = False
+    ) -> "Link":
         """In a new worker while there is room for one, and then in the one with least to do.
 
         The cameras of a `lost` worker stay together, since one of them may be the cause.
@@ -75,7 +77,7 @@ class WorkerPool:
             worker = None if alone else next((x for x in shared if x.group == group), None)
             if not worker:
                 self._workers.append(worker := WorkerProcess(self, group, is_for_one=alone))
-            link = Link(self, worker, next(self._numbers), weight)
+            link = Link(self, worker, next(self._numbers), name, weight)
             worker.links = worker.links | {link.number: link}
             worker.expect_growth()
             if worker.ident is None:
@@ -177,8 +179,11 @@ class WorkerProcess(threading.Thread):
 class Link:
     """One camera's line to its worker. Any thread may send, and the camera's own receives."""
 
-    def __init__(self, pool: WorkerPool, worker: WorkerProcess, number: int, weight: float) -> None:
+    def __init__(
+        self, pool: WorkerPool, worker: WorkerProcess, number: int, name: str, weight: float
+    ) -> None:
         self.worker, self.number, self.weight, self._pool = worker, number, weight, pool
+        self._name = name
         self._shown: queue.SimpleQueue[Shown] = queue.SimpleQueue()
         self._showing = threading.Lock()
         self._inbox: queue.SimpleQueue[News | None] = queue.SimpleQueue()
@@ -229,7 +234,7 @@ class Link:
                 break
             with suppress(queue.Empty):
                 return self._inbox.get(timeout=1)
-        self.worker.replace(f"hung for {patience_s} s")
+        self.worker.replace(f"hung for {patience_s} s on {self._name}")
         raise WorkerLostError(self.worker.end)
 
 

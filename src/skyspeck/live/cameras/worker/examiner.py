@@ -28,6 +28,9 @@ from skyspeck.sources.streams.feed import FrameReader, choose_live_sensor, live_
 from skyspeck.sources.streams.packets import Packet
 from skyspeck.sources.streams.receiver import Receiver
 
+MOST_REPORTS_AHEAD = 25
+"""Then a frame waits, so that a site which falls behind costs frames and does not grow late."""
+
 log = logging.getLogger(__name__)
 _loading = threading.Lock()
 """Threads that import the same packages at once can find them half made."""
@@ -35,6 +38,8 @@ _loading = threading.Lock()
 
 class Examiner(threading.Thread):
     """It tries nothing twice and decides nothing: both are for the site."""
+
+    _pipeline: CameraPipeline
 
     def __init__(self, settings: Load, send: Callable[[News], None]) -> None:
         super().__init__(daemon=True)
@@ -44,6 +49,7 @@ class Examiner(threading.Thread):
         self._reporter, self._photographer = Reporter(), Photographer(self._mask)
         self._adjustment, self._pipeline_started = Adjust([], 0.0, [], 1.0), time.monotonic()
         self._is_wanted = self._is_unloaded = False
+        self._reports_ahead = 0
         self._receiver: Receiver | None = None
         self._clips: ClipCutter | MaskedClipCutter | None = None
         self._newest: FrameResult | None = None
@@ -63,8 +69,6 @@ class Examiner(threading.Thread):
     def run(self) -> None:
         while not self._is_unloaded:
             self._obey(self._orders.get())
-        vars(self).pop("_pipeline", None)
-        give_back()
 
     def _obey(self, order: Order) -> None:
         match order:
@@ -169,7 +173,9 @@ class Examiner(threading.Thread):
 
     def _tell(self, report: messages.Report) -> None:
         is_awaited = not set(self._adjustment.awaited).isdisjoint(report.found.track.tolist())
-        waits = is_awaited or bool(report.alerts or report.updates)
+        is_far_ahead = self._reports_ahead >= MOST_REPORTS_AHEAD
+        waits = is_awaited or is_far_ahead or bool(report.alerts or report.updates)
+        self._reports_ahead = 0 if waits else self._reports_ahead + 1
         self._send(report._replace(waits=waits))
         while waits and self._is_wanted:
             if isinstance(order := self._orders.get(), messages.GoOn):
