@@ -185,10 +185,12 @@ class Camera(Worker):
                     if isinstance(news, Report):
                         self._follow(news, keeper, link)
             finally:
-                keeper.end_all("watch stopped" if self._stopping.is_set() else "camera offline")
                 link.send(messages.Disconnect())
-                while not isinstance(news, Done):  # The clips' last parts are still to come.
-                    recorder.take(news := link.receive(pool.HUNG_AFTER_S))
+                try:
+                    keeper.end_all("watch stopped" if self._stopping.is_set() else "camera offline")
+                finally:  # The clips' last parts are to come, and must not pass for the next news.
+                    while not isinstance(news, Done):
+                        recorder.take(news := link.receive(pool.HUNG_AFTER_S))
         self._conclude(news)
 
     def _prepared(self) -> tuple[Link, Sensor]:
