@@ -18,8 +18,8 @@ from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes, companion_file
 from skyspeck.visible.search import tiles_of
 from skyspeck.visible.searcher import Searcher
-from skyspeck.visible.sweep import Sweep
-from skyspeck.visible.video import MOST_EXPECTED, MOST_MOVING, MOST_OF_A_TILE
+from skyspeck.visible.sweep import MOST_OF_A_TILE, Sweep
+from skyspeck.visible.video import MOST_EXPECTED, MOST_MOVING
 
 
 class WhitePatches:

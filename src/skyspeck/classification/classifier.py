@@ -37,7 +37,7 @@ class TrackState:
         self.born = self.weighed = self.next_look = time
         self.labels: Counter[str] = Counter()
         self._looks, self._logits = 0.0, np.zeros(2 * len(Odds._fields))
-        self._sky, self._best_look = math.nan, 0.0
+        self._sky, self._best_look, self._look_wait = math.nan, 0.0, LOOK_SECONDS[0] / 2
 
     def add_look(self, time: float, length: float, logits: Array, site_logits: Array) -> None:
         """Takes in the appearance model's logits, and those of a site's own layer."""
@@ -45,7 +45,8 @@ class TrackState:
         self._looks, self._best_look = self._looks + weight, max(self._best_look, length)
         both = np.concatenate([logits[1:] - logits[0], site_logits])
         self._logits += (both - self._logits) * weight / min(self._looks, REMEMBERED_LOOKS)
-        self.next_look = time + min(LOOK_SECONDS[0] * 2 ** min(self._looks, 9), LOOK_SECONDS[1])
+        self._look_wait = min(2 * self._look_wait, LOOK_SECONDS[1])
+        self.next_look = time + self._look_wait
         odds, site = self._logits.reshape(2, -1)
         self.evidence = self.evidence._replace(
             looks=Odds(*(odds * LOOKS_GAIN * self._sureness).tolist()),

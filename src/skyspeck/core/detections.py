@@ -29,6 +29,10 @@ class Calibration(NamedTuple):
         inside = (min(max(score, 1e-9), 1 - 1e-9) for score in scores.tolist())
         return [self.gain * math.log(score / (1 - score)) + self.offset for score in inside]
 
+    def chances(self, scores: Array) -> Array:
+        chances: Array = 1 / (1 + np.exp(np.negative(self.odds(scores))))
+        return chances
+
 
 YOLO_CALIBRATION = Calibration(3.0, 2.5)
 """Such a network scores a sure target 0.7, and is as often right as wrong at 0.3."""

@@ -88,7 +88,7 @@ class Runner:
             kind = "thermal-paper" if (sensor, settings.recipe) == ("thermal", "paper") else sensor
             load_model(kind, settings.weights, threads=1, device=settings.device)
         if settings.classifier:
-            load_model("tracks", settings.classifier, threads=1)
+            camera.load_tracker(sensor or "thermal", settings)
 
     def plans(
         self, sources: Iterable[Source], on_problem: OnProblem = raise_problem

@@ -46,6 +46,7 @@ class BoxTracker:
         self.hypotheses: list[Hypothesis] = []
         self.now = FrameContext((0, 0), 0.0, 0.0, 0.0, CameraMotion())
         self._keys, self._numbers, self._flashes = count(), count(1), Flashes()
+        self._found, self._odds = Detections.of(), list[float]()
         self._row_of: dict[Hypothesis, int] = {}
 
     @property
@@ -54,8 +55,13 @@ class BoxTracker:
 
     def odds_of(self, found: Detections) -> list[float]:
         """Each candidate's log odds."""
-        gain, offset = found.calibration or Calibration()
-        return Calibration(gain, offset + self.settings.bias).odds(found.score)
+        if found is not self._found:  # It is asked three times for each frame.
+            gain, offset = found.calibration or Calibration()
+            self._found, self._odds = (
+                found,
+                Calibration(gain, offset + self.settings.bias).odds(found.score),
+            )
+        return self._odds.copy()
 
     def predict(self, size_wh: tuple[int, int], time: float, motion: CameraMotion) -> None:
         before = self.now

@@ -21,6 +21,9 @@ from skyspeck.visible.tta import reconsider
 if TYPE_CHECKING:
     from skyspeck.visible.video import Proposals
 
+STILL_SCORE, VIDEO_SCORE = 0.5, 0.9
+"""Worth attention: by the large network in a still, and as a chance in video."""
+
 log = logging.getLogger(__name__)
 
 
@@ -62,7 +65,7 @@ class VisibleDetector(Detector["Proposals | Detections"]):
                 "%s: has no class named drone, only %s, so it raises no alert", weights, names
             )
         self.frames_at_once = self._network.passes_at_once if self._stills and side_by_side else 1
-        self.min_score = 0.25 if self._as_published else 0.5
+        self.min_score = 0.25 if self._as_published else STILL_SCORE if stills else VIDEO_SCORE
         self.reset()
 
     def reset(self) -> None:
@@ -75,7 +78,7 @@ class VisibleDetector(Detector["Proposals | Detections"]):
     def update(self, pixels: Array) -> Detections:
         """What is worth attention in one picture, all of which is searched."""
         found = self.search(pixels)
-        return found[found.score >= self.min_score]
+        return found[found.score >= min(self.min_score, STILL_SCORE)]
 
     def search(self, pixels: Array, ignored: Array | None = None) -> Detections:
         """Every candidate in one picture, however weak. No time is spent where `ignored`."""

@@ -15,9 +15,9 @@ from skyspeck.visible.searcher import NOWHERE, Searcher, search_tiles
 SWEEP_SECONDS = 0.95
 CUT_SECONDS = 0.5
 """A new scene is searched at once, but during a fast pan every frame is one."""
-UNCHANGED_LEVELS, UNCHANGED_SECONDS = 5, 5.0
+UNCHANGED_LEVELS, UNCHANGED_SECONDS = 8, 5.0
 """A tile that looks as it did is passed over for so long."""
-LEAST_SCORE = 0.4
+LEAST_SCORE, MOST_OF_A_TILE = 0.4, 3
 
 
 class Sweep:
@@ -34,15 +34,19 @@ class Sweep:
     def places(
         self, frame: Frame, motion: CameraMotion, ignored: Array | None
     ) -> tuple[Array, int]:
-        """Where something may be, best first, and how many tiles were searched."""
+        """Where something may be, best first, and how many of those are worth a second look."""
         tiles = [tile for tile in self.due(frame, motion) if self._has_changed(frame, tile)]
         if not tiles:
             return NOWHERE.xyxy, 0
+        most = MOST_OF_A_TILE * len(tiles)
         left, peaks = search_tiles(self._searcher, frame.pixels, tiles, ignored)
         large = search(self._network, frame.pixels, left)
         # The large network's scores are lower: a sure target has 0.7, and clutter under 0.1.
-        boxes = joined([peaks, Boxes(large.xyxy, np.sqrt(large.score[:, None]))])
-        return suppress(boxes.picked(boxes.score >= LEAST_SCORE)).xyxy, len(tiles)
+        scores = np.sqrt(large.score[:, None])
+        scores[scores == scores.max(initial=0.1)] = 1  # What fills the view is worth a look anyway.
+        boxes = joined([peaks, Boxes(large.xyxy, scores)])
+        best = np.argsort(-boxes.score)[: min((boxes.score >= LEAST_SCORE).sum(), 3 * most)]
+        return suppress(boxes.picked(best)).xyxy, most
 
     def due(self, frame: Frame, motion: CameraMotion) -> Sequence[Tile]:
         # Frames that a live camera dropped are not made up for, or it would never catch up.

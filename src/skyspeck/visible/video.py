@@ -5,11 +5,13 @@ a speck. The second stage knows targets by their looks, so it holds one that hov
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
+from skyspeck.classification.appearance import AppearanceModel, crop_of
 from skyspeck.core.boxes import are_apart
 from skyspeck.core.detections import Calibration, Detections
 from skyspeck.core.frames import Array, CameraMotion, Frame
@@ -22,11 +24,12 @@ from skyspeck.visible.network import Boxes, Network, named
 from skyspeck.visible.searcher import Searcher
 from skyspeck.visible.sweep import Sweep
 
-MOST_EXPECTED, MOST_MOVING, MOST_OF_A_TILE = 8, 1, 3
+MOST_EXPECTED, MOST_MOVING = 8, 1
 """The places of each kind that the second stage sees in one frame."""
 CHIEF, SPECK_PX, HELD_SCORE = 3, 10, 0.9
 MOTION_CALIBRATION = Calibration(offset=-1.0)
 """By day, far more that moves is no target."""
+LARGE_PX, SURE_SCORE = 64, 0.97
 SAME_PX = 4
 
 
@@ -46,7 +49,7 @@ class Proposals(NamedTuple):
     """The picture's brightness at half size."""
     moving: Passes | None
     swept_xyxy: Array
-    tiles: int
+    most_swept: int
 
 
 class VideoSearch:
@@ -67,36 +70,53 @@ class VideoSearch:
 
     def detect(self, frame: Frame, proposals: Proposals, expected_xyxy: Array) -> Detections:
         """Its scores are chances, whichever network gave them."""
-        half, passes, swept_xyxy, tiles = proposals
+        half, passes, swept_xyxy, most_swept = proposals
         moving = self._motion.detect(half, passes, expected_xyxy / 2) if passes else Detections.of()
         motion = (moving.motion or CameraMotion()).scaled(2, 2)
-        if tiles or len(expected_xyxy) or not motion.repeated:
-            moving = _rescored(replace(moving, xyxy=2 * moving.xyxy), MOTION_CALIBRATION)
-            places = _places(motion.apply(expected_xyxy), moving, swept_xyxy, tiles)
-            boxes = merge(self._second.run(frame.pixels, places))
-            known = _rescored(named(self._network, boxes, frame.size_wh), self._second.calibration)
-            self._last = _joined(known, moving)
+        if most_swept or len(expected_xyxy) or not motion.repeated:
+            moving = replace(
+                moving, xyxy=2 * moving.xyxy, score=MOTION_CALIBRATION.chances(moving.score)
+            )
+            places = _places(motion.apply(expected_xyxy), moving, swept_xyxy, most_swept)
+            boxes = self._second.run(frame.pixels, places)
+            gains = self._second.calibration.chances(boxes.score) / (boxes.score + 1e-12)
+            boxes = self._with_large(frame, Boxes(boxes.xyxy, boxes.scores * gains[:, None]))
+            self._last = _joined(named(self._network, merge(boxes), frame.size_wh), moving)
         return replace(self._last, motion=motion, calibration=Calibration())
 
+    def _with_large(self, frame: Frame, boxes: Boxes) -> Boxes:
+        """The second stage knows few near drones, so the appearance model sees its largest doubt."""
+        lengths = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).max(1, initial=0) * (
+            boxes.score < SURE_SCORE
+        )
+        if lengths.max(initial=0) >= LARGE_PX:
+            at = lengths.argmax()
+            x, y = (boxes.xyxy[at, :2] + boxes.xyxy[at, 2:]) / 2
+            (features,) = self._appearance.features([crop_of(frame.pixels, x, y, lengths[at])])
+            drone, *others = features @ self._appearance.layer
+            chance = 1 / (1 + np.exp(max(others) - drone))
+            boxes.scores[at] = np.maximum(
+                boxes.scores[at], chance * (self._network.classes == "drone")
+            )
+        return boxes
 
-def _places(expected_xyxy: Array, moving: Detections, swept_xyxy: Array, tiles: int) -> Array:
+    @cached_property
+    def _appearance(self) -> AppearanceModel:
+        return AppearanceModel()
+
+
+def _places(expected_xyxy: Array, moving: Detections, swept_xyxy: Array, most_swept: int) -> Array:
     """The second stage costs the most, so it passes over specks and crowds that motion holds."""
     is_lost = are_apart(expected_xyxy, moving.xyxy[moving.score >= HELD_SCORE])
-    is_chief = (expected_xyxy[:, 2] - expected_xyxy[:, 0] > SPECK_PX) & (
-        np.arange(len(is_lost)) < CHIEF
-    )
+    is_shaped = expected_xyxy[:, 2] - expected_xyxy[:, 0] > SPECK_PX
+    is_chief = is_shaped & (np.arange(len(is_lost)) < CHIEF)
     places = [expected_xyxy[is_lost | is_chief][:MOST_EXPECTED]]
     for new_xyxy, most in (
         (moving.xyxy[moving.score >= HOPEFUL], MOST_MOVING),
-        (swept_xyxy, MOST_OF_A_TILE * tiles),
+        (swept_xyxy, most_swept),
     ):
         places.append(new_xyxy[are_apart(new_xyxy, np.vstack([expected_xyxy, *places]))][:most])
     return np.vstack(places)
-
-
-def _rescored(found: Detections, calibration: Calibration) -> Detections:
-    odds = np.array(calibration.odds(found.score))
-    return replace(found, score=1 / (1 + np.exp(-odds)))
 
 
 def _joined(known: Detections, moving: Detections) -> Detections:
@@ -108,7 +128,5 @@ def _joined(known: Detections, moving: Detections) -> Detections:
     is_believed = known.score >= 0.5
     is_outdone = (within & (moving.score[:, None] > known.score)).any(0) & ~is_believed
     score = np.maximum(known.score, (moving.score[:, None] * within).max(0))
-    return (
-        replace(known, score=score)[~is_outdone]
-        + moving[np.flatnonzero(~(within & ~is_outdone).any(1))]
-    )
+    is_new: Array = ~(within & ~is_outdone).any(1)
+    return replace(known, score=score)[~is_outdone] + moving[is_new]
