@@ -30,14 +30,9 @@ def thermal(
         tuple[float, float] | None,
         typer.Option(metavar="MIN MAX", help="Keep only frames with drones of so many pixels."),
     ] = None,
-    backgrounds: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="DATA", help="Stills for simulated targets to fly through."),
-    ] = None,
     validate: Validate = True,
 ) -> None:
     """Train the thermal detector on labelled video or frame folders."""
-    from skyspeck.datasets.data_set import open_data_set
     from skyspeck.runtime.models import named_file
     from skyspeck.training.inputs import footage_of, new_model_folder
     from skyspeck.training.thermal.paper import train_paper
@@ -55,15 +50,8 @@ def thermal(
             sequences = [sequence for data_set in data_sets for sequence in data_set]
             model = train_paper(sequences, out, hours=hours, seed=seed, on_progress=show)
         else:
-            stills = [open_data_set(root, "train").stills for root in backgrounds or ()]
             model = train_thermal(
-                data_sets,
-                out,
-                backgrounds=stills,
-                hours=hours,
-                weights=start,
-                seed=seed,
-                on_progress=show,
+                data_sets, out, hours=hours, weights=start, seed=seed, on_progress=show
             )
     report_scores(opened, model, "thermal", recipe)
     print(model)

@@ -13,9 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from skyspeck.core.frames import Array, CameraMotion
-from skyspeck.core.pixels import as_grey, shrunk
 from skyspeck.core.sampling import log_uniform
-from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.spots import Spot, measure_spot, vote_sign
 from skyspeck.motion import Pyramid, register
@@ -28,7 +26,7 @@ from skyspeck.training.thermal.synthetic_targets import SyntheticTarget
 EXCERPT_FRAMES = 75
 MIN_FRAMES = 9
 EPISODE_FRAMES = 36
-VIEW_SIDE, LONGEST_STILL = 224, 1000
+VIEW_SIDE = 224
 WEATHER_SHARE, WORST_WEATHER = 0.4, 0.7
 H264_SHARE, CRFS = 0.2, (22, 38)
 PACES = 1, 1, 1, 1, 1, 1, 2, 2, 3, 3, 6
@@ -56,15 +54,6 @@ def load_excerpts(
         elif (slot := rng.integers(seen)) < len(kept):
             kept[slot] = excerpt
     return kept
-
-
-def held_still(image: LabelledImage) -> Excerpt:
-    """A scene for simulated targets to fly through. Its own stand still, and teach nothing."""
-    pixels, truth = image.read()
-    scale = 1 + max(pixels.shape) // LONGEST_STILL
-    boxes = zip(truth.centre_xy / scale, truth.size_wh / scale, strict=True)
-    spots = [Spot(x, y, width, height, 1, certain=False) for (x, y), (width, height) in boxes]
-    return Excerpt([shrunk(as_grey(pixels), scale)] * EPISODE_FRAMES, [spots] * EPISODE_FRAMES)
 
 
 def _cut(sequence: LabelledSequence) -> Iterator[Excerpt]:

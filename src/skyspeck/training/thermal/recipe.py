@@ -11,19 +11,12 @@ from torch.nn import functional
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
-from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.thermal.chips import CHANNELS, SIDE
 from skyspeck.training.chip_models import export_chip_model, load_chip_weights
 from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.progress import OnProgress, reported, unwatched
-from skyspeck.training.thermal.augmenter import (
-    MIN_FRAMES,
-    Excerpt,
-    episode,
-    held_still,
-    load_excerpts,
-)
+from skyspeck.training.thermal.augmenter import MIN_FRAMES, Excerpt, episode, load_excerpts
 from skyspeck.training.thermal.examples import Examples, gather
 from skyspeck.training.thermal.network import CandidateNet
 
@@ -31,10 +24,9 @@ ROUNDS = 110
 EPISODES_A_ROUND = 40
 STEPS_A_ROUND = 100
 BATCH = 192
-LEARNING_RATE, FINE_TUNING_RATE = 3e-3, 8e-4
+LEARNING_RATE = 3e-3
 POOL_SIZE = 250_000
 FOOTAGE_BYTES = 2 * 2**30
-MOST_STILLS = 200
 EASY_SHARE = 0.12
 """Of the chips that the network already gets right, so many are kept all the same."""
 
@@ -43,7 +35,6 @@ def train_thermal(
     data_sets: Sequence[Sequence[LabelledSequence]],
     out: Path,
     *,
-    backgrounds: Sequence[Sequence[LabelledImage]] = (),
     hours: float | None = None,
     weights: Path | None = None,
     seed: int = 0,
@@ -60,10 +51,11 @@ def train_thermal(
     network = CandidateNet()
     if weights is not None:
         load_chip_weights(network, weights, "thermal")
-    rate = FINE_TUNING_RATE if weights else LEARNING_RATE
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True
+    )
     pool = _Pool(rng)
-    excerpts, chances = _load(data_sets, backgrounds, on_progress, rng)
+    excerpts, chances = _load(data_sets, on_progress, rng)
     seconds = None if hours is None else max(0.95 * hours * 3600 + started - time.monotonic(), 1)
     loop = TrainingLoop(
         [optimiser], steps=rounds * STEPS_A_ROUND, seconds=seconds, on_progress=on_progress
@@ -82,7 +74,6 @@ def train_thermal(
 
 def _load(
     data_sets: Sequence[Sequence[LabelledSequence]],
-    backgrounds: Sequence[Sequence[LabelledImage]],
     on_progress: OnProgress,
     rng: np.random.Generator,
 ) -> tuple[list[Excerpt], Array]:
@@ -94,9 +85,6 @@ def _load(
     excerpts = [excerpt for group in groups for excerpt in group]
     if not any(any(excerpt.spots) for excerpt in excerpts):
         raise InputError(f"the data holds no run of {MIN_FRAMES} frames with a labelled target")
-    for stills in backgrounds:
-        groups.append([held_still(stills[at]) for at in rng.permutation(len(stills))[:MOST_STILLS]])
-        excerpts += groups[-1]
     chances = np.array([len(group) ** -0.7 for group in groups for _ in group])
     return excerpts, chances / chances.sum()
 

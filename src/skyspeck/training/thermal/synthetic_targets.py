@@ -14,13 +14,13 @@ from skyspeck.simulation.things import build
 
 
 class SyntheticTarget:
-    """A hot or cold thing of 1 to 60 px that flies, hovers, nears or is followed by the camera."""
+    """A hot or cold thing of 1 to 60 px that flies, drifts, hovers or is followed by the camera."""
 
     def __init__(self, rng: Generator, first_frame: Array, noise: float) -> None:
         self._rng = rng
         size = log_uniform(rng, 1, 5) if rng.random() < 0.55 else log_uniform(rng, 5, 60)
         thing = build(str(rng.choice(["drone", "bird", "aircraft"], p=[0.8, 0.12, 0.08])), rng)
-        is_out_of_focus = rng.random() < 0.25
+        is_out_of_focus = rng.random() < 0.2
         optics = Optics(0.3 * size) if is_out_of_focus else any_optics(rng, is_thermal=True)
         attitude, phase = any_attitude(rng, thing), rng.random()
         self._draw = partial(
@@ -40,22 +40,14 @@ class SyntheticTarget:
         self._noise = noise
         # Real scenery is never registered exactly, least of all while the camera turns.
         self._tremor, self._slip = rng.uniform(0, 0.25), rng.normal(1, 0.025)
-        self._sign = rng.choice([1.0, -1.0], p=[0.6, 0.4])
-        # By day a drone before trees has no more contrast than they do, and shows only by moving.
-        faintest = max(6 * noise, (1.5 if self._still else 0.7) * self._clutter(first_frame))
-        self._contrast = faintest * 25 ** (rng.random() ** 1.3)
+        self._sign = rng.choice([1.0, -1.0], p=[0.75, 0.25])
+        faintest = max(7 * noise, 1.5 * self._clutter(first_frame))
+        self._contrast = faintest * log_uniform(rng, 1, 20)
         self._path: list[Array] = []
-        self._growth = 1.0
-        if size < 5 and not self._followed and rng.random() < 0.35:
-            # As the slow pass sees one that comes straight in: it hardly moves, but it brightens.
-            self._velocity *= log_uniform(rng, 0.003, 0.12) / speed
-            self._still, self._growth = False, rng.uniform(1.015, 1.06)
-            self._contrast = noise * log_uniform(rng, 2.5, 15)
 
     def fly(self, frame: Array, motion: CameraMotion) -> Spot | None:
         """Move on and paint itself into the frame. None where it is just a part of the scene."""
         self._velocity += self._rng.normal(0, 0.06 * np.hypot(*self._velocity), 2)
-        self._contrast *= self._growth
         step = self._velocity
         if self._followed:
             step = motion.undo(self._rng.normal(0, self._wander, 2))
@@ -69,14 +61,12 @@ class SyntheticTarget:
         clutter, size = self._clutter(frame), max(self._size_wh)
         self._paint(frame)
         # A still speck on rough ground, or a still single pixel, cannot be told from the scene.
-        moved = np.hypot(*self._path[0]) > 1.5 + 0.15 * size and self._contrast > 0.6 * clutter
+        moved = np.hypot(*self._path[0]) > 1.5 + 0.15 * size and self._contrast > 1.2 * clutter
         needed = 10 * clutter if size > 4 else 25 * max(clutter, self._noise)
         if self._still and self._contrast < 0.7 * needed:
             return None
         stands_out = size > 1 and self._contrast > needed
-        grown = self._contrast * (1 - self._growth ** -len(self._path))
-        is_plain = self._contrast > 5 * self._noise and (moved or stands_out)
-        return self._spot(certain=is_plain or grown > max(4 * self._noise, 0.6 * clutter))
+        return self._spot(certain=moved or stands_out)
 
     def _spot(self, *, certain: bool) -> Spot:
         (x, y), (width, height) = self._xy, self._size_wh
