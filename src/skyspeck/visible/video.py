@@ -85,7 +85,7 @@ class VideoSearch:
         return replace(self._last, motion=motion, calibration=Calibration())
 
     def _with_large(self, frame: Frame, boxes: Boxes) -> Boxes:
-        """The second stage knows few near drones, so the appearance model sees its largest doubt."""
+        """The second stage knows few near drones, so its largest doubt gets a second opinion."""
         lengths = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).max(1, initial=0) * (
             boxes.score < SURE_SCORE
         )
