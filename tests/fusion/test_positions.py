@@ -141,3 +141,7 @@ class TestRealFlight:
         result = score(located(recordings), flights, recordings)
         assert result.idf1 > 0.9
         assert result.ghosts < 0.02
+
+    def test_three_cameras_that_keep_losing_it_make_one_incident(self):
+        recordings, _ = eth_flight((-230,), until=100)
+        assert {incident.id for incident in located(recordings[1:4])} == {"1"}

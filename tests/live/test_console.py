@@ -344,7 +344,10 @@ def test_an_administrator_names_an_area_and_a_guard_reads_what_happened_there(
         name = 'Roof survey'
         start = 2020-01-01T00:00:00Z
         end = 2999-01-01T00:00:00Z
-        area = [[51.5, -0.251], [51.501, -0.251], [51.501, -0.252]]"""
+        area = [[51.5, -0.251], [51.501, -0.251], [51.501, -0.252]]
+        [[area]]
+        name = 'Car park'
+        corners = [[51.4995, -0.25], [51.4995, -0.249], [51.499, -0.249]]"""
     supervisor = supervisor_of(OFFLINE | aim, more=flight, running=False)
     bearing = {"camera": "North", "azimuth": 5.0, "elevation": 3.0}
     supervisor.incidents.specks = lambda: [{"track": 1, "bearings": [bearing]}]
@@ -360,7 +363,7 @@ def test_an_administrator_names_an_area_and_a_guard_reads_what_happened_there(
     page.get_by_label("The area's name").fill(NAME)
     button(page.locator("#areas"), "Save").click()
     expect(chart).to_contain_text(NAME)
-    (area,) = supervisor.web.get("api/map").json()["areas"]
+    _, area = supervisor.web.get("api/map").json()["areas"]
     latitude, longitude = np.mean(area["corners"], axis=0)
     landmarks = landmarks_of(supervisor.site, supervisor.store)
     assert landmarks.place(latitude, longitude, 1, ["North"]) == f"over {NAME}"
@@ -381,6 +384,6 @@ def test_an_administrator_names_an_area_and_a_guard_reads_what_happened_there(
     button(page, "Named areas").click()
     button(page, f"Erase {NAME}").click()
     button(page.locator("#question"), "Erase").click()
-    expect(chart.locator(".area")).to_have_count(0)
+    expect(chart.locator(".area")).to_have_count(1)
     page.locator("#incidents .open").click()
     expect(page.get_by_label("What it did")).to_contain_text(f"Hovered over {NAME}.")

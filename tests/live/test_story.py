@@ -56,7 +56,7 @@ def test_a_delivery_is_told_in_the_console_the_events_and_a_closing_message(rehe
     told, end = story(site), site.events("incident_end")[-1]
     assert [x["text"] for x in end["story"]] == [*told.values()]
     assert [*told] == ["first", "over", "hovered", "descended", "lowest", "last"]
-    assert told["over"].endswith(" s in all, coming from the west.")
+    assert told["over"].endswith(" s, coming from the west.")
     assert told["hovered"] in [f"Hovered over B-wing yard, 30 m up, for {s} s." for s in (11, 12)]
     assert told["descended"].startswith(("Descended 23 m in 8 s", "Descended 24 m in 8 s"))
     assert told["lowest"].endswith(("yard, 6 m up.", "yard, 7 m up."))

@@ -223,7 +223,7 @@ class Identities:
     ) -> None:
         """Merges in an incident that began on other cameras just as this one was lost."""
         for target in self.targets[self.targets.index(lost) + 1 :]:
-            is_in_step = lost.last_time - HAND_OVER_S < target.start < lost.last_time + IN_VIEW_S
+            is_in_step = abs(target.start - lost.last_time) < HAND_OVER_S
             is_later = target.last_time > lost.last_time and target.first_fix_time > lost.fix_time
             if target.merged_into or not (is_in_step and is_later and target.tracks):
                 continue

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -40,7 +41,9 @@ class Landmarks:
         self._masts = {name: self.on_ground([place])[0] for name, place in cameras.items()}
         outlines = {name: self.on_ground(x).astype(np.float32) for name, x in areas.items()}
         # Of a yard within a prison, the yard says more.
-        self._outlines = dict(sorted(outlines.items(), key=lambda x: cv2.contourArea(x[1])))
+        self._outlines = sorted(outlines.items(), key=lambda x: cv2.contourArea(x[1]))
+        circles = (cv2.minEnclosingCircle(outline) for _, outline in self._outlines)
+        self._circles = np.reshape([(*centre, radius) for centre, radius in circles], (-1, 3))
 
     def on_ground(self, places: Corners) -> Array:
         """Metres east and north of some point of the site."""
@@ -49,8 +52,9 @@ class Landmarks:
 
     def whereabouts(self, point: Array, error: float, cameras: Collection[str]) -> Whereabouts:
         """Of a point `on_ground`. Only the `cameras` that saw it serve, unless none has a place."""
-        found = []
-        for name, outline in self._outlines.items():
+        found, apart, radii = [], length(self._circles[:, :2] - point), self._circles[:, 2]
+        may_be_nearest = apart - radii <= (apart + radii).min(initial=np.inf)
+        for name, outline in compress(self._outlines, may_be_nearest):
             offset = _from_outline(outline, point)
             is_inside = cv2.pointPolygonTest(outline, point.tolist(), False) >= 0
             distance = float(length(offset))

@@ -51,10 +51,7 @@ def story_of(incident: Incident, landmarks: Landmarks) -> list[Chapter]:
     closing = [Chapter(last.time, "last", f"Last seen {_sight(last)}.")]
     if trail:
         path = _Path(trail, landmarks, incident.cameras)
-        is_prompt = trail[0].time - first.time < SHORTEST_GAP_S
-        opening = [path.end("first", True)] if is_prompt else [*opening, path.end("first", False)]
-        is_prompt = last.time - trail[-1].time < SHORTEST_GAP_S
-        closing = [path.end("last", True)] if is_prompt else [path.end("last", False), *closing]
+        opening, closing = path.end(*opening), path.end(*closing)
         deeds = [*path.areas(), *path.hovers(), *path.descents(), *path.lowest()]
         located = np.array([position.time for position in trail])
         unlocated = [x for x in glimpses if np.abs(located - x.time).min() > SHORTEST_GAP_S]
@@ -66,7 +63,7 @@ def story_of(incident: Incident, landmarks: Landmarks) -> list[Chapter]:
         by_kind[deed.kind].append(deed)
     told = [deed for kind in by_kind.values() for deed in kind[:MOST_OF_A_KIND]]
     chapters = [*opening, *told, *_gaps(incident), *(closing if is_gone else ())]
-    return sorted(chapters, key=lambda chapter: max(chapter.time, first.time))
+    return sorted(chapters, key=lambda chapter: min(max(chapter.time, first.time), last.time))
 
 
 class _Path:
@@ -82,14 +79,16 @@ class _Path:
             for xy, x in zip(self._xy, trail, strict=True)
         ]
 
-    def end(self, kind: Literal["first", "last"], is_end_of_sight: bool) -> Chapter:
-        n = 0 if kind == "first" else -1
-        at, opening = self._trail[n], f"{kind.capitalize()} "
-        opening += "seen" if is_end_of_sight else "located"
-        text = f"{self._at(n)}, {flight_in_words(at.speed, at.course, at.climb)}"
-        if kind == "last" and is_end_of_sight and at.height + at.error < LOW_M:
-            return Chapter(at.time, kind, f"{opening} low down, {text}. No landing was seen.")
-        return Chapter(at.time, kind, f"{opening} {text}.")
+    def end(self, sight: Chapter) -> list[Chapter]:
+        """The first or last `sight` with its position, or beside the position nearest in time."""
+        n, word = 0 if sight.kind == "first" else -1, sight.kind.capitalize()
+        at = self._trail[n]
+        text = f"{self._at(n)}, {flight_in_words(at.speed, at.course, at.climb)}."
+        if abs(at.time - sight.time) >= SHORTEST_GAP_S:
+            return [sight, Chapter(at.time, sight.kind, f"{word} located {text}")]
+        if sight.kind == "last" and at.height + at.error < LOW_M:
+            text = f"low down, {text} No landing was seen."
+        return [sight._replace(text=f"{word} seen {text}")]
 
     def areas(self) -> Iterator[Chapter]:
         """Those that it was surely over, or else how near it came to any."""
@@ -101,7 +100,7 @@ class _Path:
                 over[place.landmark].append(n)
         for name, (first, *rest) in over.items():
             seconds = max(float(steps[[first, *rest]].sum()), 1)
-            text = f"Was over {name} for {duration(seconds)} in all"
+            text = f"Was over {name} for at least {duration(seconds)}"
             if first and steps[first - 1]:
                 text += f", coming from the {self._side(first - 1, first)}"
             yield Chapter(self._times[first], "over", f"{text}.", seconds)
@@ -133,7 +132,7 @@ class _Path:
         """Unless the first or last sighting has said as much."""
         n = int(self._heights.argmin())
         if self._heights[[0, -1]].min() - self._heights[n] > max(self._error, 1):
-            yield Chapter(self._times[n], "lowest", f"Was lowest {self._at(n)}.")
+            yield Chapter(self._times[n], "lowest", f"Its lowest known point was {self._at(n)}.")
 
     def _at(self, n: int) -> str:
         return f"{self._places[n]}, {height_in_words(self._heights[n])}"
@@ -168,11 +167,11 @@ def _by_bearing(glimpses: Sequence[Glimpse]) -> Iterator[Chapter]:
 
 def _gaps(incident: Incident) -> list[Chapter]:
     times = np.array([glimpse.time for glimpse in incident.glimpses])
-    gaps = [(times[a.stop - 1], times[b.start]) for a, b in pairwise(_unbroken(times))]
+    gaps = [(times[a.stop - 1], times[b.start]) for a, b in pairwise(unbroken(times))]
     doubt = " What was seen next may be another drone." if incident.gaps else ""
     if len(gaps) > 1:
         longest = duration(max(found - lost for lost, found in gaps))
-        text = f"First of {len(gaps)} gaps in its track, of up to {longest}.{doubt}"
+        text = f"First of {len(gaps)} long gaps in its track, of up to {longest}.{doubt}"
         return [Chapter(gaps[0][0], "gap", text)]
     return [Chapter(x, "gap", f"Out of sight for {duration(y - x)}.{doubt}") for x, y in gaps]
 
@@ -188,14 +187,15 @@ def _longest_step(times: Array) -> float:
     return max(SHORTEST_GAP_S, 2 * float(np.median(np.diff(times)))) if len(times) > 2 else np.inf
 
 
-def _unbroken(times: Array) -> list[range]:
+def unbroken(times: Array) -> list[range]:
+    """The samples of each stretch without a gap."""
     starts = np.flatnonzero(np.diff(times) > _longest_step(times)) + 1
     return [range(*ends) for ends in pairwise([0, *starts.tolist(), len(times)])]
 
 
 def _stays(times: Array, points: Array, radius: float, least_s: float) -> Iterator[tuple[int, int]]:
     """The first and last sample of each stay within `radius` of one place."""
-    for run in _unbroken(times):
+    for run in unbroken(times):
         first = run.start
         while first < run.stop:
             last, total = first, points[first]
@@ -211,7 +211,7 @@ def _stays(times: Array, points: Array, radius: float, least_s: float) -> Iterat
 
 def _falls(times: Array, values: Array, least: float) -> Iterator[tuple[int, int]]:
     """The top and bottom of each fall by `least` or more. A rise by half of that ends one."""
-    for run in _unbroken(times):
+    for run in unbroken(times):
         top = bottom = run.start
         for n in (*run, None):
             if n is None or values[n] > min(values[top], values[bottom] + least / 2):

@@ -21,6 +21,7 @@ from skyspeck.core.frames import Frame
 from skyspeck.core.geometry import compass_point
 from skyspeck.core.text import duration
 from skyspeck.fusion.landmarks import height_in_words
+from skyspeck.fusion.story import unbroken
 from skyspeck.live.reports.site import SiteFacts, csv_bytes
 from skyspeck.live.storage.alert_folder import AlertFolder, Row
 from skyspeck.live.storage.descriptions import Descriptions
@@ -169,10 +170,11 @@ def _plan(told: dict[str, Any]) -> dict[str, Any] | None:
     xy = np.column_stack([east, -north])
     scale = 0.75 * min(PLAN_PX / np.maximum(np.ptp(xy, axis=0), 20))
     pixels = ((xy - (xy.max(axis=0) + xy.min(axis=0)) / 2) * scale + np.divide(PLAN_PX, 2)).round(1)
+    times = np.array([point[0] for point in told["trail"]])
     bar_m = 10 ** math.floor(math.log10(PLAN_PX[0] / 2 / scale))
     return {
         "size": PLAN_PX,
         "cameras": dict(zip(places, pixels.tolist(), strict=False)),
-        "trail": pixels[len(cameras) :].tolist(),
+        "stretches": [pixels[len(cameras) :][run].tolist() for run in unbroken(times)],
         "bar": (bar_m, bar_m * scale),
     }

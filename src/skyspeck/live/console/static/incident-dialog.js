@@ -65,7 +65,9 @@ function show() {
   part("h2").textContent = finding(incident);
   setTone(part("h2"), toneOf(incident));
   part(".when").textContent = moment(incident.time, { dated: true });
-  fill(part(".views"), alerts.map(({ id, camera }) => [id, camera, id === chosenAlert]), (views) => views.map(viewButton));
+  const hasRepeats = new Set(alerts.map(({ camera }) => camera)).size < alerts.length;
+  const nameOf = ({ camera, time }) => (hasRepeats ? `${camera}, ${moment(time)}` : camera);
+  fill(part(".views"), alerts.map((each) => [each.id, nameOf(each), each.id === chosenAlert]), (views) => views.map(viewButton));
   showFootage(alert);
   showFacts(asOfNow(incident));
   fill(part(".log:not(.story)"), logOf(incident), (lines) => lines.map((line) => logLine(...line)));

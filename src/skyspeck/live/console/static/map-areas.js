@@ -10,7 +10,6 @@ const outlineOf = (corners, more) => L.polygon(corners, { color: themeColour("fa
 export class Areas {
   /** As `Labels` takes them. */
   labels = [];
-  corners = [];
   #key;
 
   constructor(map) {
@@ -36,7 +35,6 @@ export class Areas {
   show(areas) {
     if (this.#key === (this.#key = JSON.stringify(areas))) return;
     this.layer.clearLayers();
-    this.corners = areas.flatMap((area) => area.corners);
     this.labels = areas.map(({ name, corners }) => {
       const at = outlineOf(corners, { className: "area" }).addTo(this.layer).getBounds().getCenter();
       return { key: `area ${name}`, at, text: name, className: "", radius: 0 };

@@ -13,6 +13,7 @@ const UNKNOWN_RANGE_M = 100;
 const BEYOND_THE_EDGE = 1.5;
 const HANDS_OFF_MS = 60000;
 const LEAST_SPEED_M_S = 1;
+const SHORTEST_GAP_S = 3;
 const ARROW_PX = 30;
 const MOST_NAMED_SPECKS = 3;
 let map = null;
@@ -20,6 +21,7 @@ let touchedAt = -Infinity;
 let ground, fixed, moving, labels, areas;
 let groundKey, fixedKey, movingKey, fittedKey;
 let planBounds = [];
+let namedAreas = [];
 let fixedLabels = [];
 let status = null;
 let replay = null;
@@ -38,7 +40,7 @@ export async function refreshMap() {
   const [config, incident] = await Promise.all([api("map"), id && id !== replay?.id && loadIncident(id)]);
   map ??= newMap();
   drawGround(config);
-  areas.show(config.areas);
+  namedAreas = config.areas;
   if (incident || !id) {
     if (incident || replay) fittedKey = null;
     replay?.stop();
@@ -54,11 +56,12 @@ export function showOnMap(latest) {
   status = latest;
   if (!map || find("#map-view").hidden) return;
   const cameras = status.cameras.filter((camera) => camera.position);
-  const corners = [...cameras.flatMap(wedgeOf), ...planBounds, ...areas.corners, ...(replay?.points ?? [])];
+  const corners = [...cameras.flatMap(wedgeOf), ...planBounds, ...namedAreas.flatMap((area) => area.corners), ...(replay?.points ?? [])];
   find("#no-map").hidden = corners.length > 0;
   find("#map").hidden = !corners.length;
   if (!corners.length) return;
   keepInView(corners, replay ? [] : status.incidents.filter((x) => x.position).map((x) => pointOf(x.position)));
+  areas.show(namedAreas);
   drawSite(cameras);
   drawIncidents(replay ? replay.shown : status.incidents);
   const isFlying = status.incidents.some((x) => x.certainty && !x.silenced);
@@ -147,12 +150,24 @@ function drawIncidents(incidents) {
     const tone = toneOf(incident);
     const style = { color: colourOf(tone), interactive: false };
     const name = [finding(incident), incident.call_sign ?? silence(incident)].filter(Boolean).join(" · ");
-    moving.addLayer(L.polyline(incident.trail.map((point) => point.slice(1, 3)), { ...style, weight: 3, opacity: 0.7, className: "trail" }));
+    for (const stretch of unbroken(incident.trail)) moving.addLayer(L.polyline(stretch, { ...style, weight: 3, opacity: 0.7, className: "trail" }));
     const drawn = incident.position ? [drawDrone(incident, style)] : incident.bearings.flatMap((each) => drawBearing(each, style));
     return drawn.map(({ text, ...label }, n) => ({ ...label, key: `${incident.id} ${n}`, text: `${name}\n${text}`, className: `named ${tone ?? ""}` }));
   });
   const lines = moving.getLayers().filter((layer) => layer instanceof L.Polyline);
   labels.draw([...named, ...fixedLabels, ...areas.labels, ...quiet], lines.map((line) => line.getLatLngs()));
+}
+
+/** No line is drawn where there was no position. A long flight's points lie further apart. */
+function unbroken(trail) {
+  const steps = trail.map(([time], n) => time - (trail[n - 1]?.[0] ?? -Infinity));
+  const longest = Math.max(SHORTEST_GAP_S, 2 * steps.toSorted((one, other) => one - other)[(steps.length - 1) >> 1]);
+  const stretches = [];
+  trail.forEach((point, n) => {
+    if (!n || steps[n] > longest) stretches.push([]);
+    stretches.at(-1).push(point.slice(1, 3));
+  });
+  return stretches;
 }
 
 /** Returns what its label needs. */
