@@ -168,7 +168,8 @@ def test_a_listed_aircraft_is_named_and_wakes_nobody(rehearse, tmp_path):
 
 def test_a_faulty_feed_is_a_problem_until_it_is_mended(supervisor_of, spot_clip, tmp_path):
     (feed := tmp_path / "aircraft.json").write_text("<html>")
-    supervisor = supervisor_of({"source": spot_clip()}, more="adsb.file = 'aircraft.json'")
+    place = {"latitude": 51.5, "longitude": 0, "altitude": 60, "heading": 0, "field_of_view": 40}
+    supervisor = supervisor_of({"source": spot_clip()} | place, more="adsb.file = 'aircraft.json'")
     wait_for(lambda: "malformed" in str(supervisor.problems()))
     feed.write_text(json.dumps({"now": time.time() - 100, "aircraft": []}))
     wait_for(lambda: "stale" in str(supervisor.problems()))

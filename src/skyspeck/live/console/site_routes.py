@@ -10,8 +10,8 @@ from skyspeck.core.errors import InputError
 from skyspeck.live.areas import draw_area, drawn_areas, erase_area
 from skyspeck.live.config.traffic import AreaConfig
 from skyspeck.live.console.parameters import ByAdministrator, ByGuard, Limit, Number
-from skyspeck.live.console.status import all_flights
-from skyspeck.live.controls import Flight, FlightPlan
+from skyspeck.live.console.status import all_flights, flight_status
+from skyspeck.live.controls import FlightPlan
 from skyspeck.live.storage.incidents import LARGEST_NUMBER
 from skyspeck.live.supervisor import Supervisor
 
@@ -59,10 +59,10 @@ def site_routes(supervisor: Supervisor) -> APIRouter:
         return all_flights(supervisor, time.time())
 
     @routes.post("/flights", status_code=201)
-    def authorise_flight(plan: FlightPlan, user: ByGuard) -> Flight:
+    def authorise_flight(plan: FlightPlan, user: ByGuard) -> dict[str, Any]:
         if plan.end.timestamp() <= time.time():
             raise HTTPException(422, "body.end: this time has passed")
-        return supervisor.controls.authorise(plan, user)
+        return flight_status(supervisor.controls.authorise(plan, user))
 
     @routes.delete("/flights/{flight_id}", status_code=204)
     def revoke_flight(flight_id: str, user: ByGuard) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from skyspeck.live.cameras.camera import Camera
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.site import ProtectConfig
+from skyspeck.live.controls import Flight
 from skyspeck.live.siting.reach import Acuity, latest_measurements, picture_size
 from skyspeck.live.storage.descriptions import Descriptions, last_bearings
 from skyspeck.live.storage.incidents import Search
@@ -51,11 +52,13 @@ def site_status(supervisor: Supervisor) -> dict[str, Any]:
     }
 
 
+def flight_status(flight: Flight) -> dict[str, Any]:
+    return flight.model_dump(mode="json") | {"area": [], "max_height": None, "in_site_file": False}
+
+
 def all_flights(supervisor: Supervisor, now: float) -> list[dict[str, Any]]:
     """Those under way or to come, from the console and from the site file."""
-    site = supervisor.site
-    extras: dict[str, Any] = {"area": [], "max_height": None, "in_site_file": False}
-    flights = [x.model_dump(mode="json") | extras for x in supervisor.controls.flights(now)]
+    site, flights = supervisor.site, list(map(flight_status, supervisor.controls.flights(now)))
     for number, flight in enumerate((x.flight(site.timezone) for x in site.authorised), 1):
         if flight.end > now:
             times = {"start": utc_text(flight.start), "end": utc_text(flight.end)}
