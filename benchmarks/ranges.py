@@ -23,16 +23,17 @@ from skyspeck.simulation.filming import Scene, held
 FPS = 25
 
 
-def usual(sensor, flights=2):
-    """In the yardstick's views, with the noise that their medians have lost."""
+def usual(sensor, flights=3):
+    """In every other view of the yardstick, with the noise that their medians have lost."""
     widths = {"sky": [], "ground": []}
-    for view in THERMAL if sensor == "thermal" else VISIBLE:
+    for view in (THERMAL if sensor == "thermal" else VISIBLE)[::2]:
         picture, pipeline = pictures_of(view)[0], CameraPipeline(sensor)
         camera = Camera(Pose(0, 8, 24 if view.is_thermal else 40), picture.shape[1::-1])
         filmed = Scene(camera).film(held(picture, 2 * FPS, FPS), Imager(noise=1.3))
         footage = Footage.of((frame for frame, _ in filmed), pipeline)
         test = RangeTest(footage, pipeline, camera.focal_px)
         test.run(int(flights), lambda _: None)
+        print(view.name, test.backdrops, flush=True)
         for trial in test.trials:
             with np.errstate(divide="ignore"):
                 widths[trial.backdrop].append(trial.span * camera.focal_px / np.array(trial.reach))

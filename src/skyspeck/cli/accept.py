@@ -1,6 +1,5 @@
 """`skyspeck accept`."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +14,7 @@ from skyspeck.cli.site_recordings import (
     SpanOption,
     check_free,
     claim_report,
+    footage_of,
     paths_by_camera,
     protect_with,
     recording_of,
@@ -22,8 +22,7 @@ from skyspeck.cli.site_recordings import (
 from skyspeck.core.errors import InputError
 
 if TYPE_CHECKING:
-    from skyspeck.core.frames import Frame
-    from skyspeck.fusion.recordings import Recording
+    from skyspeck.fusion.recordings import Rows
     from skyspeck.live.siting.layout import Layout, Lookout
 
 DATED_FROM = 1e9
@@ -62,6 +61,7 @@ def accept(
 ) -> None:
     """Judge a site by a test flight, on one page for the customer to sign."""
     from skyspeck.fusion.flight_log import read_flight_log
+    from skyspeck.fusion.recordings import read_rows
     from skyspeck.live.config.survey import read_planned_site
     from skyspeck.live.siting import sightings
     from skyspeck.live.siting.acceptance import Acceptance
@@ -74,16 +74,19 @@ def accept(
     check_free(out)
     names = [camera.name for camera in read_planned_site(site).camera]
     paths = paths_by_camera(recordings or (), site, names)
-    layout = Layout(site, {name: path for name, path in paths.items() if is_video(path)})
+    rows = {name: read_rows(path) for name, path in paths.items() if not is_video(path)}
+    layout = Layout(site, paths | {name: footage_of(x, paths[name]) for name, x in rows.items()})
     protect, flight = protect_with(layout.site.protect, span=span), read_flight_log(log)
     if start:
         flight = flight._replace(times=flight.times - flight.times[0] + _seconds(start))
     began, ended = flight.times[[0, -1]].tolist()
     if paths:
-        judged = [x for x in layout.lookouts if x.name in paths]
-        record = sightings.from_recordings(
-            layout, [_recording(layout, x, paths[x.name]) for x in judged]
-        )
+        recorded = []
+        for lookout in (x for x in layout.lookouts if x.name in paths):
+            path = paths[lookout.name]
+            found = rows.get(lookout.name) or _searched(path, lookout, layout)
+            recorded.append(recording_of(lookout.config, found, path, lookout.size_wh))
+        record = sightings.from_recordings(layout, recorded)
     elif began < DATED_FROM:
         raise InputError(f"{log}: has no dates; say with --start when it began")
     else:
@@ -108,23 +111,12 @@ def _seconds(text: str) -> float:
     raise BadParameter(f"expected seconds or a day and a time, not {text!r}", param_hint="--start")
 
 
-def _recording(layout: "Layout", lookout: "Lookout", path: Path) -> "Recording":
-    """A video is searched with its camera's settings."""
-    from skyspeck.fusion.recordings import read_rows
+def _searched(video: Path, lookout: "Lookout", layout: "Layout") -> "Rows":
+    """With its camera's settings."""
     from skyspeck.live.siting.sightings import rows_in
-    from skyspeck.sources.names import is_video
     from skyspeck.sources.source import Source
 
     camera, sensor = lookout.config, lookout.acuity.sensor
-    if not is_video(path):
-        return recording_of(camera, read_rows(path), path, lookout.size_wh)
-    source = Source(path, crop=camera.crop)
-
-    def frames() -> "Iterator[Frame]":
-        with progress_bar(camera.name, source.expected_frames(), shown=console.is_terminal) as show:
-            for frame in source.frames(colour=sensor == "visible"):
-                show(frame.index)
-                yield frame
-
-    rows = rows_in(frames(), camera.pipeline(sensor, layout.site.device), str(path))
-    return recording_of(camera, rows, path, lookout.size_wh)
+    source, pipeline = Source(video, crop=camera.crop), camera.pipeline(sensor, layout.site.device)
+    with progress_bar(camera.name, source.expected_frames(), shown=console.is_terminal) as show:
+        return rows_in(source, pipeline, show)

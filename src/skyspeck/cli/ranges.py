@@ -40,6 +40,7 @@ def measure_range(
     state: Annotated[
         Path | None,
         Option(
+            exists=True,
             file_okay=False,
             help="Of `watch`, for the drawn zones and the learnt classifier.",
             show_default="SITE-state beside the site file",

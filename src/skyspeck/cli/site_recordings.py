@@ -1,6 +1,7 @@
 """The arguments that commands share: a site file, rows for its cameras, and a report."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -110,6 +111,12 @@ def paths_by_camera(arguments: Sequence[str], site: Path, names: list[str]) -> d
     return paths
 
 
+def footage_of(rows: "Rows", path: Path) -> Path | None:
+    """What the rows in this file were found in, if that is at hand."""
+    places = Path(rows.source), path.parent / rows.source
+    return next(filter(os.path.isfile, places), None)
+
+
 def recording_of(
     camera: "SurveyedCamera", rows: "Rows", path: Path, size_wh: tuple[int, int] | None
 ) -> "Recording":
@@ -119,9 +126,7 @@ def recording_of(
     from skyspeck.live.config.survey import first_frame
 
     name, lens, found = camera.name, camera.lens, rows.detections
-    frame = first_frame(
-        Path(rows.source), path.parent / rows.source, None if lens else camera.source
-    )
+    frame = first_frame(footage_of(rows, path), None if lens else camera.source)
     size_wh = size_wh or (frame.size_wh if frame else lens.size_wh if lens else None)
     if not size_wh:
         raise InputError(

@@ -28,6 +28,7 @@ MOST_SAMPLES, LAGS_AT_ONCE = 300, 2000
 LAG_STEP_S, SURE_WITHIN_S, AS_GOOD = 0.5, 3.0, 0.9
 """The log's clock is known if every lag that fits nearly as well as the best lies near that."""
 LEAST_FIT = 0.2
+"""Of the alerts during the flight, the share that must follow the log."""
 TAKE_OFF_M = 3.0
 BRIDGED_S, LONG_MISS_S = 0.5, 2.0
 UP = np.array([0.0, 0.0, 1.0])
@@ -147,12 +148,13 @@ class Acceptance:
         lags = np.arange(first, last + 1) * LAG_STEP_S
         parts = np.array_split(lags, len(lags) // LAGS_AT_ONCE + 1)
         fits, lifts = np.hstack([self._try(x, times, directions, origins) for x in parts])
-        if fits.max() < LEAST_FIT:
+        best = fits.argmax()
+        if fits[best] <= LEAST_FIT * path.covers(times + lags[best]).mean():
             raise InputError(
                 "hardly an alert follows the log: either the drone was missed, or the log is of "
                 "another flight, or the cameras' aims are wrong, which `skyspeck calibrate` mends"
             )
-        good, best = lags[fits >= AS_GOOD * fits.max()], fits.argmax()
+        good = lags[fits >= AS_GOOD * fits[best]]
         if np.abs(good - lags[best]).max() > SURE_WITHIN_S:
             if 0 in good:
                 return 0.0, float(lifts[lags == 0][0])
@@ -182,6 +184,7 @@ class Acceptance:
 
     def _showing(self, lookout: Lookout, times: Array, sightings: Sequence[Sighting]) -> Showing:
         is_alerted, on_drone = np.zeros(len(times), bool), set()
+        sightings = [x for x in sightings if x.span[0] <= times[-1] and times[0] <= x.span[1]]
         for one in sightings:
             if np.median(_misses(self._logged(one.times) - lookout.place, one.directions)) < 1:
                 start, end = one.span[0] - STEP_S / 2, one.span[1] + BRIDGED_S

@@ -32,7 +32,7 @@ class Lookout:
     ) -> None:
         assert config.pose and config.sensor
         self.config, self.name, self.place = config, config.name, place
-        frame = first_frame(footage or config.source)
+        frame = first_frame(footage, config.source)
         if not (size_wh := frame.size_wh if frame else picture_size(config, measurement)):
             raise InputError('resolution: missing; give it as in resolution = "1920x1080"')
         self.size_wh = size_wh
@@ -89,7 +89,7 @@ class Lookout:
 
 
 class Layout:
-    def __init__(self, path: Path, footage: Mapping[str, Path] | None = None) -> None:
+    def __init__(self, path: Path, footage: Mapping[str, Path | None] | None = None) -> None:
         """`footage` gives cameras' recordings, by name, from which to take their pictures' size."""
         self.site = site = read_planned_site(path)
         self.cameras = [camera.for_fusion(camera.name) for camera in site.camera]

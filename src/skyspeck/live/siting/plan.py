@@ -108,7 +108,8 @@ class Plan:
             if not has_area:
                 return f"{cells.sum() * cell_ha:,.1f} ha"
             share = cells[self.is_protected].mean()  # Rounded down, so that 100% has no gap.
-            return f"{math.floor(100 * share)}% of the protected area"
+            percent = "under 1" if 0 < share < 0.01 else math.floor(100 * share)
+            return f"{percent}% of the protected area"
 
         drone = f"A drone of {self.span:g} m, {self.height:g} m above the lowest camera,"
         findings = [f"{drone} would alert over {extent(self.alerts)}."]

@@ -1,6 +1,7 @@
 """How far a camera finds a drone: as `skyspeck range` measured it, or else as is usual."""
 
 import json
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -23,12 +24,14 @@ SPANS = 0.25, 0.35, 0.9
 INBOUND_SPEED = 15.0
 FARTHEST_M = 3000.0
 """Beyond this the air limits a range more than the lens does, and none is promised."""
+NEVER = math.inf
 USUAL_PX: dict[tuple[Sensor, Backdrop], tuple[float, float, float]] = {
     # The width at which nine drones in ten are tracked, alert and are identified.
-    ("thermal", "sky"): (2, 4, 14),
-    ("thermal", "ground"): (8, 10, 24),
-    ("visible", "sky"): (6, 8, 20),
-    ("visible", "ground"): (14, 20, 40),
+    # `benchmarks/ranges.py usual` measures it.
+    ("thermal", "sky"): (1.8, 3.5, NEVER),
+    ("thermal", "ground"): (NEVER, NEVER, NEVER),
+    ("visible", "sky"): (8.6, 15.6, NEVER),
+    ("visible", "ground"): (NEVER, NEVER, NEVER),
 }
 
 

@@ -1,7 +1,7 @@
 """What a site made of a test flight, from its recordings or from its state folder."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from skyspeck.core.detections import NO_TRACK, Detection, Detections
 from skyspeck.core.errors import InputError
-from skyspeck.core.frames import Array, Frame
+from skyspeck.core.frames import Array
 from skyspeck.core.geometry import Pose
 from skyspeck.fusion.incidents import Fusion
 from skyspeck.fusion.recordings import Recording, Rows, check_crowding, locate
@@ -20,6 +20,7 @@ from skyspeck.live.storage.sight import overlap, watched
 from skyspeck.live.storage.store import Alert, Store
 from skyspeck.outputs.publishers.events import unix_time, utc_text
 from skyspeck.pipeline.camera import CameraPipeline
+from skyspeck.sources.source import Source
 
 PIECE_S = 1.0
 """A track's rows are judged by the second, since it may pass from the drone to a bird."""
@@ -45,14 +46,15 @@ class Record(NamedTuple):
     """For each incident, rows of time, latitude, longitude, altitude or NaN, and error."""
 
 
-def rows_in(frames: Iterable[Frame], pipeline: CameraPipeline, source: str) -> Rows:
+def rows_in(source: Source, pipeline: CameraPipeline, on_frame: Callable[[int], None]) -> Rows:
     times: list[float] = []
     found: list[Detection] = []
-    for frame in frames:
+    for frame in source.frames(colour=pipeline.sensor == "visible"):
+        on_frame(frame.index)
         rows = pipeline.update(frame).detections
         found += [row for row in rows if row.track != NO_TRACK]
         times += [frame.time] * (len(found) - len(times))
-    return Rows(np.array(times), Detections.of(*zip(*found, strict=True)), source)
+    return Rows(np.array(times), Detections.of(*zip(*found, strict=True)), source.name)
 
 
 def from_recordings(layout: Layout, recordings: Sequence[Recording]) -> Record:

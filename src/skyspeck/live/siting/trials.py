@@ -44,9 +44,10 @@ from skyspeck.sources.streams.receiver import FrameCounts, Receiver, StreamSetti
 
 KINDS = dict(zip(SPANS, (("mavic", "racer"), ("phantom", "mavic"), ("hexacopter",)), strict=True))
 FOOTAGE_S, MOST_FOOTAGE_BYTES, FEWEST_FRAMES = 8.0, 400_000_000, 5
-FIRST_PX: dict[Sensor, float] = {"thermal": 1.0, "visible": 2.0}
+FIRST_PX: dict[Sensor, float] = {"thermal": 0.7, "visible": 2.0}
 LAST_PX = 40.0
-"""A flight goes from the first width to the last, unless the drone is identified sooner."""
+"""A flight goes from the first width to the last, unless the drone is identified sooner. At the
+first it is too faint to see, since a thing that appears at once is easily noticed."""
 BLUR_PX: dict[Sensor, float] = {"thermal": 0.6, "visible": 0.8}
 CRF = 23
 """The drones must go through a camera's compression too, which wipes out the faintest."""
