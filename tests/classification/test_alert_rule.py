@@ -11,7 +11,13 @@ from skyspeck.core.tracks import TOO_FAR
 
 POSSIBLE = Verdict("drone", "possible")
 SPECK = Evidence(
-    seconds=3, length=8, is_in_sky=True, surroundings=Odds(ground=-5), speed=40, has_travelled=True
+    seconds=3,
+    is_plain=True,
+    length=8,
+    is_in_sky=True,
+    surroundings=Odds(ground=-5),
+    speed=40,
+    has_travelled=True,
 )
 CREEPING = SPECK._replace(speed=2, path=Odds(aircraft=3))
 NEAR = SPECK._replace(length=40, has_shape=True)
@@ -52,7 +58,7 @@ def test_what_plainly_looks_like_a_drone_alerts_at_once_though_it_stands_before_
     still = LOW._replace(
         length=300, has_shape=True, speed=0, has_travelled=False, surroundings=Odds(ground=4)
     )
-    assert decide(still, age=0.6, looks=Odds(-4, -4, -4))[:2] == ("drone", "identified")
+    assert decide(still, age=0.6, looks=Odds(-4, -4, -5))[:2] == ("drone", "identified")
     assert decide(still, looks=Odds(-4, -4, -1)).label == "ground"
 
 
@@ -62,7 +68,10 @@ def test_what_plainly_looks_like_a_drone_alerts_at_once_though_it_stands_before_
         ({"is_growing": True}, "keeps growing"),
         ({"is_manoeuvring": True}, "turns, stops or drifts as a drone does"),
         ({"has_appeared": True}, "has appeared where nothing was"),
-        ({"is_in_sky": False, "is_before_ground": True}, "flies, and nothing rules out a drone"),
+        (
+            {"is_in_sky": False, "is_before_ground": True, "path": Odds(aircraft=0.5)},
+            "flies, and nothing rules out a drone",
+        ),
     ],
 )
 def test_a_speck_that_creeps_is_too_far_to_tell_until_it_shows_a_sign(sign, reason):

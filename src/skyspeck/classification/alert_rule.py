@@ -15,6 +15,10 @@ from typing import NamedTuple
 from skyspeck.classification.evidence import Evidence
 from skyspeck.core.tracks import TOO_FAR
 
+FLIES, UNCLEAR = "flies, and nothing rules out a drone", "cannot be made out"
+CLUTTER = 1.5
+"""In log odds: far more moves on the ground than flies before it."""
+
 
 class Verdict(NamedTuple):
     label: str = "unknown"
@@ -34,12 +38,20 @@ class Verdict(NamedTuple):
 class Case(NamedTuple):
     """For one label: the log odds against a drone, and the reason that weighs most in them."""
 
+    label: str
     odds: float
     reason: str
 
     @classmethod
-    def of(cls, cues: dict[str, float]) -> "Case":
-        return cls(sum(cues.values()), max(cues, key=lambda reason: cues[reason] or -1e9))
+    def of(cls, label: str, cues: dict[str, float]) -> "Case":
+        spoken = [reason for reason, odds in cues.items() if odds]
+        return cls(label, sum(cues.values()), max(spoken, key=cues.__getitem__, default=""))
+
+
+class Cases(NamedTuple):
+    bird: Case
+    aircraft: Case
+    ground: Case
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,96 +95,104 @@ class AlertRule:
             return Verdict(label, "", "like the false alerts that were marked here")
 
         cases = _cases_against(seen, is_alert)
-        flier = max(cases["bird"].odds, cases["aircraft"].odds)
-        if max(seen.looks) < self.identified_below and flier < self.identified_below:
+        bird, aircraft, ground = (case.odds for case in cases)
+        flier, by_looks = max(bird, aircraft), seen.looks.ground + CLUTTER * (not seen.is_in_sky)
+        if max(*seen.looks, by_looks, flier) < self.identified_below:
             return Verdict("drone", "identified", "looks like a drone")
 
-        margins = {
-            label: (self.ground_above if label == "ground" else self.dismissed_above)
-            + self.prior
-            - case.odds
-            for label, case in cases.items()
-        }
-        for label in sorted(margins, key=margins.__getitem__):
-            if margins[label] < self.hysteresis * (
-                before.is_dismissed - is_alert
-            ) and _may_be_called(label, seen):
-                return Verdict(label, "", cases[label].reason)
+        leeway = self.hysteresis * (is_alert - before.is_dismissed)
+        for case in sorted(cases, key=self._margin):
+            if self._margin(case) + leeway < 0 and _may_be_called(case.label, seen):
+                return Verdict(case.label, "", case.reason)
 
-        reason = before.reason
+        reason = before.reason if before.certainty == "possible" else FLIES
         if not is_alert:
-            reason, is_enough = self._grounds_for_alert(seen, cases, margins, age)
-            if not is_enough:
-                return Verdict("unknown", "", reason)
+            if doubt := self._doubt(seen, cases, age):
+                return Verdict("unknown", "", doubt)
+            if self._could_be_far_off(seen, cases):
+                if not (reason := self._sign_of_life(seen, cases)):
+                    return Verdict("unknown", "", UNCLEAR if seen.has_shape else TOO_FAR)
+            elif self._is_too_soon(seen, cases, age):
+                return Verdict()
+
         if before.certainty == "identified" and flier <= 0:
             return before
-        if flier < self.identified_below and cases["ground"].odds < self.identified_below:
+        if max(flier, ground) < self.identified_below:
             return Verdict("drone", "identified", "rigid, with the shape of a drone")
-        return Verdict("drone", "possible", reason if before.certainty != "identified" else FLIES)
+        return Verdict("drone", "possible", reason)
 
-    def _grounds_for_alert(
-        self, seen: Evidence, cases: dict[str, Case], margins: dict[str, float], age: float
-    ) -> tuple[str, bool]:
-        """For a track that is not dismissed: a reason, and whether it is one for an alert."""
+    def _margin(self, case: Case) -> float:
+        """By how much the case falls short of a dismissal."""
+        bar = self.ground_above if case.label == "ground" else self.dismissed_above
+        return bar + self.prior - case.odds
+
+    def _doubt(self, seen: Evidence, cases: Cases, age: float) -> str:
+        """Why something that is not dismissed is still probably no drone."""
         if seen.is_in_stream:
-            return "one of a stream, like rain or snow", False
+            return "one of a stream, like rain or snow"
         if seen.is_running_down and seen.has_shape and age < 2 * self.latest_seconds:
-            return "runs down like a drop on the lens", False
+            return "runs down like a drop on the lens"
         if seen.is_darting:
-            return "darts like an insect", False
-        if min(seen.looks.ground, cases["ground"].odds) > self.dismissed_above + self.prior:
-            return "looks like nothing that flies", False
+            return "darts like an insect"
+        if min(seen.looks.ground, cases.ground.odds) > self.dismissed_above + self.prior:
+            return "looks like nothing that flies"
         if seen.is_before_ground and not seen.has_travelled:
-            return "stays in one place", False
+            return "stays in one place"
+        if seen.is_before_ground and seen.has_shape and self._margin(cases.ground) < 2 * CLUTTER:
+            return UNCLEAR
+        return ""
 
-        # No aircraft or star shows before the ground, but the edge of a cloud can pass for that.
-        is_near = seen.is_before_ground and margins["aircraft"] > 0
-        as_aircraft = cases["aircraft"].odds + max(seen.path.aircraft, 0)
-        as_other = max(as_aircraft, cases["bird"].odds, cases["ground"].odds + 1) - 2 * self.prior
-        is_creeping = seen.speed < self.creeping_speed and not is_near
-        is_unlike_them = seen.is_plain and as_other < self.creeping_below
-        if not seen.has_travelled or (is_creeping and not is_unlike_them):
-            # Noise and wisps of cloud wander too, and so do birds.
-            is_solid = cases["ground"].odds < 0 or (seen.is_plain and seen.is_in_sky)
-            sign = _sign_of_life(
-                seen, is_rigid=is_solid and margins["bird"] > self.dismissed_above / 2
-            )
-            return sign or ("cannot be made out" if seen.has_shape else TOO_FAR), bool(sign)
+    def _could_be_far_off(self, seen: Evidence, cases: Cases) -> bool:
+        """Whether it stands or creeps as a star or a distant aircraft would."""
+        if not seen.has_travelled or seen.speed >= self.creeping_speed:
+            return not seen.has_travelled
+        as_aircraft = cases.aircraft.odds + max(seen.path.aircraft, 0) - 2 * self.prior
+        if seen.is_before_ground:  # No aircraft shows there, but thick cloud can pass for it.
+            return not any(seen.path) or as_aircraft > self.dismissed_above
+        as_other = max(cases.bird.odds, cases.ground.odds + 1) - 2 * self.prior
+        return not seen.is_plain or max(as_aircraft, as_other) > self.creeping_below
 
-        margin = min(margins["bird"], margins["ground"] + self.patience * seen.is_in_sky)
-        if seen.has_shape:
-            margin = min(margin, margins["aircraft"])
+    def _sign_of_life(self, seen: Evidence, cases: Cases) -> str:
+        """What no distant aircraft, star or fixed light does."""
+        if seen.is_growing:
+            return "keeps growing"
+        # Noise and wisps of cloud wander too, and so do birds.
+        is_solid = cases.ground.odds < 0 or (seen.is_plain and seen.is_in_sky)
+        if is_solid and self._margin(cases.bird) > self.dismissed_above / 2:
+            if seen.is_manoeuvring:
+                return "turns, stops or drifts as a drone does"
+            if seen.has_appeared and seen.has_travelled:
+                return "has appeared where nothing was"
+        return ""
+
+    def _is_too_soon(self, seen: Evidence, cases: Cases, age: float) -> bool:
+        """The nearer it is to a dismissal, the longer it waits."""
+        bird, aircraft, ground = map(self._margin, cases)
+        margin = min(bird, aircraft if seen.has_shape else bird, ground + CLUTTER * seen.is_in_sky)
         haste = (self.latest_seconds - age) / (self.latest_seconds - self.earliest_seconds)
-        return ("", False) if haste > 0 and margin < self.patience * haste else (FLIES, True)
+        return haste > 0 and margin < self.patience * haste
 
 
-FLIES = "flies, and nothing rules out a drone"
-
-
-def _cases_against(seen: Evidence, is_alert: bool) -> dict[str, Case]:
-    # A drone that has stopped to hover looks like a part of the scenery, which is no evidence.
-    has_stopped = is_alert and not seen.is_moving
-    cues = {
-        "bird": {
-            "looks like a bird": seen.looks.bird,
-            "shape of a bird": seen.shape.bird,
-            "wing beat": seen.wing_beat.bird,
-            "one of a flock": seen.company.bird,
-        },
-        "aircraft": {
-            "looks like an aircraft": seen.looks.aircraft,
-            "shape of an aircraft": seen.shape.aircraft + seen.wing_beat.aircraft,
-            "one of a formation": seen.company.aircraft,
-            "": min(seen.path.aircraft, 0),  # A path may speak only for a drone.
-        },
-        "ground": {
-            "looks like a thing on the ground": seen.looks.ground,
-            "belongs to the ground around it": min(seen.surroundings.ground, -1)
-            if has_stopped
-            else seen.surroundings.ground,
-        },
+def _cases_against(seen: Evidence, is_alert: bool) -> Cases:
+    bird = {
+        "looks like a bird": seen.looks.bird,
+        "shape of a bird": seen.shape.bird,
+        "wing beat": seen.wing_beat.bird,
+        "one of a flock": seen.company.bird,
     }
-    return {label: Case.of(own) for label, own in cues.items()}
+    # A path may speak only for a drone.
+    aircraft = {
+        "looks like an aircraft": seen.looks.aircraft + min(seen.path.aircraft, 0),
+        "shape of an aircraft": seen.shape.aircraft + seen.wing_beat.aircraft,
+        "one of a formation": seen.company.aircraft,
+    }
+    # A drone that has stopped to hover looks like a part of the scenery, which is no evidence.
+    around, has_stopped = seen.surroundings.ground, is_alert and not seen.is_moving
+    ground = {
+        "looks like a thing on the ground": seen.looks.ground,
+        "belongs to the ground around it": min(around, -1) if has_stopped else around,
+    }
+    return Cases(Case.of("bird", bird), Case.of("aircraft", aircraft), Case.of("ground", ground))
 
 
 def _may_be_called(label: str, seen: Evidence) -> bool:
@@ -181,14 +201,3 @@ def _may_be_called(label: str, seen: Evidence) -> bool:
         return not seen.is_in_sky
     is_flapping = seen.is_moving and max(seen.wing_beat.bird, seen.company.bird) > 0
     return seen.has_shape or (label == "bird" and is_flapping)
-
-
-def _sign_of_life(seen: Evidence, *, is_rigid: bool) -> str:
-    """What a distant aircraft, a star or a fixed light does not do. A bird turns too."""
-    if seen.is_growing:
-        return "keeps growing"
-    if is_rigid and seen.is_manoeuvring:
-        return "turns, stops or drifts as a drone does"
-    if is_rigid and seen.has_appeared and seen.has_travelled:
-        return "has appeared where nothing was"
-    return ""

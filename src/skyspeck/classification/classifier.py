@@ -73,7 +73,7 @@ class TrackState:
             seconds=abs(time - self.born),
             length=target.length,
             is_plain=is_plain,
-            has_shape=self._best_look >= SHAPED_PX,
+            has_shape=max(self._best_look, target.length) >= SHAPED_PX,
             own_class="" if label in CLASSES else label,
             is_in_sky=self._sky > IN_SKY,
             is_before_ground=self._sky < BEFORE_GROUND,
@@ -177,7 +177,7 @@ class Classifier:
 
     def _look(self, frame: Frame, tracks: list[tuple[Observation, TrackState]]) -> None:
         """At the track that has waited longest. One look a frame bounds a busy street's cost."""
-        shaped = [(target, state) for target, state in tracks if target.length > SHAPE_RAMP[0]]
+        shaped = [pair for pair in tracks if _is_worth_a_look(pair[0], frame.size_wh)]
         if shaped:
             target, state = min(shaped, key=lambda pair: pair[1].next_look)
             if state.next_look <= frame.time:
@@ -190,3 +190,13 @@ class Classifier:
                     logits,
                     np.zeros(3) if site is None else features @ site,
                 )
+
+
+def _is_worth_a_look(target: Observation, size_wh: tuple[int, int]) -> bool:
+    """A part of a thing at the picture's edge looks like anything. A very near drone never fits."""
+    width, height = size_wh
+    gap = min(
+        min(target.x, width - target.x) - target.width / 2,
+        min(target.y, height - target.y) - target.height / 2,
+    )
+    return target.length > SHAPE_RAMP[0] and (gap > 2 or target.length > min(size_wh) / 4)

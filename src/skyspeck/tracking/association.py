@@ -12,6 +12,8 @@ from skyspeck.tracking.hypothesis import FrameContext, Hypothesis, Measurement
 CLUTTER_AREA = 2000.0
 """Square pixels for each false candidate: the odds that a prediction has to beat."""
 JERK_VARIANCE = 120.0
+LEAP_LENGTHS = 2.5
+"""How far a turret's step throws a near target in one frame."""
 SIZE_SPREAD = 0.35
 MOST_EVIDENCE = 4.0
 """No candidate is so strong that a track should leave its course for it."""
@@ -27,7 +29,10 @@ def associate(
     """
     if not (tracks and candidates):
         return {}
-    expected = [(*t.place(now), t.length, t.filter.variance, t.is_confirmed) for t in tracks]
+    expected = [
+        (*t.place(now), t.length, t.filter.variance, t.is_confirmed, t.may_leap(now))
+        for t in tracks
+    ]
     table = np.array([candidate[:5] for candidate in candidates], float)
     gain = _gains(np.array(expected), table, math.log(jerk_share or 1e-99))
     rows = np.flatnonzero(gain.any(1))
@@ -44,11 +49,14 @@ def _gains(expected: Array, candidates: Array, jerk_odds: float) -> Array:
     """Tracks × candidates: the log odds of each pair, or 0 where it is not worth making."""
     gains = np.zeros((len(expected), len(candidates)))
     for row in range(len(expected)):
-        x, y, length, variance, confirmed = expected[row]
+        x, y, length, variance, confirmed, may_leap = expected[row]
         for column in range(len(candidates)):
             seen_x, seen_y, width, height, odds = candidates[column]
             squared = (seen_x - x) ** 2 + (seen_y - y) ** 2
             jerked = _fit(squared, variance + JERK_VARIANCE + length**2) + jerk_odds
+            if may_leap:  # Clutter that is as large and as plain is rare, so it can be farther.
+                leapt = _fit(squared, (LEAP_LENGTHS * length) ** 2) + 2 * math.log(length / 6)
+                jerked = max(jerked, leapt + jerk_odds)
             gain = (
                 max(_fit(squared, variance), jerked - 3 * (1 - confirmed))
                 - min((math.log(max(width, height) / length) / SIZE_SPREAD) ** 2 / 2, 5)

@@ -91,6 +91,11 @@ class Hypothesis:
         """It is worth the detector's time: it is new, or its boxes have been adding up."""
         return self.is_confirmed or now.clock - self._credited <= self._tentative_gap(now)
 
+    def may_leap(self, now: FrameContext) -> bool:
+        """It is near, and was plain to see a moment ago."""
+        is_fresh = now.clock - self.last_plain[0] < 3.5 * now.seconds
+        return self.is_confirmed and self.length >= NEAR_PX and is_fresh
+
     def place(self, now: FrameContext, seconds_on: float = 0.0) -> tuple[float, float]:
         """Its centre in the frame."""
         state = self.filter

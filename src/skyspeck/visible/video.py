@@ -89,7 +89,7 @@ class VideoSearch:
         lengths = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).max(1, initial=0) * (
             boxes.score < SURE_SCORE
         )
-        if lengths.max(initial=0) >= LARGE_PX:
+        if lengths.max(initial=0) >= max(LARGE_PX, min(frame.size_wh) / 4):
             at = lengths.argmax()
             x, y = (boxes.xyxy[at, :2] + boxes.xyxy[at, 2:]) / 2
             (features,) = self._appearance.features([crop_of(frame.pixels, x, y, lengths[at])])
