@@ -110,8 +110,8 @@ def test_a_drone_that_stops_before_the_ground_keeps_its_alert():
 def test_doubt_waits_but_not_for_ever():
     rule = AlertRule()
     doubtful = SPECK._replace(wing_beat=Odds(rule.dismissed_above - 0.2))
-    assert decide(doubtful, age=1).label == "unknown"
-    assert decide(doubtful, age=rule.latest_seconds).label == "drone"
+    assert decide(doubtful, seconds=1).label == "unknown"
+    assert decide(doubtful, seconds=rule.latest_seconds).label == "drone"
 
 
 def test_an_alert_is_withdrawn_only_on_clear_evidence():

@@ -112,7 +112,7 @@ class AlertRule:
             if self._could_be_far_off(seen, cases):
                 if not (reason := self._sign_of_life(seen, cases)):
                     return Verdict("unknown", "", UNCLEAR if seen.has_shape else TOO_FAR)
-            elif self._is_too_soon(seen, cases, age):
+            elif self._is_too_soon(seen, cases):
                 return Verdict()
 
         if before.certainty == "identified" and flier <= 0:
@@ -140,6 +140,9 @@ class AlertRule:
             return "stays in one place"
         if seen.is_before_ground and seen.has_shape and self._margin(cases.ground) < 2 * CLUTTER:
             return UNCLEAR
+        # Even ground can pass for the sky. What hovers looks like scenery too, and is not meant.
+        if seen.speed >= self.creeping_speed and self._margin(cases.ground) < -2 * CLUTTER:
+            return UNCLEAR
         return ""
 
     def _could_be_far_off(self, seen: Evidence, cases: Cases) -> bool:
@@ -165,11 +168,11 @@ class AlertRule:
                 return "has appeared where nothing was"
         return ""
 
-    def _is_too_soon(self, seen: Evidence, cases: Cases, age: float) -> bool:
+    def _is_too_soon(self, seen: Evidence, cases: Cases) -> bool:
         """The nearer it is to a dismissal, the longer it waits."""
         bird, aircraft, ground = map(self._margin, cases)
         margin = min(bird, aircraft if seen.has_shape else bird, ground + CLUTTER * seen.is_in_sky)
-        haste = (self.latest_seconds - age) / (self.latest_seconds - self.earliest_seconds)
+        haste = (self.latest_seconds - seen.seconds) / (self.latest_seconds - self.earliest_seconds)
         return haste > 0 and margin < self.patience * haste
 
 

@@ -162,7 +162,7 @@ def open_sky(small: Array, has_steps: bool) -> Array:
     darkest, brightest = np.percentile(even[::2, ::2], (2, 98))
     roughness = cv2.blur(np.abs(even - cv2.blur(even, (5, 5))), (3, 3))
     noise = np.median(np.abs(small - even)[::2, ::2])
-    is_smooth = roughness < max(0.016 * (brightest - darkest), 0.7 * noise, 0.7 * has_steps)
+    is_smooth = roughness < max(0.016 * (brightest - darkest), 0.8 * noise, 0.7 * has_steps)
     smooth = cv2.morphologyEx(is_smooth.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
     count, areas = cv2.connectedComponents(smooth, connectivity=4)
     top, left, right = (
