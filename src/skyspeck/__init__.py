@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from skyspeck.runtime.environment import prepare_environment
 
 if TYPE_CHECKING:
-    from skyspeck.core.detections import Detections, Result
+    from skyspeck.core.detections import Calibration, Detections, Result
     from skyspeck.core.errors import InputError
     from skyspeck.core.frames import Frame
     from skyspeck.core.settings import Settings
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Alert",
+    "Calibration",
     "CameraPipeline",
     "Detections",
     "Detector",
@@ -36,6 +37,7 @@ prepare_environment()
 
 _MODULE_OF = {
     "Alert": "core.tracks",
+    "Calibration": "core.detections",
     "CameraPipeline": "pipeline.camera",
     "Detections": "core.detections",
     "Detector": "detector",

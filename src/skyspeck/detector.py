@@ -21,7 +21,7 @@ class Detector(ABC, Generic[Proposals]):
     """Searches one camera's frames in two steps, so that a caller may run the first one ahead."""
 
     sensor: Sensor
-    min_score: float
+    min_score = 0.5
     """The score from which a box is worth a person's attention."""
     rescales = True
     """Whether a thermal picture that was enlarged is shrunk for it."""
@@ -34,7 +34,7 @@ class Detector(ABC, Generic[Proposals]):
 
     @abstractmethod
     def detect(self, frame: Frame, proposals: Proposals, expected_xyxy: Array) -> Detections:
-        """Every candidate, however weak. Tracks are expected at these boxes, chief ones first."""
+        """Every candidate, however weak. `expected_xyxy` lists the most urgent tracks first."""
 
     def reset(self) -> None:
         """Forget the past, before frames of another camera or recording."""

@@ -86,6 +86,8 @@ class Detections:
         track: ArrayLike = NO_TRACK,
         certainty: ArrayLike = "",
         reason: ArrayLike = "",
+        *,
+        calibration: Calibration | None = None,
     ) -> "Detections":
         """With no arguments, no boxes. A single label, track or other word stands for every box."""
         scores = np.asarray(score, np.float64)
@@ -98,6 +100,7 @@ class Detections:
             np.full(len(scores), track, np.int64),
             words[1],
             words[2],
+            calibration=calibration,
         )
 
     def __len__(self) -> int:

@@ -15,6 +15,7 @@ import numpy as np
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.datasets.data_set import DataSet, open_data_set
+from skyspeck.detector import Detector
 from skyspeck.evaluation.boxes import Boxes
 from skyspeck.evaluation.detection_files import read_detections
 from skyspeck.evaluation.footage import Footage, labelled_footage
@@ -26,7 +27,7 @@ from skyspeck.evaluation.resampling import CONFIDENCE, RESAMPLES, differences
 from skyspeck.evaluation.running import ModelRun
 from skyspeck.evaluation.scoring import Scores, score
 from skyspeck.evaluation.slices import slices_of
-from skyspeck.pipeline.recordings import Runner
+from skyspeck.pipeline.recordings import Runner, settings_for
 from skyspeck.simulation import weather as weathers
 
 SENSITIVITIES = 0.0, 0.25, 0.5, 0.75, 1.0
@@ -42,6 +43,7 @@ def evaluate(
     data: Path | str | DataSet,
     detections: Path | str | None = None,
     *,
+    detector: Detector[Any] | None = None,
     out: Path | str | None = None,
     name: str | None = None,
     fov: tuple[float, float] | None = None,
@@ -54,7 +56,7 @@ def evaluate(
     seed: int = 0,
     **settings: Any,
 ) -> Evaluation:
-    """Judges a file of detections or, without one, the model that the `Settings` keywords name.
+    """Judges a file of detections, a `detector`, or else the model that `Settings` keywords name.
 
     `fov` is the width and height of the view in degrees. `out` is a folder for JSON and a report.
     `sweep` runs the model again at each of `SENSITIVITIES`.
@@ -63,11 +65,13 @@ def evaluate(
     weather = [weather] if isinstance(weather, str) else weather
     kinds: list[Any] = list(weathers.WEATHERS if weather is True else weather or ())
     try:
-        chosen = Settings(**settings)
+        chosen = settings_for(detector, **settings)
         for kind in kinds:  # Refuse now what would otherwise fail after the clear pass.
             weathers.weather(kind, severity)
     except ValueError as error:
         raise UsageError(str(error)) from None
+    if detections and detector:
+        raise UsageError("give detections or a detector, not both")
     unused = sorted(_changed(chosen).keys() - {"fps"}) + ["weather"] * bool(kinds)
     unused += ["sweep"] * sweep
     if detections and unused:
@@ -106,8 +110,10 @@ def evaluate(
         notes += on_file
         run = {"detections": str(detections), "min_score": min_score}
     else:
-        model = ModelRun(Runner(chosen), footage, drone_classes)
+        model = ModelRun(Runner(chosen, detector), footage, drone_classes)
         scores, run = judged(model.rows()), {"sensors": model.sensors, **_changed(chosen)}
+        if detector:
+            run["detector"] = type(detector).__name__
         if chosen.recipe == "paper" and "thermal" in model.sensors:
             notes.append(ON_BLOCKS)
         for kind in kinds:
@@ -119,12 +125,12 @@ def evaluate(
             again = scores
             if sensitivity != chosen.sensitivity:
                 log.info("At a sensitivity of %g", sensitivity)
-                runner = Runner(replace(chosen, sensitivity=sensitivity))
+                runner = Runner(replace(chosen, sensitivity=sensitivity), detector)
                 again = judged(ModelRun(runner, footage, drone_classes).rows(), resamples=0)
             by_sensitivity.append(_point_of_sweep(sensitivity, again))
     slices = np.concatenate([slices_of(one, chosen.sensor) for one in footage])
     evaluation = Evaluation(
-        name=name or _name(detections, chosen),
+        name=name or _name(detections, detector, chosen),
         figures=scores.figures,
         data={
             "path": str(data_set.path),
@@ -182,7 +188,9 @@ def _changed(settings: Settings) -> dict[str, Any]:
     return changed
 
 
-def _name(detections: Path | str | None, settings: Settings) -> str:
+def _name(detections: Path | str | None, detector: Detector[Any] | None, settings: Settings) -> str:
+    if detector:
+        return type(detector).__name__
     if detections:
         return Path(detections).absolute().stem
     if settings.weights:

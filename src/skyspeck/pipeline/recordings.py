@@ -13,6 +13,7 @@ from skyspeck.core.detections import Result
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.settings import Sensor, Settings
+from skyspeck.detector import Detector
 from skyspeck.pipeline import camera
 from skyspeck.pipeline.camera import Begun, CameraPipeline, FrameResult
 from skyspeck.pipeline.masks import IgnoredArea
@@ -39,13 +40,16 @@ TAKEN_FOR_FRAMES = (
 log = logging.getLogger(__name__)
 
 
-def detect(*locations: Path | str | Array, **settings: Any) -> Iterator[Result]:
+def detect(
+    *locations: Path | str | Array, detector: Detector[Any] | None = None, **settings: Any
+) -> Iterator[Result]:
     """Each frame of these videos, images, folders, URLs or arrays, with what was found in it.
 
-    An array is one picture, or a stack of a recording's frames. The keywords are those of
-    `Settings`. Input that cannot be read raises `InputError`, once the rest has been yielded.
+    An array is one picture, or a stack of a recording's frames. A `detector` runs in place of the
+    shipped ones, and the other keywords are those of `Settings`. Input that cannot be read raises
+    `InputError`, once the rest has been yielded.
     """
-    runner = Runner(Settings(**settings))
+    runner = Runner(settings_for(detector, **settings), detector)
     problems: list[InputError] = []
     named = [one for one in locations if not isinstance(one, np.ndarray)]
     arrays = [ArraySource.of(one) for one in locations if isinstance(one, np.ndarray)]
@@ -55,6 +59,18 @@ def detect(*locations: Path | str | Array, **settings: Any) -> Iterator[Result]:
             yield from (Result(result.frame, result.detections) for result in results)
     if problems:
         raise InputError("; ".join(map(str, problems)))
+
+
+def settings_for(detector: Detector[Any] | None, **options: Any) -> Settings:
+    """A caller's own detector decides the sensor, and leaves no shipped one to choose."""
+    settings = Settings(**options)
+    if detector is None:
+        return settings
+    if settings.weights or settings.device or settings.recipe != "default":
+        raise ValueError("weights, recipe and device do not apply to a detector that is passed in")
+    if settings.sensor not in (None, detector.sensor):
+        raise ValueError(f"the detector is for a {detector.sensor} sensor, not {settings.sensor}")
+    return replace(settings, sensor=detector.sensor)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +89,8 @@ class Plan:
 class Runner:
     """Makes each kind of pipeline once, when it is first needed, for any number of sources."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, detector: Detector[Any] | None = None) -> None:
+        self.settings, self._detector = settings, detector
         self._pipelines: dict[tuple[Sensor, bool, bool], CameraPipeline] = {}
         sensor = settings.sensor or camera.sensor_of_weights(settings.weights)
         reason = "" if settings.sensor else "what the weights are for"
@@ -176,7 +192,7 @@ class Runner:
         is_whole = not plan.is_sequence or (len(plan.source.images) > 1 and not self.settings.track)
         use = plan.sensor, is_whole and plan.sensor == "visible", plan.is_tracked
         if use not in self._pipelines:
-            detector = camera.load_detector(
+            detector = self._detector or camera.load_detector(
                 plan.sensor, self.settings, stills=is_whole, side_by_side=True
             )
             options = asdict(replace(self.settings, sensor=plan.sensor, track=plan.is_tracked))
