@@ -287,7 +287,13 @@ class Identities:
                 self.release(member)
 
     def _must_be_sure(self, track: CameraTrack, target: Target) -> bool:
-        """While another camera still follows it, their rays will soon settle the matter."""
+        """While another camera follows it, their rays will soon settle the matter.
+
+        In a crowded sky they often do not, and waiting for them would split a flight in two.
+        """
+        others = (x for x in self.targets if x is not target)
+        if any(x.last_time > track.last_time - IN_VIEW_S for x in others):
+            return target.id in self._closed
         seen = (x for x in (track, *target.tracks) if x.last_time > track.last_time - IN_VIEW_S)
         cameras = {x.camera for x in seen if x.has_bearing and self._is_placed[x.camera]}
         return target.id in self._closed or (track.camera in cameras and len(cameras) > 1)
