@@ -11,7 +11,7 @@ MODULES_OF_EXTRA = {
         *("cryptography", "pydantic", "pydantic_core", "starlette", "uvicorn"),
     },
     "sapient": {"sapient_msg", "ulid"},
-    "train": {"onnx", "onnxscript", "safetensors", "torch"},
+    "train": {"huggingface_hub", "onnx", "onnxscript", "safetensors", "torch"},
 }
 
 
