@@ -201,6 +201,6 @@ def _cases_against(seen: Evidence, is_alert: bool) -> Cases:
 def _may_be_called(label: str, seen: Evidence) -> bool:
     """Nothing in the open sky is on the ground, and only a wing beat gives a speck away."""
     if label == "ground":
-        return not seen.is_in_sky
+        return not (seen.is_in_sky or (seen.is_growing and not seen.is_before_ground))
     is_flapping = seen.is_moving and max(seen.wing_beat.bird, seen.company.bird) > 0
     return seen.has_shape or (label == "bird" and is_flapping)

@@ -4,7 +4,6 @@ Each test of movement must hold both against the scene and on the sensor. A star
 sensor when the mast sways, and burnt-in text moves only against the scene.
 """
 
-import math
 from collections import deque
 from statistics import median
 from typing import NamedTuple
@@ -21,8 +20,8 @@ STILL_PX, STILL_SHARE = 0.8, 0.04
 """A fixed light stays within these pixels plus this share of its length."""
 ASTRAY_PX, ASTRAY_SHARE, ASTRAY_STEPS = 0.2, 0.025, 8
 """An aircraft keeps to a straight and steady line within these pixels and this share of the way."""
-GROWTH, GROWTH_STEPS = 1.2, 18
-"""From each third of the course to the next. Nine distant aircraft in ten grow by less."""
+GROWTH_STEPS, GROWTHS = (16, 24), (1.6, 1.3)
+"""From the first third of a course so long to the last. Few distant aircraft grow so much."""
 DARTING = 100.0
 """In lengths a second squared: 3 g for a drone of 0.3 m."""
 SWERVE_SECONDS = 0.1
@@ -51,8 +50,8 @@ class Course:
         self._peak = max(seen.peak, FADING * self._peak)
         if seen.peak < GONE * self._peak:
             return  # A light that has gone out has no place, only noise.
-        # A point of light brightens as it nears, and anything larger widens.
-        brightness = seen.peak * math.sqrt(seen.mass)
+        # A point of light brightens as it nears, and anything larger widens. Its area is the noisier.
+        brightness = seen.peak * seen.mass**0.25
         now = Step(time, seen.x - offset.dx, seen.y - offset.dy, seen.x, seen.y, brightness)
         if not self._sparse or abs(time - self._sparse[-1].time) >= SWERVE_SECONDS - 0.03:
             self._sparse.append(now)
@@ -79,11 +78,11 @@ class Course:
             roughness = np.diff(places, 2).std(1)
             bar = ASTRAY_PX + STILL_SHARE * max(length - 8, 0) + ASTRAY_SHARE * way + roughness
             self.is_manoeuvring = bool((astray > bar).all())
-        if len(times) >= GROWTH_STEPS:
+        if len(times) >= GROWTH_STEPS[0]:
             first, second, third = (median(part) for part in np.array_split(brightness, 3))
-            self.is_growing = (
-                third > GROWTH**2 * first and min(second / first, third / second) > GROWTH**0.5
-            )
+            growth = np.interp(len(times), GROWTH_STEPS, GROWTHS)
+            is_steady = min(second / first, third / second) > growth**0.25
+            self.is_growing = bool(is_steady and third > growth * first)
         if len(self._sparse) > 3:
             times, places, _ = _columns(self._sparse)
             seconds = np.diff(times) + 1e-9

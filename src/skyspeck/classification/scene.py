@@ -22,7 +22,7 @@ WIDE_VIEW, WIDE_CHANGE, USUAL_TRAFFIC = 3, 4, 6
 MAP_SIDE = 160
 SKY_SECONDS = 2.0
 """The sky is mapped anew so often, since clouds move."""
-IN_SKY, BEFORE_GROUND = 0.7, 0.1
+IN_SKY, BEFORE_GROUND = 0.55, 0.1
 """Shares of sky around a target."""
 RING, RING_CELLS = np.exp(2j * np.pi * np.arange(16) / 16), 5
 TRAFFIC_MEMORY_SECONDS = 30.0
@@ -160,9 +160,13 @@ def open_sky(small: Array, has_steps: bool) -> Array:
     """
     even = cv2.medianBlur(small, 3)
     darkest, brightest = np.percentile(even[::2, ::2], (2, 98))
-    roughness = cv2.blur(np.abs(even - cv2.blur(even, (5, 5))), (3, 3))
+    soft = cv2.blur(even, (5, 5))
+    roughness = cv2.blur(np.abs(even - soft), (3, 3))
     noise = np.median(np.abs(small - even)[::2, ::2])
-    is_smooth = roughness < max(0.016 * (brightest - darkest), 0.8 * noise, 0.7 * has_steps)
+    # On a bare sky, automatic gain stretches the sensor's own grain and stripes over all levels.
+    is_bare = np.median(np.abs(soft - cv2.blur(even, (15, 15)))[::2, ::2]) < 0.48 * noise
+    bars = 0.016 * (brightest - darkest), (2 if is_bare else 0.7) * noise, 0.7 * has_steps
+    is_smooth = roughness < max(bars)
     smooth = cv2.morphologyEx(is_smooth.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
     count, areas = cv2.connectedComponents(smooth, connectivity=4)
     top, left, right = (

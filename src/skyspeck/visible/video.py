@@ -30,6 +30,8 @@ CHIEF, SPECK_PX, HELD_SCORE = 3, 10, 0.9
 MOTION_CALIBRATION = Calibration(offset=-1.0)
 """By day, far more that moves is no target."""
 LARGE_PX, SURE_SCORE = 64, 0.97
+SURE_LOOKS = 2.0
+"""In log odds. On less, a box that is fitted to nothing drifts about, and seems to fly."""
 SAME_PX = 4
 
 
@@ -94,7 +96,7 @@ class VideoSearch:
             x, y = (boxes.xyxy[at, :2] + boxes.xyxy[at, 2:]) / 2
             (features,) = self._appearance.features([crop_of(frame.pixels, x, y, lengths[at])])
             drone, *others = features @ self._appearance.layer
-            chance = 1 / (1 + np.exp(max(others) - drone))
+            chance = 1 / (1 + np.exp(2 * (max(others) + SURE_LOOKS - drone)))
             boxes.scores[at] = np.maximum(
                 boxes.scores[at], chance * (self._network.classes == "drone")
             )
