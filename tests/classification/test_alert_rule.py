@@ -124,3 +124,13 @@ def test_an_alert_is_withdrawn_only_on_clear_evidence():
 def test_a_new_track_inherits_an_alert_but_no_dismissal():
     assert decide(Evidence(), POSSIBLE) == POSSIBLE
     assert decide(Evidence(), Verdict("bird")).label == "unknown"
+
+
+def test_one_dismissal_does_not_lower_the_bar_for_another():
+    assert decide(NEAR, Verdict("ground"), looks=Odds(-2, 0.1, -4)).label == "drone"
+
+
+@pytest.mark.parametrize("sensitivity", [0.5, 0.8, 1])
+def test_a_speck_that_stands_and_grows_alerts_at_any_higher_sensitivity(sensitivity):
+    seen = CREEPING._replace(is_growing=True, speed=0.1, surroundings=Odds(ground=4))
+    assert AlertRule.of(sensitivity).decide(seen, Verdict(), 9).label == "drone"

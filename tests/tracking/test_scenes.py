@@ -187,3 +187,8 @@ def test_snow_in_any_wind_raises_no_alert(degrees):
     told = verdicts(frames_of(*flakes, frames=120))
     assert ("unknown", "one of a stream, like rain or snow") in told
     assert "drone" not in dict(told)
+
+
+def test_a_fast_speck_alerts_at_sixty_frames_a_second():
+    rows = tracked(frames_of(Target(straight((5, 40), (150, 0)), 3, 90), frames=120, fps=60))
+    assert rows[-1].label.tolist() == ["drone"]

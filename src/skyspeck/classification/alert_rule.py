@@ -1,7 +1,8 @@
 """Why a track alerts: the one place where evidence becomes a label, a certainty and a reason.
 
 Whatever flies raises an alert, unless something shows that it is no drone. Evidence may dismiss a
-track only if an inbound, hovering or slow drone could not show it. `decide` asks in turn:
+track only if an inbound, hovering or slow drone could not show it. A user's own classes and a
+site's marks come first. Then `decide` asks in turn:
 
 1. Does it plainly look like a drone? Then it is `identified`, moving or not.
 2. Does something show that it is a bird, an aircraft or on the ground? Then it is dismissed.
@@ -16,6 +17,7 @@ from skyspeck.classification.evidence import Evidence
 from skyspeck.core.tracks import TOO_FAR
 
 FLIES, UNCLEAR = "flies, and nothing rules out a drone", "cannot be made out"
+UNLIKE = "shows too little of a drone"
 CLUTTER = 1.5
 """In log odds: far more moves on the ground than flies before it."""
 
@@ -88,7 +90,9 @@ class AlertRule:
         if seen.own_class:
             return Verdict(seen.own_class)
         # A track that is found again keeps its alert while it gathers evidence anew.
-        if age < self.earliest_seconds or seen.seconds <= self.latest_seconds / 2 * is_alert:
+        if is_alert and seen.seconds < self.latest_seconds / 2:
+            return before
+        if age < self.earliest_seconds or not seen.seconds:
             return before if is_alert else Verdict()
         if seen.marked_as:
             label = seen.marked_as if _may_be_called(seen.marked_as, seen) else "unknown"
@@ -100,10 +104,10 @@ class AlertRule:
         if max(*seen.looks, by_looks, flier) < self.identified_below:
             return Verdict("drone", "identified", "looks like a drone")
 
-        leeway = self.hysteresis * (is_alert - before.is_dismissed)
         for case in sorted(cases, key=self._margin):
+            leeway = self.hysteresis * (is_alert - (case.label == before.label))
             if self._margin(case) + leeway < 0 and _may_be_called(case.label, seen):
-                return Verdict(case.label, "", case.reason)
+                return Verdict(case.label, "", case.reason if case.odds > 0 else UNLIKE)
 
         reason = before.reason if before.certainty == "possible" else FLIES
         if not is_alert:
@@ -136,12 +140,12 @@ class AlertRule:
             return "darts like an insect"
         if min(seen.looks.ground, cases.ground.odds) > self.dismissed_above + self.prior:
             return "looks like nothing that flies"
-        if seen.is_before_ground and not seen.has_travelled:
+        if seen.is_before_ground and not (seen.has_travelled or seen.is_growing):
             return "stays in one place"
         if seen.is_before_ground and seen.has_shape and self._margin(cases.ground) < 2 * CLUTTER:
             return UNCLEAR
-        # Even ground can pass for the sky. What hovers looks like scenery too, and is not meant.
-        if seen.speed >= self.creeping_speed and self._margin(cases.ground) < -2 * CLUTTER:
+        # Even ground can pass for the sky. A hovering drone looks like scenery, so it is spared.
+        if seen.speed > 2 * seen.length and self._margin(cases.ground) < -2 * CLUTTER:
             return UNCLEAR
         return ""
 

@@ -2,13 +2,14 @@
 
 from base64 import b64decode
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
-from skyspeck.runtime.models import load_model
+from skyspeck.runtime.models import SHIPPED, load_model
 
 KINDS = "drone", "bird", "aircraft", "ground"
 """`ground` is all that does not fly: scenery, traffic, people, animals and drops on the lens."""
@@ -36,14 +37,25 @@ def crop_of(pixels: Array, x: float, y: float, length: float) -> Array:
     square = cv2.warpAffine(pixels, to_picture, (side, side), None, flags, cv2.BORDER_REPLICATE)
     method = cv2.INTER_AREA if side > SIDE else cv2.INTER_CUBIC
     crop = cv2.resize(square.astype(np.float32), (SIDE, SIDE), interpolation=method)
-    if crop.ndim == 3:
+    if not is_grey(square):
         grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
         colour = crop - grey[..., None]
     else:
+        crop = crop if crop.ndim == 2 else crop[..., 1]
         middle = crop[SIDE // 3 : -SIDE // 3, SIDE // 3 : -SIDE // 3] - np.median(crop[::4, ::4])
         grey, colour = -crop if middle.max() > -middle.min() else crop, np.zeros(3, np.float32)
     stretched: Array = 15 + (grey - grey.min()) * (220 / (np.ptp(grey) + 1e-9))
     return np.asarray((stretched[..., None] + colour).round().clip(0, 255), np.uint8)
+
+
+def is_grey(pixels: Array) -> bool:
+    """As a colour camera's picture is at night."""
+    return pixels.ndim == 2 or bool(np.ptp(pixels[::4, ::4], axis=2).max() < 6)
+
+
+def features_version() -> str:
+    """Of the shipped model. A layer that was fitted on its features suits no other."""
+    return sha256((SHIPPED / "appearance.onnx").read_bytes()).hexdigest()
 
 
 class AppearanceModel:

@@ -10,11 +10,12 @@ import numpy as np
 
 from skyspeck.classification.appearance import SHAPE_RAMP, SHAPED_PX, AppearanceModel, crop_of
 from skyspeck.classification.course import Course
-from skyspeck.classification.evidence import CLASSES, Evidence, Observation, Odds
+from skyspeck.classification.evidence import Evidence, Observation, Odds
 from skyspeck.classification.groups import Groups, Member
 from skyspeck.classification.history import TrackHistory
 from skyspeck.classification.scene import BEFORE_GROUND, IN_SKY, Scene
 from skyspeck.classification.track_network import Belief, Inputs, TrackNetwork, Weights
+from skyspeck.core.detections import LABELS
 from skyspeck.core.frames import Array, Frame
 from skyspeck.runtime.models import kind_of_model
 
@@ -50,7 +51,7 @@ class TrackState:
         odds, site = self._logits.reshape(2, -1)
         self.evidence = self.evidence._replace(
             looks=Odds(*(odds * LOOKS_GAIN * self._sureness).tolist()),
-            marked_as=Odds._fields[site.argmax()] if site.max() > 0 else "",
+            marked_as=Odds._fields[site.argmax()] if site.max() > 0 and self._looks > 0.5 else "",
         )
 
     @property
@@ -63,18 +64,18 @@ class TrackState:
         self, time: float, target: Observation, sky: float, said: tuple[Array | None, float]
     ) -> None:
         """Takes in the share of sky around it, and what the track network has said."""
-        seconds, self.weighed = abs(time - self.weighed), time
+        seconds, self.weighed = time - self.weighed, time
         self._sky = (
             sky if math.isnan(self._sky) else self._sky + (sky - self._sky) * min(2 * seconds, 1)
         )
-        label = max(self.labels, key=self.labels.__getitem__, default=CLASSES[0])
+        label = max(self.labels, key=self.labels.__getitem__)
         course, is_plain = self.course, target.strength > PLAIN_ODDS
         seen = self.evidence._replace(
-            seconds=abs(time - self.born),
+            seconds=time - self.born,
             length=target.length,
             is_plain=is_plain,
             has_shape=max(self._best_look, target.length) >= SHAPED_PX,
-            own_class="" if label in CLASSES else label,
+            own_class="" if label in LABELS else label,
             is_in_sky=self._sky > IN_SKY,
             is_before_ground=self._sky < BEFORE_GROUND,
             has_appeared=self.evidence.has_appeared
@@ -144,20 +145,20 @@ class Classifier:
                 states[target.key] = TrackState(time, self._network.weights, is_new=is_new)
             state = states[target.key]
             silhouette = state.history.add(frame.pixels, time, target[1:5], scene.offset[:2])
-            state.course.add(time, silhouette, scene.offset, target.length)
-            if target.label != "unknown":
-                state.labels[target.label] += 1
+            if silhouette:
+                state.course.add(time, silhouette, scene.offset, target.length)
+            state.labels[target.label] += 1
             if state.history.count > 1:
                 self._groups.members[target.key] = state.as_member(time, target)
         confirmed = [(target, states[target.key]) for target in seen if target.is_confirmed]
         self._look(frame, confirmed)
-        if scene.is_sampled and confirmed:
+        if scene.is_sampled:
             self._groups.update(time)
             for target, state in confirmed:
                 is_settled = time - state.born > SETTLED_SECONDS or state.evidence.is_in_stream
                 if (
                     state.history.count
-                    and abs(time - state.weighed) >= SETTLED_STEP_SECONDS * is_settled
+                    and time - state.weighed >= SETTLED_STEP_SECONDS * is_settled
                 ):
                     self.weigh(frame, scene, target, state)
         return {key: state.evidence for key, state in states.items()}

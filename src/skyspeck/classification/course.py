@@ -50,12 +50,12 @@ class Course:
         self._peak = max(seen.peak, FADING * self._peak)
         if seen.peak < GONE * self._peak:
             return  # A light that has gone out has no place, only noise.
-        # A point of light brightens as it nears, and anything larger widens. Its area is the noisier.
+        # A point of light brightens as it nears, and anything larger widens, which is noisier.
         brightness = seen.peak * seen.mass**0.25
         now = Step(time, seen.x - offset.dx, seen.y - offset.dy, seen.x, seen.y, brightness)
-        if not self._sparse or abs(time - self._sparse[-1].time) >= SWERVE_SECONDS - 0.03:
+        if not self._sparse or time - self._sparse[-1].time >= SWERVE_SECONDS - 0.03:
             self._sparse.append(now)
-        if self._frames and abs(time - self._frames[0].time) >= STEP_SECONDS - 0.02:
+        if self._frames and time - self._frames[0].time >= STEP_SECONDS - 0.02:
             self._steps.append(Step(*map(median, zip(*self._frames, strict=True))))
             self._frames = []
             if len(self._steps) > 1:
@@ -91,6 +91,6 @@ class Course:
 
 
 def _columns(steps: deque[Step]) -> tuple[Array, Array, Array]:
-    """Times, brightness, and places as x + iy: a row against the scene and a row on the sensor."""
+    """Times, places and brightness. Places are x + iy, in the scene and then on the sensor."""
     table = np.array(steps).T
     return table[0], table[1:5:2] + 1j * table[2:5:2], table[5]

@@ -15,7 +15,7 @@ UNLIKE_ODDS = 2.0
 """What is so much less like a bird than its company is judged alone."""
 GROUP_PRIOR, MOST_SHARED = (0.5, -3.0), (2.0, 4.0)
 """For birds, which keep company, and for aircraft, which seldom do."""
-NEAR_PX = 30
+FLOCK_LENGTHS, NEAR_PX = 20, 30
 FORMATION_SPREAD = 1.2
 """Between the quartiles of speed. A swarm keeps within it; flakes, at all distances, do not."""
 
@@ -42,9 +42,7 @@ class Groups:
 
     def update(self, time: float) -> None:
         """Takes the members as they are now."""
-        self.members = {
-            k: x for k, x in self.members.items() if abs(time - x.seen) < MEMORY_SECONDS
-        }
+        self.members = {k: x for k, x in self.members.items() if time - x.seen < MEMORY_SECONDS}
         self._time, self._keys = time, np.array(list(self.members))
         self._table = np.reshape(list(self.members.values()), (-1, len(Member._fields))).T
 
@@ -53,25 +51,22 @@ class Groups:
         own = self.members.get(key)
         if not own or len(self._keys) <= FLOCK:
             return Odds(), False
-        born, seen, _, _, length, vx, vy, bird, aircraft = self._table
+        born, seen, x, y, length, vx, vy, bird, aircraft = self._table
         velocities, velocity = vx + 1j * vy, complex(own.vx, own.vy)
         is_like = (self._keys != key) & _is_within(length / own.length, LIKE_LENGTH)
         is_like &= np.abs(velocities) > length / 2  # Stars and lamps are no company.
-        is_known, flock = is_like & ~np.isnan(bird), Odds()
+        keeps_pace = is_like & _is_within(np.abs(velocities) / (abs(velocity) + 1e-9), LIKE_SPEED)
+        is_near = np.hypot(x - own.x, y - own.y) < FLOCK_LENGTHS * own.length
+        is_known, flock = keeps_pace & is_near & ~np.isnan(bird), Odds()
         if is_known.sum() >= FLOCK:
             means = np.array([bird[is_known].mean(), aircraft[is_known].mean()])
             if own.bird < min(means[0] - UNLIKE_ODDS, -1):
                 return Odds(), False
             shared = np.minimum(2 * means + GROUP_PRIOR, MOST_SHARED[0])
             flock = Odds(*np.maximum(shared, np.negative(MOST_SHARED)).tolist())
-        if not velocity:
-            return flock, False
 
-        turned = velocities / velocity
-        goes_along = (
-            is_like
-            & (np.abs(np.angle(turned)) < LIKE_HEADING)
-            & _is_within(np.abs(turned), LIKE_SPEED)
+        goes_along = keeps_pace & (
+            np.abs(np.angle(velocities * velocity.conjugate())) < LIKE_HEADING
         )
         if goes_along.sum() < CROWD:
             return flock, False

@@ -33,11 +33,11 @@ class TrackHistory:
 
     def add(
         self, pixels: Array, time: float, xywh: tuple[float, ...], scene_xy: tuple[float, float]
-    ) -> Silhouette:
+    ) -> Silhouette | None:
         """`xywh` is the box's centre and size; `scene_xy`, how far the scene has moved in all."""
         seconds = time - self._time
         if self.last and seconds < SHORTEST_STEP_SECONDS:
-            return self.last
+            return None  # The network knows no higher frame rate.
         # A box that followed each wing beat would hide it.
         rate = SIZE_RATE if self.last else 1
         self._width += rate * (xywh[2] - self._width)

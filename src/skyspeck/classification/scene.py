@@ -17,8 +17,8 @@ PAST_SECONDS = 0.24
 SIDE = 24
 NEAR_LENGTHS, WIDE_LENGTHS = 3, 12
 CHANNELS = 7
-WIDE_VIEW, WIDE_CHANGE, USUAL_TRAFFIC = 3, 4, 6
-"""The channels of the wide view, of movement in it, and of how often things have moved there."""
+WIDE_VIEW, USUAL_TRAFFIC = 3, 6
+"""The channels of the wide view, and of how often things have moved there."""
 MAP_SIDE = 160
 SKY_SECONDS = 2.0
 """The sky is mapped anew so often, since clouds move."""
@@ -52,10 +52,12 @@ class Scene:
         self._mapped_from, self._mapped_since, self._cell = CameraMotion(), 0.0, 1
         self._sky: tuple[Sample, Array] | None = None
 
-    def update(self, frame: Frame, offset: CameraMotion) -> None:
+    def update(self, frame: Frame, offset: CameraMotion, *, is_cut: bool = False) -> None:
         samples, self.offset, self.is_sampled = self._samples, offset, False
-        if samples and samples[-1].grey.shape != frame.pixels.shape[:2]:
+        is_resized = samples and samples[-1].grey.shape != frame.pixels.shape[:2]
+        if is_resized:
             samples.clear()
+        if is_resized or is_cut:
             self._traffic.clear()
             self._sky = None
         if samples and 0 <= frame.time - samples[-1].time < SAMPLE_SECONDS - 0.02:

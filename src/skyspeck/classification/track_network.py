@@ -1,5 +1,6 @@
 """The network that watches a track over time: its silhouette, its wing beat and what is around."""
 
+import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skyspeck.classification.appearance import features_version
 from skyspeck.classification.evidence import Evidence, Observation, Odds
 from skyspeck.classification.history import PATH_MEASURES, TrackHistory
 from skyspeck.core.frames import Array
@@ -19,6 +21,8 @@ FEWEST_STEPS, FORMAT_1_STEPS = 8, 16
 MEMORY_SECONDS = 4.0
 RIPE_SECONDS = 1.5
 """A cue counts for less until it has been watched for so long."""
+
+log = logging.getLogger(__name__)
 
 
 class Inputs(NamedTuple):
@@ -94,6 +98,11 @@ class TrackNetwork:
     def __init__(self, path: Path | str | None) -> None:
         model, self._format_1 = load_model("tracks", path, threads=1), None
         layer = model.settings.get("site_layer")
+        if layer and model.settings["site_features"] != features_version():
+            log.warning(
+                "%s: was fitted to another appearance model; run `skyspeck learn` again", path
+            )
+            layer = None
         self.site_layer = None if layer is None else np.array(layer, np.float32)
         """What `skyspeck learn` has fitted on the appearance model's features, if it has."""
         if "calibration" not in model.settings:

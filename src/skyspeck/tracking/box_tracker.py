@@ -191,7 +191,8 @@ class BoxTracker:
             at_x, at_y = whole.place(self.now)
             reach = 0.6 * (whole.length + new.length)
             drift = math.hypot(own.vx - whole.filter.vx, own.vy - whole.filter.vy)
-            touches = math.hypot(x - at_x, y - at_y) < reach and whole.is_believed
+            is_level = abs(y - at_y) < 0.6 * (whole.height + new.length)
+            touches = is_level and math.hypot(x - at_x, y - at_y) < reach and whole.is_believed
             if touches and drift < reach + 0.3 * own.speed:
                 return True
         return False

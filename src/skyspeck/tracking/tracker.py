@@ -20,7 +20,7 @@ from skyspeck.core.tracks import Track, Tracks
 from skyspeck.motion import Pyramid, register
 from skyspeck.tracking.box_tracker import BoxTracker
 from skyspeck.tracking.follower import Follower
-from skyspeck.tracking.hypothesis import HELD, SIGHTED, Measurement
+from skyspeck.tracking.hypothesis import HELD, SIGHTED, Hypothesis, Measurement
 from skyspeck.tracking.settings import TrackerSettings
 
 LONGEST_FREEZE_SECONDS = 3.0
@@ -58,6 +58,8 @@ class Tracker:
         self._boxes.reset()
         self._classifier.reset()
         self._scene, self._follower, self._changed_at = Scene(), Follower(), -math.inf
+        self._skew = 0.0
+        """Added to the frames' times, so that they never run backwards."""
         self._pyramid: Pyramid | None = None
         self._verdicts: dict[int, Verdict] = {}
         self._rows, self.tracks = Detections.of(), Tracks()
@@ -66,12 +68,17 @@ class Tracker:
         """Where the tracks should be by then, had the camera kept still. The chief come first."""
         now = self._boxes.now
         hopeful = [one for one in self._boxes.hypotheses if one.is_hopeful(now)]
-        hopeful.sort(key=lambda one: (self._verdicts.get(one.number, Verdict()).rank, -one.score))
-        return np.reshape([one.xyxy(now, time - now.time) for one in hopeful], (-1, 4))
+        hopeful.sort(key=self._rank)
+        seconds = max(time + self._skew - now.time, 0)
+        return np.reshape([one.xyxy(now, seconds) for one in hopeful], (-1, 4))
 
     def update(self, frame: Frame, found: Detections) -> Detections:
         """Every candidate, scored anew with its past, and labelled if it is in a track."""
         motion = found.motion or self._measure_motion(frame)
+        self._skew = (
+            max(self._skew, self._boxes.now.time - frame.time) if self._boxes.now.seconds else 0
+        )
+        frame = replace(frame, time=frame.time + self._skew) if self._skew else frame
         if not found.calibration:
             found = replace(found, calibration=self._usual)
         if self._boxes.now.seconds and not motion.repeated:
@@ -82,6 +89,11 @@ class Tracker:
             self._rows = self._labelled(found)
         return replace(self._rows, motion=motion)
 
+    def _rank(self, one: Hypothesis) -> tuple[int, float]:
+        """Alerts, other tracks, dismissed ones, and last the tentative, of which the best ends."""
+        verdict = self._verdicts.get(one.number)
+        return (verdict.rank, -one.score) if verdict else (2, one.recent_score)
+
     def _measure_motion(self, frame: Frame) -> CameraMotion:
         before, self._pyramid = self._pyramid, Pyramid.of(as_grey(frame.pixels))
         return register(before, self._pyramid) if before else CameraMotion()
@@ -89,7 +101,7 @@ class Tracker:
     def _follow(self, frame: Frame, found: Detections, motion: CameraMotion) -> None:
         boxes, alone = self._boxes, []
         boxes.predict(frame.size_wh, frame.time, motion)
-        self._scene.update(frame, boxes.now.scene)
+        self._scene.update(frame, boxes.now.scene, is_cut=motion.cut)
         for seen in map(Measurement.of, found.xyxy.tolist(), boxes.odds_of(found)):
             alone.append(seen.odds >= HELD and self._is_alone(frame, seen))
         followed = boxes.confirmed if boxes.settings.hold_hovering else []

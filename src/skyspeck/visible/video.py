@@ -112,12 +112,16 @@ def _places(expected_xyxy: Array, moving: Detections, swept_xyxy: Array, most_sw
     is_lost = are_apart(expected_xyxy, moving.xyxy[moving.score >= HELD_SCORE])
     is_shaped = expected_xyxy[:, 2] - expected_xyxy[:, 0] > SPECK_PX
     is_chief = is_shaped & (np.arange(len(is_lost)) < CHIEF)
-    places = [expected_xyxy[is_lost | is_chief][:MOST_EXPECTED]]
+    wanted = expected_xyxy[is_lost | is_chief]
+    # The newest tracks come last, and lamps that are tracked must not keep them all waiting.
+    places = [wanted if len(wanted) <= MOST_EXPECTED else wanted[np.r_[: MOST_EXPECTED - 2, -2:0]]]
     for new_xyxy, most in (
         (moving.xyxy[moving.score >= HOPEFUL], MOST_MOVING),
         (swept_xyxy, most_swept),
     ):
-        places.append(new_xyxy[are_apart(new_xyxy, np.vstack([expected_xyxy, *places]))][:most])
+        places.append(
+            new_xyxy[are_apart(new_xyxy, np.vstack([expected_xyxy[~is_lost], *places]))][:most]
+        )
     return np.vstack(places)
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.classification.appearance import KINDS, ROOM, SHAPED_PX, crop_of
+from skyspeck.classification.appearance import KINDS, ROOM, SHAPED_PX, crop_of, is_grey
 from skyspeck.core.boxes import intersection
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
@@ -73,7 +73,7 @@ def simulated(background: Patch, rng: Generator) -> Patch | None:
     side = min(round(1.5 * ROOM * length), len(background.pixels))
     top, left = rng.integers(len(background.pixels) - side + 1, size=2)
     behind = background.pixels[top : top + side, left : left + side]
-    behind = as_grey(behind) if _is_grey(behind) or rng.random() < GREY_SHARE else behind
+    behind = as_grey(behind) if is_grey(behind) or rng.random() < GREY_SHARE else behind
     if name == "nothing":
         return Patch(behind, side / 1.5 / ROOM, GROUND, background.place)
     pixels = behind.copy()
@@ -99,7 +99,7 @@ def filmed(patch: Patch, rng: Generator) -> Array:
     pixels = cv2.GaussianBlur(pixels[:, :: rng.choice([-1, 1])], (0, 0), rng.uniform(0.1, 0.7))
     if rng.random() < SIDEWAYS_SHARE:
         pixels = np.rot90(pixels, rng.choice([1, 3])).copy()
-    if _is_grey(pixels) or rng.random() < GREY_SHARE:
+    if is_grey(pixels) or rng.random() < GREY_SHARE:
         pixels = as_grey(pixels)
     else:  # The colour of a day's sky must not tell either.
         pixels = cv2.multiply(pixels, (*np.exp(rng.normal(0, 0.1, 3)), 1))
@@ -112,10 +112,6 @@ def filmed(patch: Patch, rng: Generator) -> Array:
 
 def _any_length(rng: Generator) -> float:
     return float(SHORTEST_PX * (LONGEST_PX / SHORTEST_PX) ** (rng.random() ** 0.8))
-
-
-def _is_grey(pixels: Array) -> bool:
-    return pixels.ndim == 2 or np.ptp(pixels, axis=2).max() < 6
 
 
 def _patches(pixels: Array, boxes: Detections, place: str) -> Iterator[Patch]:

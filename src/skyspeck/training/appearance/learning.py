@@ -16,7 +16,13 @@ import onnx
 import scipy
 from numpy.random import Generator
 
-from skyspeck.classification.appearance import KINDS, SHAPE_RAMP, AppearanceModel, crop_of
+from skyspeck.classification.appearance import (
+    KINDS,
+    SHAPE_RAMP,
+    AppearanceModel,
+    crop_of,
+    features_version,
+)
 from skyspeck.classification.track_network import TrackNetwork
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
@@ -102,6 +108,7 @@ def install(layer: Array, path: Path) -> None:
     source = path if path.exists() else SHIPPED / "tracks.onnx"
     settings = load_model("tracks", source).settings
     settings |= {"format": NEWER_FORMATS["tracks"], "site_layer": layer.round(5).tolist()}
+    settings["site_features"] = features_version()
     write_model(onnx.load(source), path, "tracks", settings)
 
 
