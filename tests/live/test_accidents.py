@@ -345,6 +345,26 @@ def test_no_dialog_or_full_screen_clip_hides_the_news(site, visit, write_video):
     expect(page.locator(":fullscreen")).to_have_count(0)
 
 
+def test_an_incident_shows_its_story_unscrolled_and_the_surest_drone_that_waits(
+    site, visit, write_video
+):
+    folder = site.archive.folder(past := site.past[2])
+    write_video(folder.clip, np.zeros((5, 64, 80), np.uint8), "libx264")
+    folder.write_tracks({"version": 1, "track": 1, "alert_time": 0, "alerts": {}, "rows": []})
+    chapter = {
+        "time": "2025-01-15T00:20:00.000Z",
+        "kind": "hovered",
+        "text": "Hovered over B wing.",
+    }
+    site.tell("incident_end", incident=past, story=[chapter] * 2)
+    for certainty in "possible", "identified", "possible":
+        site.tell(certainty=certainty)
+    page = visit(f"incident={past}")
+    expect(page.locator(".warning")).to_have_text("Waiting: identified drone on North")
+    expect(button(page, "Full screen")).to_be_visible()
+    expect(page.locator(".story li").last).to_be_in_viewport(ratio=1)
+
+
 def test_a_silence_stays_in_sight_and_the_header_in_one_piece(site, visit):
     site.controls.snooze("south", 600)
     page = visit("view=cameras")

@@ -11,6 +11,7 @@ let failing = new Set();
 let heard = 0;
 
 const hasBegun = (flight, time) => new Date(flight.start) <= new Date(time);
+const surestOf = (incidents) => incidents.find((x) => x.certainty === "identified") ?? incidents[0];
 
 new MutationObserver(moveStrip).observe(document.body, { subtree: true, attributeFilter: ["open"] });
 document.onfullscreenchange = moveStrip;
@@ -25,7 +26,7 @@ export function showNotices(status, isListStale) {
 
   const waiting = [...incidents.filter((x) => x.waiting), ...(unacknowledged ? waitingIncidents() : [])];
   const shownId = find("#incident-dialog").dataset.incident;
-  const other = waiting.find(({ id }) => id !== shownId && id !== address().incident);
+  const other = surestOf(waiting.filter(({ id }) => id !== shownId && id !== address().incident));
   const failed = cameras.filter((camera) => camera.state === "offline" || camera.blind);
   const news = other && `Waiting: ${finding(other).toLowerCase()} on ${other.cameras.join(", ")}`;
   warn(".warning", news, other && toneOf(other));
@@ -54,7 +55,7 @@ export function showLost(text, isAlarming) {
 
 function verdict({ cameras, incidents, flights, problems, time, unacknowledged }) {
   const flying = incidents.filter((x) => x.certainty && !x.silenced);
-  const surest = flying.find((x) => x.certainty === "identified") ?? flying[0];
+  const surest = surestOf(flying);
   if (surest) return [finding(surest) + (flying.length > 1 ? ` and ${flying.length - 1} more` : ""), toneOf(surest)];
   const count = (test) => cameras.filter(test).length;
   const some = (number, state, tone = "warn") => [`${number} of ${cameras.length} ${state}`, tone];
