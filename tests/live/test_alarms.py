@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 from fusion_sites import geodetic, ring, straight, wandering
-from live_rehearsal import FPS, GUARDS, Rehearsal, site_of
+from live_rehearsal import FPS, GUARDS, MANAGER, Rehearsal, site_of
 
 from skyspeck.live.console.status import open_incidents
 
@@ -106,6 +106,16 @@ def test_what_becomes_more_certain_sounds_anew_and_a_late_press_does_not_cover_i
     assert site.titles("Manager") == []
     site.run_to(135)
     assert site.titles("Manager") == ["Drone"]
+
+
+def test_a_drone_that_was_identified_stays_so_when_it_is_seen_less_well(rehearse):
+    site = rehearse(notify=[MANAGER | {"certainty": "identified"}])
+    wavering = {0: "identified", 5: "possible", 10: "identified", 15: "possible"}
+    site.cross("c0", 0, 20, (300, 300), verdicts=wavering, thing="drone")
+    site.run_to(130)
+    assert told(site, "Manager") == {"drone"}
+    assert [(x.certainty, x.alarm) for x in site.incidents()] == [("identified", 1)]
+    assert [x["certainty"] for x in site.events("alert_update", "track_end")] == ["identified"]
 
 
 def test_an_incident_is_as_certain_as_its_alert_though_fusion_missed_those_frames(site):

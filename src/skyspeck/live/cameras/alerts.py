@@ -102,6 +102,7 @@ class AlertKeeper:
         )
         suspicions = self._incidents.suspicions(self) if report.waits else {}
         report = self._suspects.call(report._replace(pixel_aspect=aspect), suspicions)
+        report = self._keep_identified(report)
         found, ages, self._time = report.found, report.ages, report.time
         self._clock_offsets.append(report.arrived - report.time)
         self._recorder.add_tracks(report)
@@ -136,6 +137,17 @@ class AlertKeeper:
         for track in list(self._calls):
             self._end(track, reason, time.time())
         self.tracks = {}
+
+    def _keep_identified(self, report: Report) -> Report:
+        """Until it is withdrawn, or those who hear only of identified drones might miss it."""
+        sure = [x for x, call in self._calls.items() if call.verdict.certainty == "identified"]
+        if not sure:
+            return report
+        found = report.found
+        is_sure = np.isin(found.track, sure) & (found.label == "drone")
+        found = replace(found, certainty=np.where(is_sure, "identified", found.certainty))
+        updates = [x for x in report.updates if x.track not in sure or x.label != "drone"]
+        return report._replace(found=found, updates=updates)
 
     def _is_due(self, call: _Call) -> bool:
         if not call.is_held_back:
