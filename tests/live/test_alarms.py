@@ -10,10 +10,14 @@ import pytest
 from fusion_sites import geodetic, ring, straight, wandering
 from live_rehearsal import FPS, GUARDS, MANAGER, Rehearsal, site_of
 
+from skyspeck import CameraPipeline
+from skyspeck.live.cameras.worker.numbering import Numbering
 from skyspeck.live.console.status import open_incidents
+from skyspeck.simulation import Target, thermal_scene
 
 RANK = {None: 0, "possible": 1, "identified": 2}
 CAMERAS = ring(3)
+AWAY = -100, -100
 LAWN, LAWN_RADIUS = (25, 0, 0), 20
 
 
@@ -84,6 +88,25 @@ def test_a_track_that_only_changes_its_number_keeps_its_mark(site):
     site.store.mark(site.incidents()[0].id, "bird")
     site.run_to(30)
     assert (waiting(site), [x.mark for x in site.store.alerts(9)]) == ([], ["bird", "bird"])
+
+
+@pytest.mark.parametrize(("aside_px", "marks"), [(0, ["bird"]), (35, ["bird", None])])
+def test_a_drone_that_is_given_a_birds_track_does_not_inherit_its_mark(site, aside_px, marks):
+    def flight(seconds):
+        return (20 + 25 * seconds, 20 + aside_px * (seconds > 4)) if not 4 < seconds < 5.2 else AWAY
+
+    pipeline, numbering, numbers = CameraPipeline("thermal"), Numbering(), set()
+    for frame, _ in thermal_scene([Target(flight, 4, 70)], frames=8 * 25, fps=25):
+        result = pipeline.update(frame)
+        numbers.update(result.tracks.id)
+        site.now = frame.time
+        site.show("c0", numbering.apply(result))
+        site.fuse()
+        if frame.time == 4:
+            site.store.mark(site.incidents()[0].id, "bird")
+    assert len(numbers) == 1
+    assert [x.mark for x in site.incidents()] == marks
+    assert len(site.incidents(waiting=True)) == marks.count(None)
 
 
 def test_a_drone_that_nobody_has_seen_is_not_excused_by_what_takes_its_place(rehearse):

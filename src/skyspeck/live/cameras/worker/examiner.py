@@ -15,6 +15,7 @@ from skyspeck.core.settings import Sensor
 from skyspeck.live.cameras import messages
 from skyspeck.live.cameras.messages import Adjust, Connect, Load, News, Order
 from skyspeck.live.cameras.worker.clips import ClipCutter
+from skyspeck.live.cameras.worker.numbering import Numbering
 from skyspeck.live.cameras.worker.pictures import Photographer
 from skyspeck.live.cameras.worker.privacy import MaskedClipCutter, PrivacyMask
 from skyspeck.live.cameras.worker.reporter import Reporter
@@ -40,6 +41,7 @@ class Examiner(threading.Thread):
     """It tries nothing twice and decides nothing: both are for the site."""
 
     _pipeline: CameraPipeline
+    _numbering: Numbering
 
     def __init__(self, settings: Load, send: Callable[[News], None]) -> None:
         super().__init__(daemon=True)
@@ -155,7 +157,7 @@ class Examiner(threading.Thread):
     def _resume(self, order: Connect) -> float:
         """Returns the pipeline's time at which this connection starts."""
         self._reporter.restart()
-        self._photographer = Photographer(self._mask)
+        self._photographer, self._numbering = Photographer(self._mask), Numbering()
         if not order.is_blind:
             self._pipeline.reset()
             self._pipeline_started = time.monotonic()
@@ -166,7 +168,7 @@ class Examiner(threading.Thread):
     def _examine(self, frame: Frame, start_s: float) -> None:
         began = time.thread_time()
         result = self._pipeline.update(replace(frame, time=start_s + frame.time))
-        self._newest = result._replace(frame=frame)
+        self._newest = self._numbering.apply(result)._replace(frame=frame)
         self._reporter.count(began)
         if report := self._reporter.report(self._newest, self._pipeline.monitor, start_s):
             self._tell(report)

@@ -1,0 +1,54 @@
+"""Gives a track a new number when it may have passed to another thing.
+
+A tracker continues a lost track with whatever appears near it. To a site one number is one thing,
+so a drone would then inherit a bird's mark. Fusion decides what a new number belongs to.
+"""
+
+import math
+from dataclasses import replace
+from itertools import count
+
+from skyspeck.core.detections import NO_TRACK
+from skyspeck.core.tracks import Alert, Track, Tracks
+from skyspeck.pipeline.camera import FrameResult
+
+LOST_AFTER_S = 1.0
+SURE_WITHIN_PX = 10.0
+"""Of where it was expected, beyond its own length."""
+
+
+class Numbering:
+    """Of one connection."""
+
+    def __init__(self) -> None:
+        self._unused = count(1)
+        self._last: dict[int, Track] = {}
+        """By the pipeline's number, each with the site's."""
+
+    def apply(self, result: FrameResult) -> FrameResult:
+        """The result in the site's numbers. A drone with a new one raises a new alert."""
+        before, self._last, alerts = self._last, {}, []
+        for track in result.tracks:
+            old = before.get(track.id)
+            number = old.id if old and _is_same_thing(old, track) else next(self._unused)
+            self._last[track.id] = track._replace(id=number)
+            if old and old.id != number and track.label == "drone":
+                verdict = track.label, track.certainty, track.reason
+                alerts.append(Alert(track.id, result.frame.time, track.xyxy, 0.0, *verdict))
+        numbers = {number: track.id for number, track in self._last.items()}
+        rows = result.detections.track.copy()
+        rows[:] = [numbers.get(number, NO_TRACK) for number in rows.tolist()]
+        return result._replace(
+            detections=replace(result.detections, track=rows),
+            tracks=Tracks(self._last.values()),
+            alerts=tuple(x._replace(track=numbers[x.track]) for x in (*result.alerts, *alerts)),
+            updates=tuple(x._replace(track=numbers[x.track]) for x in result.updates),
+        )
+
+
+def _is_same_thing(before: Track, now: Track) -> bool:
+    has_returned = before.unseen >= LOST_AFTER_S and now.unseen < before.unseen
+    if not has_returned:
+        return True
+    expected, found = ((x.xyxy[:2] + x.xyxy[2:]) / 2 for x in (before, now))
+    return math.dist(expected, found) <= SURE_WITHIN_PX + float(max(now.xyxy[2:] - now.xyxy[:2]))
