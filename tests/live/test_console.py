@@ -312,7 +312,7 @@ def test_an_administrator_silences_in_plain_sight_and_reloads(page, supervisor_o
     user = f"[[console.user]]\nname = '{NAME}'\nrole = 'administrator'\npassword_hash = '{hashed}'"
     supervisor = supervisor_of(OFFLINE, console=user)
     page.goto(f"{supervisor.url}#view=site")
-    page.get_by_label("Name").fill(NAME)
+    page.get_by_label("Name", exact=True).fill(NAME)
     page.get_by_label("Password").fill("a password")
     button(page, "Sign in").click()
     button(page, "Snooze…").click()
