@@ -134,5 +134,5 @@ def _joined(known: Detections, moving: Detections) -> Detections:
     is_believed = known.score >= 0.5
     is_outdone = (within & (moving.score[:, None] > known.score)).any(0) & ~is_believed
     score = np.maximum(known.score, (moving.score[:, None] * within).max(0))
-    is_new: Array = ~(within & ~is_outdone).any(1)
+    is_new = ~np.asarray((within & ~is_outdone).any(1))
     return replace(known, score=score)[~is_outdone] + moving[is_new]
