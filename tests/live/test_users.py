@@ -52,9 +52,10 @@ def test_each_role_may_do_its_own_part(supervisor):
         refused[role] = {x for x in routes if web.request(*x.split()).status_code == 403}
     changes = {route for route in routes if not route.startswith("get")} - {"post /api/session"}
     exports = {"get /api/audit", "get /api/incidents/{incident_id}/evidence.zip"}
+    drawings = {"put /api/cameras/{camera_id}/zones", "post /api/areas", "delete /api/areas"}
     assert refused == {
         "viewer": changes | exports,
-        "guard": {"put /api/cameras/{camera_id}/zones", "post /api/reload", "get /api/audit"},
+        "guard": drawings | {"post /api/reload", "get /api/audit"},
         "administrator": set(),
     }
 
