@@ -28,7 +28,7 @@ class LocalWorkers:
         return self._count
 
     def threads_each(self) -> int:
-        # Not above: a new worker must set its limits before it loads any library.
+        # Imported here, since a new worker must set its limits before it loads any library.
         from skyspeck.runtime.devices import usable_cores
 
         return max(usable_cores() // self._count, 1)

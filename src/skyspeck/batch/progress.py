@@ -144,7 +144,7 @@ class ProgressFolder:
         discard(self._work)
 
     def _clear_abandoned_work(self) -> None:
-        """What a killed run left cannot be told from a running one's work, but by its age."""
+        """Goes by age, which alone tells a killed run's folder from a running one's."""
         for work in self._work.parent.iterdir():
             with suppress(FileNotFoundError):
                 last_change = max(path.stat().st_mtime for path in [work, *work.rglob("*")])

@@ -131,7 +131,7 @@ class Scheduler:
         self._is_warm = self._is_warm or outcome.tally.frames > 0
         if outcome.problems or not fingerprint or fingerprint != self._fingerprint(attempt.place):
             return _Finished(workspace)
-        if self._kept(fingerprint):  # By a run beside this one, which may be reading it.
+        if self._kept(fingerprint):  # Another run has kept it meanwhile, and may be reading it.
             return _Finished(workspace)
         return _Finished(self._progress.keep(workspace, fingerprint), is_kept=True)
 

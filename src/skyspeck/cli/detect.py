@@ -102,7 +102,7 @@ def detect(
 
 
 def _folder_of_results(csv: Path | None, out: Path | None) -> Path:
-    is_table_a_file = csv and (csv.is_file() or not csv.exists())  # And no pipe or device.
+    is_table_a_file = csv and (csv.is_file() or not csv.exists())  # Not a pipe or a device.
     return out or (csv.resolve().parent if csv and is_table_a_file else Path())
 
 

@@ -117,7 +117,8 @@ def evaluate(
     else:
         heading = f"{run.name} on {tables.describe(run)}", tables.describe_intervals(run)
         _print(heading, [*tables.protocol_tables([run]), *tables.detail_tables(run, MOST_CLIPS)])
-    said = {record.getMessage() for record in logged.buffer}  # The data's come before the run.
+    # Notes on the data set were logged before the run, and are not repeated.
+    said = {record.getMessage() for record in logged.buffer}
     for note in run.notes:
         if note not in said:
             say(note, "yellow")

@@ -150,7 +150,7 @@ class ForgivingFile(io.FileIO):
 def _harden_log() -> None:
     log = ForgivingFile(sys.stderr.fileno(), "w", closefd=False)
     sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)
-    # The web server and asyncio write through the last resort.
+    # The web server and asyncio log through Python's last-resort handler.
     for handler in filter(None, (*logging.getLogger("skyspeck").handlers, logging.lastResort)):
         handler.addFilter(RepeatLimit())
 

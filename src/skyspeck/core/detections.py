@@ -35,7 +35,7 @@ class Calibration(NamedTuple):
 
 
 YOLO_CALIBRATION = Calibration(3.0, 2.5)
-"""Such a network scores a sure target 0.7, and is as often right as wrong at 0.3."""
+"""A YOLO network scores a sure target 0.7, and is as often right as wrong at 0.3."""
 
 
 class Detection(NamedTuple):

@@ -56,7 +56,8 @@ class Lens(NamedTuple):
             is_better = (miss <= least + 1e-9) & (determinant > 0) & (a > 0)
             best[is_better], least[is_better] = trial[is_better], miss[is_better]
             step = np.array([d * x - b * y, a * y - c * x]) / np.maximum(determinant, 1e-3)
-            if is_better.all() and np.abs(step).max() < 1e-3:  # The next would be its square.
+            # Newton's method converges quadratically, so a further step would change nothing.
+            if is_better.all() and np.abs(step).max() < 1e-3:
                 best[:, :2] += step.T
                 break
             halfway_back = (trial + best)[:, :2] / 2

@@ -13,7 +13,7 @@ NO_DATA_LEVELS, LARGEST_LEVEL = (-9999, -32767, -32768), 1e30
 BAR_SAMPLES = 48
 NARROWEST_BAR = 4
 BAR_TOLERANCE = 0.1
-"""Of the picture's contrast with the bar: as much as coding leaves in one."""
+"""How uneven compression leaves a bar, as a share of its contrast with the picture."""
 MOST_LIT_IN_BAR = 0.4
 """A bar may carry a caption."""
 LARGEST_THERMAL_PIXELS = 1280 * 1024
@@ -126,7 +126,7 @@ def is_enlarged(grey: Array, leeway: float = 1) -> bool:
 
 
 def _turning_share(lines: Array, run: int, levels: int) -> float:
-    """Of runs of so many steps, those that go up and down again. An enlarged edge does not."""
+    """The share of short runs of pixels that both rise and fall. Enlarged pictures have few."""
     steps = np.diff(lines.astype(np.int16))
     runs = steps[:, : steps.shape[1] // run * run].reshape(-1, run)
     return float((np.abs(runs).sum(axis=1) - np.abs(runs.sum(axis=1)) > levels).mean())

@@ -14,7 +14,7 @@ from skyspeck.sources.names import is_image, is_video, list_folder
 UNLISTED = "unlisted"
 """Left out of every split by the data set's authors."""
 SPLITS = ("", UNLISTED, "train", "val", "test")
-"""Of two that claim one picture the later holds, so that nothing held out is trained on."""
+"""A picture in two splits goes to the later one, so that nothing held out is trained on."""
 HELD_OUT = ("test", "val")
 
 SPLIT_NAME = re.compile(

@@ -108,6 +108,7 @@ class _Walk:
         is_whole_set = absolute(self.root) in absolute(sequence.labels_path).parents
         if not is_whole_set or path == self.root:
             return replace(sequence, split=split_of(path, self.root))
-        own = split_named(sequence.name) if sequence.name.isalpha() else ""  # Not `test1`.
+        # A clip named `test1` is no split.
+        own = split_named(sequence.name) if sequence.name.isalpha() else ""
         told = split_of(path, self.root) or sequence.published_split() or own
         return replace(sequence, split=told)

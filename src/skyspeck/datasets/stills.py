@@ -105,7 +105,8 @@ def _one_a_picture(found: Contents) -> dict[Path, LabelledImage]:
     stills: dict[Path, LabelledImage] = {}
 
     def rank(still: LabelledImage) -> tuple[int, bool, bool]:
-        is_main = still.labels_path.name.casefold().startswith("instances")  # Not its keypoints.
+        # COCO's boxes go before its keypoints.
+        is_main = still.labels_path.name.casefold().startswith("instances")
         return SPLITS.index(still.split), still.layout == coco.LAYOUT, is_main
 
     for still in sorted(found.stills, key=rank):

@@ -44,7 +44,7 @@ class Namesakes:
         return True
 
     def notes(self, file: Path) -> Iterator[str]:
-        """Once all is read. A stranger that stands alone may be the clip, coded anew."""
+        """Call it last. If a clip has only a namesake's rows, that may be a re-encoded copy."""
         for stranger, clip in self._strangers.items():
             if clip not in self._owners:
                 raise InputError(

@@ -134,7 +134,8 @@ def score(
         for name, value in tally.figures(weights).items():
             if name not in COUNTS and not name.startswith(COUNT_PREFIXES):
                 resampled[name].append(value)
-    if not figures.get("false_alerts_per_hour"):  # Drawing none again and again proves nothing.
+    # With no false alert, resampling would give a misleading interval of 0 to 0.
+    if not figures.get("false_alerts_per_hour"):
         resampled.pop("false_alerts_per_hour", None)
     curve = curve_of(tally.ranked, figures["drones"], figures["frames"])
     if len(curve.hits):

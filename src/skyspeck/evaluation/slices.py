@@ -23,7 +23,7 @@ SIZE_EDGES_PX = 3, 6, 14, 40
 SLICES = *SIZES, "still", "inbound", "slow", "crossing", "sky", "ground", "day", "night"
 STILL_PX_S, SLOW_PX_S = 2.0, 12.0
 INBOUND_GROWTH = 0.02
-"""A second: a drone that keeps its speed and grows by this much arrives within 50 s."""
+"""Per second. At a steady speed, a drone that grows so fast arrives within 50 s."""
 SPEED_WINDOW_S, GROWTH_WINDOW_S, LONGEST_GAP_S = 2.0, 10.0, 1.0
 FRAMES_A_LOOK = 10
 HALO_PX, RING_PX = 3, 20
@@ -107,7 +107,7 @@ def _backdrops_and_light(footage: Footage, truth: Boxes, sensor: Sensor) -> Arra
             is_rough = _texture_around(grey, truth.xywh[index]) > GROUND_TEXTURE
             names[index] = "ground" if is_rough else "sky", light
     if len(seen := np.flatnonzero(names[:, 0])):
-        # The other boxes follow the nearest in time and place that was looked at.
+        # A box that was not examined takes the slices of the nearest one that was.
         places = np.column_stack([truth.frame, truth.centre_xy / FRAMES_A_LOOK])
         names = names[seen[KDTree(places[seen]).query(places)[1]]]
     return names

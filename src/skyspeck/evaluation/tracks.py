@@ -86,7 +86,7 @@ def _alerts(matcher: Matcher, tracked: Array) -> list[_Alert]:
         own = tracked[part]
         if rows.is_drone[own].any():
             subjects = np.select([matcher.is_on_drone[own], matcher.is_on_other[own]], [0, 1], 2)
-            # A draw goes to the subject of the better row, which comes first.
+            # A tie is settled by the row with the best score, which comes first.
             subject = subjects[np.bincount(subjects)[subjects].argmax()]
             name = ("alerts_on_drones", "alerts_on_others", "alerts_on_nothing")[subject]
             first = int(rows.frame[own][rows.is_drone[own]].min())

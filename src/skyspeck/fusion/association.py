@@ -238,7 +238,8 @@ class Associator:
         weight = 1 / (used.variance * distance**2)
         velocity = times(covariance, sums(group, (weight * distance)[:, None] * used.rate, count))
         leverage = np.einsum("nij,nji->n", across(used.direction), covariance[group]) * weight
-        # Learning from a ghost would widen the gate that should end it.
+        # Only firm groups teach a camera's error, since a ghost's misses would widen the gate that
+        # should reject it.
         is_firm = np.array([evidence[np.ix_(x, x)].sum() > 1.8 * MOST_EVIDENCE for x in wide])
         teaches = is_firm[group] | (self._lessons[used.camera] < FIRST_LESSONS)
         if teaches.any():

@@ -335,7 +335,7 @@ class Links:
         size = length(motion).sum(axis=0) + 1e-9
         difference = np.bincount(self.tracks, length(motion[0] - motion[1]))
         unlike = difference / np.bincount(self.tracks, size)
-        # What stands still says one thing however long it is seen, and what is brief says little.
+        # Still or brief tracks weigh less, since they add little that is new.
         moves = np.minimum(size / np.percentile(size, 75), 1) if len(size) else size
         lasts = np.minimum(np.bincount(self.tracks, moves) / FEWEST_SAMPLES, 1)
         return np.asarray(moves * (lasts / (1 + (unlike / UNLIKE) ** 4))[self.tracks])
@@ -362,7 +362,7 @@ class Links:
         return misses * scale
 
     def judged(self, model: Model, tolerance: float) -> tuple[Array, Array, Array]:
-        """What each link may miss by, and its miss and its tracks' mean miss as shares of that."""
+        """Each link's tolerance, and in units of that its miss and its tracks' mean miss."""
         allowed = np.full(len(self.pair), tolerance)
         if (is_log := self.pair[:, 0] == self.pair[:, 1]).any():
             camera, _, step, _, _ = (column[self.pair[is_log, 0]] for column in model.samples)

@@ -26,7 +26,7 @@ DISTINCT_AFTER_S = 3.0
 WANDER_M_S = 6.0
 """How fast a lost drone may leave the place where it is expected."""
 SURE_JUMP = 0.25
-"""A track that starts at once within this share of the jump allowed continues the lost one."""
+"""A track surely continues a lost one if it starts at once, within this share of the limit."""
 MOST_ALERTS = 100
 """An incident ends with so many, or a twitching branch would keep one open for ever."""
 
@@ -79,7 +79,7 @@ class Match(NamedTuple):
     """A track's claim to show a target."""
 
     miss: float
-    """As a share of what may be."""
+    """As a share of the largest miss allowed."""
     is_sure: bool
     target: Target
 
@@ -334,7 +334,7 @@ class Identities:
         for lost in own:
             miss, gap = _jump(lost, track, view), track.first_time - lost.last_time
             is_sure = miss < SURE_JUMP and gap < IN_VIEW_S
-            # It vouches for the newcomer only if nothing has taken the target up in between.
+            # The match is sure only if no other track has taken the target up since the loss.
             yield Match(miss, is_sure and lost.last_time >= target.unbroken_since, target)
         if known and track.has_bearing and self._is_placed[track.camera]:
             offset = known.point - self._places[track.camera]
@@ -348,7 +348,7 @@ def _distance(first: Fix, second: Fix) -> float:
 
 
 def _jump(lost: CameraTrack, found: CameraTrack, view: float) -> float:
-    """From where a track should be by now to where another began, as a share of what may be."""
+    """From where a track should be by now to where another began, as a share of the limit."""
     gap = max(found.first_time - lost.last_time, 0)
     if gap > LONGEST_LOSS_S:
         return math.inf

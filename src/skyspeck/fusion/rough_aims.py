@@ -33,7 +33,7 @@ def aims_by_rays(samples: Samples, places: Array) -> Array:
     rotations = np.array([Pose(*aim).rotation for aim in AIMS])
     meetings = np.zeros((count, count, len(AIMS), len(AIMS)), np.float32)
     for first, second in combinations(range(count), 2):
-        # One track of each camera at each step, which now and then is the drone in both.
+        # Pair a random track of each camera at each step. Enough pairs will show the drone.
         ones, others = (
             random.permutation(np.flatnonzero(samples.camera == x)) for x in (first, second)
         )

@@ -34,7 +34,7 @@ class Dispatcher(Worker):
         self._store = store
         self._replacements: deque[tuple[Outlet, list[Event]]] = deque(maxlen=1)
         self._note = f"delivered/{outlet.name}"
-        # A note may be ahead of the events if those were lost to a full disk.
+        # The stored place may lie past the last event, if a full disk lost events.
         self._delivered: int = min(store.recall(self._note, store.last_number), store.last_number)
         self._noted: int | None = None
         self._note_place()

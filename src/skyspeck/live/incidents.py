@@ -102,7 +102,7 @@ class IncidentService(Worker):
 
     @contextmanager
     def incident_of(self, alert_id: str, asked_at: float) -> Iterator[Incident | None]:
-        """That of a new alert, if it is known in time. Nothing is told of it until this is left."""
+        """A new alert's incident, if known in time. Its events wait until the block ends."""
         incident = None
         with suppress(TimeoutError):
             is_working = not self.fault and self.unanswered_s < STALLED_AFTER_S
@@ -187,7 +187,8 @@ class IncidentService(Worker):
         ended = [incident for incident in fusion.advance(now) if incident.has_ended]
         self._specks = [(self._connections[x.bearing.camera], x) for x in fusion.specks()]
         live = [x for x in fusion.live() if not any(alert in self._unstored for alert in x.alerts)]
-        # A merged incident ends after the one that it joins has started, and before that goes on.
+        # In this order, a merged incident ends between the start and the update of the one that it
+        # joins.
         new, known = ([x for x in live if (x.id in self._told) == is_so] for is_so in (False, True))
         for incident in (*new, *ended, *known):
             self._tell(incident, now)
@@ -226,7 +227,8 @@ class IncidentService(Worker):
         for track, alert_id in seen.alerts.items():
             is_new = alert_id in self._unfiled
             if is_new or not (is_stale or fusion.has_incident(camera, track)):
-                # An alert that cannot wait names itself, which so is right if it is the first.
+                # A new incident takes its first alert's id, which that alert also names if its wait
+                # times out.
                 self._naming = alert_id if is_new else None
                 incident = fusion.alert(camera, track, alert_id, self._dismissed())
                 self._naming = None

@@ -160,7 +160,8 @@ class Supervisor:
                 self.store.record(user, "reloaded the site file")
             self._change_outlets(outlets)
             self._change_cameras(cameras)
-            self._give_back_due = time.monotonic() + UPKEEP_EVERY_S  # The old cameras have ended.
+            # By then the old cameras' memory is free.
+            self._give_back_due = time.monotonic() + UPKEEP_EVERY_S
             self.store.note_change()
             log.info("The site file was read again.")
 
@@ -292,7 +293,7 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
         number, events = store.recall(STANDING_NOTE, (0, []))
-        # The note may be ahead of the events if those were lost to a full disk.
+        # The note may lie past the last event, if a full disk lost events.
         self._number, self._standing = min(number, store.last_number), Standing(events)
 
     def read(self) -> Standing:

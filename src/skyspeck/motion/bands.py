@@ -59,7 +59,7 @@ def band_of(image: Array, scene_x: float, scene_y: float, unit: float, band: Arr
             continue
         _repeat_ends(padded_sums, REACH)
         centre = smooth[(y - REACH) % SURROUND]
-        for x in range(width + 6):  # Nine is three threes.
+        for x in range(width + 6):  # A sum of nine is built from three sums of three.
             threes[x] = padded_sums[x] + padded_sums[x + 1] + padded_sums[x + 2]
         counts = band[y - REACH]
         for x in range(width):

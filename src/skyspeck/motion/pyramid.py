@@ -14,7 +14,7 @@ SEARCH_SIDE = 48
 NOISE_CELLS = 24
 NOISE_RUN = 16
 CALM_CELL = 230
-"""The noise is that of this cell, counted from the calmest: two fifths of the way up."""
+"""The rank of the cell whose grain is taken for the noise: about the 40th percentile."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -150,7 +150,7 @@ class Runner:
         begun = side_by_side(pipeline.begin, detector.previewed(frames), detector.frames_at_once)
         if self.settings.threads == 1:
             return begun
-        # A frame's pyramid waits with it.
+        # A waiting frame also holds its pyramid, so it counts three times.
         return read_ahead(begun, lambda one: 3 * one.frame.pixels.nbytes)
 
     def _allowing_for_snapshots(

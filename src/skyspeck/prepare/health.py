@@ -111,7 +111,8 @@ class PictureMonitor:
         if not (loss or (shade and is_flat)):
             self._lost_at = None
             self._learn(look)
-            is_frozen = frozen_at is not None and shade != "black"  # A night sky codes to nothing.
+            # Compression leaves no change in a black night sky, so that is not frozen.
+            is_frozen = frozen_at is not None and shade != "black"
             return Blindness("frozen", frozen_at or 0.0) if is_frozen else ""
         self._stillness.excuse(time)
         if self._lost_at is None:
@@ -121,7 +122,7 @@ class PictureMonitor:
         return Blindness(shade or loss or "", self._lost_at)
 
     def _shows_something_new(self, look: _Look) -> bool:
-        """As sharp as the scene was, where there was nothing usually or a second ago.
+        """Whether sharp detail has appeared where there was none, usually or a second ago.
 
         The first second of a loss does not count, since a cover may have an edge or bear words.
         """
@@ -190,7 +191,7 @@ class _Stillness:
 
 
 def _look_at(pixels: Array) -> tuple[_Look, Array]:
-    """And the edges themselves."""
+    """The picture's summary, and the map of its edges."""
     scale = max(min(max(pixels.shape[:2]) // SAMPLE_SIDE, *pixels.shape[:2]), 1)
     grey = shrunk(as_grey(pixels), scale).astype(np.float32)
     # Edges of a few pixels, since noise is finer and outlasts a loss of focus.

@@ -39,7 +39,7 @@ def rainbow_of(rgb: Array) -> int | None:
     lit = sample[sample.max(axis=1) > DARKEST_LIT]
     if not len(lit):
         return None
-    # Reds and yellows alone may as well be a fire palette, and their brightness has no turn.
+    # Reds and yellows alone may be a fire palette, whose brightness already rises with heat.
     if (lit.argmax(axis=1) != 0).mean() < LEAST_COOL_SHARE:
         return None
     misfit, rainbow = min((_misfit(lit, rainbow), rainbow) for rainbow in RAINBOWS)

@@ -118,21 +118,22 @@ class Visibility:
             return
 
         def merit(one: Clarity) -> tuple[bool, float]:
-            """Lamps make sharp edges, but no night is a camera's best once it has seen a day."""
+            """A lit picture outranks any dark one, whose lamps would pass for sharp detail."""
             return needs_light and one.is_lit, one.detail_in(cells) / one.noise
 
         worst, *_, now = sorted(self._recent, key=merit)
         best = max(self._best or worst, worst, key=merit)
         self._best = best._replace(detail=[FADING * x for x in best.detail])
         contrast = now.detail_in(cells) / (best.detail_in(cells) + 1e-9)
-        # Fine texture passes for noise, so fog must get no credit for hiding it.
+        # Less noise earns nothing, since fog also hides fine texture that passes for noise.
         self.share = min(contrast * min(best.noise / now.noise, 1), 1) ** RANGE_EXPONENT
         is_low = self.share < (MENDED_FROM if self.is_poor else POOR_BELOW)
         # Failing light takes as much of the level as of the edges. Fog, glare and dirt do not.
         is_veiled = (contrast * best.level / max(now.level, 1)) ** RANGE_EXPONENT < MENDED_FROM
         is_dark = now.level < NIGHT_LEVEL or now.has_colour < best.has_colour
         self.is_night = needs_light and (is_dark or (is_low and not is_veiled))
-        if not (self.is_night and is_low):  # Night neither brings a fog nor shows that it has gone.
+        # Darkness says nothing about fog, so the state stays as it was.
+        if not (self.is_night and is_low):
             self.is_poor = is_low
 
     def _is_new_view(self, now: Clarity, needs_light: bool) -> bool:

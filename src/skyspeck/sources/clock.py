@@ -10,7 +10,7 @@ SHORTEST_PERIOD_S = 0.002
 BUNCHED_S = 0.008
 LONGEST_STEP_S = 3.0
 AUDIT_S, MOST_SKEW = 2.0, 3.0
-"""Twice running, a camera's clock may not go so many times faster or slower than ours."""
+"""A clock that runs so many times too fast or slow in two audits in a row is not trusted."""
 
 
 def stated_period(stream: VideoStream, fps: float) -> float:

@@ -123,7 +123,8 @@ def decode(
         try:
             pictures = stream.decode(packet)
         except av.InvalidDataError:
-            damaged += decoded > 0  # A stream that is joined midway starts with loose ends.
+            # A stream that is joined midway starts with packets that cannot be decoded.
+            damaged += decoded > 0
             continue
         damaged += packet.is_corrupt or any(picture.is_corrupt for picture in pictures)
         decoded += len(pictures)

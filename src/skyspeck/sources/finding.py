@@ -31,10 +31,10 @@ from skyspeck.sources.urls import is_url, masked
 
 VIDEO_FORMATS = "asf,avi,dhav,flv,h264,hevc,matroska,mov,mpeg,mpegts,mpegvideo"
 SOUND_AND_PREVIEW_SUFFIXES = {".m4a", ".m4b", ".mka", ".wma", ".lrf", ".lrv"}
-"""Sound may have cover art. Cameras save a small copy of each recording under the last two."""
+"""Sound files, whose cover art looks like video, and cameras' small copies of recordings."""
 SETTLED_SUFFIXES = VIDEO_SUFFIXES | UNREAD_SUFFIXES | SOUND_AND_PREVIEW_SUFFIXES
 LARGEST_HEADER_BYTES = 5000
-"""By this, the header of a fragmented MP4 is known if it is not called `init`."""
+"""A smaller `.mp4` is taken for a fragmented recording's header, whatever its name."""
 MOST_MISSES = 1000
 """After so many files of one suffix that are no video, the rest are taken for labels too."""
 NOT_READ = "this format is not read; convert it to TIFF, PNG or video"

@@ -46,7 +46,8 @@ class Fetcher:
         logins, server = request.HTTPPasswordMgrWithDefaultRealm(), Endpoint.of(url)
         if server.user is not None:
             logins.add_password(None, origin_of(url), server.user, server.password or "")
-        self._opener = request.OpenerDirector()  # Which knows no file:, and no plain http:.
+        # A bare opener, which cannot open file: or plain http: addresses.
+        self._opener = request.OpenerDirector()
         for handler in (
             Handler(),
             request.UnknownHandler(),

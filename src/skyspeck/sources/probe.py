@@ -141,7 +141,7 @@ def _judge(source: Source) -> SensorChoice:
         return colouring
     is_small = rgb[..., 0].size <= LARGEST_THERMAL_PIXELS
     may_be_half = (rgb.shape[1], 2 * len(rgb)) in INFIRAY_SIZES
-    # Depth changes nothing, so spare a stream a connection.
+    # Small grey video is thermal at any depth, so a stream need not be opened again.
     if is_small and not (source.images or may_be_half):
         return GREY
     if _telling_picture(source, colour=False).dtype != np.uint8:

@@ -136,7 +136,7 @@ def _time_taken(path: Path) -> str:
 
 
 def is_sequence(images: Sequence[Path]) -> bool:
-    """True of none, as in video. Else they are many, in quick and even steps, and much alike."""
+    """Whether they are many, evenly stepped and alike. A video, which has no images, is one."""
     if len(images) < 2:
         return not images or has_pages(images[0], FEWEST_IN_SEQUENCE)
     if len(images) < FEWEST_IN_SEQUENCE or np.mean(np.sign(missing_before(images))) > 0.1:

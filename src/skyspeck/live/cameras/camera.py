@@ -158,7 +158,7 @@ class Camera(Worker):
         super().run()
         self.unload()
         if self.head:
-            self.head.join(HEAD_STOP_S)  # It may have to be sent home.
+            self.head.join(HEAD_STOP_S)  # The head may still be turning to its home.
 
     def stop(self) -> None:
         super().stop()
@@ -188,7 +188,7 @@ class Camera(Worker):
                 link.send(messages.Disconnect())
                 try:
                     keeper.end_all("watch stopped" if self._stopping.is_set() else "camera offline")
-                finally:  # The clips' last parts are to come, and must not pass for the next news.
+                finally:  # Take the rest of the clips, or the next connection would receive them.
                     while not isinstance(news, Done):
                         recorder.take(news := link.receive(pool.HUNG_AFTER_S))
         self._conclude(news)

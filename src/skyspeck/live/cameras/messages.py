@@ -77,7 +77,7 @@ class Adjust(NamedTuple):
 
 class Connect(NamedTuple):
     is_blind: bool
-    """Then the pipeline keeps its past, or it could not tell that the lens is still covered."""
+    """If so, the pipeline is not reset, since it needs its past to tell a lens is covered."""
     lost_scene: tuple[dict[str, Any], str] | None
     """What the camera showed before it went blind, and why it did, for a pipeline that is new."""
 

@@ -219,7 +219,8 @@ class Link:
     def show(self, order: Show, timeout_s: float) -> Shown:
         """For any thread. Raises `queue.Empty` if no picture comes in time."""
         with self._showing:
-            self._shown = queue.SimpleQueue()  # Without an answer that came too late.
+            # A new queue, so that no late answer is taken for this one.
+            self._shown = queue.SimpleQueue()
             self.send(order)
             return self._shown.get(timeout=timeout_s)
 

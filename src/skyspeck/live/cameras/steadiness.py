@@ -70,11 +70,13 @@ class Steadiness:
             self._shift_xy, self.has_moved, self._was_cut = np.zeros(2), False, False
         elif is_shifted or self.has_moved:
             self.has_moved = True
-        elif self._homes[0].is_unlit:  # Nothing can settle the doubt, so this is the new home.
+        elif self._homes[0].is_unlit:
+            # The old view is too dark to compare with, so this one replaces it.
             self._homes.extend([view, view])
             self._was_cut = False
         else:
-            self.has_moved = not view.is_unlit  # The doubt waits for a picture that can settle it.
+            # An unlit picture proves no move, so wait for a lit one.
+            self.has_moved = not view.is_unlit
 
 
 def thumbnail_of(pixels: Array) -> Array:

@@ -7,7 +7,7 @@ from skyspeck.live.cameras.messages import Report, Verdict
 
 
 class Suspects:
-    """Of one connection. The site's word holds until the camera has a verdict of its own."""
+    """One connection's specks that the site calls drones, until the camera has its own verdict."""
 
     def __init__(self) -> None:
         self._reasons: dict[int, str] = {}

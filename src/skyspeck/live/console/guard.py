@@ -42,7 +42,8 @@ class Guard:
         app, request = self._app, Request(scope)
         scope["client"] = _client_address(request, self._access.config), 0
         if request.headers.get("x-forwarded-proto") == "https":
-            scope["scheme"] = "https"  # From anyone: it only makes their own cookie stricter.
+            # Believed from anyone, since it only makes the sender's own cookie stricter.
+            scope["scheme"] = "https"
         authorization = request.headers.get("authorization", "")
         is_stream = STREAM_PATH.fullmatch(scope["path"])
         identify = self._access.watcher_of if is_stream else self._access.user_of

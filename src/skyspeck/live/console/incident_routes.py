@@ -188,7 +188,8 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
 
 
 def _download(name: str, write: Callable[[Path], None]) -> FileResponse:
-    folder = tempfile.TemporaryDirectory(prefix="skyspeck-")  # Also removed if it is dropped.
+    # If the download fails, the folder is removed when this object is collected.
+    folder = tempfile.TemporaryDirectory(prefix="skyspeck-")
     path = Path(folder.name, name)
     write(path)
     return FileResponse(path, filename=name, background=BackgroundTask(folder.cleanup))

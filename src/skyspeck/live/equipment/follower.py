@@ -86,7 +86,7 @@ class Follower:
         self._commanded_at = self._person_at = -math.inf
         self._astray_since = math.inf
         self._started_at = now
-        """Until it has turned the head itself, it may be a person who left it where it is."""
+        """Before our first command, a person may have put the head where it is."""
         assert mount.home
         self._home = mount.home
         # An earlier run may have sent it home a moment ago.
@@ -177,7 +177,8 @@ class Follower:
             return True
         if self.is_disobeyed:
             return now - self._commanded_at > DISOBEYED_AFTER_S
-        if angle_between(pose, self._goal) > SWING_DEGREES:  # A correction can wait for its end.
+        # During a swing, small corrections wait.
+        if angle_between(pose, self._goal) > SWING_DEGREES:
             slack, zoom_slack = SWING_DEGREES, math.inf
         elif is_following:
             slack, zoom_slack = OFF_CENTRE_SHARE * FLATTEST_SHARE * width_of(goal), 0.2

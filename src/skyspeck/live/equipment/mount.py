@@ -98,7 +98,7 @@ class Panorama(Lens):
 
 PANORAMA_WH = 360, 180
 ALL_ROUND = Pose(0, 0, lens=Panorama(PANORAMA_WH, 312, math.inf, 0, 0))
-"""`fx` has tracks rejoined as in a view of 60°. By `fy`, it is never expected to see a place."""
+"""`fx` rejoins tracks as a 60° view would. With `fy` infinite, no point counts as in view."""
 
 
 def on_panorama(found: Detections, size_wh: tuple[int, int], pose: Pose) -> Detections:

@@ -25,7 +25,7 @@ from skyspeck.sources.video import shown_name
 USUAL_FPS, MEASURED_S = 25, 4
 
 OPENING = """\
-# Written by `skyspeck setup`. `skyspeck watch --test` tries it, and docs/live.md has every key.
+# Written by `skyspeck setup`. `skyspeck watch --test` tries it, and docs/live.md explains it.
 # No password is kept here: ${{NAME}} is read from the environment variable of that name.
 version = {version}
 """

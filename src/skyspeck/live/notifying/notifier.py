@@ -103,7 +103,8 @@ class Notifier(Publisher):
     def send(self, event: Event) -> None:
         incident, pending = self._store.incidents.get(event["incident"]), self._memory.pending
         position = event.get("position")
-        if incident and incident.silenced == "locating":  # That wait may end without an event.
+        # This silence can time out without an event, so the incident must be pending already.
+        if incident and incident.silenced == "locating":
             incident = incident._replace(silenced=None)
         if incident and self._is_due(incident) and (not position or self._is_in_area([position])):
             since = pending.get(incident.id, unix_time(event["time"]))

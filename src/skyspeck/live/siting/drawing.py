@@ -56,7 +56,7 @@ def write_under(axes: Axes, xy: Array, words: str) -> None:
 
 
 def around(points: Array) -> Array:
-    """Two corners that hold these points with a margin, and are never a narrow strip apart."""
+    """The corners of a box that holds these points with a margin, and is not too narrow."""
     low, high = points[:, :2].min(axis=0), points[:, :2].max(axis=0)
     sides = np.maximum(high - low, max(0.6 * (high - low).max(), 20))
     corners: Array = (low + high) / 2 + np.outer([-0.57, 0.57], sides)

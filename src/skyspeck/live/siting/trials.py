@@ -285,7 +285,7 @@ class RangeTest:
         picture, rng = self.picture, self._rng
         patch = behind(picture, xy, 40)
         if picture.ndim == 3:
-            # A shadow is no night, and a drone that means harm shows no lamps.
+            # A dark patch by day is not lit as night. Lamps stay off, as an intruder's would.
             patch = patch if picture.mean() < DARK else np.maximum(patch, DARK)
             light = any_light(rng, patch, is_thermal=False)
             assert isinstance(light, Daylight)

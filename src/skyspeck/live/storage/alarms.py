@@ -20,7 +20,7 @@ def decide(
     before: Incident, label: str, certainty: str | None, *, is_snoozed: bool, may_be_another: bool
 ) -> tuple[Incident, bool]:
     """The incident once its surest alert says this, and whether people must look at it anew."""
-    # Nothing that is found out about a newcomer may excuse the drone that came before it.
+    # If another track takes up an unacknowledged incident, nothing about that track may silence it.
     has_unseen = before.has_unseen or (may_be_another and _is_owed(before))
     silenced = None
     if not has_unseen:
@@ -32,7 +32,7 @@ def decide(
             label, certainty = before.closer_look, None
 
     has_changed = may_be_another or RANK[certainty] > RANK[before.certainty]
-    # These two keep an alarm from starting, and do not stop one.
+    # A snooze or a wait for a position keeps an alarm from starting, but stops none.
     if (has_changed or before.silenced) and not before.is_waiting:
         if is_snoozed:
             silenced = silenced or "snoozed"
@@ -155,7 +155,7 @@ class Alarms:
     ) -> Incident:
         """Fusion has filed an alert that was raised without it, or has moved its track."""
         former = self._incident_of(alert)
-        # One that ended for being full must not come back whole.
+        # An incident that ended at `MOST_ALERTS` is not merged back, or it would never end.
         if not former.is_fused and len(self._incidents.alerts_of(former.id)) < MOST_ALERTS / 2:
             return self._merge(incident, former, may_be_another)
         self._database.put("alerts", alert._replace(incident=incident.id))
@@ -177,7 +177,7 @@ class Alarms:
                 return x.is_waiting, _is_owed(x), x.has_unseen, x.alarm
             return urgency, bool(x.acknowledged), bool(x.flight), x.alarm > 0, -x.alarm
 
-        # Of one object, the alarm that people know already goes on, unless the other is surer.
+        # The merged incident keeps the alarm that people already know, unless the other is surer.
         leader, first = max(both, key=precedence), min(both)
         merged = leader._replace(
             number=heir.number,

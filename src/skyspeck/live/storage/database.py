@@ -120,7 +120,7 @@ class Database:
 
     @property
     def damage(self) -> str | None:
-        """It is told, also after a restart, until a person has taken the damaged file away."""
+        """The problem to show, also after a restart, until a person removes the damaged store."""
         if kept := sorted(self._path.parent.glob(salvage.DAMAGED_FOLDERS)):
             return (
                 "The store was damaged, and events may be missing. What could be read was saved. "

@@ -88,12 +88,13 @@ def remains_of(path: Path, first_page: bytes) -> sqlite3.Connection:
         image[end - PAGE_BYTES : end] = frame.page
     for replaced in (0, FILE_HEADER_BYTES, PAGE_BYTES):
         image[:replaced] = first_page[:replaced]
-        image[18:20], image[28:32] = b"\1\1", bytes(4)  # It has no log, and is as long as it is.
+        # Have the header say that there is no write-ahead log, and state no page count.
+        image[18:20], image[28:32] = b"\1\1", bytes(4)
         remains = sqlite3.connect(":memory:")
         remains.text_factory = lambda text: text.decode(errors="replace")
         with suppress(sqlite3.Error, UnicodeError):
             remains.deserialize(image)
-            remains.execute("PRAGMA writable_schema = ON")  # It then overlooks a broken table.
+            remains.execute("PRAGMA writable_schema = ON")  # SQLite then overlooks a broken table.
             if ("events", "body") in columns_of(remains):
                 break
     return remains

@@ -21,7 +21,7 @@ COLOUR_OF_VERDICT = {
 }
 OTHER_COLOUR: Colour = (218, 150, 240)
 TIME_TO_ALERT_S = 2.5
-"""Confirming a track and settling its label may take this long, so less footage clears no sky."""
+"""An alert may take this long, so shorter footage cannot show that there was no drone."""
 
 
 def verdict_of(label: str, certainty: str) -> str:

@@ -24,7 +24,8 @@ class Exposure:
             return as_rgb(pixels)
         now = np.array(used_levels(pixels))
         if self._levels is None or np.abs(now - self._levels).max() > np.ptp(now) / 2:
-            self._levels = now  # After a shutter step, slow would mean all white for a while.
+            # Follow a shutter's step at once, or the picture would be white for a while.
+            self._levels = now
         self._levels += (now - self._levels) / 10
         return as_rgb(stretch(pixels, *self._levels.tolist()))
 

@@ -37,7 +37,7 @@ def received(stream: socket.socket, wait_s: float = 0.0) -> bytes:
                 stream.settimeout(0 if pieces else wait_s)
                 if piece := stream.recv(65536):
                     pieces.append(piece)
-                elif pieces:  # Its last words come first.
+                elif pieces:  # Return what the server sent before it closed.
                     break
                 else:
                     raise DeliveryError("the server closed the connection")

@@ -92,7 +92,7 @@ def simulated(background: Patch, rng: Generator) -> Patch | None:
 
 
 def filmed(patch: Patch, rng: Generator) -> Array:
-    """Its crop, from further off and loosely boxed. A photograph's quality must not tell."""
+    """Its crop, from further off and loosely boxed. Quality must not reveal the class."""
     length = min(patch.length, _any_length(rng))
     side = round(len(patch.pixels) * length / patch.length)
     pixels = cv2.resize(patch.pixels, (side, side), interpolation=cv2.INTER_AREA)
@@ -101,7 +101,7 @@ def filmed(patch: Patch, rng: Generator) -> Array:
         pixels = np.rot90(pixels, rng.choice([1, 3])).copy()
     if is_grey(pixels) or rng.random() < GREY_SHARE:
         pixels = as_grey(pixels)
-    else:  # The colour of a day's sky must not tell either.
+    else:  # Nor may the colour of the sky give the class away.
         pixels = cv2.multiply(pixels, (*np.exp(rng.normal(0, 0.1, 3)), 1))
     if pixels.dtype == np.uint8:
         grainy = rng.uniform(0.4, 1) * pixels + rng.normal(20, 4 * rng.random() ** 2, pixels.shape)

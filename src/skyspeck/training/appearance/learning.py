@@ -147,7 +147,7 @@ def _split(clips: list[Looks], marks: int) -> tuple[list[Looks], list[Looks]]:
         )
     taught, held_back = [], []
     for kind, alike in enumerate(by_kind):
-        # A lone drone is worth more as a check than as a lesson.
+        # A single marked drone is held back to check with, and not trained on.
         first = max(len(alike) - max(len(alike) // HELD_BACK_EVERY, kind == 0), 0)
         taught += alike[:first]
         held_back += alike[first:]

@@ -28,9 +28,9 @@ ALARM_SHARE = 0.85
 LENGTHS_PX = 12, 72
 PIXELS_AN_ALARM = 15_000
 EASY_ALARM = 0.02
-"""How often a false alarm that the judge sees through is shown, beside one that fools it."""
+"""How often a rejected false alarm is shown, relative to one that fools the judge."""
 BLANK_LEVELS, BLANK_SHARE = 24, 0.08
-"""Few chips are kept that show next to nothing: they teach little, or to guess."""
+"""Nearly blank chips are seldom kept, since they would only teach the judge to guess."""
 TRIES = 20
 """At finding a place clear of the targets. In close-ups there may be none."""
 WEATHER_SHARE, WORST_WEATHER = 0.08, 0.5

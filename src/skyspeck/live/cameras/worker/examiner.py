@@ -30,7 +30,7 @@ from skyspeck.sources.streams.packets import Packet
 from skyspeck.sources.streams.receiver import Receiver
 
 MOST_REPORTS_AHEAD = 25
-"""Then a frame waits, so that a site which falls behind costs frames and does not grow late."""
+"""Past this a frame waits, so that a slow main process drops frames instead of lagging."""
 
 log = logging.getLogger(__name__)
 _loading = threading.Lock()
@@ -38,7 +38,7 @@ _loading = threading.Lock()
 
 
 class Examiner(threading.Thread):
-    """It tries nothing twice and decides nothing: both are for the site."""
+    """Runs one camera's pipeline. Retries and decisions are left to the main process."""
 
     _pipeline: CameraPipeline
     _numbering: Numbering

@@ -39,7 +39,8 @@ class PrivacyMask:
         if (mask := self._area.mask(frame)) is None:
             return frame
         pixels, level = np.array(frame.pixels, order="C"), GREY
-        if pixels.dtype != np.uint8:  # A level from the rest, or it would upset the exposure.
+        # Fill with the scene's median, or the mask would upset the stretch to 8 bits.
+        if pixels.dtype != np.uint8:
             rest = pixels[::4, ::4][~mask[::4, ::4]]
             level = np.median(rest) if rest.size else 0
         cv2.copyTo(np.full_like(pixels, level), mask.view(np.uint8), pixels)

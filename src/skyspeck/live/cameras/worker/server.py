@@ -28,7 +28,7 @@ class Server(logging.Handler):
                 if isinstance(order, Load):
                     examiners[camera] = Examiner(order, partial(self.send, camera))
                     examiners[camera].start()
-                if camera not in examiners:  # Another thread's order crossed the last one.
+                if camera not in examiners:  # The order came after the camera was unloaded.
                     continue
                 if isinstance(order, Show):
                     showing.submit(examiners[camera].show, order)
@@ -41,7 +41,8 @@ class Server(logging.Handler):
 
     def send(self, camera: int, news: News) -> None:
         line = encode(camera, news)
-        with self._sending, suppress(OSError, ValueError):  # If the site has gone, so do orders.
+        # If the main process has gone, the orders end too, and that stops this worker.
+        with self._sending, suppress(OSError, ValueError):
             self._news.write(line)
             self._news.flush()
 
