@@ -99,7 +99,8 @@ def test_no_worker_outlasts_its_site(how, site_file, flyby, cleanup, tmp_path):
 @pytest.mark.parametrize("source", [Path(os.fsdecode(b"caf\xe9\n.mp4")), "rtsp://a:b@127.0.0.1/c"])
 def test_an_order_arrives_as_it_was_sent(source):
     stream = StreamSettings(source, True, {"framerate": "9"}, Trust(None, "ab" * 32), "left", 2.0)
-    order = messages.Load(stream, "thermal", Path("my.onnx"), None, 0.7, "cpu")
+    privacy = [[(0.0, 0.7), (0.4, 0.7), (0.4, 1.0)]]
+    order = messages.Load(stream, "thermal", Path("my.onnx"), None, 0.7, "cpu", privacy)
     line = messages.encode(3, order)
     assert (line.count(b"\n"), messages.decode(line)) == (1, (3, order))
 
