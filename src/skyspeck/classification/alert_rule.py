@@ -165,6 +165,8 @@ class AlertRule:
             return "keeps growing"
         # Noise and wisps of cloud wander too, and so do birds.
         is_solid = cases.ground.odds < 0 or (seen.is_plain and seen.is_in_sky)
+        if seen.has_shape:  # So does a box that is fitted to a tree top.
+            is_solid = seen.looks.ground < self.identified_below + self.prior
         if is_solid and self._margin(cases.bird) > self.dismissed_above / 2:
             if seen.is_manoeuvring:
                 return "turns, stops or drifts as a drone does"
@@ -206,5 +208,5 @@ def _may_be_called(label: str, seen: Evidence) -> bool:
     """Nothing in the open sky is on the ground, and only a wing beat gives a speck away."""
     if label == "ground":
         return not (seen.is_in_sky or (seen.is_growing and not seen.is_before_ground))
-    is_flapping = seen.is_moving and max(seen.wing_beat.bird, seen.company.bird) > 0
+    is_flapping = seen.is_moving and seen.wing_beat.bird + max(seen.company.bird, 0) / 2 > 0
     return seen.has_shape or (label == "bird" and is_flapping)

@@ -89,6 +89,8 @@ class TrackState:
             is_darting=course.is_darting,
         )
         seen = self.belief.update(seen, *said)
+        if target.is_flashing:  # A light's glare is no shape, and its flashing no wing beat.
+            seen = seen._replace(has_shape=False, shape=Odds(), wing_beat=Odds())
         self.evidence = seen._replace(
             shape=self._for_a_speck(seen.shape), path=self._for_a_speck(seen.path)
         )
@@ -200,4 +202,5 @@ def _is_worth_a_look(target: Observation, size_wh: tuple[int, int]) -> bool:
         min(target.x, width - target.x) - target.width / 2,
         min(target.y, height - target.y) - target.height / 2,
     )
-    return target.length > SHAPE_RAMP[0] and (gap > 2 or target.length > min(size_wh) / 4)
+    is_whole = gap > 2 or target.length > min(size_wh) / 4
+    return is_whole and target.length > SHAPE_RAMP[0] and not target.is_flashing

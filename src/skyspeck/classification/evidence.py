@@ -19,6 +19,7 @@ class Observation(NamedTuple):
     strength: float
     """The detector's log odds, lately."""
     is_confirmed: bool
+    is_flashing: bool
     label: str
     """The class that the detector gave this box, or `unknown`."""
 

@@ -66,7 +66,7 @@ class Hypothesis:
         """When and where it was last plain to see."""
         self.measurement: Measurement | None = first
         """What the latest frame showed of it."""
-        self.is_held = self.has_travelled = False
+        self.is_held = self.has_travelled = self.is_flashing = False
         self._lagging = [self.filter.x, self.filter.y, first.x, first.y]
 
     @property

@@ -138,7 +138,13 @@ class Tracker:
                 label = "unknown" if row is None else found.label[row]
                 velocity = one.filter.vx, one.filter.vy
                 yield Observation(
-                    one.key, *seen[:4], *velocity, one.strength, one.is_confirmed, label
+                    one.key,
+                    *seen[:4],
+                    *velocity,
+                    one.strength,
+                    one.is_confirmed,
+                    one.is_flashing,
+                    label,
                 )
 
     def _labelled(self, found: Detections) -> Detections:
