@@ -46,8 +46,8 @@ def test_training_learns_three_kinds_of_flight(
     for label in TARGETS:
         clip = tmp_path / f"data/{label}-0.mkv"
         rows = skyspeck_command("detect", clip, "--classifier", tmp_path / "model.onnx").stdout
-        # These specks have no wing beat and no shape, so they are held back but not dismissed.
-        assert rows.splitlines()[-1].split(",")[-3] == ("drone" if label == "drone" else "unknown")
+        # The bird is a speck without a wing beat, so it is held back but not dismissed.
+        assert rows.splitlines()[-1].split(",")[-3] == ("unknown" if label == "bird" else label)
     assert (
         "--classifier"
         in skyspeck_command("detect", clip, "--weights", tmp_path / "model.onnx").stderr

@@ -120,7 +120,9 @@ def test_a_site_with_a_feed_needs_an_altitude_which_may_count_from_the_sea(
     path.write_text(f"{SITE}altitude_above_sea = 450")
     assert "altitude" not in skyspeck_command("watch", path, "--check").stderr
     ((surveyed,), (watched,)) = read_survey(path), read_site(path).camera
-    assert surveyed.altitude == watched.position["altitude"] == pytest.approx(500.07, abs=0.1)
+    assert (
+        surveyed.above_ellipsoid == watched.position["altitude"] == pytest.approx(500.07, abs=0.1)
+    )
     path.write_text(f"{SITE}altitude_above_sea = 450\naltitude = 500")
     with pytest.raises(InputError, match="not both"):
         read_site(path)

@@ -192,3 +192,8 @@ def test_snow_in_any_wind_raises_no_alert(degrees):
 def test_a_fast_speck_alerts_at_sixty_frames_a_second():
     rows = tracked(frames_of(Target(straight((5, 40), (150, 0)), 3, 90), frames=120, fps=60))
     assert rows[-1].label.tolist() == ["drone"]
+
+
+def test_a_faint_speck_that_was_always_there_makes_no_track():
+    flaw = Target(straight((60, 40)), 2, 14)
+    assert not numbers(tracked(frames_of(flaw, frames=300, size_wh=SMALL, noise=4)))

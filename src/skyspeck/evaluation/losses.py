@@ -46,7 +46,7 @@ class Losses:
         self._flight = _numbered(truth.clip, truth.track)
         self._waits = np.full(len(truth), np.inf)
         """Each flight's seconds to its first true alert."""
-        alerted = np.flatnonzero(self._stage == Stage.ALERTED)
+        alerted = np.flatnonzero((self._stage == Stage.ALERTED) & self._is_judged)
         alerted = alerted[_is_in_true_alert(matcher, is_tracked)[self._row[alerted]]]
         start, alert = np.full((2, len(truth)), np.inf)
         np.minimum.at(start, self._flight[truth.is_drone], truth.frame[truth.is_drone])

@@ -5,6 +5,8 @@ history of them reaches back twenty seconds, so a speck that only creeps or brig
 """
 
 import math
+from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -23,8 +25,11 @@ MOST_SHIFT_PX = 1.0
 """A mean across more movement of the camera would be a blur."""
 STEPS_A_LEVEL = 3
 """A codec's blotches outlast a mean, so it resolves no finer steps than these."""
-LEAST_SCORE, MOST_SCORE = 0.5, 0.85
-"""A box stands for many frames, so a track must take several such looks to be confirmed."""
+LEAST_SCORE, UNCHANGED_SCORE, MOST_SCORE = 0.5, 0.52, 0.85
+"""A box stands for many frames, so a track must take several such looks to be confirmed. What has
+always been there, such as a flaw of the sensor, scores enough to be watched, but confirms none."""
+BACKGROUND_SECONDS = 30.0
+"""The background is a mean from once to twice so long ago, or the first."""
 CLEARANCE_PX = 16
 
 
@@ -65,14 +70,22 @@ class SlowSearch:
 
     def __init__(self, search: ChipSearch) -> None:
         self._search, self._hopeful_xyxy = search, NOWHERE
+        self._backgrounds: deque[tuple[float, Array]] = deque(maxlen=2)
         self._faint, self._picture, self._time = Detections.of(), np.empty(0), 0.0
 
     def added_to(
         self, found: Detections, frame: Frame, mean: Mean | None, expected_xyxy: Array
     ) -> Detections:
         if mean:
-            self._faint = self._specks(mean.proposals, frame.size_wh, expected_xyxy, found)
+            if mean.picture.shape != self._picture.shape:
+                self._backgrounds.clear()
             self._picture, self._time = mean.picture, frame.time
+            if (
+                not self._backgrounds
+                or abs(frame.time - self._backgrounds[-1][0]) > BACKGROUND_SECONDS
+            ):
+                self._backgrounds.append((frame.time, mean.picture))
+            self._faint = self._specks(mean.proposals, frame.size_wh, expected_xyxy, found)
         is_fresh = 0 <= frame.time - self._time < 1.25 * MEAN_SECONDS
         if not (len(self._faint) and is_fresh and self._picture.shape == frame.pixels.shape):
             return found
@@ -98,13 +111,27 @@ class SlowSearch:
         self._hopeful_xyxy = xyxy[is_speck & (score >= HOPEFUL)]
         is_new = are_apart(xyxy, found.xyxy[found.score >= MOST_SCORE], CLEARANCE_PX)
         kept = is_speck & is_new & (score >= LEAST_SCORE) & ~are_apart(xyxy, before)
-        return Detections.of(xyxy[kept], np.minimum(score[kept], MOST_SCORE), "unknown")
+        faint = Detections.of(xyxy[kept], score[kept], "unknown")
+        most = [MOST_SCORE if self._has_come(xy) else UNCHANGED_SCORE for xy in faint.centre_xy]
+        return replace(faint, score=np.minimum(faint.score, most))
+
+    def _has_come(self, centre_xy: Array) -> bool:
+        """Whether it stands out more than that pixel of the sensor did in the background."""
+        contrast, _ = _contrast(self._picture, centre_xy)
+        change, spread = _contrast(self._picture, centre_xy, self._backgrounds[0][1])
+        return change * math.copysign(1, contrast) > max(abs(contrast) / 4, 1.5 * spread)
 
     def _is_still_there(self, frame: Frame, centre_xy: Array) -> bool:
         """Unless this frame plainly lacks it. It may be lost in the frame's noise."""
-        x, y = centre_xy.astype(int).tolist()
-        around = np.s_[max(y - 4, 0) : y + 5, max(x - 4, 0) : x + 5]
-        middle = np.s_[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
-        mean, change = self._picture, frame.pixels[around] - self._picture[around]
-        lost = (frame.pixels[middle] - mean[middle]).mean() - change.mean()
-        return bool(abs(lost) < change.std() + abs(mean[middle].mean() - mean[around].mean()) / 3)
+        contrast, _ = _contrast(self._picture, centre_xy)
+        change, spread = _contrast(frame.pixels, centre_xy, self._picture)
+        return abs(change) < spread + abs(contrast) / 3
+
+
+def _contrast(picture: Array, centre_xy: Array, less: Array | None = None) -> tuple[float, float]:
+    """Of a speck with its surround, and the spread of both. Another picture may be taken away."""
+    x, y = centre_xy.astype(int).tolist()
+    around = np.s_[max(y - 4, 0) : y + 5, max(x - 4, 0) : x + 5]
+    patch = picture[around] if less is None else picture[around] - less[around]
+    middle = patch[max(min(y, 4) - 1, 0) : min(y, 4) + 2, max(min(x, 4) - 1, 0) : min(x, 4) + 2]
+    return float(middle.mean() - patch.mean()), float(patch.std())

@@ -144,7 +144,7 @@ class BoxTracker:
 
     def _started(self, first: Measurement) -> Hypothesis:
         new = Hypothesis(next(self._keys), first, self.now, self.settings)
-        if first.odds >= PLAIN_TO_SEE and (velocity := self._flashes.velocity_of(new)):
+        if velocity := self._flashes.velocity_of(new):
             new.filter.vx, new.filter.vy = velocity.real, velocity.imag
             new.is_flashing = True
             new.score, new.number = self.settings.confirming_score, next(self._numbers)

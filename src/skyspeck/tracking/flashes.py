@@ -20,7 +20,7 @@ class Flashes:
 
     def note(self, ended: Hypothesis) -> None:
         """It was a flash if it was plain to see, and gone at once."""
-        if ended.last_plain[0] >= ended.born and ended.sighted - ended.born < LONGEST_FLASH:
+        if 0 <= ended.last_plain[0] - ended.born < LONGEST_FLASH:
             self._flashes.append((ended.born, ended.origin))
 
     def velocity_of(self, new: Hypothesis) -> complex | None:
