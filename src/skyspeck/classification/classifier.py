@@ -157,7 +157,7 @@ class Classifier:
         if scene.is_sampled:
             self._groups.update(time)
             for target, state in confirmed:
-                is_settled = time - state.born > SETTLED_SECONDS or state.evidence.is_in_stream
+                is_settled = state.evidence.seconds > SETTLED_SECONDS or state.evidence.is_in_stream
                 if (
                     state.history.count
                     and time - state.weighed >= SETTLED_STEP_SECONDS * is_settled

@@ -119,7 +119,7 @@ class SlowSearch:
         """Whether it stands out more than that pixel of the sensor did in the background."""
         contrast, _ = _contrast(self._picture, centre_xy)
         change, spread = _contrast(self._picture, centre_xy, self._backgrounds[0][1])
-        return change * math.copysign(1, contrast) > max(abs(contrast) / 4, 1.5 * spread)
+        return change * math.copysign(1, contrast) > max(abs(contrast) / 2, 1.5 * spread)
 
     def _is_still_there(self, frame: Frame, centre_xy: Array) -> bool:
         """Unless this frame plainly lacks it. It may be lost in the frame's noise."""

@@ -104,18 +104,18 @@ class BoxTracker:
         return self._row_of.get(hypothesis)
 
     def rows(
-        self, found: Detections, dismissed: Collection[int], identified: Collection[int] = ()
+        self, found: Detections, doubted: Collection[int], identified: Collection[int] = ()
     ) -> Detections:
         """Every candidate, scored anew with its past, and a box for each gap that is bridged.
 
-        A track that was `dismissed` has a row only while it is plain to see, and gains no score.
+        A track that is `doubted` has a row only while it is plain to see, and gains no score.
         One that was `identified` gains more.
         """
         now, settings = self.now, self.settings
         xyxy, odds, numbers = found.xyxy.tolist(), self.odds_of(found), {}
         for one in self.hypotheses:
             row, unseen = self._row_of.get(one), now.clock - one.sighted
-            if one.number in dismissed:
+            if one.number in doubted:
                 if row is not None and one.odds >= HELD and one.strength >= PLAIN_TO_SEE:
                     numbers[row] = one.number
                 continue
@@ -169,7 +169,9 @@ class BoxTracker:
         now, nearest, shortest = self.now, None, math.inf
         for old in self.confirmed:
             distance = math.dist(old.place(now), new.place(now))
-            is_lost = old.sighted < min(new.born + 0.1, now.clock - 0.05)
+            # Two tracks on one target share it for a while.
+            is_replaced = old.sighted < new.born + 0.1 or distance < 2 * new.length
+            is_lost = is_replaced and old.sighted < now.clock - 0.05
             is_sure = new.born - old.sighted < 0.15 or new.score >= RETURN_SCORE
             has_returned = is_lost and is_sure and distance < 60 + 4 * new.length
             is_alike = 0.5 < old.length / new.length < 2
@@ -178,7 +180,7 @@ class BoxTracker:
         return nearest
 
     def _has_turned(self, old: Hypothesis, new: Hypothesis) -> bool:
-        """One plain target went as another came. The turn's blur may have misled the old one."""
+        """Whether a plain target vanished just as this one appeared, as when a turret turns."""
         (when, last), now = old.last_plain, self.now
         is_swap = new.born - TURN_SECONDS < when < min(new.born + 0.1, now.clock - 0.1)
         is_plain = new.strength >= PLAIN_TO_SEE and new.recent_score >= RETURN_SCORE

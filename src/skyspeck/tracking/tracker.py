@@ -62,6 +62,8 @@ class Tracker:
         """Added to the frames' times, so that they never run backwards."""
         self._pyramid: Pyramid | None = None
         self._verdicts: dict[int, Verdict] = {}
+        self._doubted: set[int] = set()
+        """Tracks that are dismissed, or that stand still with too little to go on."""
         self._rows, self.tracks = Detections.of(), Tracks()
 
     def expected_xyxy(self, time: float) -> Array:
@@ -118,11 +120,14 @@ class Tracker:
             frame, self._scene, list(self._observations(found)), living
         )
         before, self._verdicts, tracks = self._verdicts, {}, []
+        self._doubted = set()
         for one in boxes.confirmed:
             age, told = now.clock - one.first_seen, before.get(one.number, Verdict())
-            verdict = self._verdicts[one.number] = self._rule.decide(
-                evidence.get(one.key, Evidence()), told, age
-            )
+            seen = evidence.get(one.key, Evidence())
+            verdict = self._verdicts[one.number] = self._rule.decide(seen, told, age)
+            is_idle = verdict.label == "unknown" and verdict.reason and not seen.is_moving
+            if verdict.is_dismissed or is_idle:
+                self._doubted.add(one.number)
             xyxy, velocity_xy = np.array(one.xyxy(now)), (one.filter.vx, one.filter.vy)
             tracks.append(
                 Track(one.number, xyxy, velocity_xy, age, now.clock - one.sighted, *verdict)
@@ -148,9 +153,8 @@ class Tracker:
                 )
 
     def _labelled(self, found: Detections) -> Detections:
-        dismissed = {number for number, verdict in self._verdicts.items() if verdict.is_dismissed}
         identified = {n for n, told in self._verdicts.items() if told.certainty == "identified"}
-        rows = self._boxes.rows(found, dismissed, identified)
+        rows = self._boxes.rows(found, self._doubted, identified)
         for row in np.flatnonzero(rows.track != NO_TRACK).tolist():
             rows.label[row], rows.certainty[row], rows.reason[row] = self._verdicts[rows.track[row]]
         return rows
