@@ -9,7 +9,7 @@ import numpy as np
 
 from skyspeck.classification.evidence import Observation
 from skyspeck.core.frames import Array, CameraMotion, Frame
-from skyspeck.core.pixels import as_grey, shrunk
+from skyspeck.core.pixels import as_grey, shrunk, within_bars
 
 SAMPLE_SECONDS = 0.125
 PAST_SECONDS = 0.24
@@ -78,7 +78,7 @@ class Scene:
         """The share of open sky on a ring that runs clear of a target."""
         now = self._samples[-1]
         if not self._sky or not self._still_holds(self._sky[0]):
-            self._sky = now, open_sky(now.small, now.grey.dtype.kind in "iu")
+            self._sky = now, self._map_sky(now)
         sky = self._sky[1]
         ring = complex(x, y) / self._cell + (0.75 * length / self._cell + RING_CELLS) * RING
         rows, columns = ring.imag.astype(int), ring.real.astype(int)
@@ -92,6 +92,14 @@ class Scene:
             0.1 < at / side < 0.9 for at, side in zip((y, x), now.grey.shape, strict=True)
         )
         return is_inside and bool(self._traffic) and now.time - self._mapped_since > SKY_SECONDS
+
+    def _map_sky(self, now: Sample) -> Array:
+        """Black bars would cut the sky off from the top, and pass for it themselves."""
+        cell, sky = self._cell, np.zeros(now.small.shape, bool)
+        rows, columns = (slice(-(-s.start // cell), s.stop // cell) for s in within_bars(now.grey))
+        if sky[rows, columns].size:
+            sky[rows, columns] = open_sky(now.small[rows, columns], now.grey.dtype.kind in "iu")
+        return sky
 
     def _still_holds(self, then: Sample) -> bool:
         now = self._samples[-1]
