@@ -11,11 +11,16 @@ from skyspeck.outputs.files.views import data_url
 
 
 def write_page(path: Path, template: str, **parts: Any) -> None:
-    path.write_bytes(page_bytes(template, **parts))
+    """Piece by piece, since an archive's pictures would not fit in memory."""
+    _template(template).stream(**parts).dump(str(path), "utf-8", "backslashreplace")
 
 
 def page_bytes(template: str, **parts: Any) -> bytes:
-    """`template` is a file's place in the package."""
+    return _template(template).render(**parts).encode(errors="backslashreplace")
+
+
+def _template(name: str) -> jinja2.Template:
+    """`name` is a file's place in the package."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("skyspeck", "."),
         autoescape=True,
@@ -30,4 +35,4 @@ def page_bytes(template: str, **parts: Any) -> bytes:
         file_name=lambda name: Path(name).name,
         link=lambda name: "./" + quote(name),
     )
-    return templates.get_template(template).render(**parts).encode(errors="backslashreplace")
+    return templates.get_template(name)
