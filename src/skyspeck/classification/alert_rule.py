@@ -100,7 +100,9 @@ class AlertRule:
 
         cases = _cases_against(seen, is_alert)
         bird, aircraft, ground = (case.odds for case in cases)
-        flier, by_looks = max(bird, aircraft), seen.looks.ground + CLUTTER * (not seen.is_in_sky)
+        # To differ from its company spares a track a dismissal, but does not identify it.
+        flier = max(bird - min(seen.company.bird, 0), aircraft - min(seen.company.aircraft, 0))
+        by_looks = seen.looks.ground + CLUTTER * (not seen.is_in_sky)
         if max(*seen.looks, by_looks, flier) < self.identified_below:
             return Verdict("drone", "identified", "looks like a drone")
 
