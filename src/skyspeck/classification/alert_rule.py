@@ -107,7 +107,7 @@ class AlertRule:
             return Verdict("drone", "identified", "looks like a drone")
 
         for case in sorted(cases, key=self._margin):
-            leeway = self.hysteresis * (is_alert - (case.label == before.label))
+            leeway = self.hysteresis * (is_alert - (case.label == before.label) / 2)
             if self._margin(case) + leeway < 0 and _may_be_called(case.label, seen):
                 return Verdict(case.label, "", case.reason if case.odds > 0 else UNLIKE)
 
