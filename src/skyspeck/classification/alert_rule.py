@@ -76,7 +76,7 @@ class AlertRule:
     patience: float = 1.5
     """By how much a track must clear them to raise an alert at the earliest."""
     hysteresis: float = 1.0
-    """By how much a track must cross a bar to undo a verdict."""
+    """By how much a track must cross a bar to undo an alert. Half of it undoes a dismissal."""
 
     @classmethod
     def of(cls, sensitivity: float) -> "AlertRule":
