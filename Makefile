@@ -41,7 +41,7 @@ test-rest: $(VENV)/.for-testing
 test-newest:
 	$(NEWEST_PYTHON) -m venv --clear $(NEWEST)
 	$(NEWEST)/bin/pip wheel --quiet --no-deps --wheel-dir $(NEWEST) .
-	$(NEWEST)/bin/pip install --quiet --no-compile "$$(ls $(NEWEST)/*.whl)[live]" pytest
+	$(NEWEST)/bin/pip install --quiet --no-compile "$$(ls $(NEWEST)/*.whl)[live]" pytest playwright
 	env -u PYTHONPATH $(ONE_THREAD) $(NEWEST)/bin/pytest --quiet --disable-warnings \
 		tests/cli/test_demo.py tests/sources
 	env -u PYTHONPATH $(NEWEST)/bin/pytest --quiet --disable-warnings \
