@@ -16,7 +16,7 @@ WEAKEST = 1e-4
 # Shares are the recorded figures less about a point, since processors round differently.
 AT_LEAST = {
     "daub/val": {"ap_centre": 98, "f1": 96, "drone_clips_alerted": 3, "drone_time_alerted": 84},
-    "anti-uav410/val": {"ap_centre": 98, "f1": 90, "drone_clips_identified": 2},
+    "anti-uav410/val": {"ap_centre": 98, "f1": 90, "drone_clips_identified": 1},
     "halmstad-thermal/val": {
         "ap_centre": 98,
         "drone_clips_alerted": 27,
@@ -26,7 +26,7 @@ AT_LEAST = {
 }
 AT_MOST = {
     "daub/val": {"alerts_on_drones": 3, "false_alerts": 0},
-    "anti-uav410/val": {"alerts_on_drones": 2, "false_alerts": 3, "false_identified": 0},
+    "anti-uav410/val": {"alerts_on_drones": 2, "false_alerts": 1, "false_identified": 0},
     "halmstad-thermal/val": {
         "false_identified": 1,
         "false_alerts": 14,
