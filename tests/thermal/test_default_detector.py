@@ -148,15 +148,15 @@ def test_takes_arrays_one_at_a_time_from_a_buffer_that_is_written_over(detector)
 
 
 def test_memory_does_not_grow_with_the_video(detector):
-    """Once the slow pass has filled its history, which takes twenty seconds."""
+    """Once the slow pass has filled its history and its backgrounds, which takes half a minute."""
     held = {}
     tracemalloc.start()
-    for frame, _ in detector.scan(f for f, _ in thermal_scene(frames=1300, size_wh=(160, 128))):
+    for frame, _ in detector.scan(f for f, _ in thermal_scene(frames=1620, size_wh=(160, 128))):
         if frame.index % 64 == 0:
             gc.collect()  # It also empties Python's lists of spare tuples.
-        held[frame.index] = tracemalloc.get_traced_memory()[0]
+            held[frame.index] = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert held[1280] - held[640] < 160 * 128 * 4
+    assert held[1600] - held[960] < 160 * 128 * 4
 
 
 @pytest.mark.parametrize(

@@ -172,7 +172,9 @@ class BoxTracker:
             # Two tracks on one target share it for a while.
             is_replaced = old.sighted < new.born + 0.1 or distance < 2 * new.length
             is_lost = is_replaced and old.sighted < now.clock - 0.05
-            is_sure = new.born - old.sighted < 0.15 or new.score >= RETURN_SCORE
+            # What hardly moves, far from where the old one was lost, is something else.
+            could_be = new.filter.speed > 2 * new.length or distance < 4 * new.length
+            is_sure = new.born - old.sighted < 0.15 or (new.score >= RETURN_SCORE and could_be)
             has_returned = is_lost and is_sure and distance < 60 + 4 * new.length
             is_alike = 0.5 < old.length / new.length < 2
             if is_alike and (has_returned or self._has_turned(old, new)) and distance < shortest:

@@ -25,6 +25,8 @@ from skyspeck.tracking.settings import TrackerSettings
 
 LONGEST_FREEZE_SECONDS = 3.0
 """A picture that stands still for longer is a calm scene, in which a drone may hover."""
+SCENERY_ODDS = 2.5
+"""What stands still with higher odds of not flying is mostly cloud, or a flaw of the sensor."""
 
 
 class Tracker:
@@ -63,7 +65,7 @@ class Tracker:
         self._pyramid: Pyramid | None = None
         self._verdicts: dict[int, Verdict] = {}
         self._doubted: set[int] = set()
-        """Tracks that are dismissed, or that stand still with too little to go on."""
+        """Tracks that are dismissed, or are probably scenery."""
         self._rows, self.tracks = Detections.of(), Tracks()
 
     def expected_xyxy(self, time: float) -> Array:
@@ -125,8 +127,8 @@ class Tracker:
             age, told = now.clock - one.first_seen, before.get(one.number, Verdict())
             seen = evidence.get(one.key, Evidence())
             verdict = self._verdicts[one.number] = self._rule.decide(seen, told, age)
-            is_idle = verdict.label == "unknown" and verdict.reason and not seen.is_moving
-            if verdict.is_dismissed or is_idle:
+            is_scenery = seen.surroundings.ground > SCENERY_ODDS and not seen.is_moving
+            if verdict.is_dismissed or (verdict.label == "unknown" and is_scenery):
                 self._doubted.add(one.number)
             xyxy, velocity_xy = np.array(one.xyxy(now)), (one.filter.vx, one.filter.vy)
             tracks.append(
