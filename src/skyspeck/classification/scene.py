@@ -64,7 +64,9 @@ class Scene:
             return
         grey = as_grey(frame.pixels)
         grey = grey.copy() if np.may_share_memory(grey, frame.pixels) else grey
-        self._cell = min(max(max(grey.shape) // MAP_SIDE, 1), *grey.shape)
+        if not samples:  # Black bars must not coarsen the maps, nor a dark opening swell them.
+            side = max(*grey[within_bars(grey)].shape, max(grey.shape) // 2)
+            self._cell = min(max(side // MAP_SIDE, 1), *grey.shape)
         samples.append(
             Sample(grey, shrunk(grey, self._cell).astype(np.float32), frame.time, offset)
         )
@@ -83,7 +85,8 @@ class Scene:
         ring = complex(x, y) / self._cell + (0.75 * length / self._cell + RING_CELLS) * RING
         rows, columns = ring.imag.astype(int), ring.real.astype(int)
         inside = (rows >= 0) & (rows < len(sky)) & (columns >= 0) & (columns < sky.shape[1])
-        return float(sky[rows[inside], columns[inside]].sum() / max(inside.sum(), 1))
+        shares = sky[rows[inside], columns[inside]]
+        return float(np.nansum(shares) / max(np.isfinite(shares).sum(), 1))
 
     def has_watched(self, x: float, y: float) -> bool:
         """Whether the camera has stood still for a while, with this place well inside its view."""
@@ -94,8 +97,8 @@ class Scene:
         return is_inside and bool(self._traffic) and now.time - self._mapped_since > SKY_SECONDS
 
     def _map_sky(self, now: Sample) -> Array:
-        """Black bars would cut the sky off from the top, and pass for it themselves."""
-        cell, sky = self._cell, np.zeros(now.small.shape, bool)
+        """1 for sky, 0 for ground, and NaN for black bars, which would cut the sky off."""
+        cell, sky = self._cell, np.full(now.small.shape, np.nan)
         rows, columns = (slice(-(-s.start // cell), s.stop // cell) for s in within_bars(now.grey))
         if sky[rows, columns].size:
             sky[rows, columns] = open_sky(now.small[rows, columns], now.grey.dtype.kind in "iu")
