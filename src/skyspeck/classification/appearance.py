@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from skyspeck.core.frames import Array
+from skyspeck.core.pixels import square_around
 from skyspeck.runtime.models import SHIPPED, load_model
 
 KINDS = "drone", "bird", "aircraft", "ground"
@@ -30,11 +31,7 @@ def crop_of(pixels: Array, x: float, y: float, length: float) -> Array:
     """
     span = ROOM * length
     side = min(round(span), 2 * SIDE)  # A huge target takes every few pixels, to bound the cost.
-    step = span / side
-    corner = (1 - side) / 2 * step - 0.5
-    to_picture = np.array([[step, 0, x + corner], [0, step, y + corner]])
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    square = cv2.warpAffine(pixels, to_picture, (side, side), None, flags, cv2.BORDER_REPLICATE)
+    square = square_around(pixels, x, y, span, side, cv2.INTER_CUBIC)
     method = cv2.INTER_AREA if side > SIDE else cv2.INTER_CUBIC
     crop = cv2.resize(square.astype(np.float32), (SIDE, SIDE), interpolation=method)
     if not is_grey(square):

@@ -9,7 +9,7 @@ import numpy as np
 
 from skyspeck.classification.evidence import Observation
 from skyspeck.core.frames import Array, CameraMotion, Frame
-from skyspeck.core.pixels import as_grey, shrunk, within_bars
+from skyspeck.core.pixels import as_grey, shrunk, square_around, within_bars
 
 SAMPLE_SECONDS = 0.125
 PAST_SECONDS = 0.24
@@ -194,12 +194,7 @@ def open_sky(small: Array, has_steps: bool) -> Array:
 def _square(picture: Array, x: float, y: float, span: float) -> Array:
     """About this place. A large one takes every few pixels, so that its cost is bounded."""
     side = min(max(round(span), SIDE), 4 * SIDE)
-    step = span / side
-    corner = (1 - side) / 2 * step - 0.5
-    to_picture = np.array([[step, 0, x + corner], [0, step, y + corner]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    square = cv2.warpAffine(picture, to_picture, (side, side), None, flags, cv2.BORDER_REPLICATE)
-    return square.astype(np.float32)
+    return square_around(picture, x, y, span, side, cv2.INTER_LINEAR).astype(np.float32)
 
 
 def _shrunk(square: Array) -> Array:

@@ -157,3 +157,14 @@ def _plain(pixels: Array) -> Array:
     if known.all():
         return pixels
     return np.where(known, pixels, np.median(pixels[known]) if known.any() else np.float32(0))
+
+
+def square_around(
+    pixels: Array, x: float, y: float, span: float, side: int, interpolation: int
+) -> Array:
+    """`span` pixels about this centre, resampled to `side`. The picture's edge is repeated."""
+    step = span / side
+    corner = (1 - side) / 2 * step - 0.5
+    to_picture = np.array([[step, 0, x + corner], [0, step, y + corner]])
+    flags = interpolation | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(pixels, to_picture, (side, side), None, flags, cv2.BORDER_REPLICATE)
