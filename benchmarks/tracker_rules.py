@@ -3,7 +3,7 @@
     SKYSPECK_DATA=DATA python benchmarks/tracker_rules.py
 
 The detector runs once on each take, and a tracker for each variant follows its candidates. Half
-of the takes are degraded, and have simulated drones in them.
+of the clips are degraded, and have simulated drones in them.
 """
 
 from collections import Counter, defaultdict
@@ -17,7 +17,7 @@ from skyspeck.datasets.data_set import open_data_set
 from skyspeck.prepare.preparer import Preparer
 from skyspeck.thermal import ThermalDetector
 from skyspeck.tracking import BoxTracker, Tracker, TrackerSettings
-from skyspeck.training.tracks.takes import Take
+from skyspeck.training.tracks.augmentation import Augmentation
 
 EVERY = {"halmstad-thermal": 11, "daub": 1, "quiet-thermal": 2, "quiet-visible": 4}
 WITHOUT = {
@@ -68,9 +68,9 @@ def main() -> None:
     counts, rng = defaultdict(Counter), np.random.default_rng(0)
     for name, every in EVERY.items():
         for sequence in open_data_set(DATA / name / "train", "train").sequences[::every]:
-            degraded = replace(Take.drawn(rng, "thermal", 300, 150), synthetic=2)
-            for take in Take(sensor="thermal"), degraded:
-                count(take.film(sequence.frames(colour=False)), counts)
+            degraded = replace(Augmentation.drawn(rng, "thermal", 300, 150), synthetic=2)
+            for augmentation in Augmentation(sensor="thermal"), degraded:
+                count(augmentation.film(sequence.frames(colour=False)), counts)
     rows = (
         [name, f"{x['tracked'] / x['boxes']:.1%}", x["true"], x["false"]]
         for name, x in counts.items()

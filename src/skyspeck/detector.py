@@ -15,6 +15,7 @@ Proposals = TypeVar("Proposals")
 
 NOWHERE = np.empty((0, 4))
 HOPEFUL = 0.03
+"""The score from which a candidate is worth another look."""
 
 
 class Detector(ABC, Generic[Proposals]):

@@ -41,9 +41,13 @@ def test_a_speck_that_flies_with_no_other_evidence_is_a_possible_drone():
             ("drone", "identified", "rigid, with the shape of a drone"),
         ),
         (SPECK, {"wing_beat": Odds(3), "shape": Odds(1)}, ("bird", "", "wing beat")),
-        (SPECK, {"company": Odds(2)}, ("bird", "", "one of a flock")),
-        (NEAR, {"looks": Odds(5, 0, -3), "wing_beat": Odds(1)}, ("bird", "", "looks like a bird")),
-        (NEAR, {"looks": Odds(2, 5, -3)}, ("aircraft", "", "looks like an aircraft")),
+        (SPECK, {"group": Odds(2)}, ("bird", "", "one of a flock")),
+        (
+            NEAR,
+            {"appearance": Odds(5, 0, -3), "wing_beat": Odds(1)},
+            ("bird", "", "looks like a bird"),
+        ),
+        (NEAR, {"appearance": Odds(2, 5, -3)}, ("aircraft", "", "looks like an aircraft")),
         (LOW, {"surroundings": Odds(ground=3)}, ("ground", "", "belongs to the ground around it")),
         (SPECK, {"is_in_stream": True}, ("unknown", "", "one of a stream, like rain or snow")),
         (SPECK, {"is_darting": True}, ("unknown", "", "darts like an insect")),
@@ -58,8 +62,8 @@ def test_what_plainly_looks_like_a_drone_alerts_at_once_though_it_stands_before_
     still = LOW._replace(
         length=300, has_shape=True, speed=0, has_travelled=False, surroundings=Odds(ground=4)
     )
-    assert decide(still, age=0.6, looks=Odds(-4, -4, -5))[:2] == ("drone", "identified")
-    assert decide(still, looks=Odds(-4, -4, -1)).label == "ground"
+    assert decide(still, age=0.6, appearance=Odds(-4, -4, -5))[:2] == ("drone", "identified")
+    assert decide(still, appearance=Odds(-4, -4, -1)).label == "ground"
 
 
 @pytest.mark.parametrize(
@@ -127,7 +131,7 @@ def test_a_new_track_inherits_an_alert_but_no_dismissal():
 
 
 def test_one_dismissal_does_not_lower_the_bar_for_another():
-    assert decide(NEAR, Verdict("ground"), looks=Odds(-2, 0.1, -4)).label == "drone"
+    assert decide(NEAR, Verdict("ground"), appearance=Odds(-2, 0.1, -4)).label == "drone"
 
 
 @pytest.mark.parametrize("sensitivity", [0.5, 0.8, 1])

@@ -4,10 +4,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from skyspeck.classification.silhouette import lift
+from skyspeck.classification.silhouette import silhouette_of
 from skyspeck.simulation import Target, straight, thermal_scene, weaving
 from skyspeck.training.tracks import corpus, recipe
-from skyspeck.training.tracks.takes import Take
+from skyspeck.training.tracks.augmentation import Augmentation
 
 TARGETS = {
     "drone": Target(weaving((60, 25), (2, 0), swing=4), size=5),
@@ -22,7 +22,7 @@ def test_a_silhouette_holds_nothing_of_its_background(gain):
     target[28:32, 25:35] = 100
     clutter = np.random.default_rng(0).uniform(0, 12, target.shape).astype(np.float32)
     plain, busy = (
-        lift(pixels, 30, 30, 12, 8) for pixels in (target, gain * (target + clutter) + 500)
+        silhouette_of(pixels, 30, 30, 12, 8) for pixels in (target, gain * (target + clutter) + 500)
     )
     assert np.abs(plain.chip - busy.chip).max() < 0.15
     assert not busy.chip[plain.chip == 0].max() > 0.05
@@ -36,7 +36,7 @@ def test_training_learns_three_kinds_of_flight(
         for copy in range(2):
             scene = thermal_scene([target], frames=60, size_wh=(128, 96), seed=copy)
             write_labelled_video(tmp_path / "data" / f"{label}-{copy}", scene, label)
-    monkeypatch.setattr(corpus, "TAKES", {"thermal": {"thermal": (2, 2)}})
+    monkeypatch.setattr(corpus, "CLIPS", {"thermal": {"thermal": (2, 2)}})
     monkeypatch.setattr(recipe, "train_tracks", partial(recipe.train_tracks, steps=60, jobs=1))
     outcome = skyspeck_command("train", "tracks", tmp_path / "data", "--out", tmp_path)
     assert outcome.status == 0, outcome.stderr
@@ -64,11 +64,11 @@ def test_training_names_a_class_that_is_missing(tmp_path, write_labelled_video, 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_take_keeps_its_boxes_on_their_targets(seed):
-    take = Take.drawn(np.random.default_rng(seed), "thermal", length=40, frames=12)
+    augmentation = Augmentation.drawn(np.random.default_rng(seed), "thermal", length=40, frames=12)
     scene = thermal_scene(
         [Target(straight((40, 20), (30, 0)), 6, 120)], frames=40, size_wh=(160, 128)
     )
-    filmed = list(take.film(scene))
+    filmed = list(augmentation.film(scene))
     assert len(filmed) == 12
     for frame, truth in filmed:
         sky = frame.pixels[: len(frame.pixels) // 3]

@@ -13,11 +13,11 @@ from skyspeck.core.frames import CameraMotion
 from skyspeck.runtime.threads import side_by_side
 from skyspeck.simulation import Target, colour_scene, straight
 from skyspeck.visible import VisibleDetector, detector
-from skyspeck.visible.judge import Judge
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes, companion_file
+from skyspeck.visible.proposal_network import ProposalNetwork
 from skyspeck.visible.search import tiles_of
-from skyspeck.visible.searcher import Searcher
+from skyspeck.visible.second_stage import SecondStage
 from skyspeck.visible.sweep import MOST_OF_A_TILE, Sweep
 from skyspeck.visible.video import MOST_EXPECTED, MOST_MOVING
 
@@ -46,7 +46,7 @@ class AnythingGoes:
 
 
 class PatchesAtPlaces:
-    """As a judge: the box of the white patch at each place, if there is one."""
+    """As a second stage: the box of the white patch at each place, if there is one."""
 
     calibration = Calibration()
 
@@ -61,15 +61,15 @@ class PatchesAtPlaces:
 
 @pytest.fixture
 def in_video(exact, monkeypatch):
-    monkeypatch.setattr(detector, "Judge", PatchesAtPlaces)
+    monkeypatch.setattr(detector, "SecondStage", PatchesAtPlaces)
     return VisibleDetector()
 
 
 @pytest.fixture
 def exact(monkeypatch):
     monkeypatch.setattr(detector, "Network", WhitePatches)
-    monkeypatch.setattr(detector, "Searcher", WhitePatches)
-    monkeypatch.setattr(detector, "Judge", AnythingGoes)
+    monkeypatch.setattr(detector, "ProposalNetwork", WhitePatches)
+    monkeypatch.setattr(detector, "SecondStage", AnythingGoes)
     return VisibleDetector()
 
 
@@ -103,17 +103,17 @@ def test_the_large_network_sees_little_of_a_still_and_a_swarm_hides_nobody(exact
     np.testing.assert_allclose(sorted(found.xyxy.round().tolist()), boxes, atol=1)
 
 
-def test_a_model_without_a_judge_searches_all_of_a_still_itself(exact, tmp_path):
+def test_a_model_without_a_second_stage_searches_all_of_a_still_itself(exact, tmp_path):
     (tmp_path / "model.searcher.onnx").touch()
     own, box = VisibleDetector(tmp_path / "model.onnx"), (300, 200, 330, 215)
     np.testing.assert_allclose(own.update(with_patches((640, 512), box)).xyxy, [box], atol=1)
     assert own._network.pixels_seen > 640 * 512
 
 
-def test_the_shipped_judge_finds_the_box_from_a_poor_place_and_passes_over_scenery():
+def test_the_shipped_second_stage_finds_the_box_from_a_poor_place_and_passes_over_scenery():
     frame, truth = next(colour_scene([Target(straight((200, 90)), 30)], size_wh=(480, 320)))
     places = np.vstack([np.add(truth.xyxy, (1, -5, 9, 0)), (60, 280, 90, 310), (350, 40, 380, 70)])
-    judged = Judge(companion_file(None, "judge"), ["drone"]).run(frame.pixels, places)
+    judged = SecondStage(companion_file(None, "judge"), ["drone"]).run(frame.pixels, places)
     assert judged.score[0] > 0.9 and judged.score[1:].max() < 0.1
     np.testing.assert_allclose(judged.xyxy[0].reshape(2, 2).mean(0), truth.centre_xy[0], atol=2.5)
 
@@ -155,7 +155,7 @@ def test_a_camera_that_drops_frames_during_a_scan_is_not_scanned_again_at_once(i
         Frame(p, i, i / 30) for i, p in zip((0, 40, 41, 42), pictures, strict=True)
     )
     assert [sum(found.label == "drone") for _, found in results] == [1] * 4
-    assert in_video._searcher.pixels_seen < 1.5 * 640 * 512
+    assert in_video._proposal_network.pixels_seen < 1.5 * 640 * 512
 
 
 @pytest.mark.parametrize(("size", "size_wh"), [(15, (1920, 1080)), (560, (601, 333))])
@@ -218,11 +218,11 @@ def test_a_swarm_has_every_box_in_every_frame_within_the_bound_on_chips(in_video
         centres = np.add(corners, (frame.index + 7, 4.5))
         gaps = np.abs(centres[:, None] - found.centre_xy).max(2).min(1)
         assert len(found) == len(corners) and gaps.max() < 3
-        seen.append(in_video._judge.chips_seen)
+        seen.append(in_video._second_stage.chips_seen)
     assert np.diff(seen).max() <= MOST_EXPECTED + MOST_MOVING + MOST_OF_A_TILE
 
 
-def test_a_model_without_a_searcher_searches_every_tile_itself(exact, tmp_path):
+def test_a_model_without_a_proposal_network_searches_every_tile_itself(exact, tmp_path):
     own = VisibleDetector(tmp_path / "model.onnx")
     pictures = [with_patches((640, 512)) for _ in range(40)]
     for picture in pictures[5:]:
@@ -230,14 +230,14 @@ def test_a_model_without_a_searcher_searches_every_tile_itself(exact, tmp_path):
     for picture in pictures[:5]:
         picture[100:110, 100:120] = 127
     *_, (_, found) = own.scan(Frame(p, i, i / 30) for i, p in enumerate(pictures))
-    assert own._searcher is None
+    assert own._proposal_network is None
     assert found.xyxy.tolist() == [[100, 100, 120, 110]]
 
 
-def test_the_shipped_searcher_finds_a_target_that_never_moves():
+def test_the_shipped_proposal_network_finds_a_target_that_never_moves():
     target = Target(straight((200, 90)), 24)
     frame, truth = next(colour_scene([target], size_wh=(480, 320)))
-    peaks = Searcher(companion_file(None, "searcher"), "cpu").run(frame.pixels)
+    peaks = ProposalNetwork(companion_file(None, "searcher"), "cpu").run(frame.pixels)
     best = peaks.xyxy[peaks.score.argmax()]
     np.testing.assert_allclose((best[:2] + best[2:]) / 2, truth.centre_xy[0], atol=4)
 
@@ -270,11 +270,13 @@ def test_traffic_in_an_ignored_area_takes_no_window_from_a_drone(in_video):
     assert frames_with_a_box(ignore="0,200 640,200 640,512 0,512") == [3, 4, 5, 6, 7]
 
 
-def test_the_searcher_passes_over_unchanged_tiles_but_not_one_that_something_enters(in_video):
+def test_the_proposal_network_passes_over_unchanged_tiles_but_not_one_that_something_enters(
+    in_video,
+):
     boxes = [[]] * 70 + [[(900, 100, 912, 108)]] * 30
     seen, found = [], []
     for _, own in in_video.scan(video((1280, 720), boxes)):
-        seen.append(in_video._searcher.pixels_seen)
+        seen.append(in_video._proposal_network.pixels_seen)
         found.append(sum(own.label == "drone"))
     assert seen[69] == seen[35] < seen[-1]
     assert found[-1] == 1

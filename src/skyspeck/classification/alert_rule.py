@@ -19,7 +19,7 @@ from skyspeck.core.tracks import TOO_FAR
 FLIES, UNCLEAR = "flies, and nothing rules out a drone", "cannot be made out"
 UNLIKE = "shows too little of a drone"
 CLUTTER = 1.5
-"""In log odds: far more moves on the ground than flies before it."""
+"""Log odds against a drone that is not in the sky: far more moves on the ground than flies."""
 
 
 class Verdict(NamedTuple):
@@ -38,7 +38,7 @@ class Verdict(NamedTuple):
 
 
 class Case(NamedTuple):
-    """For one label: the log odds against a drone, and the reason that weighs most in them."""
+    """The log odds of one label against a drone, and the reason that weighs most in them."""
 
     label: str
     odds: float
@@ -58,7 +58,7 @@ class Cases(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AlertRule:
-    """The bars are log odds against a drone."""
+    """Decides each track's verdict. Its thresholds are log odds against a drone."""
 
     prior: float = 0.0
     """Counts for a drone in every test that could keep an alert back. Sensitivity sets it."""
@@ -69,14 +69,14 @@ class AlertRule:
     creeping_speed: float = 20.0
     """In pixels a second. Distant aircraft are slower."""
     creeping_below: float = -0.3
-    """What creeps needs such odds, or a sign of life, to raise an alert."""
+    """A slower track raises an alert only with odds below this, or if it grows, turns or stops."""
     earliest_seconds: float = 0.6
     latest_seconds: float = 2.5
-    """A track that barely clears the bars waits until then for more evidence."""
+    """A track that barely clears the thresholds waits so long for more evidence."""
     patience: float = 1.5
-    """By how much a track must clear them to raise an alert at the earliest."""
+    """By how much a track must clear the thresholds to raise an alert at the earliest."""
     hysteresis: float = 1.0
-    """By how much a track must cross a bar to undo an alert. Half of it undoes a dismissal."""
+    """How far a track must cross a threshold to undo an alert. Half of it undoes a dismissal."""
 
     @classmethod
     def of(cls, sensitivity: float) -> "AlertRule":
@@ -100,10 +100,10 @@ class AlertRule:
 
         cases = _cases_against(seen, is_alert)
         bird, aircraft, ground = (case.odds for case in cases)
-        # To differ from its company spares a track a dismissal, but does not identify it.
-        flier = max(bird - min(seen.company.bird, 0), aircraft - min(seen.company.aircraft, 0))
-        by_looks = seen.looks.ground + CLUTTER * (not seen.is_in_sky)
-        if max(*seen.looks, by_looks, flier) < self.identified_below:
+        # A track that is unlike its group is spared a dismissal, but is not identified by that.
+        flier = max(bird - min(seen.group.bird, 0), aircraft - min(seen.group.aircraft, 0))
+        by_appearance = seen.appearance.ground + CLUTTER * (not seen.is_in_sky)
+        if max(*seen.appearance, by_appearance, flier) < self.identified_below:
             return Verdict("drone", "identified", "looks like a drone")
 
         for case in sorted(cases, key=self._margin):
@@ -116,7 +116,7 @@ class AlertRule:
             if doubt := self._doubt(seen, cases, age):
                 return Verdict("unknown", "", doubt)
             if self._could_be_far_off(seen, cases):
-                if not (reason := self._sign_of_life(seen, cases)):
+                if not (reason := self._sign_of_a_drone(seen, cases)):
                     return Verdict("unknown", "", UNCLEAR if seen.has_shape else TOO_FAR)
             elif self._is_too_soon(seen, cases):
                 return Verdict()
@@ -140,7 +140,7 @@ class AlertRule:
             return "runs down like a drop on the lens"
         if seen.is_darting:
             return "darts like an insect"
-        if min(seen.looks.ground, cases.ground.odds) > self.dismissed_above + self.prior:
+        if min(seen.appearance.ground, cases.ground.odds) > self.dismissed_above + self.prior:
             return "looks like nothing that flies"
         if seen.is_before_ground and not (seen.has_travelled or seen.is_growing):
             return "stays in one place"
@@ -161,14 +161,14 @@ class AlertRule:
         as_other = max(cases.bird.odds, cases.ground.odds + 1) - 2 * self.prior
         return not seen.is_plain or max(as_aircraft, as_other) > self.creeping_below
 
-    def _sign_of_life(self, seen: Evidence, cases: Cases) -> str:
-        """What no distant aircraft, star or fixed light does."""
+    def _sign_of_a_drone(self, seen: Evidence, cases: Cases) -> str:
+        """Names what it has done that no distant aircraft, star or fixed light does, if any."""
         if seen.is_growing:
             return "keeps growing"
         # Noise and wisps of cloud wander too, and so do birds.
         is_solid = cases.ground.odds < 0 or (seen.is_plain and seen.is_in_sky)
-        if seen.has_shape:  # So does a box that is fitted to a tree top.
-            is_solid = seen.looks.ground < self.identified_below + self.prior
+        if seen.has_shape:  # A box on a swaying tree top wanders as well.
+            is_solid = seen.appearance.ground < self.identified_below + self.prior
         if is_solid and self._margin(cases.bird) > self.dismissed_above / 2:
             if seen.is_manoeuvring:
                 return "turns, stops or drifts as a drone does"
@@ -177,7 +177,7 @@ class AlertRule:
         return ""
 
     def _is_too_soon(self, seen: Evidence, cases: Cases) -> bool:
-        """The nearer it is to a dismissal, the longer it waits."""
+        """Whether to wait for more evidence. The nearer it is to a dismissal, the longer."""
         bird, aircraft, ground = map(self._margin, cases)
         margin = min(bird, aircraft if seen.has_shape else bird, ground + CLUTTER * seen.is_in_sky)
         haste = (self.latest_seconds - seen.seconds) / (self.latest_seconds - self.earliest_seconds)
@@ -186,21 +186,21 @@ class AlertRule:
 
 def _cases_against(seen: Evidence, is_alert: bool) -> Cases:
     bird = {
-        "looks like a bird": seen.looks.bird,
+        "looks like a bird": seen.appearance.bird,
         "shape of a bird": seen.shape.bird,
         "wing beat": seen.wing_beat.bird,
-        "one of a flock": seen.company.bird,
+        "one of a flock": seen.group.bird,
     }
-    # A path may speak only for a drone.
+    # A drone can fly as straight as an aircraft, so its path only ever counts for a drone.
     aircraft = {
-        "looks like an aircraft": seen.looks.aircraft + min(seen.path.aircraft, 0),
+        "looks like an aircraft": seen.appearance.aircraft + min(seen.path.aircraft, 0),
         "shape of an aircraft": seen.shape.aircraft + seen.wing_beat.aircraft,
-        "one of a formation": seen.company.aircraft,
+        "one of a formation": seen.group.aircraft,
     }
     # A drone that has stopped to hover looks like a part of the scenery, which is no evidence.
     around, has_stopped = seen.surroundings.ground, is_alert and not seen.is_moving
     ground = {
-        "looks like a thing on the ground": seen.looks.ground,
+        "looks like a thing on the ground": seen.appearance.ground,
         "belongs to the ground around it": min(around, -1) if has_stopped else around,
     }
     return Cases(Case.of("bird", bird), Case.of("aircraft", aircraft), Case.of("ground", ground))
@@ -210,5 +210,5 @@ def _may_be_called(label: str, seen: Evidence) -> bool:
     """Nothing in the open sky is on the ground, and only a wing beat gives a speck away."""
     if label == "ground":
         return not (seen.is_in_sky or (seen.is_growing and not seen.is_before_ground))
-    is_flapping = seen.is_moving and seen.wing_beat.bird + max(seen.company.bird, 0) / 2 > 0
+    is_flapping = seen.is_moving and seen.wing_beat.bird + max(seen.group.bird, 0) / 2 > 0
     return seen.has_shape or (label == "bird" and is_flapping)

@@ -46,12 +46,12 @@ def crop_of(pixels: Array, x: float, y: float, length: float) -> Array:
 
 
 def is_grey(pixels: Array) -> bool:
-    """As a colour camera's picture is at night."""
+    """Whether it has no colour, like a thermal picture or a colour camera's at night."""
     return pixels.ndim == 2 or bool(np.ptp(pixels[::4, ::4], axis=2).max() < 6)
 
 
 def features_version() -> str:
-    """Of the shipped model. A layer that was fitted on its features suits no other."""
+    """Identifies the shipped model, since a layer fitted on its features suits no other."""
     return sha256((SHIPPED / "appearance.onnx").read_bytes()).hexdigest()
 
 

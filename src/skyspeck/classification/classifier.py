@@ -1,4 +1,4 @@
-"""Gathers the evidence of what each track is, from the networks, its course and its company."""
+"""Gathers the evidence of what each track is, from the networks, its course and its group."""
 
 import math
 from collections import Counter
@@ -20,50 +20,50 @@ from skyspeck.core.frames import Array, Frame
 from skyspeck.runtime.models import kind_of_model
 
 SETTLED_SECONDS, SETTLED_STEP_SECONDS = 2.5, 0.4
-"""An older track is weighed less often."""
-LOOKS_GAIN, REMEMBERED_LOOKS = 1.6, 4
+"""Once a track is so old, its evidence is brought up to date only so often."""
+APPEARANCE_GAIN, REMEMBERED_CROPS = 1.6, 4
 PLAIN_ODDS = 3.0
-LOOK_SECONDS = 0.1, 2.0
-"""The wait for a track's next look doubles from the first to the second."""
+CROP_SECONDS = 0.1, 2.0
+"""The wait between two crops of a track doubles each time, from the first to the second."""
 
 
 class TrackState:
     """All that is kept of one track. A class is never inherited from another."""
 
     def __init__(self, time: float, weights: Weights, *, is_new: bool = False) -> None:
-        """One that `is_new` was first found where the camera had seen nothing."""
+        """`is_new` says that it was first found where the camera had seen nothing."""
         self._is_new = is_new
         self.history, self.course, self.belief = TrackHistory(), Course(), Belief(weights)
         self.evidence = Evidence()
-        self.born = self.weighed = self.next_look = time
+        self.born = self.weighed = self.next_crop = time
         self.labels: Counter[str] = Counter()
-        self._looks, self._logits = 0.0, np.zeros(2 * len(Odds._fields))
-        self._sky, self._best_look, self._look_wait = math.nan, 0.0, LOOK_SECONDS[0] / 2
+        self._crops, self._logits = 0.0, np.zeros(2 * len(Odds._fields))
+        self._sky, self._longest_crop, self._crop_wait = math.nan, 0.0, CROP_SECONDS[0] / 2
 
-    def add_look(self, time: float, length: float, logits: Array, site_logits: Array) -> None:
+    def add_crop(self, time: float, length: float, logits: Array, site_logits: Array) -> None:
         """Takes in the appearance model's logits, and those of a site's own layer."""
         weight = float(np.interp(length, SHAPE_RAMP, (0, 1)))
-        self._looks, self._best_look = self._looks + weight, max(self._best_look, length)
+        self._crops, self._longest_crop = self._crops + weight, max(self._longest_crop, length)
         both = np.concatenate([logits[1:] - logits[0], site_logits])
-        self._logits += (both - self._logits) * weight / min(self._looks, REMEMBERED_LOOKS)
-        self._look_wait = min(2 * self._look_wait, LOOK_SECONDS[1])
-        self.next_look = time + self._look_wait
+        self._logits += (both - self._logits) * weight / min(self._crops, REMEMBERED_CROPS)
+        self._crop_wait = min(2 * self._crop_wait, CROP_SECONDS[1])
+        self.next_crop = time + self._crop_wait
         odds, site = self._logits.reshape(2, -1)
         self.evidence = self.evidence._replace(
-            looks=Odds(*(odds * LOOKS_GAIN * self._sureness).tolist()),
-            marked_as=Odds._fields[site.argmax()] if site.max() > 0 and self._looks > 0.5 else "",
+            appearance=Odds(*(odds * APPEARANCE_GAIN * self._appearance_weight).tolist()),
+            marked_as=Odds._fields[site.argmax()] if site.max() > 0 and self._crops > 0.5 else "",
         )
 
     @property
-    def _sureness(self) -> float:
-        """From 0 for a speck to nearly 1: several looks at a large target say more than one."""
-        best = float(np.interp(self._best_look, SHAPE_RAMP, (0, 1)))
-        return self._looks / (self._looks + 1) * math.sqrt(best)
+    def _appearance_weight(self) -> float:
+        """From 0 for a speck to nearly 1: several crops of a large target say more than one."""
+        best = float(np.interp(self._longest_crop, SHAPE_RAMP, (0, 1)))
+        return self._crops / (self._crops + 1) * math.sqrt(best)
 
     def weigh(
-        self, time: float, target: Observation, sky: float, said: tuple[Array | None, float]
+        self, time: float, target: Observation, sky: float, outputs: tuple[Array | None, float]
     ) -> None:
-        """Takes in the share of sky around it, and what the track network has said."""
+        """Takes in the share of sky around it, and the track network's outputs."""
         seconds, self.weighed = time - self.weighed, time
         self._sky = (
             sky if math.isnan(self._sky) else self._sky + (sky - self._sky) * min(2 * seconds, 1)
@@ -74,7 +74,7 @@ class TrackState:
             seconds=time - self.born,
             length=target.length,
             is_plain=is_plain,
-            has_shape=max(self._best_look, target.length) >= SHAPED_PX,
+            has_shape=max(self._longest_crop, target.length) >= SHAPED_PX,
             own_class="" if label in LABELS else label,
             is_in_sky=self._sky > IN_SKY,
             is_before_ground=self._sky < BEFORE_GROUND,
@@ -88,7 +88,7 @@ class TrackState:
             and (self.evidence.is_running_down or target.width < 1.25 * target.height),
             is_darting=course.is_darting,
         )
-        seen = self.belief.update(seen, *said)
+        seen = self.belief.update(seen, *outputs)
         if target.is_flashing:  # A light's glare is no shape, and its flashing no wing beat.
             seen = seen._replace(has_shape=False, shape=Odds(), wing_beat=Odds())
         self.evidence = seen._replace(
@@ -97,11 +97,11 @@ class TrackState:
 
     def _for_a_speck(self, odds: Odds) -> Odds:
         """A silhouette or a path says far less than the appearance model, and gives way to it."""
-        return Odds(*(x * (1 - 0.75 * self._sureness) for x in odds))
+        return Odds(*(x * (1 - 0.75 * self._appearance_weight) for x in odds))
 
     def as_member(self, time: float, target: Observation) -> Member:
         seen = self.evidence
-        cues = seen.looks, seen.shape, seen.wing_beat
+        cues = seen.appearance, seen.shape, seen.wing_beat
         bird, aircraft, _ = (
             map(sum, zip(*cues, strict=True)) if any(seen.wing_beat) else [math.nan] * 3
         )
@@ -109,17 +109,15 @@ class TrackState:
             self.born, time, target.x, target.y, target.length, target.vx, target.vy, bird, aircraft
         )
 
-    def join(self, company: Odds, is_in_stream: bool) -> None:
-        """A flake that has slowed in an eddy is still a flake."""
+    def join(self, group: Odds, is_in_stream: bool) -> None:
+        """Takes in its group's evidence. A young flake that slows in an eddy is still a flake."""
         is_in_stream |= self.evidence.is_in_stream and self.evidence.seconds < SETTLED_SECONDS
-        company = company._replace(
-            aircraft=max(company.aircraft, self._for_a_speck(company).aircraft)
-        )
-        self.evidence = self.evidence._replace(company=company, is_in_stream=is_in_stream)
+        group = group._replace(aircraft=max(group.aircraft, self._for_a_speck(group).aircraft))
+        self.evidence = self.evidence._replace(group=group, is_in_stream=is_in_stream)
 
 
 class Classifier:
-    """For one camera. `weights` is a model from `train tracks`, `train looks` or `learn`."""
+    """Serves one camera. `weights` is a model from `train tracks`, `train looks` or `learn`."""
 
     def __init__(self, weights: Path | str | None = None) -> None:
         kind = kind_of_model(Path(weights)) if weights else "tracks"
@@ -153,7 +151,7 @@ class Classifier:
             if state.history.count > 1:
                 self._groups.members[target.key] = state.as_member(time, target)
         confirmed = [(target, states[target.key]) for target in seen if target.is_confirmed]
-        self._look(frame, confirmed)
+        self._classify_a_crop(frame, confirmed)
         if scene.is_sampled:
             self._groups.update(time)
             for target, state in confirmed:
@@ -170,7 +168,7 @@ class Classifier:
         inputs = Inputs.of(target, state.history, scene.views(target), frame.pixels.ndim == 3)
         sky = scene.sky_around(target.x, target.y, target.length)
         state.weigh(frame.time, target, sky, self._network.run(inputs))
-        state.join(*self._groups.company_of(target.key))
+        state.join(*self._groups.evidence_on(target.key))
         return inputs
 
     @cached_property
@@ -178,16 +176,16 @@ class Classifier:
         """Loaded only when something has a shape."""
         return AppearanceModel()
 
-    def _look(self, frame: Frame, tracks: list[tuple[Observation, TrackState]]) -> None:
-        """At the track that has waited longest. One look a frame bounds a busy street's cost."""
-        shaped = [pair for pair in tracks if _is_worth_a_look(pair[0], frame.size_wh)]
+    def _classify_a_crop(self, frame: Frame, tracks: list[tuple[Observation, TrackState]]) -> None:
+        """Picks the track that has waited longest. One crop a frame bounds a busy street's cost."""
+        shaped = [pair for pair in tracks if _is_worth_a_crop(pair[0], frame.size_wh)]
         if shaped:
-            target, state = min(shaped, key=lambda pair: pair[1].next_look)
-            if state.next_look <= frame.time:
+            target, state = min(shaped, key=lambda pair: pair[1].next_crop)
+            if state.next_crop <= frame.time:
                 crop = crop_of(frame.pixels, target.x, target.y, target.length)
                 (features,), site = self._appearance.features([crop]), self._network.site_layer
                 logits = features @ self._appearance.layer
-                state.add_look(
+                state.add_crop(
                     frame.time,
                     target.length,
                     logits,
@@ -195,7 +193,7 @@ class Classifier:
                 )
 
 
-def _is_worth_a_look(target: Observation, size_wh: tuple[int, int]) -> bool:
+def _is_worth_a_crop(target: Observation, size_wh: tuple[int, int]) -> bool:
     """A part of a thing at the picture's edge looks like anything. A very near drone never fits."""
     width, height = size_wh
     gap = min(

@@ -21,12 +21,12 @@ STILL_PX, STILL_SHARE = 0.8, 0.04
 ASTRAY_PX, ASTRAY_SHARE, ASTRAY_STEPS = 0.2, 0.025, 8
 """An aircraft keeps to a straight and steady line within these pixels and this share of the way."""
 GROWTH_STEPS, GROWTHS = (16, 24), (1.6, 1.3)
-"""From the first third of a course so long to the last. Few distant aircraft grow so much."""
+"""Over so many steps, the last third must be so much brighter than the first to count as growth."""
 DARTING = 100.0
 """In lengths a second squared: 3 g for a drone of 0.3 m."""
 SWERVE_SECONDS = 0.1
 GONE, FADING = 0.25, 0.97
-"""Shares of its contrast of late: below which it is gone, and which is kept from frame to frame."""
+"""A light is out below `GONE` of its recent contrast, which decays by `FADING` a frame."""
 
 
 class Step(NamedTuple):

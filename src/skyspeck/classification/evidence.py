@@ -14,10 +14,10 @@ class Observation(NamedTuple):
     width: float
     height: float
     vx: float
-    """In pixels a second against the scene."""
+    """Its velocity against the scene, in pixels a second."""
     vy: float
     strength: float
-    """The detector's log odds, lately."""
+    """A running mean of the detector's log odds."""
     is_confirmed: bool
     is_flashing: bool
     label: str
@@ -40,9 +40,9 @@ class Evidence(NamedTuple):
     """All that is known of one track. Each field has one source, and none is a verdict."""
 
     seconds: float = 0.0
-    """For so long it has been watched."""
+    """How long it has been watched."""
     length: float = 0.0
-    """Of its box, in pixels."""
+    """The longer side of its box, in pixels."""
     is_plain: bool = False
     """The detector is sure that something is there."""
     own_class: str = ""
@@ -57,8 +57,8 @@ class Evidence(NamedTuple):
 
     # From the appearance model, which says nothing of a speck.
     has_shape: bool = False
-    """It is large enough to be known by its looks, or it has been."""
-    looks: Odds = Odds()
+    """It is large enough to be known by its appearance, or it has been."""
+    appearance: Odds = Odds()
     marked_as: str = ""
     """The kind of a site's marked false alerts that it looks like, if any."""
 
@@ -80,12 +80,12 @@ class Evidence(NamedTuple):
     is_darting: bool = False
     """It swerves harder than a drone of its size could."""
 
-    # From the things like it.
-    company: Odds = Odds()
+    # From the group of tracks that move as it does.
+    group: Odds = Odds()
     is_in_stream: bool = False
     """Many others pass as it does, as snow or traffic would."""
 
     @property
     def is_moving(self) -> bool:
-        """By half its length a second, which a hovering drone does not and any bird does."""
+        """Whether it covers half its length a second, as any bird does and no hovering drone."""
         return self.speed > self.length / 2

@@ -9,15 +9,17 @@ from skyspeck.core.frames import Array
 
 MEMORY_SECONDS, GONE_SECONDS = 5.0, 0.3
 CROWD, FLOCK = 6, 3
-"""So many others make each."""
+"""How many other tracks make a crowd, and how many a flock."""
 LIKE_LENGTH, LIKE_SPEED, LIKE_HEADING = 2.5, 3.0, np.radians(35)
 UNLIKE_ODDS = 2.0
-"""What is so much less like a bird than its company is judged alone."""
-GROUP_PRIOR, MOST_SHARED = (0.5, -3.0), (2.0, 4.0)
-"""For birds, which keep company, and for aircraft, which seldom do."""
+"""A track that is so much less like a bird than its group is judged alone."""
+GROUP_PRIOR = 0.5, -3.0
+"""The log odds that a group is of birds, which flock, and of aircraft, which seldom do."""
+MOST_AGAINST, MOST_FOR = 2.0, (2.0, 4.0)
+"""A group adds at most these odds against a drone, and takes at most those from the two kinds."""
 FLOCK_LENGTHS, NEAR_PX = 20, 30
 FORMATION_SPREAD = 1.2
-"""Between the quartiles of speed. A swarm keeps within it; flakes, at all distances, do not."""
+"""The ratio of the quartiles of speed. A swarm keeps within it, but near and far flakes do not."""
 
 
 class Member(NamedTuple):
@@ -29,12 +31,12 @@ class Member(NamedTuple):
     vx: float
     vy: float
     bird: float
-    """Its odds by its own looks and wing beat, or NaN before anything is known of them."""
+    """Its odds by its own appearance and wing beat, or NaN before anything is known of them."""
     aircraft: float
 
 
 class Groups:
-    """For one camera. It remembers each track for a few seconds after it has gone."""
+    """Holds one camera's tracks, and remembers each for a few seconds after it has gone."""
 
     def __init__(self) -> None:
         self.members: dict[int, Member] = {}
@@ -46,7 +48,7 @@ class Groups:
         self._time, self._keys = time, np.array(list(self.members))
         self._table = np.reshape(list(self.members.values()), (-1, len(Member._fields))).T
 
-    def company_of(self, key: int) -> tuple[Odds, bool]:
+    def evidence_on(self, key: int) -> tuple[Odds, bool]:
         """What the others of its size say of it, and whether it is one of a stream of them."""
         own = self.members.get(key)
         if not own or len(self._keys) <= FLOCK:
@@ -54,7 +56,7 @@ class Groups:
         born, seen, x, y, length, vx, vy, bird, aircraft = self._table
         velocities, velocity = vx + 1j * vy, complex(own.vx, own.vy)
         is_like = (self._keys != key) & _is_within(length / own.length, LIKE_LENGTH)
-        is_like &= np.abs(velocities) > length / 2  # Stars and lamps are no company.
+        is_like &= np.abs(velocities) > length / 2  # Stars and lamps form no group.
         keeps_pace = is_like & _is_within(np.abs(velocities) / (abs(velocity) + 1e-9), LIKE_SPEED)
         is_near = np.hypot(x - own.x, y - own.y) < FLOCK_LENGTHS * own.length
         is_known, flock = keeps_pace & is_near & ~np.isnan(bird), Odds()
@@ -62,8 +64,8 @@ class Groups:
             means = np.array([bird[is_known].mean(), aircraft[is_known].mean()])
             if own.bird < min(means[0] - UNLIKE_ODDS, -1):
                 return Odds(), False
-            shared = np.minimum(2 * means + GROUP_PRIOR, MOST_SHARED[0])
-            flock = Odds(*np.maximum(shared, np.negative(MOST_SHARED)).tolist())
+            shared = np.minimum(2 * means + GROUP_PRIOR, MOST_AGAINST)
+            flock = Odds(*np.maximum(shared, np.negative(MOST_FOR)).tolist())
 
         goes_along = keeps_pace & (
             np.abs(np.angle(velocities * velocity.conjugate())) < LIKE_HEADING

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from skyspeck.classification.silhouette import SIDE, Silhouette, lift
+from skyspeck.classification.silhouette import SIDE, Silhouette, silhouette_of
 from skyspeck.core.frames import Array
 
 MOST_STEPS = 40
@@ -28,8 +28,8 @@ class TrackHistory:
         self._width = self._height = self._usual_peak = self._usual_mass = 0.0
         # Places and velocities are complex numbers: x + iy.
         self._place = self._quick = self._slow = 0j
-        self.path: deque[tuple[float, complex, complex]] = deque()
-        """The last seconds' times, with its places in the scene and on the sensor."""
+        self.path: deque[tuple[float, complex]] = deque()
+        """Its times and its places in the scene, over the last few seconds."""
 
     def add(
         self, pixels: Array, time: float, xywh: tuple[float, ...], scene_xy: tuple[float, float]
@@ -42,23 +42,22 @@ class TrackHistory:
         rate = SIZE_RATE if self.last else 1
         self._width += rate * (xywh[2] - self._width)
         self._height += rate * (xywh[3] - self._height)
-        now = lift(pixels, xywh[0], xywh[1], self._width, self._height)
+        now = silhouette_of(pixels, xywh[0], xywh[1], self._width, self._height)
         place = complex(now.x - scene_xy[0], now.y - scene_xy[1])
         if self.last:
             self.count += 1
             frames = 30 * seconds
             velocity = (place - self._place) / frames
             if self.count > 2 and abs(velocity - self._quick) > max(JUMP_PX, self._width):
-                velocity = (
-                    self._quick
-                )  # The camera turned unmeasured, which is no part of a flight.
+                # The camera turned unmeasured, which is no part of a flight.
+                velocity = self._quick
                 self.path.clear()
             path = self._movement(velocity)
             sizes = map(math.log, (self._width / 12, self._height / 12, 0.1 + now.mass / 10))
             flicker = self._flicker(now, self.last)
             self._rows.append((now.chip, (*sizes, *path, *flicker, math.log(min(frames, 8)))))
         self.last, self._time, self._place = now, time, place
-        self.path.append((time, place, complex(now.x, now.y)))
+        self.path.append((time, place))
         while time - self.path[0][0] > PATH_SECONDS:
             self.path.popleft()
         return now
@@ -70,7 +69,7 @@ class TrackHistory:
 
     def path_measures(self) -> Array:
         """How long, fast and steady its last seconds were: more than a window can show."""
-        times, places, _ = (np.array(column) for column in zip(*self.path, strict=True))
+        times, places = (np.array(column) for column in zip(*self.path, strict=True))
         seconds, times, places = np.ptp(times), times - times.mean(), places - places.mean()
         velocity = times @ places / (times @ times + 1e-9)
         astray = places - velocity * times

@@ -23,13 +23,13 @@ MAP_SIDE = 160
 SKY_SECONDS = 2.0
 """The sky is mapped anew so often, since clouds move."""
 IN_SKY, BEFORE_GROUND = 0.55, 0.1
-"""Shares of sky around a target."""
+"""The shares of sky around a target above and below which it counts as each."""
 RING, RING_CELLS = np.exp(2j * np.pi * np.arange(16) / 16), 5
 TRAFFIC_MEMORY_SECONDS = 30.0
 TRAFFIC_LAG = 6
-"""Samples. The map is read late, so that a target does not find itself on it."""
+"""The map is read so many samples late, so that a target does not find itself on it."""
 MOST_DRIFT = 2.0
-"""In the map's cells. A camera that has turned further learns its scene anew."""
+"""A camera that has turned by more of the map's cells learns its scene anew."""
 
 
 class Sample(NamedTuple):
@@ -40,11 +40,11 @@ class Sample(NamedTuple):
 
 
 class Scene:
-    """For one camera. Every stage that needs to know a target's surroundings asks here."""
+    """Serves one camera. Every stage that needs to know a target's surroundings asks here."""
 
     def __init__(self) -> None:
         self.offset = CameraMotion()
-        """From the first frame to the newest."""
+        """How far the scene has moved from the first frame to the newest."""
         self.is_sampled = False
         """Whether the newest frame was sampled and has a past, so that `views` may be asked for."""
         self._samples: deque[Sample] = deque()
@@ -118,14 +118,14 @@ class Scene:
         now, past = self._samples[-1], self._samples[0]
         x, y = target.x + past.scene.dx - now.scene.dx, target.y + past.scene.dy - now.scene.dy
         seconds = now.time - past.time
-        looks = [
+        sources = [
             (now.grey, target.x, target.y),
             (past.grey, x, y),
             (past.grey, x - target.vx * seconds, y - target.vy * seconds),
         ]
         length = max(target.width, target.height, SIDE / NEAR_LENGTHS)
-        near = [_shrunk(_square(*look, NEAR_LENGTHS * length)) for look in looks]
-        wide = [_square(*look, WIDE_LENGTHS * length) for look in looks]
+        near = [_shrunk(_square(*source, NEAR_LENGTHS * length)) for source in sources]
+        wide = [_square(*source, WIDE_LENGTHS * length) for source in sources]
         level = float(np.median(near[0]))
         middle = near[0][SIDE // 3 : -SIDE // 3, SIDE // 3 : -SIDE // 3] - level
         contrast = float(middle.flat[np.abs(middle).argmax()]) or 1.0
@@ -192,7 +192,7 @@ def open_sky(small: Array, has_steps: bool) -> Array:
 
 
 def _square(picture: Array, x: float, y: float, span: float) -> Array:
-    """About this place. A large one takes every few pixels, so that its cost is bounded."""
+    """The square around this place. A large one takes every few pixels, to bound its cost."""
     side = min(max(round(span), SIDE), 4 * SIDE)
     return square_around(picture, x, y, span, side, cv2.INTER_LINEAR).astype(np.float32)
 

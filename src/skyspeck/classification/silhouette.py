@@ -25,8 +25,8 @@ class Silhouette(NamedTuple):
     """Its area in square pixels, each weighted by the chip."""
 
 
-def lift(pixels: Array, x: float, y: float, width: float, height: float) -> Silhouette:
-    """From the box with this centre and size. Of a colour picture, green is used."""
+def silhouette_of(pixels: Array, x: float, y: float, width: float, height: float) -> Silhouette:
+    """Isolates the target in the box with this centre and size. In colour it uses green."""
     span = 1.1 * max(width, height) + 2 * MARGIN + 1
     chip, step = _square(pixels, x, y, span), span / SIDE
     dx, dy, peak, mass = _isolate(chip, (width / 2 + MARGIN) / step, (height / 2 + MARGIN) / step)
@@ -36,7 +36,7 @@ def lift(pixels: Array, x: float, y: float, width: float, height: float) -> Silh
 def stands_alone(pixels: Array, x: float, y: float, length: float) -> bool:
     """Whether a thing larger than a hot pixel has nothing close around it, not even a pole."""
     is_clear = _is_prominent(_square(pixels, x, y, 3 * length))
-    return is_clear and lift(pixels, x, y, length, length).mass > HOT_PIXEL_MASS
+    return is_clear and silhouette_of(pixels, x, y, length, length).mass > HOT_PIXEL_MASS
 
 
 def _square(pixels: Array, x: float, y: float, span: float) -> Array:
@@ -139,7 +139,7 @@ def _level_and_spread(box: Array) -> tuple[float, float]:
 
 @part
 def _median(values: Array) -> float:
-    """Of a few dozen values, an even number, which it sorts."""
+    """Sorts the values in place. They are a few dozen, and even in number."""
     for at in range(1, len(values)):
         while at and values[at] < values[at - 1]:
             values[at], values[at - 1], at = values[at - 1], values[at], at - 1

@@ -19,7 +19,7 @@ CUES = "shape", "wing beat", "path"
 MEASURES = PATH_MEASURES + 6
 FEWEST_STEPS, FORMAT_1_STEPS = 8, 16
 MEMORY_SECONDS = 4.0
-RIPE_SECONDS = 1.5
+WARM_UP_SECONDS = 1.5
 """A cue counts for less until it has been watched for so long."""
 
 log = logging.getLogger(__name__)
@@ -82,8 +82,8 @@ class Belief:
         self._flying.add(flying, seconds)
         if cues is not None:
             self._cues.add(cues[:, 1:] - cues[:, :1], seconds)
-        ripeness = math.sqrt(min(self._cues.seconds / RIPE_SECONDS, 1))
-        weights = ripeness * np.array(self._weights.cue_weights)
+        warmed_up = math.sqrt(min(self._cues.seconds / WARM_UP_SECONDS, 1))
+        weights = warmed_up * np.array(self._weights.cue_weights)
         shape, beat, path = (weights * self._cues.value).tolist()
         on_ground = -self._weights.ground_weight * float(self._flying.value)
         return seen._replace(

@@ -21,20 +21,20 @@ def searcher(
     data: Data, weights: Weights, steps: Steps = 40_000, hours: Hours = None, seed: Seed = 0
 ) -> None:
     """Train the small network that tells your own colour model where to look, to speed it up."""
-    from skyspeck.training.searcher.recipe import train_searcher
+    from skyspeck.training.proposal_network.recipe import train_proposal_network
     from skyspeck.training.visible.pictures import read_pictures
 
     out, pictures = _new_file(weights, "searcher"), read_pictures(data)
     with stage_bar() as show:
-        train_searcher(pictures, out, steps=steps, hours=hours, seed=seed, on_progress=show)
+        train_proposal_network(pictures, out, steps=steps, hours=hours, seed=seed, on_progress=show)
     typer.echo(out)
 
 
 def judge(
     data: Data, weights: Weights, steps: Steps = 7500, hours: Hours = None, seed: Seed = 0
 ) -> None:
-    """Train the network that sifts the searcher's places. It downloads ResNet-18 to start from."""
-    from skyspeck.training.judge.recipe import train_judge
+    """Train the network that sifts the proposed places. It downloads ResNet-18 to start from."""
+    from skyspeck.training.second_stage.recipe import train_second_stage
     from skyspeck.training.visible.pictures import read_pictures
     from skyspeck.visible.network import companion_file
 
@@ -43,7 +43,9 @@ def judge(
         raise InputError(f"{own}: does not exist; run `skyspeck train searcher` first")
     pictures = read_pictures(data)
     with stage_bar() as show:
-        train_judge(pictures, own, out, steps=steps, hours=hours, seed=seed, on_progress=show)
+        train_second_stage(
+            pictures, own, out, steps=steps, hours=hours, seed=seed, on_progress=show
+        )
     typer.echo(out)
 
 

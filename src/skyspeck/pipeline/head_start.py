@@ -5,7 +5,7 @@ It runs as a program, and calls each on blank arrays so as to wait for no other 
 
 import numpy as np
 
-from skyspeck.classification.silhouette import lift, stands_alone
+from skyspeck.classification.silhouette import silhouette_of, stands_alone
 from skyspeck.motion import Pyramid, register
 from skyspeck.motion.bands import BANDS
 from skyspeck.motion.history import History, Layer
@@ -25,7 +25,7 @@ def compile_later_kernels() -> None:
     innovations(history)
     peaks_near(history, np.zeros((1, 3)))
     stands_alone(pyramid.picture, 9.0, 9.0, 4.0)
-    lift(pyramid.picture, 9.0, 9.0, 4.0, 4.0)
+    silhouette_of(pyramid.picture, 9.0, 9.0, 4.0, 4.0)
 
 
 if __name__ == "__main__":

@@ -10,10 +10,10 @@ from skyspeck.runtime.kernels import brief_kernel, part
 from skyspeck.tracking.hypothesis import FrameContext, Hypothesis, Measurement
 
 CLUTTER_AREA = 2000.0
-"""Square pixels for each false candidate: the odds that a prediction has to beat."""
+"""There is taken to be one false candidate in so many square pixels."""
 JERK_VARIANCE = 120.0
 LEAP_LENGTHS = 2.5
-"""How far a turret's step throws a near target in one frame."""
+"""How many of its own lengths a turret's step throws a near target in one frame."""
 SIZE_SPREAD = 0.35
 MOST_EVIDENCE = 4.0
 """No candidate is so strong that a track should leave its course for it."""

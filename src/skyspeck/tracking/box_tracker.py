@@ -23,20 +23,21 @@ from skyspeck.tracking.hypothesis import (
 from skyspeck.tracking.settings import TrackerSettings
 
 WEAKEST, STARTS_A_TRACK = -7.0, 0.0
+"""The log odds from which a candidate may continue a track, and start one."""
 JUMP_SCORE, RETURN_SCORE = 6.0, 15.0
-"""To take over a track that vanished that very moment, and one that vanished earlier."""
+"""The score needed to take over a track that has just vanished, or one that vanished earlier."""
 TURN_SHARE = 0.45
-"""Of the picture's width: how far a turret moves it when it points anew."""
+"""How far a turret moves the picture when it points anew, as a share of its width."""
 LONGEST_STEP_SECONDS = 0.12
-"""Unless the frame rate is that low: a freeze or a run of dropped frames was not watched."""
+"""A longer gap counts as a freeze or dropped frames, unless the frame rate is that low."""
 LONE_HANDICAP, MOST_SUPPORT, IDENTIFIED_SUPPORT = 3.0, 6.0, 3.0
-"""In log odds: a candidate with no past is worth less than its detector says, and others more."""
-SELDOM, SELDOM_HANDICAP = (0.125, 0.5), -1.3
-"""Seconds between frames. The longer the wait for a second look, the more a first one must do."""
+"""In log odds: a candidate with no track loses the first, and one in a track gains the others."""
+LOW_RATE_SECONDS, LOW_RATE_HANDICAP = (0.125, 0.5), -1.3
+"""Over these seconds between frames the lone handicap falls, since no other frame comes soon."""
 
 
 class BoxTracker:
-    """For one camera. Call `predict`, `correct` and `rows` for each frame, in that order."""
+    """Tracks one camera's boxes. For each frame, call `predict`, `correct` and then `rows`."""
 
     def __init__(self, settings: TrackerSettings) -> None:
         self.settings = settings
@@ -67,7 +68,9 @@ class BoxTracker:
         before = self.now
         if before.size_wh != size_wh:
             self.hypotheses = []
-            self.now = FrameContext(size_wh, time, before.clock, SELDOM[0], CameraMotion())
+            self.now = FrameContext(
+                size_wh, time, before.clock, LOW_RATE_SECONDS[0], CameraMotion()
+            )
             return
         if motion.cut:
             self.hypotheses = self.confirmed
@@ -137,7 +140,7 @@ class BoxTracker:
             if one.is_credible or (believed and unseen <= settings.rescue_seconds):
                 numbers[row] = one.number
         inside = np.minimum(np.maximum(np.reshape(xyxy, (-1, 4)), 0), now.size_wh * 2)
-        handicap = np.interp(now.seconds, SELDOM, (LONE_HANDICAP, SELDOM_HANDICAP))
+        handicap = np.interp(now.seconds, LOW_RATE_SECONDS, (LONE_HANDICAP, LOW_RATE_HANDICAP))
         rows = Detections.of(inside, 1 / (1 + np.exp(np.subtract(handicap, odds))), "unknown")
         rows.track[list(numbers)] = list(numbers.values())
         return rows
@@ -190,7 +193,7 @@ class BoxTracker:
         return is_swap and is_plain and is_near and max(old.length, new.length) >= NEAR_PX
 
     def _is_part(self, new: Hypothesis) -> bool:
-        """A rotor or a leg of a near drone, which touches its box and keeps pace with it."""
+        """Whether it touches a confirmed track and keeps pace with it, as a rotor or a leg does."""
         (x, y), own = new.place(self.now), new.filter
         for whole in self.confirmed:
             at_x, at_y = whole.place(self.now)

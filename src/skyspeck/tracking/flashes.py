@@ -7,9 +7,9 @@ from skyspeck.tracking.hypothesis import Hypothesis
 
 LONGEST_FLASH, LONGEST_PERIOD = 0.35, 1.8
 MOST_FLASHES = 8
-"""In two periods. Among more, as in snow, three would line up by chance."""
+"""Among more flashes than this in two periods, as in snow, three would line up by chance."""
 SHORTEST_STEP_PX = 4.0
-"""A beacon flashes in one place."""
+"""Flashes must move this far each time, since a beacon flashes in one place."""
 UNEVENNESS = 0.15, 0.4
 """By these shares the second step may differ from the first, in time and in place."""
 
@@ -19,12 +19,12 @@ class Flashes:
         self._flashes: deque[tuple[float, complex]] = deque()
 
     def note(self, ended: Hypothesis) -> None:
-        """It was a flash if it was plain to see, and gone at once."""
+        """Remembers a track as a flash if it was plain to see and gone at once."""
         if 0 <= ended.last_plain[0] - ended.born < LONGEST_FLASH:
             self._flashes.append((ended.born, ended.origin))
 
     def velocity_of(self, new: Hypothesis) -> complex | None:
-        """In pixels a second, as x + iy, if it is the third of such flashes."""
+        """Its velocity in pixels a second, as x + iy, if it is the third of regular flashes."""
         while self._flashes and new.born - self._flashes[0][0] > 2 * LONGEST_PERIOD:
             self._flashes.popleft()
         if len(self._flashes) > MOST_FLASHES:

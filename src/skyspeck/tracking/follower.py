@@ -1,4 +1,4 @@
-"""Holds a target that has come to rest, by its looks.
+"""Holds a target that has come to rest, by its contrast and size.
 
 Once it stops before clutter, nothing tells a detector that it is not part of that.
 """
@@ -6,12 +6,12 @@ Once it stops before clutter, nothing tells a detector that it is not part of th
 import math
 from collections.abc import Iterable
 
-from skyspeck.classification.silhouette import lift
+from skyspeck.classification.silhouette import silhouette_of
 from skyspeck.core.frames import Array
 from skyspeck.tracking.hypothesis import HELD, FrameContext, Hypothesis, Measurement
 
 HOVER_SPEED = 1.5
-"""In lengths a second."""
+"""A target is at rest below so many of its lengths a second."""
 LONGEST_GAP_SECONDS = 0.5
 
 
@@ -23,14 +23,14 @@ class Follower:
     def find(
         self, pixels: Array, tracks: Iterable[Hypothesis], now: FrameContext
     ) -> dict[int, Measurement]:
-        """Those that rest where they should be, and still look the same."""
+        """Finds the tracks that rest where they should be, and still look the same."""
         held, usual, self._usual = {}, self._usual, {}
         for track in tracks:
             at_rest = track.has_travelled and track.filter.speed < HOVER_SPEED * track.length
             if not (at_rest and now.clock - track.sighted < LONGEST_GAP_SECONDS):
                 continue
             x, y = track.place(now)
-            seen = lift(pixels, x, y, track.width, track.height)
+            seen = silhouette_of(pixels, x, y, track.width, track.height)
             peak, mass = usual.get(track.key, (seen.peak, seen.mass))
             alike = 0.6 < seen.peak / peak < 1.7 and 0.5 < seen.mass / mass < 2
             is_known = track.key in usual or track.odds > HELD

@@ -12,7 +12,7 @@ from skyspeck.tracking.settings import TrackerSettings
 MISSED, SIGHTED, HELD, PLAIN_TO_SEE, SURE = -4.0, -1.0, 0.0, 2.5, 6.0
 CONFIRMED_STILL_HANDICAP = 3.0
 JUMP = 60.0
-"""A squared distance from the prediction, in variances."""
+"""A box has jumped if its squared distance from the prediction is so many variances."""
 TRAVEL_SECONDS = 1.0
 NEAR_PX = 12.0
 TURN_SECONDS = 1.0
@@ -25,9 +25,9 @@ class FrameContext(NamedTuple):
     clock: float
     """Seconds watched so far. It stands still while the picture is frozen."""
     seconds: float
-    """Watched since the frame before."""
+    """Seconds watched since the frame before."""
     scene: CameraMotion
-    """From the first frame to this one."""
+    """How far the scene has moved from the first frame to this one."""
 
 
 class Measurement(NamedTuple):
@@ -58,7 +58,7 @@ class Hypothesis:
         self.origin = complex(self.filter.x, self.filter.y)
         self.born = self.sighted = self._lagging_since = self._credited = now.clock
         self.first_seen = now.clock
-        """As `born`, but of the first hypothesis that had its number."""
+        """When the first hypothesis that had its number was born."""
         self.score = self.recent_score = 0.0
         self.strength = min(first.odds, SURE)
         """A running mean of the log odds."""
@@ -121,7 +121,7 @@ class Hypothesis:
         return not (self.is_confirmed and unseen <= longest and may_return)
 
     def update(self, seen: Measurement | None, held: Measurement | None, now: FrameContext) -> None:
-        """Take in this frame's candidate, if any. `held` is where its looks alone put it."""
+        """Take in this frame's candidate, if any. `held` is where the follower found it."""
         self.is_held = held is not None and (seen is None or seen.odds < PLAIN_TO_SEE)
         if seen is None or seen.odds < HELD:
             seen = held or seen
@@ -144,11 +144,11 @@ class Hypothesis:
             self.height += 0.3 * (seen.height - self.height)
 
     def _tentative_gap(self, now: FrameContext) -> float:
-        """The wait for a slow camera's next frame is no gap."""
+        """How long a new track may go unseen. A slow camera's usual wait is no gap."""
         return max(self._settings.tentative_gap_seconds, 1.5 * now.seconds)
 
     def _weigh(self, odds: float, doubt: float, seconds: float, *, airborne: bool) -> None:
-        # Frames in quick succession err alike, so they share one frame's say.
+        # Frames in quick succession err alike, so they share one frame's weight.
         settings, weight = self._settings, min(30 * seconds, max(2, 8 * min(seconds, 0.5)))
         self.odds = min(max(odds, MISSED), SURE)
         self.strength += 0.2 * weight * (self.odds - self.strength)
@@ -168,7 +168,7 @@ class Hypothesis:
         self.score = min(self.score, self._settings.confirming_score)
 
     def _is_travelling(self, seen: Measurement, now: FrameContext) -> bool:
-        """Moving against the scene, and not fixed to the sensor as a hot pixel is."""
+        """Whether it moves against the scene, and is not fixed to the sensor as a hot pixel is."""
         at = self.filter.x, self.filter.y, seen.x, seen.y
         in_scene, on_sensor = (math.dist(at[i : i + 2], self._lagging[i : i + 2]) for i in (0, 2))
         rate = now.seconds / (min(now.clock - self._lagging_since, TRAVEL_SECONDS) + now.seconds)

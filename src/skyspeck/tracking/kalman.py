@@ -12,7 +12,7 @@ SHAKE_RATE = 0.15
 
 
 class KalmanFilter:
-    """In the scene's pixels, so that the camera's own movement is taken out."""
+    """It works in the scene's pixels, so that the camera's own movement is taken out."""
 
     def __init__(self, x: float, y: float, length: float) -> None:
         self.x, self.y, self.vx, self.vy = x, y, 0.0, 0.0
@@ -26,7 +26,7 @@ class KalmanFilter:
 
     @property
     def variance(self) -> float:
-        """Of the next box's centre about the prediction."""
+        """The variance of the next box's centre about the prediction."""
         return min((self._xx + self._jitter) * self._shake, WIDEST_SPREAD**2)
 
     def predict(self, seconds: float) -> None:

@@ -28,4 +28,4 @@ class TrackerSettings:
     join_parts: bool = True
     """Whether a track that starts within a confirmed one is taken for a part of it."""
     hold_hovering: bool = True
-    """Whether a target that has come to rest is followed by its looks."""
+    """Whether a target that has come to rest is followed by its contrast and size."""

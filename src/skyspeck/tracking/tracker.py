@@ -30,7 +30,7 @@ SCENERY_ODDS = 2.5
 
 
 class Tracker:
-    """For one camera. A `sensitivity` above 0.5 confirms fainter targets, and more false ones.
+    """Serves one camera. A `sensitivity` above 0.5 confirms fainter targets, and false ones.
 
     `weights` is a model from `skyspeck train tracks`. Each of the three parts may be passed in.
     """
@@ -69,7 +69,7 @@ class Tracker:
         self._rows, self.tracks = Detections.of(), Tracks()
 
     def expected_xyxy(self, time: float) -> Array:
-        """Where the tracks should be by then, had the camera kept still. The chief come first."""
+        """Where the tracks should be by then, had the camera kept still. Alerts come first."""
         now = self._boxes.now
         hopeful = [one for one in self._boxes.hypotheses if one.is_hopeful(now)]
         hopeful.sort(key=self._rank)
@@ -89,12 +89,12 @@ class Tracker:
             self._changed_at = frame.time
         if not motion.repeated or frame.time - self._changed_at > LONGEST_FREEZE_SECONDS:
             self._follow(frame, found, motion)
-            self._judge(frame, found)
+            self._decide(frame, found)
             self._rows = self._labelled(found)
         return replace(self._rows, motion=motion)
 
     def _rank(self, one: Hypothesis) -> tuple[int, float]:
-        """Alerts, other tracks, dismissed ones, and last the tentative, of which the best ends."""
+        """Orders alerts, other tracks, dismissed ones and then tentative ones, their best last."""
         verdict = self._verdicts.get(one.number)
         return (verdict.rank, -one.score) if verdict else (2, one.recent_score)
 
@@ -115,7 +115,7 @@ class Tracker:
         place = seen.x, seen.y, max(seen.width, seen.height)
         return self._scene.sky_around(*place) > IN_SKY or stands_alone(frame.pixels, *place)
 
-    def _judge(self, frame: Frame, found: Detections) -> None:
+    def _decide(self, frame: Frame, found: Detections) -> None:
         boxes, now = self._boxes, self._boxes.now
         living = {one.key for one in boxes.hypotheses}
         evidence = self._classifier.update(
@@ -124,9 +124,9 @@ class Tracker:
         before, self._verdicts, tracks = self._verdicts, {}, []
         self._doubted = set()
         for one in boxes.confirmed:
-            age, told = now.clock - one.first_seen, before.get(one.number, Verdict())
+            age, verdict_before = now.clock - one.first_seen, before.get(one.number, Verdict())
             seen = evidence.get(one.key, Evidence())
-            verdict = self._verdicts[one.number] = self._rule.decide(seen, told, age)
+            verdict = self._verdicts[one.number] = self._rule.decide(seen, verdict_before, age)
             is_scenery = seen.surroundings.ground > SCENERY_ODDS and not seen.is_moving
             if verdict.is_dismissed or (verdict.label == "unknown" and is_scenery):
                 self._doubted.add(one.number)
@@ -155,7 +155,7 @@ class Tracker:
                 )
 
     def _labelled(self, found: Detections) -> Detections:
-        identified = {n for n, told in self._verdicts.items() if told.certainty == "identified"}
+        identified = {n for n, one in self._verdicts.items() if one.certainty == "identified"}
         rows = self._boxes.rows(found, self._doubted, identified)
         for row in np.flatnonzero(rows.track != NO_TRACK).tolist():
             rows.label[row], rows.certainty[row], rows.reason[row] = self._verdicts[rows.track[row]]

@@ -10,19 +10,19 @@ from skyspeck.core.pixels import as_rgb
 from skyspeck.core.settings import Device, Recipe
 from skyspeck.detector import Detector
 from skyspeck.visible.cascade import search_in_steps
-from skyspeck.visible.judge import Judge
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Network, companion_file, named
+from skyspeck.visible.proposal_network import ProposalNetwork
 from skyspeck.visible.roi import Windows
 from skyspeck.visible.search import search, search_as_published, tiles_of
-from skyspeck.visible.searcher import Searcher
+from skyspeck.visible.second_stage import SecondStage
 from skyspeck.visible.tta import reconsider
 
 if TYPE_CHECKING:
     from skyspeck.visible.video import Proposals
 
 STILL_SCORE, VIDEO_SCORE = 0.5, 0.9
-"""Worth attention: by the large network in a still, and as a chance in video."""
+"""The least score that is reported. In video a score is a calibrated chance."""
 
 log = logging.getLogger(__name__)
 
@@ -50,15 +50,24 @@ class VisibleDetector(Detector["Proposals | Detections"]):
     ) -> None:
         self._as_published = recipe == "paper"
         self._stills = stills or self._as_published
-        searcher, judge = companion_file(weights, "searcher"), companion_file(weights, "judge")
-        has_searcher = searcher.exists() and not self._as_published
-        has_judge = has_searcher and judge.exists()
-        if has_searcher and not stills:
+        proposal_network, second_stage = (
+            companion_file(weights, "searcher"),
+            companion_file(weights, "judge"),
+        )
+        has_proposal_network = proposal_network.exists() and not self._as_published
+        has_second_stage = has_proposal_network and second_stage.exists()
+        if has_proposal_network and not stills:
             threads = 1  # A few windows are too little work to share out.
         self._network = Network(weights, threads, device, stills and side_by_side)
         tiles_at_once = 1 if side_by_side else self._network.passes_at_once
-        self._searcher = Searcher(searcher, device, tiles_at_once) if has_searcher else None
-        self._judge = Judge(judge, list(self._network.classes)) if has_judge else None
+        self._proposal_network = (
+            ProposalNetwork(proposal_network, device, tiles_at_once)
+            if has_proposal_network
+            else None
+        )
+        self._second_stage = (
+            SecondStage(second_stage, list(self._network.classes)) if has_second_stage else None
+        )
         if "drone" not in self._network.classes:
             names = ", ".join(self._network.classes)
             log.warning(
@@ -72,11 +81,11 @@ class VisibleDetector(Detector["Proposals | Detections"]):
         if not self._stills:
             from skyspeck.visible.video import VideoSearch  # Stills do not wait for Numba.
 
-            second = self._judge or Windows(self._network)
-            self._video = VideoSearch(self._searcher, second, self._network)
+            second_stage = self._second_stage or Windows(self._network)
+            self._video = VideoSearch(self._proposal_network, second_stage, self._network)
 
     def update(self, pixels: Array) -> Detections:
-        """What is worth attention in one picture, all of which is searched."""
+        """Searches all of one picture, and gives the boxes that are worth attention."""
         found = self.search(pixels)
         return found[found.score >= min(self.min_score, STILL_SCORE)]
 
@@ -86,8 +95,10 @@ class VisibleDetector(Detector["Proposals | Detections"]):
         size_wh = picture.shape[1], picture.shape[0]
         if self._as_published:
             return named(network, suppress(search_as_published(network, picture)), size_wh)
-        if self._searcher and self._judge:
-            boxes = search_in_steps(self._searcher, self._judge, network, picture, ignored)
+        if self._proposal_network and self._second_stage:
+            boxes = search_in_steps(
+                self._proposal_network, self._second_stage, network, picture, ignored
+            )
             return named(network, boxes, size_wh)
         boxes = merge(search(network, picture, tiles_of(size_wh)))
         return named(network, reconsider(network, picture, boxes), size_wh)

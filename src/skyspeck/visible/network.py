@@ -26,7 +26,7 @@ class Boxes(NamedTuple):
 
     @property
     def score(self) -> Array:
-        """That of each box's best class."""
+        """The score of each box's best class."""
         best: Array = self.scores.max(1)
         return best
 
@@ -38,12 +38,12 @@ class Boxes(NamedTuple):
         return Boxes(corners.reshape(-1, 4), self.scores)
 
     def centred_in(self, picture: Array) -> "Boxes":
-        """Without those on the padding."""
+        """Drops the boxes whose centres lie on the padding."""
         centre_xy = (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
         return self.picked((centre_xy < picture.shape[1::-1]).all(1))
 
     def uncut(self, window_xyxy: Array, size_wh: tuple[int, int]) -> "Boxes":
-        """Without those that reach a side of the window beyond which the picture goes on."""
+        """Drops the boxes that a side of the window cuts, unless the picture ends there too."""
         room = (self.xyxy - window_xyxy) * (1, 1, -1, -1)
         at_border = (window_xyxy - (0, 0, *size_wh)) * (1, 1, -1, -1) <= 0
         return self.picked(((room > 0) | at_border).all(1))
@@ -54,21 +54,21 @@ def joined(parts: list[Boxes]) -> Boxes:
 
 
 def padded(picture: Array, stride: int, border: int = 0) -> Array:
-    """With sides that are multiples of the stride, and then a border all round."""
+    """Pads the sides to multiples of the stride, and then adds a border all round."""
     below, right = (border + -side % stride for side in picture.shape[:2])
     return cv2.copyMakeBorder(picture, border, below, border, right, cv2.BORDER_REPLICATE)
 
 
 def companion_file(weights: Path | str | None, kind: Literal["searcher", "judge"]) -> Path:
-    """Where a colour model's own searcher or judge lies, if it has one.
+    """Where a colour model's own proposal network or second stage lies, if it has one.
 
-    A model is never given another's: it would lose whatever that one was not taught.
+    A model never borrows another model's, which would miss whatever only this one was taught.
     """
     return Path(weights or SHIPPED / "visible.onnx").with_suffix(f".{kind}.onnx")
 
 
 class Finder(Protocol):
-    """The network, or the searcher that goes before it."""
+    """The large network or the proposal network."""
 
     classes: Array
     passes_at_once: int
@@ -77,7 +77,7 @@ class Finder(Protocol):
 
 
 class Network:
-    """Much of a pass cannot be shared among cores. With `many_passes`, each gets a core instead."""
+    """The YOLO. A pass shares cores poorly, so with `many_passes` each gets a core of its own."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class Network:
         self.classes = np.array(model.settings["classes"], object)
 
     def run(self, picture: Array) -> Boxes:
-        """On an RGB picture of any size, at its own scale."""
+        """Finds the boxes in an RGB picture of any size, at its own scale."""
         with self._turns:
             found = Boxes(*self._session.run(None, {"picture": padded(picture, STRIDE)}))
         return found.picked(found.score >= MIN_CANDIDATE).centred_in(picture)
@@ -107,6 +107,6 @@ def nothing(network: Finder) -> Boxes:
 
 
 def named(network: Network, boxes: Boxes, size_wh: tuple[int, int]) -> Detections:
-    """Each with its best class, and kept inside a picture of this size."""
+    """Labels each box with its best class, and clips it to a picture of this size."""
     labels = network.classes[boxes.scores.argmax(1)]
     return Detections.of(np.clip(boxes.xyxy, 0, size_wh * 2), boxes.score, labels)

@@ -19,7 +19,7 @@ SHRINK = 2.5
 SMALLEST_SIDE = 144
 """Shrinking stops here, where a target that fills the picture is of a size seen in training."""
 LONGEST_TARGET = 96
-"""In a scale's own pixels. A longer box is left to the next scale. Tiles overlap by this much."""
+"""A box of more pixels is left to the next coarser scale. Tiles overlap by this much."""
 SHORTEST_TARGET = 12
 PAPER_SIDE = 640
 
@@ -32,7 +32,7 @@ class Tile(NamedTuple):
 
 @lru_cache
 def tiles_of(size_wh: tuple[int, int]) -> tuple[Tile, ...]:
-    """Those of every scale, finest first. The last is the whole picture, as a thumbnail."""
+    """The tiles of every scale, finest first. The last is the whole picture, as a thumbnail."""
     tiles: list[Tile] = []
     for shrinks in count():
         across, down = (spans(side, TILE_SIDE, LONGEST_TARGET // 2) for side in size_wh)

@@ -9,26 +9,26 @@ import numpy as np
 from skyspeck.core.frames import Array, CameraMotion, Frame
 from skyspeck.visible.merging import suppress
 from skyspeck.visible.network import Boxes, Network, joined
+from skyspeck.visible.proposal_network import NOWHERE, ProposalNetwork, search_tiles
 from skyspeck.visible.search import SHRINK, Tile, search, tiles_of
-from skyspeck.visible.searcher import NOWHERE, Searcher, search_tiles
 
 SWEEP_SECONDS = 0.95
 CUT_SECONDS = 0.5
 """A new scene is searched at once, but during a fast pan every frame is one."""
 UNCHANGED_LEVELS, UNCHANGED_SECONDS = 8, 5.0
-"""A tile that looks as it did is passed over for so long."""
+"""A tile that changes by no more than these grey levels is skipped for up to this long."""
 LEAST_SCORE, MOST_OF_A_TILE = 0.4, 3
 
 
 class Sweep:
     """Spreads the tiles of a still's search over the frames of each second."""
 
-    def __init__(self, searcher: Searcher | None, network: Network) -> None:
-        self._searcher, self._network = searcher, network
+    def __init__(self, proposal_network: ProposalNetwork | None, network: Network) -> None:
+        self._proposal_network, self._network = proposal_network, network
         self._index, self._time, self._size_wh = 0, 0.0, (0, 0)
         self._swept_whole = -math.inf
         self._done = 0.0
-        """Counts the tiles, with the part of one that is owed."""
+        """How many tiles have been due so far, including a fraction of the next."""
         self._seen: dict[Tile, tuple[float, Array]] = {}
 
     def places(
@@ -39,7 +39,7 @@ class Sweep:
         if not tiles:
             return NOWHERE.xyxy, 0
         most = MOST_OF_A_TILE * len(tiles)
-        left, peaks = search_tiles(self._searcher, frame.pixels, tiles, ignored)
+        left, peaks = search_tiles(self._proposal_network, frame.pixels, tiles, ignored)
         large = search(self._network, frame.pixels, left)
         # The large network's scores are lower: a sure target has 0.7, and clutter under 0.1.
         scores = np.sqrt(large.score[:, None])

@@ -1,4 +1,4 @@
-"""Test-time augmentation: judges the best boxes of a still again, mirrored and at other scales.
+"""Test-time augmentation: scores the best boxes of a still again, mirrored and at other scales.
 
 A drone looks like one in every view. Leaves and window fittings seldom do.
 """
@@ -15,20 +15,20 @@ from skyspeck.visible.network import Boxes, Network, joined, nothing
 from skyspeck.visible.roi import SIDE, WINDOWS_A_PASS, view
 
 VIEWS = (1.0, True), (0.7, False), (1.35, False)
-"""Zoom, and whether it is mirrored."""
+"""Each view's zoom, and whether it is mirrored."""
 SHORTEST_TARGET = 14
 WEAKEST = 0.04
 SURE = 0.3
 MOST_DOUBTFUL = 10
-PIXELS_A_DOUBT = 200_000
-"""A small picture gets fewer of them judged again, or they would cost more than the first."""
+PIXELS_PER_DOUBTFUL = 200_000
+"""A small picture has fewer doubtful boxes scored again, or they would outcost its search."""
 SAME_TARGET = 0.4
 
 
 def reconsider(network: Network, picture: Array, boxes: Boxes) -> Boxes:
     """Each box's scores become their mean over the views. `boxes` come best first."""
     score = boxes.score
-    doubtful = np.clip(picture[..., 0].size // PIXELS_A_DOUBT, 1, MOST_DOUBTFUL)
+    doubtful = np.clip(picture[..., 0].size // PIXELS_PER_DOUBTFUL, 1, MOST_DOUBTFUL)
     count = np.clip(doubtful, (score >= SURE).sum(), (score >= WEAKEST).sum())
     # A box that is not looked at again counts as unseen in the other views.
     xyxy, scores = boxes.xyxy.copy(), boxes.scores / (1 + len(VIEWS))
@@ -46,7 +46,9 @@ def seen_in_views(
 
     def seen(way: tuple[float, bool]) -> Boxes:
         batches = (xyxy[at : at + WINDOWS_A_PASS] for at in range(0, len(xyxy), WINDOWS_A_PASS))
-        return joined([nothing(network), *(_judge_view(network, picture, x, way) for x in batches)])
+        return joined(
+            [nothing(network), *(_seen_in_view(network, picture, x, way) for x in batches)]
+        )
 
     return list(side_by_side(seen, ways, network.passes_at_once))
 
@@ -58,7 +60,7 @@ def moved_towards(views: Sequence[Boxes], xyxy: Array, own_weights: Array) -> Ar
     return mean_xyxy
 
 
-def _judge_view(network: Network, picture: Array, xyxy: Array, way: tuple[float, bool]) -> Boxes:
+def _seen_in_view(network: Network, picture: Array, xyxy: Array, way: tuple[float, bool]) -> Boxes:
     """What one view makes of each box; its scores are 0 where the view finds nothing there."""
     zoom, mirrored = way
     length = np.maximum((xyxy[:, 2:] - xyxy[:, :2]).max(1), 1)

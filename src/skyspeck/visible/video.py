@@ -1,12 +1,12 @@
 """The colour detector in video. Motion, a sweep and the tracker name places for one second stage.
 
 The thermal detector runs on the picture's brightness, and finds whatever small thing moves, even
-a speck. The second stage knows targets by their looks, so it holds one that hovers before clutter.
+a speck. The second stage knows targets by appearance, so it holds one hovering before clutter.
 """
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,29 +21,28 @@ from skyspeck.thermal.detector import Passes, ThermalDetector
 from skyspeck.thermal.tiles import MIN_SIDE
 from skyspeck.visible.merging import merge
 from skyspeck.visible.network import Boxes, Network, named
-from skyspeck.visible.searcher import Searcher
+from skyspeck.visible.proposal_network import ProposalNetwork
+from skyspeck.visible.roi import Windows
+from skyspeck.visible.second_stage import SecondStage
 from skyspeck.visible.sweep import Sweep
 
 MOST_EXPECTED, MOST_MOVING = 8, 1
-"""The places of each kind that the second stage sees in one frame."""
-CHIEF, SPECK_PX, HELD_SCORE = 3, 10, 0.9
+"""The most places of each kind that the second stage sees in one frame."""
+HELD_SCORE = 0.9
+"""A track whose motion scores so much needs no second stage to hold it."""
+ALWAYS_SCORED, SPECK_PX = 3, 10
+"""So many of the most urgent tracks get it all the same, unless they are specks."""
 MOTION_CALIBRATION = Calibration(offset=-1.0)
-"""By day, far more that moves is no target."""
+"""Far more clutter moves in a colour picture than in a thermal one."""
 LARGE_PX, SURE_SCORE = 64, 0.97
-SURE_LOOKS = 2.0
-"""In log odds. On less, a box that is fitted to nothing drifts about, and seems to fly."""
+APPEARANCE_MARGIN = 2.0
+"""In log odds. With less, a box on mere scenery is kept, drifts about, and seems to fly."""
 SAME_PX = 4
-
-
-class SecondStage(Protocol):
-    calibration: Calibration
-
-    def run(self, picture: Array, places_xyxy: Array) -> Boxes: ...
 
 
 class MotionDetector(ThermalDetector):
     min_side = 5.0
-    """Its picture has half the size."""
+    """Half the usual, since it searches the picture at half size."""
 
 
 class Proposals(NamedTuple):
@@ -55,11 +54,16 @@ class Proposals(NamedTuple):
 
 
 class VideoSearch:
-    """For one camera."""
+    """Searches one camera's frames."""
 
-    def __init__(self, searcher: Searcher | None, second: SecondStage, network: Network) -> None:
-        self._second, self._network = second, network
-        self._motion, self._sweep = MotionDetector(threads=1), Sweep(searcher, network)
+    def __init__(
+        self,
+        proposal_network: ProposalNetwork | None,
+        second_stage: SecondStage | Windows,
+        network: Network,
+    ) -> None:
+        self._second_stage, self._network = second_stage, network
+        self._motion, self._sweep = MotionDetector(threads=1), Sweep(proposal_network, network)
         self._last = Detections.of()
 
     def propose(self, frame: Frame, ignored: Array | None) -> Proposals:
@@ -71,7 +75,7 @@ class VideoSearch:
         return Proposals(half, moving, *self._sweep.places(frame, motion, ignored))
 
     def detect(self, frame: Frame, proposals: Proposals, expected_xyxy: Array) -> Detections:
-        """Its scores are chances, whichever network gave them."""
+        """Gives every candidate, scored as a chance whichever network found it."""
         half, passes, swept_xyxy, most_swept = proposals
         moving = self._motion.detect(half, passes, expected_xyxy / 2) if passes else Detections.of()
         motion = (moving.motion or CameraMotion()).scaled(2, 2)
@@ -80,14 +84,14 @@ class VideoSearch:
                 moving, xyxy=2 * moving.xyxy, score=MOTION_CALIBRATION.chances(moving.score)
             )
             places = _places(motion.apply(expected_xyxy), moving, swept_xyxy, most_swept)
-            boxes = self._second.run(frame.pixels, places)
-            gains = self._second.calibration.chances(boxes.score) / (boxes.score + 1e-12)
+            boxes = self._second_stage.run(frame.pixels, places)
+            gains = self._second_stage.calibration.chances(boxes.score) / (boxes.score + 1e-12)
             boxes = self._with_large(frame, Boxes(boxes.xyxy, boxes.scores * gains[:, None]))
             self._last = _joined(named(self._network, merge(boxes), frame.size_wh), moving)
         return replace(self._last, motion=motion, calibration=Calibration())
 
     def _with_large(self, frame: Frame, boxes: Boxes) -> Boxes:
-        """The second stage knows few near drones, so its largest doubt gets a second opinion."""
+        """Asks the appearance model about the largest doubtful box: it knows near drones better."""
         lengths = (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).max(1, initial=0) * (
             boxes.score < SURE_SCORE
         )
@@ -96,7 +100,7 @@ class VideoSearch:
             x, y = (boxes.xyxy[at, :2] + boxes.xyxy[at, 2:]) / 2
             (features,) = self._appearance.features([crop_of(frame.pixels, x, y, lengths[at])])
             drone, *others = features @ self._appearance.layer
-            chance = 1 / (1 + np.exp(2 * (max(others) + SURE_LOOKS - drone)))
+            chance = 1 / (1 + np.exp(2 * (max(others) + APPEARANCE_MARGIN - drone)))
             boxes.scores[at] = np.maximum(
                 boxes.scores[at], chance * (self._network.classes == "drone")
             )
@@ -111,8 +115,8 @@ def _places(expected_xyxy: Array, moving: Detections, swept_xyxy: Array, most_sw
     """The second stage costs the most, so it passes over specks and crowds that motion holds."""
     is_lost = are_apart(expected_xyxy, moving.xyxy[moving.score >= HELD_SCORE])
     is_shaped = expected_xyxy[:, 2] - expected_xyxy[:, 0] > SPECK_PX
-    is_chief = is_shaped & (np.arange(len(is_lost)) < CHIEF)
-    wanted = expected_xyxy[is_lost | is_chief]
+    is_urgent = is_shaped & (np.arange(len(is_lost)) < ALWAYS_SCORED)
+    wanted = expected_xyxy[is_lost | is_urgent]
     # The newest tracks come last, and lamps that are tracked must not keep them all waiting.
     places = [wanted if len(wanted) <= MOST_EXPECTED else wanted[np.r_[: MOST_EXPECTED - 2, -2:0]]]
     for new_xyxy, most in (

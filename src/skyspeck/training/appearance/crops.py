@@ -19,8 +19,8 @@ from skyspeck.simulation.drawing import add_thing
 from skyspeck.simulation.things import MULTIROTORS
 from skyspeck.simulation.weather import through_jpeg
 from skyspeck.visible.network import companion_file
+from skyspeck.visible.proposal_network import ProposalNetwork
 from skyspeck.visible.search import search, tiles_of
-from skyspeck.visible.searcher import Searcher
 
 GROUND, BACKGROUND = KINDS.index("ground"), -1
 SHORTEST_PX, LONGEST_PX = 0.75 * SHAPED_PX, 90
@@ -46,11 +46,11 @@ class Patch(NamedTuple):
 
 def real_patches(data_set: DataSet, rng: Generator) -> Iterator[Patch]:
     """Of each labelled target, and of what would catch a detector's eye where none is."""
-    searcher = Searcher(companion_file(None, "searcher"), "cpu")
+    proposal_network = ProposalNetwork(companion_file(None, "searcher"), "cpu")
     for image in data_set.stills:
         pixels, truth = image.read()
         if not len(truth) or (pixels.size > 1e6 and rng.random() < 0.3):
-            truth += _clutter(searcher, pixels, truth, 8 if not len(truth) else 3)
+            truth += _clutter(proposal_network, pixels, truth, 8 if not len(truth) else 3)
         yield from _patches(pixels, truth, image.path.stem)
         yield from _backgrounds(pixels, truth, image.path.stem, rng)
     for sequence in data_set.sequences:
@@ -61,7 +61,7 @@ def real_patches(data_set: DataSet, rng: Generator) -> Iterator[Patch]:
                 continue
             found = _movers(pixels, before[0], rng) if is_quiet else _tightened(pixels, truth)
             if frame.index < FRAMES_APART:
-                found += _clutter(searcher, pixels, truth, 3)
+                found += _clutter(proposal_network, pixels, truth, 3)
             yield from _patches(pixels, found, sequence.name)
             yield from _backgrounds(pixels, truth, sequence.name, rng)
 
@@ -146,9 +146,11 @@ def _tightened(pixels: Array, truth: Detections) -> Detections:
     return found[np.flatnonzero([spot.certain for spot in spots])]
 
 
-def _clutter(searcher: Searcher, pixels: Array, truth: Detections, most: int) -> Detections:
-    """The searcher's best places that lie clear of every target."""
-    boxes = search(searcher, as_rgb(pixels), tiles_of((pixels.shape[1], pixels.shape[0])))
+def _clutter(
+    proposal_network: ProposalNetwork, pixels: Array, truth: Detections, most: int
+) -> Detections:
+    """The proposal network's best places that lie clear of every target."""
+    boxes = search(proposal_network, as_rgb(pixels), tiles_of((pixels.shape[1], pixels.shape[0])))
     found = Detections.of(boxes.xyxy, boxes.score, KINDS[GROUND])
     gaps = np.abs(found.centre_xy[:, None] - truth.centre_xy).max(2)
     is_clear = (gaps > found.size_wh.max(1)[:, None] + truth.size_wh.max(1)).all(1)

@@ -1,4 +1,4 @@
-"""Every take of every labelled recording, tracked once and kept, in folds of different places."""
+"""Augmented clips of the labelled recordings, tracked once and cached, in folds by place."""
 
 import zlib
 from collections import Counter, defaultdict
@@ -17,6 +17,7 @@ from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.sources import find_sources
 from skyspeck.sources.probe import choose_sensor
 from skyspeck.training.progress import OnProgress, reported
+from skyspeck.training.tracks.augmentation import Augmentation
 from skyspeck.training.tracks.recording import (
     FACTS,
     GROUND,
@@ -25,16 +26,16 @@ from skyspeck.training.tracks.recording import (
     record,
     save_tracks,
 )
-from skyspeck.training.tracks.takes import Take
 
 FEW_RECORDINGS = 20
-TAKES: dict[Sensor, dict[Sensor, tuple[int, int]]] = {
+CLIPS: dict[Sensor, dict[Sensor, tuple[int, int]]] = {
     "thermal": {"thermal": (5, 18)},
     "visible": {"visible": (2, 3), "thermal": (1, 14)},
 }
-"""By the footage's sensor and the detector's: of each of many recordings, and of each of few.
+"""How many clips a recording gives, by its own sensor and the one that it is searched as.
 
-Colour traffic is also searched as thermal, since hardly any thermal traffic is published.
+The second count is for a data set of few recordings. Colour traffic is also searched as thermal,
+since hardly any thermal traffic is published.
 """
 FRAMES = {"thermal": 200, "visible": 160}
 
@@ -48,15 +49,15 @@ class Recording(NamedTuple):
 
 
 class Clip(NamedTuple):
-    """One take of one recording."""
+    """One recording under one augmentation."""
 
     recording: Recording
-    take: Take
+    augmentation: Augmentation
     tracks: Sequence[RecordedTrack] = ()
 
     @property
     def is_as_filmed(self) -> bool:
-        return self.take == Take(sensor=self.take.sensor)
+        return self.augmentation == Augmentation(sensor=self.augmentation.sensor)
 
 
 def planned_clips(
@@ -72,17 +73,17 @@ def planned_clips(
             key = len(sequences) < FEW_RECORDINGS, sensor, subject, sequence.name[:4] * bool(labels)
             alike[key].append(Recording(sequence, sensor, subject))
     return [
-        Clip(recording._replace(fold=folds * place // len(group)), take)
+        Clip(recording._replace(fold=folds * place // len(group)), augmentation)
         for (are_few, *_), group in alike.items()
         for place, recording in enumerate(sorted(group, key=lambda one: one.sequence.name))
-        for take in _takes(recording, bool(are_few), seed)
+        for augmentation in _augmentations(recording, bool(are_few), seed)
     ]
 
 
 def tracked_clips(
     clips: list[Clip], folder: Path, jobs: int, on_progress: OnProgress
 ) -> list[Clip]:
-    """Those that an earlier run left in the folder are not tracked again."""
+    """Tracks the clips, but for those that an earlier run left in the folder."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / _file_name(clip) for clip in clips]
     missing = [pair for pair in zip(clips, paths, strict=True) if not pair[1].exists()]
@@ -93,30 +94,28 @@ def tracked_clips(
     return [x._replace(tracks=load_tracks(path)) for x, path in zip(clips, paths, strict=True)]
 
 
-def _takes(recording: Recording, are_few: bool, seed: int) -> Iterator[Take]:
+def _augmentations(recording: Recording, are_few: bool, seed: int) -> Iterator[Augmentation]:
     sequence, is_quiet = recording.sequence, recording.subject == "nothing"
     length = find_sources([sequence.path])[0].expected_frames() or 0
-    for sensor, counts in TAKES[recording.sensor].items():
+    for sensor, counts in CLIPS[recording.sensor].items():
         rng = np.random.default_rng([seed, zlib.crc32(f"{sensor} {sequence.name!a}".encode())])
         as_filmed = sensor == recording.sensor or is_quiet
         if as_filmed:
-            yield Take(sensor=sensor)
+            yield Augmentation(sensor=sensor)
         for _ in range(counts[are_few] - as_filmed):
-            take = Take.drawn(rng, sensor, length, FRAMES[sensor])
+            augmentation = Augmentation.drawn(rng, sensor, length, FRAMES[sensor])
             synthetic = 3 if is_quiet else int(rng.integers(3))
-            yield replace(take, synthetic=synthetic, other_share=0 if are_few else 0.15)
+            yield replace(augmentation, synthetic=synthetic, other_share=0 if are_few else 0.15)
 
 
 def _file_name(clip: Clip) -> str:
     path = clip.recording.sequence.path
-    return (
-        f"{path.stem}-{zlib.crc32(ascii((str(path), clip.take, FACTS)).encode()):08x}.safetensors"
-    )
+    checksum = zlib.crc32(ascii((str(path), clip.augmentation, FACTS)).encode())
+    return f"{path.stem}-{checksum:08x}.safetensors"
 
 
 def _track(job: tuple[Clip, Path]) -> None:
-    (recording, take, _), path = job
-    footage = take.film(recording.sequence.frames(colour=take.sensor == "visible"))
-    save_tracks(
-        record(footage, take.sensor, GROUND if recording.subject == "nothing" else None), path
-    )
+    (recording, augmentation, _), path = job
+    footage = augmentation.film(recording.sequence.frames(colour=augmentation.sensor == "visible"))
+    unlabelled = GROUND if recording.subject == "nothing" else None
+    save_tracks(record(footage, augmentation.sensor, unlabelled), path)

@@ -9,7 +9,7 @@ from skyspeck.classification.scene import CHANNELS
 from skyspeck.classification.silhouette import SIDE
 from skyspeck.classification.track_network import MEASURES
 
-LOOKS, WIDTH = 20, 32
+EMBEDDING, WIDTH = 20, 32
 SIZES, MOVEMENT, FLICKER = 3, 6, 5
 """The columns of a history's row that follow its silhouette."""
 
@@ -35,10 +35,15 @@ class FlightNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        layers = _conv(1, 12, 4, 2), _conv(12, 24, 3, 2), nn.Flatten(), nn.Linear(24 * 3 * 3, LOOKS)
-        self.looks = nn.Sequential(*layers)
-        self.shape = _head(LOOKS + SIZES, len(CLASSES))
-        changing = LOOKS + SIZES + FLICKER
+        layers = (
+            _conv(1, 12, 4, 2),
+            _conv(12, 24, 3, 2),
+            nn.Flatten(),
+            nn.Linear(24 * 3 * 3, EMBEDDING),
+        )
+        self.embedding = nn.Sequential(*layers)
+        self.shape = _head(EMBEDDING + SIZES, len(CLASSES))
+        changing = EMBEDDING + SIZES + FLICKER
         self.beat_in_time = nn.Sequential(
             _in_time(changing, WIDTH, 1), _in_time(WIDTH, WIDTH, 2), _in_time(WIDTH, WIDTH, 3)
         )
@@ -48,9 +53,11 @@ class FlightNet(nn.Module):
 
     def forward(self, chips: Tensor, measures: Tensor) -> Tensor:
         silhouettes, sizes, movement, flicker = chips.split([SIDE**2, SIZES, MOVEMENT, FLICKER], 2)
-        looks = self.looks(silhouettes.reshape(-1, 1, SIDE, SIDE)).unflatten(0, chips.shape[:2])
-        usual = looks.mean(1, keepdim=True)
-        changes = torch.cat([looks - usual, sizes, flicker], 2).transpose(1, 2)
+        embedding = self.embedding(silhouettes.reshape(-1, 1, SIDE, SIDE)).unflatten(
+            0, chips.shape[:2]
+        )
+        usual = embedding.mean(1, keepdim=True)
+        changes = torch.cat([embedding - usual, sizes, flicker], 2).transpose(1, 2)
         path = self.path_in_time(movement.transpose(1, 2)).mean(2)
         cues = (
             self.shape(torch.cat([usual[:, 0], sizes.mean(1)], 1)),

@@ -61,13 +61,14 @@ def cross_validate(
     """Every track with the outputs of a network that never saw its place, by kind of footage."""
     groups: dict[str, list[Judged]] = defaultdict(list)
     for fold in sorted({clip.recording.fold for clip in clips}):
-        # With one recording of a kind, other takes of it are all that there is to learn from.
+        # With one recording of a kind, other clips of it are all that there is to learn from.
         others = [clip for clip in clips if clip.recording.fold != fold]
         others = others or [clip for clip in clips if not clip.is_as_filmed]
         network = fit([track for clip in others for track in clip.tracks], seed, steps, on_progress)
         for clip in clips:
             if clip.recording.fold == fold:
-                name = f"{clip.take.sensor}, {'as filmed' if clip.is_as_filmed else 'degraded'}"
+                state = "as filmed" if clip.is_as_filmed else "degraded"
+                name = f"{clip.augmentation.sensor}, {state}"
                 groups[name] += [(track, outputs_of(network, track)) for track in clip.tracks]
     return dict(sorted(groups.items()))
 

@@ -20,7 +20,7 @@ from skyspeck.core.frames import Array, Frame
 from skyspeck.core.settings import Sensor
 from skyspeck.outputs.files.new_files import write_whole
 from skyspeck.pipeline.camera import CameraPipeline
-from skyspeck.training.tracks.takes import Labelled
+from skyspeck.training.tracks.augmentation import Labelled
 
 DRONE, GROUND, UNSURE = 0, len(CLASSES), -1
 KIND_OF = {name: kind for kind, name in enumerate(KINDS)}
@@ -37,14 +37,14 @@ class RecordedTrack:
     """But for `rows`, each array has an entry for each moment at which the track was judged."""
 
     rows: Array
-    """Of its history, from first to last."""
+    """The rows of its history, from first to last."""
     steps: Array
     """How many of the rows there were by then."""
     ages: Array
     views: Array
     measures: Array
     facts: Array
-    """The evidence that does not come from the track network: `FACTS`, and then its looks."""
+    """The evidence that does not come from the track network: `FACTS`, then its appearance."""
     truths: Array
     """What it was on, as a place in `KINDS`, or `UNSURE`."""
     synthetic: Array
@@ -61,7 +61,7 @@ class RecordedTrack:
     def evidence_at(self, moment: int) -> Evidence:
         facts = self.facts[moment].tolist()
         known = dict(zip(FACTS, facts, strict=False))
-        return Evidence(**known, looks=Odds(*facts[len(FACTS) :]))
+        return Evidence(**known, appearance=Odds(*facts[len(FACTS) :]))
 
 
 class Recorder(Classifier):
@@ -87,7 +87,7 @@ class Recorder(Classifier):
                 "ages": frame.time - state.born,
                 "views": np.clip(inputs.views * VIEW_LEVELS, -127, 127).round().astype(np.int8),
                 "measures": inputs.measures,
-                "facts": [*(getattr(seen, name) for name in FACTS), *seen.looks],
+                "facts": [*(getattr(seen, name) for name in FACTS), *seen.appearance],
                 "truths": truth,
                 "synthetic": synthetic,
             }
@@ -107,15 +107,14 @@ class Recorder(Classifier):
             return UNSURE, NO_TRACK
         if self.unlabelled is not None:
             return self.unlabelled, NO_TRACK
-        return UNSURE if stands_alone(
-            frame.pixels, target.x, target.y, length
-        ) else GROUND, NO_TRACK
+        is_alone = stands_alone(frame.pixels, target.x, target.y, length)
+        return UNSURE if is_alone else GROUND, NO_TRACK
 
 
 def record(
     footage: Iterable[Labelled], sensor: Sensor, unlabelled: int | None = None, **options: Any
 ) -> list[RecordedTrack]:
-    """The options are the pipeline's."""
+    """Runs a `CameraPipeline` with these options, and gives its tracks."""
     recorder = Recorder()
     recorder.unlabelled = unlabelled
     pipeline = CameraPipeline(sensor, classifier=recorder, threads=1, **options)

@@ -19,7 +19,7 @@ SHORTEST_SECONDS = 1.0
 
 
 def verdicts_of(judged: Judged, calibration: Weights, rule: AlertRule) -> list[Verdict]:
-    """One for each of its moments."""
+    """A track's verdict at each of its moments."""
     (track, outputs), belief, verdicts = judged, Belief(calibration), [Verdict()]
     for moment, age in enumerate(track.ages.tolist()):
         cues = outputs.cues[moment] if track.steps[moment] >= FEWEST_STEPS else None
@@ -51,7 +51,7 @@ def tally(
 
 
 def table(groups: Mapping[str, Sequence[Judged]], calibration: Weights, rule: AlertRule) -> str:
-    """In Markdown."""
+    """The share of each kind of track that alerted, as a Markdown table."""
     lines = ["| footage | tracks on | tracks | alerted | identified | time under an alert |"]
     lines.append("|---" * 6 + "|")
     for group, judged in groups.items():

@@ -1,4 +1,4 @@
-"""The network that tells a target from clutter, on a chip of each place that the searcher names."""
+"""The network that tells a target from clutter, on a chip of each proposed place."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from skyspeck.visible.search import resized
 
 CHIP, CHIPS_A_PASS = 64, 16
 ROOM, SHORTEST_SPAN = 1.7, 24
-"""A chip spans so many times its place's length, and never fewer pixels."""
+"""A chip spans `ROOM` times its place's length, and at least `SHORTEST_SPAN` pixels."""
 
 
 def spans_of(xyxy: Array) -> Array:
@@ -29,7 +29,7 @@ def cut_chip(picture: Array, xyxy: Array) -> Array:
     return resized(cv2.getRectSubPix(picture[::step, ::step], side_wh, centre_xy), (CHIP, CHIP))
 
 
-class Judge:
+class SecondStage:
     """For each chip it gives a logit, a box as its offset and log size, and its class logits."""
 
     def __init__(self, path: Path, classes: Sequence[str]) -> None:
@@ -37,7 +37,7 @@ class Judge:
         self._session, own = model.session, model.settings["classes"]
         self.calibration = Calibration(**model.settings.get("calibration", {"offset": -0.5}))
         self._width = 5 + len(own)
-        # Where it was not taught a class, it says only whether there is any target.
+        # For a class that it was not taught, it says only whether there is any target.
         self._counts_for = np.array([[x == y or y not in own for y in classes] for x in own])
 
     def run(self, picture: Array, places_xyxy: Array, *, mirrored: bool = False) -> Boxes:
@@ -46,14 +46,12 @@ class Judge:
         for first in range(0, len(places_xyxy), CHIPS_A_PASS):
             chips = [cut_chip(picture, xyxy) for xyxy in places_xyxy[first : first + CHIPS_A_PASS]]
             passes += self._session.run(None, {"chips": np.array([x[:, ::across] for x in chips])})
-        said = np.vstack(passes)
+        outputs = np.vstack(passes)
         spans = spans_of(places_xyxy)[:, None]
-        centre_xy = (places_xyxy[:, :2] + places_xyxy[:, 2:]) / 2 + spans * said[:, 1:3] * (
-            across,
-            1,
-        )
-        half_wh = spans / 2 * np.exp(said[:, 3:5].clip(-3, 0.5))
+        offset_xy = spans * outputs[:, 1:3] * (across, 1)
+        centre_xy = (places_xyxy[:, :2] + places_xyxy[:, 2:]) / 2 + offset_xy
+        half_wh = spans / 2 * np.exp(outputs[:, 3:5].clip(-3, 0.5))
         xyxy = np.hstack([centre_xy - half_wh, centre_xy + half_wh])
-        shares = np.exp(said[:, 5:] - said[:, 5:].max(1, keepdims=True))
+        shares = np.exp(outputs[:, 5:] - outputs[:, 5:].max(1, keepdims=True))
         shares = shares @ self._counts_for / shares.sum(1, keepdims=True)
-        return Boxes(xyxy, shares / (1 + np.exp(-said[:, :1])))
+        return Boxes(xyxy, shares / (1 + np.exp(-outputs[:, :1])))

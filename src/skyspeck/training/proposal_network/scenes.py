@@ -1,4 +1,4 @@
-"""What the searcher and the judge learn from: squares of the pictures, and targets to paste."""
+"""What both small colour networks learn from: squares of the pictures, and targets to paste."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -8,18 +8,18 @@ from scipy import ndimage
 from skyspeck import Detections, InputError
 from skyspeck.cli.train_companions import judge
 from skyspeck.runtime.models import SHIPPED
-from skyspeck.training.judge import recipe, sampler
-from skyspeck.training.judge.sampler import ChipSampler
 from skyspeck.training.progress import unwatched
+from skyspeck.training.second_stage import recipe, sampler
+from skyspeck.training.second_stage.sampler import ChipSampler
 from skyspeck.training.visible.cutouts import drawn_multirotor
 from skyspeck.training.visible.pictures import Picture
 from skyspeck.visible import VisibleDetector
-from skyspeck.visible.judge import CHIP, Judge, cut_chip
 from skyspeck.visible.network import companion_file
-from skyspeck.visible.searcher import Searcher
+from skyspeck.visible.proposal_network import ProposalNetwork
+from skyspeck.visible.second_stage import CHIP, SecondStage, cut_chip
 
 BOX = 140, 100, 170, 116
-SEARCHER = companion_file(None, "searcher")
+PROPOSAL_NETWORK = companion_file(None, "searcher")
 
 
 @pytest.fixture
@@ -32,7 +32,9 @@ def pictures():
 def test_each_chip_shows_what_its_row_says(pictures, monkeypatch):
     monkeypatch.setattr(sampler, "WEATHER_SHARE", 0)  # Rain would be lit too.
     random = np.random.default_rng(0)
-    chips, rows = ChipSampler(pictures, Searcher(SEARCHER, "cpu"), random, unwatched).batch(60)
+    chips, rows = ChipSampler(
+        pictures, ProposalNetwork(PROPOSAL_NETWORK, "cpu"), random, unwatched
+    ).batch(60)
     assert 15 < rows[:, 0].sum() < 45
     for chip, (is_target, *offset_xy, log_width, _, _) in zip(chips.max(3), rows, strict=True):
         if is_target:
@@ -45,7 +47,7 @@ def test_each_chip_shows_what_its_row_says(pictures, monkeypatch):
             assert np.ptp(lit[:, 0]) == pytest.approx(CHIP * np.exp(log_width), abs=8)
 
 
-def test_the_exported_judge_says_what_was_trained_and_serves_its_model(
+def test_the_exported_second_stage_says_what_was_trained_and_serves_its_model(
     pictures, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(recipe, "imagenet_weights", dict)
@@ -54,19 +56,21 @@ def test_the_exported_judge_says_what_was_trained_and_serves_its_model(
     trained, export = [], recipe.export
     monkeypatch.setattr(recipe, "export", lambda *given: (trained.extend(given), export(*given)))
     weights = shutil.copy(SHIPPED / "visible.onnx", tmp_path / "model.onnx")
-    shutil.copy(SEARCHER, companion_file(weights, "searcher"))
-    assert VisibleDetector(weights)._judge is None
-    path = recipe.train_judge(pictures, SEARCHER, companion_file(weights, "judge"), steps=2)
+    shutil.copy(PROPOSAL_NETWORK, companion_file(weights, "searcher"))
+    assert VisibleDetector(weights)._second_stage is None
+    path = recipe.train_second_stage(
+        pictures, PROPOSAL_NETWORK, companion_file(weights, "judge"), steps=2
+    )
 
     pixels, place = pictures[0].pixels(), np.array([BOX], float)
     logit = trained[0].eval()(torch.from_numpy(cut_chip(pixels, place[0]))[None])[0, 0]
-    assert Judge(path, ["drone"]).run(pixels, place).score == pytest.approx(
+    assert SecondStage(path, ["drone"]).run(pixels, place).score == pytest.approx(
         [logit.sigmoid().item()], abs=0.01
     )
-    assert VisibleDetector(weights)._judge is not None
+    assert VisibleDetector(weights)._second_stage is not None
 
 
-def test_a_judge_needs_a_searcher(tmp_path):
+def test_a_second_stage_needs_a_proposal_network(tmp_path):
     weights = shutil.copy(SHIPPED / "visible.onnx", tmp_path / "model.onnx")
     with pytest.raises(InputError, match="train searcher` first"):
         judge([tmp_path], weights)

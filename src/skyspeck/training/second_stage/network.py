@@ -1,4 +1,4 @@
-"""The judge, and its loss: ResNet-18 without its last stage, started from ImageNet."""
+"""The second stage, and its loss: ResNet-18 without its last stage, started from ImageNet."""
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -33,7 +33,7 @@ class Block(nn.Module):
         return functional.relu(inner + self.downsample(x))
 
 
-class Judge(nn.Module):
+class SecondStageNet(nn.Module):
     """Chips in 8-bit RGB to rows of a logit, the centre's offset, the log size, and class logits.
 
     The first stage is frozen: its edges and colours suit any scene, and ours are few.
@@ -59,7 +59,7 @@ class Judge(nn.Module):
         for part in self.frozen:
             part.requires_grad_(False)
 
-    def train(self, mode: bool = True) -> "Judge":
+    def train(self, mode: bool = True) -> "SecondStageNet":
         super().train(mode)
         for part in self.frozen:
             part.eval()

@@ -1,4 +1,4 @@
-"""The searcher's images: mosaics of small tiles, each with a target or a likely false alarm.
+"""The proposal network's images: mosaics of tiles, each with a target or a likely false alarm.
 
 A tile is little larger than what the network sees at once, so few pixels are spent on empty sky.
 """
@@ -13,8 +13,8 @@ import numpy as np
 from skyspeck.core.frames import Array
 from skyspeck.core.sampling import log_uniform
 from skyspeck.training.augmentation import any_weather, vary_camera
-from skyspeck.training.searcher.network import STRIDE
-from skyspeck.training.searcher.scenes import Crop, Scenes
+from skyspeck.training.proposal_network.network import STRIDE
+from skyspeck.training.proposal_network.scenes import Crop, Scenes
 from skyspeck.training.visible.mining import Place
 from skyspeck.training.visible.pictures import Picture
 

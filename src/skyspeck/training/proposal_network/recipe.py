@@ -1,4 +1,4 @@
-"""Trains the searcher on the pictures that the colour network learns from, and exports it."""
+"""Trains the proposal network on the colour network's pictures, and exports it."""
 
 import re
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from skyspeck.core.errors import InputError
 from skyspeck.training.int8 import in_int8
 from skyspeck.training.model_file import traced, write_model
 from skyspeck.training.progress import OnProgress, unwatched
+from skyspeck.training.proposal_network.network import ProposalNet, losses
+from skyspeck.training.proposal_network.sampler import TileSampler
 from skyspeck.training.resuming import Checkpoint
-from skyspeck.training.searcher.network import Searcher, losses
-from skyspeck.training.searcher.sampler import TileSampler
 from skyspeck.training.visible.muon import Muon
 from skyspeck.training.visible.pictures import Picture
 
@@ -22,7 +22,7 @@ CALIBRATING_IMAGES = 48
 ROUNDED = re.compile(r"/(to8/|to16/|from16/|head/head.0/|Add$|Resize$)")
 
 
-def train_searcher(
+def train_proposal_network(
     pictures: Sequence[Picture],
     out: Path,
     *,
@@ -35,7 +35,7 @@ def train_searcher(
     if not any(len(picture.boxes) for picture in pictures):
         raise InputError("these pictures have no boxes, so there is nothing to search for")
     torch.manual_seed(seed)
-    network = Searcher().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = ProposalNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     checkpoint = Checkpoint(network, out)
     sampler = TileSampler(pictures, np.random.default_rng([seed, checkpoint.first_step]))
     for loop in checkpoint.remaining(_optimisers(network), steps, hours, on_progress):
@@ -48,7 +48,7 @@ def train_searcher(
     return out
 
 
-def _optimisers(network: Searcher) -> list[torch.optim.Optimizer]:
+def _optimisers(network: ProposalNet) -> list[torch.optim.Optimizer]:
     kernels = [kernel for kernel in network.parameters() if kernel.ndim == 4][:-1]
     others = [other for other in network.parameters() if all(other is not k for k in kernels)]
     return [
@@ -57,7 +57,7 @@ def _optimisers(network: Searcher) -> list[torch.optim.Optimizer]:
     ]
 
 
-def export(network: Searcher, sampler: TileSampler, path: Path) -> None:
+def export(network: ProposalNet, sampler: TileSampler, path: Path) -> None:
     """In 8-bit integers but for the first and last layers, which a speck and a box need exact."""
     graph = traced(network, torch.zeros(1, 3, 66, 66), "images", {2: "height", 3: "width"})
     images = sampler.batch(CALIBRATING_IMAGES)[0].transpose(0, 3, 1, 2)[:, None].astype(np.float32)

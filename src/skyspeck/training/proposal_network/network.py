@@ -1,4 +1,4 @@
-"""The searcher, and its loss. It marks the centre of whatever flies, and names no class."""
+"""The proposal network, and its loss. It marks the centre of whatever flies, and names no class."""
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +29,7 @@ class Residual(nn.Module):
         return functional.relu(x + self.layer(x), inplace=True)
 
 
-class Searcher(nn.Module):
+class ProposalNet(nn.Module):
     """Takes images × 3 × height × width RGB from 0 to 255, with sides in multiples of 16.
 
     Gives five maps of 8 px cells: a logit, the centre's offset in cells, and the logarithm of the

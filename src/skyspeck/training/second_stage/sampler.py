@@ -1,4 +1,4 @@
-"""The judge's chips: targets, the searcher's false alarms, and things pasted onto those."""
+"""The second stage's chips: targets, false proposals, and things pasted onto those."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,12 +11,12 @@ from skyspeck.core.frames import Array
 from skyspeck.core.sampling import log_uniform
 from skyspeck.training.augmentation import any_weather, vary_camera
 from skyspeck.training.progress import OnProgress, reported
-from skyspeck.training.searcher.scenes import Scenes
+from skyspeck.training.proposal_network.scenes import Scenes
 from skyspeck.training.visible.mining import Place
 from skyspeck.training.visible.pictures import Picture, class_names
-from skyspeck.visible.judge import cut_chip, spans_of
+from skyspeck.visible.proposal_network import ProposalNetwork, search_tiles
 from skyspeck.visible.search import tiles_of
-from skyspeck.visible.searcher import Searcher, search_tiles
+from skyspeck.visible.second_stage import cut_chip, spans_of
 
 Listener: TypeAlias = Callable[[float], None]
 
@@ -28,9 +28,9 @@ ALARM_SHARE = 0.85
 LENGTHS_PX = 12, 72
 PIXELS_AN_ALARM = 15_000
 EASY_ALARM = 0.02
-"""How often a rejected false alarm is shown, relative to one that fools the judge."""
+"""How often a rejected false alarm is shown, relative to one that fools the second stage."""
 BLANK_LEVELS, BLANK_SHARE = 24, 0.08
-"""Nearly blank chips are seldom kept, since they would only teach the judge to guess."""
+"""Nearly blank chips are seldom kept, since they would only teach the second stage to guess."""
 TRIES = 20
 """At finding a place clear of the targets. In close-ups there may be none."""
 WEATHER_SHARE, WORST_WEATHER = 0.08, 0.5
@@ -40,7 +40,7 @@ class ChipSampler:
     def __init__(
         self,
         pictures: Sequence[Picture],
-        searcher: Searcher,
+        proposal_network: ProposalNetwork,
         random: np.random.Generator,
         on_progress: OnProgress,
     ) -> None:
@@ -50,7 +50,7 @@ class ChipSampler:
         weights = []
         for at, picture in enumerate(reported(self._scenes.pictures, "Searching", on_progress)):
             if random.random() < picture.weight:
-                for xyxy, score in _false_alarms(searcher, picture):
+                for xyxy, score in _false_alarms(proposal_network, picture):
                     place = Place(at, (xyxy[:2] + xyxy[2:]) / 2)
                     self._alarms.append((place, max(xyxy[2:] - xyxy[:2])))
                     weights.append(score**6)
@@ -58,7 +58,7 @@ class ChipSampler:
         self._listeners: list[Listener | None] = []
 
     def batch(self, size: int) -> tuple[Array, Array]:
-        """Chips, and for each 1 or 0, the box that the judge should give, and its class."""
+        """Chips, and for each 1 or 0, the box that the second stage should give, and its class."""
         self._listeners = []
         kinds = self._random.choice(list(SHARES), size, p=list(SHARES.values()))
         chances = (self._weights * (EASY_ALARM + self._fooled)).cumsum()
@@ -66,7 +66,7 @@ class ChipSampler:
         return np.stack(chips), np.array(rows, np.float32)
 
     def learn(self, scores: Array) -> None:
-        """From the judge's scores on the last batch."""
+        """From the second stage's scores on the last batch."""
         for listener, score in zip(self._listeners, scores, strict=True):
             if listener:
                 listener(score)
@@ -120,7 +120,7 @@ class ChipSampler:
         return miner.background(0), log_uniform(random, *LENGTHS_PX), None
 
     def _as_proposed(self, xyxy: Array) -> Array:
-        """With the errors of the searcher's boxes."""
+        """With the errors of the proposal network's boxes."""
         length = max(xyxy[2:] - xyxy[:2])
         centre_xy = (xyxy[:2] + xyxy[2:]) / 2 + self._random.normal(0, 0.06 * length + 0.5, 2)
         half = length / 2 * np.exp(self._random.normal(0, 0.17))
@@ -131,9 +131,9 @@ class ChipSampler:
         self._fooled[alarm] += 0.5 * (min(score, 0.5) - self._fooled[alarm])
 
 
-def _false_alarms(searcher: Searcher, picture: Picture) -> list[tuple[Array, float]]:
+def _false_alarms(proposal_network: ProposalNetwork, picture: Picture) -> list[tuple[Array, float]]:
     pixels = picture.pixels()
-    _, peaks = search_tiles(searcher, pixels, tiles_of(pixels.shape[1::-1]), None)
+    _, peaks = search_tiles(proposal_network, pixels, tiles_of(pixels.shape[1::-1]), None)
     peaks = peaks.picked(are_apart(peaks.xyxy, picture.boxes.xyxy, 16))
     return list(zip(peaks.xyxy, peaks.score, strict=True))[: pixels[..., 0].size // PIXELS_AN_ALARM]
 

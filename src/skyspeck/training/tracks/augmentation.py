@@ -25,8 +25,8 @@ POSE = Pose(heading=0, tilt=12, field_of_view=30)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Take:
-    """One way of filming. Left alone, it is the footage as it is."""
+class Augmentation:
+    """One way of filming. With the defaults, it leaves the footage as it is."""
 
     sensor: Sensor
     seed: int = 0
@@ -37,17 +37,17 @@ class Take:
     mirrored: bool = False
     shake_px: float = 0
     noise: float = 0
-    """In 8-bit levels."""
+    """The noise's standard deviation, in 8-bit levels."""
     crf: int = 0
     """H.264's rate factor, or 0 for no compression."""
     synthetic: int = 0
     """How many synthetic targets are in the air at a time. Their `track` counts from 1."""
     other_share: float = 0
-    """Of those, the share of birds, and as many of aircraft."""
+    """This share of the synthetic targets are birds, and as many are aircraft."""
 
     @classmethod
-    def drawn(cls, rng: Generator, sensor: Sensor, length: int, frames: int) -> "Take":
-        """A random one, of so many `frames` from footage of this `length`."""
+    def drawn(cls, rng: Generator, sensor: Sensor, length: int, frames: int) -> "Augmentation":
+        """Draws a random one, of so many `frames` from footage of this `length`."""
         every = int(rng.choice([1, 2, 3], p=[0.7, 0.12, 0.18]))
         scale = log_uniform(rng, 0.4, 0.8) if rng.random() < 0.5 else log_uniform(rng, 0.8, 1.25)
         scale = 2 if rng.random() < 0.1 else scale

@@ -1,4 +1,4 @@
-"""The small network that looks at every pixel, and tells the large one where to look."""
+"""The small network that sees every pixel, and proposes places for the costlier ones."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,8 +21,8 @@ LEAST_LOGIT = np.log(LEAST_SCORE / (1 - LEAST_SCORE))
 NOWHERE = Boxes(np.empty((0, 4)), np.empty((0, 1)))
 
 
-class Searcher:
-    """Runs as a `Network` does. Its one class is anything that the network knows."""
+class ProposalNetwork:
+    """Runs as a `Network` does. It has one class, which stands for any target."""
 
     classes = np.array(["unknown"], object)
 
@@ -47,16 +47,19 @@ class Searcher:
 
 
 def search_tiles(
-    searcher: Searcher | None, picture: Array, tiles: Sequence[Tile], ignored: Array | None
+    proposal_network: ProposalNetwork | None,
+    picture: Array,
+    tiles: Sequence[Tile],
+    ignored: Array | None,
 ) -> tuple[Sequence[Tile], Boxes]:
-    """The tiles that are left to the network, and the searcher's peaks in the others, best first.
+    """The tiles that are left to the large network, and the peaks in the others, best first.
 
-    The thumbnail is always left: what fills a picture is larger than the searcher was taught.
+    The thumbnail is always left, since the proposal network knows nothing that fills a picture.
     """
-    if searcher is None or not tiles:
+    if proposal_network is None or not tiles:
         return tiles, NOWHERE
     thumbnail = tiles_of((picture.shape[1], picture.shape[0]))[-1]
-    peaks = search(searcher, picture, [tile for tile in tiles if tile != thumbnail])
+    peaks = search(proposal_network, picture, [tile for tile in tiles if tile != thumbnail])
     if ignored is not None:
         peaks = peaks.picked(~values_at(ignored, (peaks.xyxy[:, :2] + peaks.xyxy[:, 2:]) / 2))
     return [thumbnail] * (thumbnail in tiles), peaks.picked(np.argsort(-peaks.score))

@@ -8,9 +8,9 @@ from skyspeck import InputError
 from skyspeck.runtime.models import SHIPPED
 from skyspeck.simulation import Target, colour_scene, straight
 from skyspeck.training import resuming
-from skyspeck.training.searcher import recipe
-from skyspeck.training.searcher.network import losses
-from skyspeck.training.searcher.sampler import TileSampler
+from skyspeck.training.proposal_network import recipe
+from skyspeck.training.proposal_network.network import losses
+from skyspeck.training.proposal_network.sampler import TileSampler
 from skyspeck.training.visible.pictures import Picture
 from skyspeck.visible import VisibleDetector
 from skyspeck.visible.network import companion_file
@@ -51,21 +51,26 @@ def test_a_stopped_run_goes_on_and_its_model_serves_the_weights_beside_it(tmp_pa
     monkeypatch.setattr(resuming, "STEPS_A_CHECKPOINT", 2)
     weights = shutil.copy(SHIPPED / "visible.onnx", tmp_path / "model.onnx")
     out = companion_file(weights, "searcher")
-    assert VisibleDetector(weights)._searcher is None
+    assert VisibleDetector(weights)._proposal_network is None
 
     def stop(_, done):
         if done > 0.5:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        recipe.train_searcher(pictures(DRONE), out, steps=4, on_progress=stop)
+        recipe.train_proposal_network(pictures(DRONE), out, steps=4, on_progress=stop)
     shares = []
-    recipe.train_searcher(pictures(DRONE), out, steps=4, on_progress=lambda _, x: shares.append(x))
+    recipe.train_proposal_network(
+        pictures(DRONE), out, steps=4, on_progress=lambda _, x: shares.append(x)
+    )
     assert shares == [0.75, 1]
-    assert VisibleDetector(weights)._searcher.run(np.zeros((33, 50, 3), np.uint8)).xyxy.ndim == 2
+    assert (
+        VisibleDetector(weights)._proposal_network.run(np.zeros((33, 50, 3), np.uint8)).xyxy.ndim
+        == 2
+    )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "model.searcher.onnx"]
 
 
 def test_pictures_without_boxes_are_refused(tmp_path):
     with pytest.raises(InputError, match="no boxes"):
-        recipe.train_searcher(pictures(), tmp_path / "model.searcher.onnx", steps=1)
+        recipe.train_proposal_network(pictures(), tmp_path / "model.searcher.onnx", steps=1)

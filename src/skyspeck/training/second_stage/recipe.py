@@ -1,4 +1,4 @@
-"""Trains the judge on a searcher's false alarms, and exports it."""
+"""Trains the second stage on a proposal network's false alarms, and exports it."""
 
 import re
 from collections.abc import Sequence
@@ -9,22 +9,27 @@ import torch
 
 from skyspeck.core.errors import InputError
 from skyspeck.training.int8 import in_int8
-from skyspeck.training.judge.network import PRETRAINED, Judge, imagenet_weights, losses
-from skyspeck.training.judge.sampler import ChipSampler
 from skyspeck.training.model_file import traced, write_model
 from skyspeck.training.progress import OnProgress, unwatched
 from skyspeck.training.resuming import Checkpoint
+from skyspeck.training.second_stage.network import (
+    PRETRAINED,
+    SecondStageNet,
+    imagenet_weights,
+    losses,
+)
+from skyspeck.training.second_stage.sampler import ChipSampler
 from skyspeck.training.visible.pictures import Picture, class_names
-from skyspeck.visible.searcher import Searcher
+from skyspeck.visible.proposal_network import ProposalNetwork
 
 BATCH = 48
 CALIBRATING_CHIPS = 128
 ROUNDED = re.compile(r"/(conv1/|Relu|MaxPool|layer)")
 
 
-def train_judge(
+def train_second_stage(
     pictures: Sequence[Picture],
-    searcher: Path,
+    proposal_network: Path,
     out: Path,
     *,
     steps: int,
@@ -36,11 +41,11 @@ def train_judge(
     if not any(len(picture.boxes) for picture in pictures):
         raise InputError("these pictures have no boxes, so there is nothing to judge")
     torch.manual_seed(seed)
-    network = Judge(len(class_names(pictures))).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = SecondStageNet(len(class_names(pictures))).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     network.load_state_dict(imagenet_weights(), strict=False)
     checkpoint = Checkpoint(network, out)
     random = np.random.default_rng([seed, checkpoint.first_step])
-    sampler = ChipSampler(pictures, Searcher(searcher, "cpu"), random, on_progress)
+    sampler = ChipSampler(pictures, ProposalNetwork(proposal_network, "cpu"), random, on_progress)
     pretrained = [*network.layer2.parameters(), *network.layer3.parameters()]
     optimisers = [
         torch.optim.AdamW(pretrained, 8e-4, weight_decay=0.02, fused=True),
@@ -57,7 +62,7 @@ def train_judge(
     return out
 
 
-def export(network: Judge, sampler: ChipSampler, path: Path) -> None:
+def export(network: SecondStageNet, sampler: ChipSampler, path: Path) -> None:
     """In 8-bit integers but for its head."""
     chips = sampler.batch(CALIBRATING_CHIPS)[0][:, None]
     graph = traced(network, torch.from_numpy(chips[0]), "chips", {0: "count"})

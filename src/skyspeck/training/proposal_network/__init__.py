@@ -1,0 +1,1 @@
+"""Trains the proposal network: the small network that tells the colour network where to look."""

@@ -1,1 +1,0 @@
-"""Trains the searcher: the small network that tells the colour network where to look."""

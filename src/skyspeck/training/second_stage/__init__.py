@@ -1,0 +1,1 @@
+"""Trains the second stage, a pretrained network that tells proposed targets from clutter."""
