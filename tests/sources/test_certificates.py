@@ -33,10 +33,11 @@ def camera(tmp_path, write_video, noise, monkeypatch, request):
         def do_GET(self):
             server.requests.append(self.headers["Host"])
             status, body, headers = 200, clip, {}
-            if self.path.endswith(".m3u8"):
+            if self.path.endswith((".m3u8", "/live")):
                 body = PLAYLIST.format(server.segment).encode()
-            if self.path == "/old/a.m3u8":
-                status, headers = 302, {"Location": "/a.m3u8"}
+                headers = {"Content-Type": "application/vnd.apple.mpegurl"}
+            if self.path in ("/old/a.m3u8", "/old/live"):
+                status, headers = 302, {"Location": self.path.removeprefix("/old")}
             elif self.path.startswith("/old/"):
                 status, body = 404, b""
             elif self.headers["Authorization"] != "Basic YWRtaW46czNj":
@@ -90,15 +91,16 @@ def test_a_fingerprint_is_taken_as_tools_show_it(typed):
     assert Settings(fingerprint=typed).fingerprint == "ab" * 32
 
 
-@pytest.mark.parametrize("playlist", ["a.m3u8", "old/a.m3u8"])
+@pytest.mark.parametrize("playlist", ["a.m3u8", "old/a.m3u8", "live", "old/live"])
 def test_a_playlist_is_read_with_its_login_wherever_it_has_moved(camera, playlist):
     camera.url = camera.url.replace("clip.ts", playlist)
     assert frames_with(camera, ca=camera.pem) == 5
     assert frames_with(camera, fingerprint=camera.fingerprint) == 5
 
 
-def test_the_certificate_of_a_segment_is_checked_too(camera):
-    camera.url = camera.url.replace("clip.ts", "a.m3u8")
+@pytest.mark.parametrize("playlist", ["a.m3u8", "live"])
+def test_the_certificate_of_a_segment_is_checked_too(camera, playlist):
+    camera.url = camera.url.replace("clip.ts", playlist)
     camera.segment = f"https://localhost:{camera.server_port}/clip.ts"
     with pytest.raises(InputError, match="mismatch"):
         frames_with(camera, ca=camera.pem)

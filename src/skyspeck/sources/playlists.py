@@ -7,14 +7,18 @@ from io import BytesIO
 from urllib import request
 from urllib.error import HTTPError
 
+import av
+
 from skyspeck.sources.certificates import Trust, connect_trusted, refusal
-from skyspeck.sources.urls import Endpoint, origin_of, with_escaped_login
+from skyspeck.sources.urls import Endpoint, is_url, origin_of, with_escaped_login
 
 LARGEST_SEGMENT_BYTES = 256_000_000
+FORMATS_BUT_PLAYLISTS = ",".join(av.formats_available - {"concat", "dash", "hls"})
+"""For FFmpeg's `format_whitelist`, which stops it before it asks for a playlist's first segment."""
 
 
-def is_secure_playlist(url: str) -> bool:
-    return url.lower().startswith("https:") and ".m3u8" in url.lower()
+def is_https(location: object) -> bool:
+    return is_url(location) and str(location).lower().startswith("https:")
 
 
 class Fetcher:
@@ -22,12 +26,14 @@ class Fetcher:
 
     def __init__(self, url: str, trust: Trust, timeout_s: float) -> None:
         self.address = re.sub(r"(?<=://)[^/]*@", "", with_escaped_login(url), count=1)
-        """The playlist's, without the login."""
+        """The playlist's address, without the login."""
         self.problem: str | None = None
         """Why the last file that failed did so. FFmpeg sees only that it is empty."""
         self.is_login_refused = False
         self._trust, self._timeout_s = trust, timeout_s
         self._moved: dict[str, str] = {}
+        """The new folder of each playlist that was redirected, by its old one."""
+        self._redirected: set[str] = set()
 
         class Connection(HTTPConnection):
             default_port = 443
@@ -65,13 +71,17 @@ class Fetcher:
         if "end_offset" in options:
             headers["Range"] = f"bytes={options['offset']}-{int(options['end_offset']) - 1}"
         # FFmpeg is not told of a redirection, and looks for segments beside the old address.
-        old = next((old for old in self._moved if url.startswith(old)), None)
-        asked = self._moved[old] + url.removeprefix(old) if old and ".m3u8" not in url else url
+        old = max(filter(url.startswith, self._moved), key=len, default=None)
+        asked = url
+        if old and url not in self._redirected:
+            asked = self._moved[old] + url.removeprefix(old)
         try:
             with self._opener.open(request.Request(asked, headers=headers)) as reply:
-                if ".m3u8" in url and _folder(reply.url) != _folder(url):
+                content = reply.read(LARGEST_SEGMENT_BYTES)
+                if content.startswith(b"#EXTM3U") and _folder(reply.url) != _folder(asked):
                     self._moved[_folder(url)] = _folder(reply.url)
-                return BytesIO(reply.read(LARGEST_SEGMENT_BYTES))
+                    self._redirected.add(url)
+                return BytesIO(content)
         except (OSError, ValueError, HTTPException) as error:
             # Only an OSError is sure not to quote the address.
             cause = str(error) if isinstance(error, OSError) else "its answer cannot be read"

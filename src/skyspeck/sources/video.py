@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -22,7 +23,7 @@ from skyspeck.sources.certificates import Trust, checked, is_tls, refusal
 from skyspeck.sources.clock import stated_period
 from skyspeck.sources.decoding import ANY_TAGS, BAD_HEADER, decode
 from skyspeck.sources.hardware import accelerator
-from skyspeck.sources.playlists import Fetcher, is_secure_playlist
+from skyspeck.sources.playlists import FORMATS_BUT_PLAYLISTS, Fetcher, is_https
 from skyspeck.sources.urls import is_url, without_secrets
 from skyspeck.sources.video_pixels import pixel_aspect_of, pixels_of
 
@@ -96,10 +97,17 @@ def open_video(
     """
     name, trust = shown_name(location), trust or Trust()
     options = {**(options or {}), "max_pixels": str(MAX_PIXELS)}
-    is_fetched = is_url(location) and is_secure_playlist(str(location))
-    container, fetcher = None, Fetcher(str(location), trust, timeout_s) if is_fetched else None
+    opened = partial(_opened, location, timeout_s, options, trust, fragments, decoder)
+    container = fetcher = None
     try:
-        with _opened(location, timeout_s, options, trust, fragments, fetcher, decoder) as container:
+        with ExitStack() as stack:
+            try:
+                container = stack.enter_context(opened(None))
+            except av.ArgumentError:  # Over HTTPS, this is how FFmpeg turns down a playlist.
+                if not is_https(location):
+                    raise
+                fetcher = Fetcher(str(location), trust, timeout_s)
+                container = stack.enter_context(opened(fetcher))
             streams, best = _moving_pictures(container), container.streams.best("video")
             if not streams or container.format.name in TEXT_FORMATS:
                 raise InputError(f"{name}: holds no video")
@@ -134,19 +142,21 @@ def _opened(
     options: dict[str, str],
     trust: Trust,
     fragments: Sequence[Path],
-    fetcher: Fetcher | None,
     decoder: str | None,
+    fetcher: Fetcher | None,
 ) -> Iterator[InputContainer]:
     # Whatever a local file says, as a playlist may, it opens no connection.
     address: Any = _Joined(fragments) if fragments else f"file:{location}"
     more, form, timeout = {"protocol_whitelist": "file"}, None, None
     with ExitStack() as stack:
         if fetcher:
-            address, timeout = fetcher.address, timeout_s
+            address, form, timeout = fetcher.address, "hls", timeout_s
             more = {"protocol_whitelist": "none", "http_persistent": "0", "http_multiple": "0"}
         elif is_url(location):
             address, more = stack.enter_context(checked(str(location), trust, timeout_s))
             more |= {"protocol_whitelist": NETWORK_PROTOCOLS, "rtsp_flags": "prefer_tcp"}
+            if is_https(location):
+                more["format_whitelist"] = FORMATS_BUT_PLAYLISTS
             timeout = timeout_s
         elif Path(location).is_char_device():
             address, more, form = str(location), {}, "v4l2"
