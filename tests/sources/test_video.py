@@ -259,3 +259,41 @@ def test_tags_that_are_not_utf_8_do_no_harm(tmp_path, write_video, noise):
     (odd := tmp_path / "recording.001").write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
     assert [len(list(source.frames())) for source in find_sources([tmp_path])] == [3, 3]
     assert len(list(read_frames(odd))) == 3
+
+
+def write_with_sound(path, pictures, codec, **options):
+    """The sound outlasts the pictures, so that the file can be cut without breaking one."""
+    with av.open(path, "w", **options) as container:
+        video = container.add_stream(codec, 25, width=32, height=32)
+        sound = container.add_stream("mp2" if path.suffix == ".mpg" else "wmav2", 44100)
+        sound.bit_rate = 128_000
+        for pixels in pictures:
+            container.mux(video.encode(av.VideoFrame.from_ndarray(pixels, "gray")))
+        container.mux(video.encode())
+        silence = av.AudioFrame.from_ndarray(np.zeros((2, 88200), np.float32), "fltp", "stereo")
+        silence.sample_rate, silence.pts = 44100, 0
+        container.mux(sound.encode(silence))
+        container.mux(sound.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "form"),
+    [("a.mpg", "mpeg1video", "mpeg"), ("a.mpg", "libx264", "vob"), ("a.wmv", "wmv2", "asf")],
+)
+def test_a_file_that_is_cut_between_its_pictures_is_named(tmp_path, noise, name, codec, form):
+    path = write_with_sound(tmp_path / name, noise(10, 32, 32), codec, format=form)
+    whole = path.read_bytes()
+    for padding in b"", bytes(5000):
+        path.write_bytes(whole + padding)
+        assert read_with_problems(path)[1] == []
+    path.write_bytes(whole[:-9001])
+    frames, (problem,) = read_with_problems(path)
+    assert len(frames) == 10 and problem.startswith(f"{path}: cut short")
+
+
+def test_a_wmv_that_was_written_as_a_stream_states_no_size_and_is_whole(tmp_path, noise):
+    path = write_with_sound(
+        tmp_path / "a.wmv", noise(10, 32, 32), "wmv2", options={"seekable": "0"}
+    )
+    assert read_with_problems(path)[1] == []

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from itertools import count
 from math import gcd
+from pathlib import Path
 from typing import Any
 
 import av
@@ -13,6 +14,7 @@ from av.video.stream import VideoStream
 from skyspeck.core.errors import InputError
 from skyspeck.core.pixels import TOO_LARGE
 from skyspeck.sources.clock import Clock
+from skyspeck.sources.truncation import lacks_stated_bytes
 
 MOST_RESUMPTIONS = 16_384
 """In a row. FFmpeg searches 64 kB of a transport stream each time, so this passes a gigabyte."""
@@ -66,12 +68,16 @@ class Demuxer:
         return self.reached_s < self.stated_s - max(0.2, 2 * self._period)
 
     @property
-    def ends_inside_a_packet(self) -> bool:
-        """A transport stream states no length, but its packets are all of one size."""
+    def lacks_its_end(self) -> bool:
+        if self._format != "mpegts":
+            return lacks_stated_bytes(
+                Path(self._container.name.removeprefix("file:")), self._format
+            )
+        # A transport stream states no length, but its packets are all of one size.
         end = self._container.size or 0
         sizes = [size for size in TRANSPORT_PACKET_BYTES if self._stride % size == 0]
         is_whole = any(end % size == 0 or (end - self._start_byte) % size == 0 for size in sizes)
-        return self._format == "mpegts" and end > 0 and bool(sizes) and not is_whole
+        return end > 0 and bool(sizes) and not is_whole
 
     def _resumed(self) -> Iterator["av.Packet[Any]"]:
         failures = count(1)
@@ -144,8 +150,8 @@ def decode(
     if damaged or demuxer.has_hole:
         loss = f"and there is none {gaps}" if gaps.count else "and others are lost or not whole"
         raise InputError(f"{name}: cut short or damaged: {decoded} frames were read, {loss}")
-    if demuxer.ends_inside_a_packet:
-        raise InputError(f"{name}: cut short: it ends inside a packet, after {decoded} frames")
+    if demuxer.lacks_its_end:
+        raise InputError(f"{name}: cut short: its end is missing, after {decoded} frames")
     if gaps.count:
         log.warning("%s: has no frame %s: the recorder paused, or they were lost", name, gaps)
     # A camera is always joined midway, but a file that starts so holds footage that went unseen.
