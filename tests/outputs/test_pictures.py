@@ -1,3 +1,5 @@
+import ctypes
+import io
 from contextlib import closing
 from dataclasses import replace
 
@@ -11,6 +13,7 @@ from skyspeck.outputs.files.annotation import Annotator, display_scale
 from skyspeck.outputs.files.style import clock, colour_of
 from skyspeck.outputs.files.video import VideoFile
 from skyspeck.outputs.files.views import Exposure
+from skyspeck.simulation import colour_scene
 from skyspeck.sources import read_frames
 
 
@@ -70,6 +73,20 @@ def test_video_is_what_browsers_play_with_true_times_at_any_size(tmp_path):
     frames = list(read_frames(path))
     assert [frame.time for frame in frames] == pytest.approx(times)
     assert all(np.allclose(frame.pixels[5, 5], (200, 40, 40), atol=8) for frame in frames)
+
+
+def test_a_video_does_not_depend_on_what_was_in_memory_before():
+    """glibc's M_PERTURB fills fresh memory. Only x264's AVX-512 code is known to read it."""
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) or pytest.skip("needs glibc")
+    annotator, videos = Annotator(), set()
+    pictures = [annotator.draw(result) for result in colour_scene(frames=10)]
+    for filling in 1, 0x55, 0:
+        mallopt(-6, filling)
+        with closing(VideoFile(file := io.BytesIO())) as video:
+            for index, picture in enumerate(pictures):
+                video.write(picture, index / 25)
+        videos.add(file.getvalue())
+    assert len(videos) == 1
 
 
 @pytest.mark.parametrize(

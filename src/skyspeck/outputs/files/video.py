@@ -28,7 +28,8 @@ class VideoFile:
             self._container = av.open(path, "w", "mp4")
         self._stream = self._container.add_stream("libx264", rate=30)
         self._stream.options = {"preset": "veryfast", "crf": str(quality), "bf": "0"}
-        self._stream.options["x264-params"] = "cpu-independent=1"  # The same bytes in every run.
+        # Otherwise x264's AVX-512 rate control reads memory that was never set, and runs differ.
+        self._stream.options["x264-params"] = "cpu-independent=1"
         self._stream.codec_context.gop_size = key_frame_every
         self._stream.pix_fmt = "yuv420p"
         self._stream.time_base = self._stream.codec_context.time_base = TICK
