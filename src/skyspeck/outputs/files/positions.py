@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from skyspeck.fusion.geoid import sea_level
 from skyspeck.fusion.incidents import Incident, Position
 from skyspeck.outputs.files.table import as_text
 
@@ -75,7 +76,6 @@ def as_geojson(incidents: Sequence[Incident]) -> str:
 
 
 def as_kml(incidents: Sequence[Incident]) -> str:
-    """Heights count from the ground, since KML's altitudes are not above the ellipsoid."""
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
     document = SubElement(root, "Document")
     for last, stretches in _paths(incidents):
@@ -88,11 +88,19 @@ def as_kml(incidents: Sequence[Incident]) -> str:
         lines = SubElement(mark, "MultiGeometry") if stretches else mark
         for stretch in stretches:
             line = SubElement(lines, "LineString")
-            SubElement(line, "altitudeMode").text = "relativeToGround"
-            points = (",".join(map(str, _coordinates(x, x.height))) for x in stretch)
+            SubElement(line, "altitudeMode").text, heights = _kml_heights(stretch)
+            points = (",".join(map(str, x)) for x in map(_coordinates, stretch, heights))
             SubElement(line, "coordinates").text = " ".join(points)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _kml_heights(stretch: Sequence[Position]) -> tuple[str, list[float]]:
+    """KML's altitudes count from the sea. Without any, the lowest camera stands for the ground."""
+    sea = sea_level(stretch[0].latitude, stretch[0].longitude)
+    if above_sea := [round(x.altitude - sea, 2) for x in stretch if x.altitude is not None]:
+        return "absolute", above_sea
+    return "relativeToGround", [x.height for x in stretch]
 
 
 def _coordinates(position: Position, height: float | None) -> list[float]:
