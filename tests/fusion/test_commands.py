@@ -48,7 +48,11 @@ def test_locate_writes_csv_geojson_and_kml(skyspeck_command, rows):
     (line,) = feature["geometry"]["coordinates"]
     assert len(line) == len(misses(text)) > 20
     assert line[0] == pytest.approx((8.5, 47.4, 485), abs=20)
-    assert len(ElementTree.parse("a.kml").findtext(".//{*}coordinates").split()) == len(line)
+    kml = ElementTree.parse("a.kml")
+    points = np.loadtxt(kml.findtext(".//{*}coordinates").split(), delimiter=",")
+    assert kml.findtext(".//{*}altitudeMode") == "absolute"
+    # EGM96's sea level lies about 48 m above the ellipsoid at Zürich.
+    assert np.subtract(line, points)[:, 2] == pytest.approx(48, abs=1)
     assert "1 incident, 1 with a position" in outcome.stderr
 
 
@@ -169,6 +173,21 @@ def test_calibrate_changes_only_the_aims_and_clocks(skyspeck_command, rows, newl
     assert after.count("# by compass") == 3
     assert f"# c1{newline}[[camera]]" in after
     assert tomllib.loads(after)["camera"][1]["clock_offset"] == pytest.approx(-0.2, abs=0.01)
+    assert np.median(misses(skyspeck_command("locate", "new.toml", *rows).stdout)) < 0.3
+
+
+def test_recordings_that_began_apart_leave_the_live_clocks_alone(skyspeck_command, rows):
+    recordings = filmed(ring(3), [FLIGHT], 60, fps=10)
+    rows = write_site(Path(), recordings)
+    table = list(csv.DictReader(io.StringIO(Path("c1.csv").read_text())))
+    with Path("c1.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, table[0])
+        writer.writeheader()
+        writer.writerows(row | {"time": float(row["time"]) + 1.5} for row in table)
+    assert skyspeck_command("calibrate", SITE, *rows, "--out", "new.toml").status == 0
+    cameras = tomllib.loads(Path("new.toml").read_text())["camera"]
+    assert [x["recording_offset"] for x in cameras] == pytest.approx([0, -1.5, 0], abs=0.02)
+    assert not any(x.get("clock_offset") for x in cameras)
     assert np.median(misses(skyspeck_command("locate", "new.toml", *rows).stdout)) < 0.3
 
 

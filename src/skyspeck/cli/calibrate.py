@@ -10,8 +10,6 @@ from skyspeck.cli.messages import printable
 from skyspeck.cli.site_recordings import RowsArgument, SiteArgument, SizeOption, read_recordings
 from skyspeck.core.errors import InputError
 
-LARGEST_LIVE_OFFSET_S = 2.0
-
 logger = logging.getLogger(__name__)
 
 
@@ -60,11 +58,5 @@ def calibrate(
             f"{camera.clock_offset:+7.3f} s {seconds:5.0f} s  "
             f"{miss:6.3f}° {miss_px:4.1f} px  {doubt:10.2f}°"
         )
-        if abs(camera.clock_offset) > LARGEST_LIVE_OFFSET_S:
-            logger.warning(
-                "%s: so large a clock_offset comes from when its recording began; "
-                "it is right for `locate`, but take it out for `watch`",
-                camera.name,
-            )
     if out.parent.resolve() != site.parent.resolve():
         logger.info("Relative paths in %s now count from its own folder.", out)

@@ -92,7 +92,7 @@ def check_overlap(recordings: Sequence[Recording]) -> None:
         if sum(start <= last and first <= end for start, end in spans.values()) == 1
     ]
     told = [f"{name} from {spans[name][0]:.1f} to {spans[name][1]:.1f} s" for name in lone]
-    advice = "if their recordings began at different moments, give each camera a clock_offset"
+    advice = "if their recordings began at different moments, give each a recording_offset"
     if len(lone) == len(spans) > 1:
         raise InputError(f"the cameras' rows do not overlap in time: {', '.join(told)}; {advice}")
     for text in told if len(spans) > 1 else ():

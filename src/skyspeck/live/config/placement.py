@@ -59,6 +59,8 @@ class Placement(Section):
     """A pixel's width over its height, in place of what the video says."""
     clock_offset: float = 0.0
     """Seconds to add to this camera's times, to put them on the site's clock."""
+    recording_offset: float = 0.0
+    """Further seconds for a recording that began later than the others. `watch` ignores them."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -29,6 +29,9 @@ from skyspeck.live.config.site_file import (
 from skyspeck.live.config.traffic import MOST_AREAS, AreaConfig
 from skyspeck.sources import read_frames
 
+LONGEST_DELAY_S = 0.5
+"""Cameras' delays differ by less. A larger offset comes from when their recordings began."""
+
 log = logging.getLogger(__name__)
 
 
@@ -38,6 +41,10 @@ class SurveyedCamera(Placement):
     name: values.Name
     source: Path | None = None
     """Only if it is a file."""
+
+    def for_fusion(self, name: str) -> Camera:
+        offset = self.clock_offset + self.recording_offset
+        return super().for_fusion(name)._replace(clock_offset=offset)
 
 
 class Survey(values.Section):
@@ -146,11 +153,22 @@ def with_poses(path: Path, cameras: Sequence[Camera]) -> str:
     """The text of the site file with these cameras' aims and clocks, and all else as it was."""
     document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
     entries: Any = values.as_list(document["camera"])
-    by_name = {camera.name: camera for camera in cameras}
-    for entry, stated in zip(entries, read_survey(path), strict=True):
+    by_name, survey = {camera.name: camera for camera in cameras}, read_survey(path)
+    changes = {
+        x.name: round(by_name[x.name].clock_offset - x.clock_offset, 3)
+        for x in survey
+        if x.name in by_name
+    }
+    # A camera's delay cannot be told from a late start, so it then stays as it was stated.
+    began_apart = max(map(abs, changes.values())) > LONGEST_DELAY_S
+    for entry, stated in zip(entries, survey, strict=True):
         if (camera := by_name.get(stated.name)) and (pose := camera.pose):
             found = {"heading": pose.heading, "tilt": pose.tilt, "roll": pose.roll}
-            _set(entry, found | {"clock_offset": camera.clock_offset})
+            if began_apart or stated.recording_offset:
+                found["recording_offset"] = changes[stated.name]
+            else:
+                found["clock_offset"] = camera.clock_offset
+            _set(entry, found)
     text = tomlkit.dumps(document)
     return text.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in text else text
 
