@@ -117,6 +117,52 @@ def test_lighting_is_no_move_and_hides_none(data, coverage_of, scenes, has_moved
     assert withheld == [False] * (len(withheld) - 3) + [has_moved] * 3
 
 
+def watch_slowly(coverage, picture_at, minutes):
+    """The minute in which its bearings stop, if they do. No motion is measured between frames."""
+    for second in range(0, 60 * minutes, 15):
+        show(coverage, Frame(picture_at(second / 60)), STILL, second)
+        if not coverage.aim:
+            return second / 60
+    return None
+
+
+def warped(picture, pan=0, zoom=0, roll=0):
+    """`pan` is a share of the width."""
+    height, width = picture.shape
+    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), roll, 1 + zoom)
+    matrix[0, 2] += pan * width
+    return cv2.warpAffine(picture, matrix, (width, height), borderMode=cv2.BORDER_REFLECT)
+
+
+@pytest.mark.parametrize("drift", [{"pan": 0.001}, {"zoom": 0.003}, {"roll": 0.15}])
+def test_a_slow_drift_is_a_move_even_after_a_restart(data, coverage_of, drift):
+    street = next(read_frames(data / "quiet-visible/val/london-night.mp4", colour=False)).pixels
+    assert watch_slowly(coverage_of(), lambda _: street, 16) is None
+
+    def after(minutes):
+        return warped(street, **{key: rate * minutes for key, rate in drift.items()})
+
+    minutes = watch_slowly(coverage := coverage_of(), after, 30)
+    assert 10 < minutes < 25
+    for second, picture in enumerate([after(minutes), after(minutes + 5), street], 1800):
+        show(coverage, Frame(picture), STILL, second)
+        assert bool(coverage.aim) == (picture is street)
+    assert watch_slowly(coverage_of(), lambda _: after(30), 2)
+    assert watch_slowly(coverage_of(heading=91), lambda _: after(30), 2) is None
+
+
+@pytest.mark.parametrize("sky_rows", [100, 144])
+@pytest.mark.parametrize("speed", [0.002, 0.02])
+def test_slowly_drifting_cloud_is_no_move(coverage_of, sky_rows, speed):
+    field = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(144, 192)), (0, 0), 2)
+    scene = np.uint8(128 + 20 * field / field.std())
+
+    def picture_at(minute):
+        return np.vstack([warped(scene, speed * minute)[:sky_rows], scene[sky_rows:]])
+
+    assert watch_slowly(coverage_of(), picture_at, 45) is None
+
+
 def test_a_new_resolution_is_no_move(coverage_of, views):
     coverage = coverage_of()
     show(coverage, views[0], STILL, 0)

@@ -23,7 +23,7 @@ class Coverage:
         self.is_away = bool(head)
         """Its head has turned from the view on which the zones were drawn, or may have."""
         self._zones_note, self._moved_note = f"zones/{camera.id}", f"moved from/{camera.id}"
-        self._home_note = f"home/{camera.id}"
+        self._home_note, self._reference_note = f"home/{camera.id}", f"reference/{camera.id}"
         self.drawn_zones: Zones = store.recall(self._zones_note, [])
         self._stated_aim = None if head else camera.pose
         # A new aim in the site file is taken to be the one after the move.
@@ -31,7 +31,11 @@ class Coverage:
         is_same_aim = bool(moved_from and camera.pose and tuple(moved_from[:3]) == camera.pose[:3])
         has_moved = camera.can_move and is_same_aim and not head
         home = store.recall(self._home_note) if has_moved else None
-        self._steadiness = Steadiness(camera.privacy, has_moved, np.array(home) if home else None)
+        self._setup = repr((camera.pose and camera.pose[:3], camera.privacy))
+        """A stored reference view holds only while this stays the same."""
+        setup, reference = store.recall(self._reference_note, (None, None))
+        views = (np.array(x) if x else None for x in (home, setup == self._setup and reference))
+        self._steadiness = Steadiness(camera.privacy, has_moved, *views)
 
     @property
     def has_moved(self) -> bool:
@@ -52,6 +56,7 @@ class Coverage:
     def confirm_aim(self) -> None:
         """A person has seen that the camera looks where the site file says."""
         self._store.remember(self._moved_note, None)
+        self._store.remember(self._reference_note, (None, None))
         self._steadiness = Steadiness(self._camera.privacy)
 
     def follow(self, glance: Glance | None, size_wh: tuple[int, int], now: float) -> None:
@@ -61,8 +66,10 @@ class Coverage:
         if head or not (glance and self._stated_aim and self._camera.can_move):
             return
         steadiness = self._steadiness
-        had_moved = steadiness.has_moved
+        had_moved, reference = steadiness.has_moved, steadiness.reference
         steadiness.update(glance, size_wh, now)
+        if steadiness.reference is not reference and steadiness.reference is not None:
+            self._store.remember(self._reference_note, (self._setup, steadiness.reference.tolist()))
         if steadiness.has_moved != had_moved:
             news = "is back in place" if had_moved else "has moved, so it gives no bearings"
             log.warning("%s: %s", self._camera.name, news)

@@ -20,6 +20,16 @@ HOME_EVERY_S, AFTER_DOUBT_S = 15.0, 1.0
 THUMBNAIL_WH, CAPTION_ROWS = (96, 72), 9
 SURE_MATCH, CLEAR_LEAD = 0.7, 0.15
 """A correlation that is enough by itself, and one by which it must beat every shifted view."""
+SCENERY_AFTER_S, FAIR_MATCH = 900.0, 0.4
+"""A view that is still in place after so long, with this correlation, is no drifting cloud."""
+REFERENCE_HOLDS_S = 2 * 86400.0
+"""A reference that has matched no picture for so long is replaced, as after a snowfall."""
+DRIFTED_AFTER_CHECKS = 4
+WARPS = (
+    *((0, 1.03**steps) for steps in range(-10, 11) if abs(steps) > 1),
+    *((1.5 * steps, 1) for steps in range(-6, 7) if abs(steps) > 1),
+)
+"""Each roll, in degrees, and zoom that is tried. The least moves the edges by `MOVED_SHARE`."""
 
 
 class Thumbnail(NamedTuple):
@@ -30,13 +40,18 @@ class Thumbnail(NamedTuple):
 class Steadiness:
     """A shift or a cut raises a doubt, which a view from before it settles.
 
-    Once moved, a camera stays so until its picture matches that view, its `home`.
+    A drift that is too slow for that shows against the `reference`, a view that is kept for good.
+    Once moved, a camera stays so until its picture matches the view that it left, its `home`.
     """
 
     def __init__(
-        self, privacy: Polygons, has_moved: bool = False, home: Array | None = None
+        self,
+        privacy: Polygons,
+        has_moved: bool = False,
+        home: Array | None = None,
+        reference: Array | None = None,
     ) -> None:
-        """The home may be stored, so it has nothing of what `privacy` masks."""
+        """Views may be stored, so they have nothing of what `privacy` masks."""
         private = np.zeros(THUMBNAIL_WH[::-1], np.uint8)
         for zone in privacy:
             cv2.fillPoly(private, [np.multiply(zone, THUMBNAIL_WH).astype(np.int32)], 1)
@@ -47,6 +62,10 @@ class Steadiness:
         self._homes = deque([] if home is None else [Thumbnail(home, is_unlit=False)], maxlen=2)
         self._last_time = self._next_home = -math.inf
         self._size_wh: tuple[int, int] | None = None
+        self.reference, self._drifted_checks = reference, 0
+        self._matched_at: float | None = None
+        self._candidate: tuple[float, Array] | None = None
+        """The view that becomes the reference if it stays in place, and its time."""
 
     @property
     def home(self) -> Array | None:
@@ -65,6 +84,8 @@ class Steadiness:
         self._next_home = now + (AFTER_DOUBT_S if is_in_doubt else HOME_EVERY_S)
         if not is_in_doubt:
             self._homes.append(view)
+            if not view.is_unlit:
+                self._check_drift(view.edges, now)
             return
         if self.home is not None and _is_same_view(self.home, view.edges):
             self._shift_xy, self.has_moved, self._was_cut = np.zeros(2), False, False
@@ -77,6 +98,24 @@ class Steadiness:
         else:
             # An unlit picture proves no move, so wait for a lit one.
             self.has_moved = not view.is_unlit
+
+    def _check_drift(self, edges: Array, now: float) -> None:
+        if self.reference is not None:
+            is_off = _has_drifted(self.reference, edges)
+            self._drifted_checks = self._drifted_checks + 1 if is_off else 0
+            if self._drifted_checks >= DRIFTED_AFTER_CHECKS:
+                self._homes.extend([Thumbnail(self.reference, is_unlit=False)] * 2)
+                self.has_moved, self._drifted_checks = True, 0
+            if self._matched_at is None or _is_same_view(self.reference, edges):
+                self._matched_at = now
+            if now - self._matched_at < REFERENCE_HOLDS_S:
+                return
+        since, candidate = self._candidate = self._candidate or (now, edges)
+        if now - since >= SCENERY_AFTER_S:
+            self._candidate = None
+            if np.vdot(candidate, edges) > FAIR_MATCH and _is_same_view(candidate, edges):
+                both = candidate + edges
+                self.reference, self._matched_at = both / np.linalg.norm(both), now
 
 
 def thumbnail_of(pixels: Array) -> Array:
@@ -95,8 +134,27 @@ def _edges(small: Array, is_public: Array) -> Array:
 
 def _is_same_view(before: Array, now: Array) -> bool:
     """New lighting lowers the correlation, but leaves its peak within a pixel of no shift."""
+    unshifted, near, far = _correlations(before, now)
+    return (unshifted > SURE_MATCH or near - far > CLEAR_LEAD) and not _has_drifted(before, now)
+
+
+def _has_drifted(before: Array, now: Array) -> bool:
+    """Whether it is clearly the same scene, but shifted, rolled or zoomed."""
+    _, near, far = _correlations(before, now)
+    if near > 1 - CLEAR_LEAD:
+        return False
+    size_wh = before.shape[::-1]
+    centre = (size_wh[0] - 1) / 2, (size_wh[1] - 1) / 2
+    for degrees, zoom in WARPS:
+        warped = cv2.warpAffine(before, cv2.getRotationMatrix2D(centre, degrees, zoom), size_wh)
+        far = max(far, *_correlations(warped / (np.linalg.norm(warped) or 1), now))
+    return far > max(FAIR_MATCH, near + CLEAR_LEAD)
+
+
+def _correlations(before: Array, now: Array) -> tuple[float, float, float]:
+    """With no shift, the best within a pixel of that, and the best at any larger shift."""
     by_shift = np.fft.irfft2(np.fft.rfft2(before) * np.fft.rfft2(now).conj())
     by_shift = np.roll(by_shift, (1, 1), (0, 1))
-    unshifted, near = by_shift[1, 1], by_shift[:3, :3].max()
+    unshifted, near = float(by_shift[1, 1]), float(by_shift[:3, :3].max())
     by_shift[:3, :3] = 0
-    return bool(unshifted > SURE_MATCH or near - by_shift.max() > CLEAR_LEAD)
+    return unshifted, near, float(by_shift.max())
