@@ -90,38 +90,36 @@ class Soak:
         self._seen: set[str] = set()
         self._delays_s: list[tuple[str, float]] = []
         self._uses: list[tuple[float, int, int]] = []
-        self._cores = 0.0
+        self._cores, self._lost_workers = 0.0, 0
         self._await_health()
 
     def run(self, seconds: float) -> None:
         started = time.monotonic()
         for end, is_long_life in ((0.1, False), (0.9, True), (1.0, False)):
             processes, since = self._watch.processes(), time.monotonic()
-            busy_s = busy_seconds(processes)
+            busy_s = self._busy_seconds()
             while time.monotonic() < started + end * seconds:
-                self.round(processes if is_long_life else ())
+                self.round(is_measured=is_long_life)
                 if not is_long_life:
                     self.kill_watch()
             if is_long_life:
-                self._cores = (busy_seconds(processes) - busy_s) / (time.monotonic() - since)
+                self._cores = (self._busy_seconds() - busy_s) / (time.monotonic() - since)
+                self._lost_workers = len(set(processes) - set(self._watch.processes()))
 
-    def round(self, measured: Sequence[psutil.Process] = ()) -> None:
+    def round(self, *, is_measured: bool = False) -> None:
         """One blind spell, and beside it each fault of the site once."""
         spell = self._pool.submit(self._blind_spell, next(self._spells))
         for fault in (self._dead_broker, self._full_disk, self._locked_database, self._wrong_clock):
             with fault():
                 time.sleep(self._lasting_s)
             self._faults[fault.__name__.replace("_", " ").strip()] += 1
-            if measured:
-                (sign := self._folder / live_faults.SETTLE).touch()
-                wait_for(lambda sign=sign: not sign.exists())
-                uses = [(x.memory_info().rss / 1e6, x.num_threads(), x.num_fds()) for x in measured]
-                self._uses.append(tuple(np.sum(uses, axis=0)))
+            if is_measured:
+                self._measure()
         spell.result()
         self._seen |= {alert["id"] for alert in self._watch.get("api/alerts").json()}
 
     def kill_watch(self) -> None:
-        """With an alert open. Not while events are in memory, since those are not stored yet."""
+        """Waits until an alert is open and every event has reached the disk."""
         wait_for(lambda: self._is_storing() and self._is_alert_open())
         self._watch.kill()
         self._watch.start()
@@ -182,8 +180,20 @@ class Soak:
             Verdict(
                 reconnections >= RECONNECTIONS_A_MINUTE * minutes, f"{reconnections} reconnections"
             ),
+            Verdict(not self._lost_workers, f"{self._lost_workers} worker processes replaced"),
             judge_memory([megabytes for megabytes, *_ in self._uses]),
         ]
+
+    def _measure(self) -> None:
+        (sign := self._folder / live_faults.SETTLE).touch()
+        wait_for(lambda: not sign.exists())
+        with suppress(psutil.NoSuchProcess):  # A lost worker has a verdict of its own.
+            processes = self._watch.processes()
+            uses = [(x.memory_info().rss / 1e6, x.num_threads(), x.num_fds()) for x in processes]
+            self._uses.append(tuple(np.sum(uses, axis=0)))
+
+    def _busy_seconds(self) -> float:
+        return busy_seconds(self._watch.processes())
 
     def _camera(self, name: str, scene: str, size: int = 0) -> RtspCamera:
         return RtspCamera(self._recordings[scene, size], self._server.url(name))
@@ -237,7 +247,7 @@ class Soak:
 
     @contextmanager
     def _dead_broker(self) -> Iterator[None]:
-        # Not while it holds a backlog: mosquitto acknowledges a message just before it saves it.
+        # Mosquitto acknowledges a message just before it saves it, so let the backlog go first.
         wait_for(lambda: not any(x["waiting"] for x in self._outlets()))
         self._broker.kill()
         yield
