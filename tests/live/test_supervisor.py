@@ -132,6 +132,27 @@ def test_a_lens_stays_covered_when_its_camera_connects_again(
             supervisor = supervisor_of({"source": source}, running=False)
 
 
+@pytest.mark.parametrize(("keys", "is_told"), [({}, True), ({"tilt": 40}, False)])
+def test_a_lens_that_is_covered_between_two_runs_is_noticed(
+    supervisor_of, write_video, monkeypatch, tmp_path, keys, is_told
+):
+    """Unless the site file says that the camera now looks elsewhere, as at a bare sky."""
+    monkeypatch.setattr("skyspeck.prepare.health.SAMPLE_EVERY_S", 0.1)
+    monkeypatch.setattr("skyspeck.prepare.health.BLIND_AFTER_S", 0.2)
+    monkeypatch.setattr("skyspeck.live.cameras.worker.reporter.FIRST_SCENE_S", 0.3)
+    scene = np.kron(np.random.default_rng(0).integers(60, 120, (16, 20)), np.ones((4, 4), int))
+    cover = [np.random.default_rng(n).integers(89, 91, (64, 80), np.uint8) for n in range(25)]
+    camera = {"source": tmp_path / "camera.mkv", "privacy": [[[0, 0], [0.3, 0], [0.3, 1], [0, 1]]]}
+    for pictures, more in (([np.uint8(scene + x - 89) for x in cover], {}), (cover, keys)):
+        write_video(camera["source"], pictures)
+        supervisor = supervisor_of(camera | more)
+        wait_for(lambda x=supervisor: x.cameras["north"].is_finished)
+        supervisor.stop()
+        stored = np.array(supervisor.store.recall("scene/north")["usual"][0])
+        assert np.ptp(stored[:, :10]) == 0 < np.ptp(stored)
+    assert told(supervisor) == [("camera_degraded", "covered")] * is_told
+
+
 @pytest.mark.parametrize("reason", ["overload", "disk_full", "moved", "no_picture"])
 def test_each_kind_of_trouble_is_an_event_and_so_is_its_end(
     reason, supervisor_of, quiet, monkeypatch

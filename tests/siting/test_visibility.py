@@ -1,13 +1,14 @@
 """The estimate of a camera's present range. `benchmarks/visibility.py` tries it on real drones."""
 
 import json
+from datetime import datetime
 
 import numpy as np
 import pytest
 
 from skyspeck.core.frames import Frame
 from skyspeck.prepare.health import PictureMonitor
-from skyspeck.prepare.visibility import Visibility
+from skyspeck.prepare.visibility import Visibility, sun_elevation
 from skyspeck.simulation import weather
 from skyspeck.sources import read_frames
 
@@ -28,11 +29,11 @@ class Camera:
     def __init__(self, visibility=None):
         self.monitor, self.visibility, self.time = PictureMonitor(), visibility or Visibility(), 0
 
-    def show(self, picture, seconds=6):
+    def show(self, picture, seconds=6, is_day=False):
         for _ in range(seconds):
             self.time += 1
             self.monitor.update(Frame(picture, 0, self.time), None)
-            self.visibility.update(self.monitor.clarity, picture.ndim == 3)
+            self.visibility.update(self.monitor.clarity, picture.ndim == 3, is_day=is_day)
         return self.visibility
 
 
@@ -61,6 +62,41 @@ def test_noise_shortens_a_thermal_cameras_range():
     camera, view = Camera(), blocks(0, colour=False)
     camera.show(view)
     assert camera.show(weather.noise(view, 0.3, RANDOM)).is_poor
+
+
+def test_a_thermal_scene_that_cools_is_no_fog_but_fog_in_that_night_is():
+    camera, view = Camera(), blocks(0, colour=False)
+    noon = camera.show(view, 600).memory()
+    clarity, visibility = camera.monitor.clarity, camera.visibility
+    for second in range(6 * 3600):
+        contrast = 0.25 + 0.75 * np.exp(-second / 7200)
+        visibility.update(clarity._replace(detail=np.multiply(clarity.detail, contrast)), False)
+        assert not visibility.is_poor
+    night = np.uint8(130 + 0.29 * (view - 130.0))
+    assert camera.show(night).share > 0.9
+    assert not Camera(Visibility(noon)).show(night).is_poor
+    assert camera.show(np.uint8(130 + 0.08 * (view - 130.0))).is_poor
+
+
+@pytest.mark.parametrize(("colour", "is_day"), [(False, False), (True, True)])
+def test_a_dark_cover_is_noticed_after_a_long_break(colour, is_day):
+    view = blocks(0, colour)
+    camera = Camera(Visibility(Camera().show(view, 600).memory()))
+    assert camera.show(np.uint8(RANDOM.normal(20, 2, view.shape)), is_day=is_day).is_poor
+
+
+@pytest.mark.parametrize(
+    ("place", "time", "elevation"),
+    [
+        ((51.5, 0), "2026-06-21T12:00Z", 90 - 51.5 + 23.4),
+        ((51.5, 0), "2040-12-21T12:00Z", 90 - 51.5 - 23.4),
+        ((-33.9, 150), "2026-12-21T02:00Z", 90 - 33.9 + 23.4),
+        ((0, -90), "2026-03-20T12:00Z", 0),
+    ],
+)
+def test_the_suns_elevation(place, time, elevation):
+    found = sun_elevation(*place, datetime.fromisoformat(time).timestamp())
+    assert found == pytest.approx(elevation, abs=1)
 
 
 def test_a_sky_that_clears_is_no_fog():

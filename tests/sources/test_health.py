@@ -113,3 +113,29 @@ def test_a_bare_sky_in_which_something_flies_is_no_cover(speed, expected):
         return filmed(picture)
 
     assert set(verdicts(picture_at)[20:]) == {expected}
+
+
+def watched(picture_at, seconds=15, memory=None):
+    monitor = PictureMonitor()
+    if memory:
+        monitor.resume(memory)
+    told = [monitor.update(Frame(picture_at(t), t, float(t)), None) for t in range(seconds)]
+    return monitor, told[-1]
+
+
+def test_scenery_that_has_gone_during_a_break_is_a_cover_but_a_cloud_is_not():
+    scenery = watched(lambda _: filmed(SCENE))[0].memory()
+    assert watched(lambda _: filmed(SKY - 50), memory=scenery)[1] == "covered"
+    assert watched(lambda _: filmed(SCENE / 2), memory=scenery)[1] == ""
+    clouds = watched(lambda t: filmed(np.roll(SCENE, 2 * t, axis=1)))[0].memory()
+    assert watched(lambda _: filmed(SKY), memory=clouds)[1] == ""
+
+
+def test_the_memory_has_nothing_of_a_private_area_and_still_tells_a_cover():
+    private = np.zeros(SCENE.shape, bool)
+    private[70:111, 33:72] = True
+    pictures = (np.uint8(np.where(private, home, SCENE)) for home in (SCENE, SCENE[::-1, ::-1]))
+    one, other = (watched(lambda _, x=x: x)[0].memory(private) for x in pictures)
+    assert one["usual"][0] == other["usual"][0]
+    assert watched(lambda _: filmed(SKY - 50), memory=one)[1] == "covered"
+    assert watched(lambda _: filmed(SCENE), memory=one)[1] == ""

@@ -60,6 +60,8 @@ class PictureMonitor:
         self._shape: tuple[int, ...] = (0, 0)
         self._usual: _Look | None = None
         self._changes, self._last_detail = 0, np.zeros((GRID, GRID))
+        self._is_fixed = [False] * GRID**2
+        """The cells of the last good picture whose edges have stayed in place."""
         self._turn = CameraMotion()
         self._stillness = _Stillness()
         self._lost_at: float | None = None
@@ -78,17 +80,35 @@ class PictureMonitor:
             self._verdict = self._judge(frame)
         return self._verdict
 
-    def memory(self) -> dict[str, Any] | None:
-        """What the camera usually shows, as JSON can hold it."""
+    def memory(self, private: Array | None = None) -> dict[str, Any] | None:
+        """What the camera usually shows, as JSON can hold it.
+
+        It has nothing of the area where `private`, a mask of the picture, is true.
+        """
         if not self._usual:
             return None
-        return {"shape": self._shape, "usual": [part.tolist() for part in self._usual]}
+        layout, detail = self._usual
+        if private is not None:
+            area = private.astype(np.float32)
+            cells = cv2.resize(area, layout.shape, interpolation=cv2.INTER_AREA)
+            is_public = cv2.dilate(cells, np.ones((3, 3))) == 0
+            layout = np.where(is_public, layout, layout[is_public].sum() / max(is_public.sum(), 1))
+        usual = [layout.tolist(), detail.tolist()]
+        return {"shape": self._shape, "usual": usual, "is_fixed": self._is_fixed}
 
-    def resume_blind(self, memory: dict[str, Any], reason: str) -> None:
-        """Takes over from a monitor whose camera is blind, or a cover would pass for the scene."""
-        self._shape, self._usual = tuple(memory["shape"]), _Look(*map(np.array, memory["usual"]))
-        self._changes, self._lost_at = TRUSTED_AFTER_CHANGES, -BLIND_AFTER_S
-        self._verdict = Blindness(reason, self._lost_at)
+    def resume(self, memory: dict[str, Any], blind: str = "") -> None:
+        """Takes over from another monitor, or a cover would pass for the usual picture.
+
+        `blind` is that monitor's last verdict.
+        """
+        layout, detail = map(np.array, memory["usual"])
+        if blind:
+            self._lost_at = -BLIND_AFTER_S
+            self._verdict = Blindness(blind, self._lost_at)
+        else:  # Clouds may have gone meanwhile, so only scenery can be missed.
+            detail *= np.reshape(memory["is_fixed"], detail.shape)
+        self._shape, self._usual = tuple(memory["shape"]), _Look(layout, detail)
+        self._changes, self._is_fixed = TRUSTED_AFTER_CHANGES, memory["is_fixed"]
 
     def _judge(self, frame: Frame) -> str:
         time, shape = frame.time, frame.pixels.shape[:2]
@@ -109,7 +129,7 @@ class PictureMonitor:
         self._changes += bool(not loss and (look.detail != self._last_detail).any())
         self._last_detail = look.detail
         if not (loss or (shade and is_flat)):
-            self._lost_at = None
+            self._lost_at, self._is_fixed = None, self.clarity.is_fixed
             self._learn(look)
             # Compression leaves no change in a black night sky, so that is not frozen.
             is_frozen = frozen_at is not None and shade != "black"

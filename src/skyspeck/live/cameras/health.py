@@ -3,20 +3,23 @@
 import threading
 import time
 from collections.abc import Mapping
-from typing import Any
 
 from skyspeck.live.cameras.messages import Connect, Report
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import POOR_VISIBILITY, utc_text
-from skyspeck.prepare.visibility import SAMPLES, Clarity, Visibility
+from skyspeck.prepare.visibility import SAMPLES, Clarity, Visibility, sun_elevation
 
 WAITS_S = {"overload": (6.0, 15.0), "disk_full": (0.0, 10.0), "moved": (3.0, 0.0)}
 """How long a state that can flicker must hold before its start is told, and before its end is."""
 NOT_OF_THE_PICTURE = {"no_picture", "overload", "disk_full", "moved", "storm", POOR_VISIBILITY}
 SETTLING_S = 20.0
 """A new connection's picture must be watched this long before it is known not to be frozen."""
+SCENE_HOLDS_S = 900.0
+"""After a longer break the light may have changed, and only `Visibility` can tell a cover."""
 BEST_KEPT_EVERY_S = 300.0
+HIGH_SUN = 10.0
+"""In degrees. With the sun above this, a dark picture is not the night's doing."""
 
 
 class CameraHealth:
@@ -28,7 +31,8 @@ class CameraHealth:
         self._camera, self._store = camera, store
         self._changing_since: dict[str, float] = {}
         self._lock = threading.Lock()
-        self._scene: dict[str, Any] | None = None
+        self._view = [camera.heading, camera.tilt, camera.field_of_view, camera.crop]
+        """A stored scene holds only while these stay the same."""
         self._is_settled, self._scene_note = False, f"scene/{camera.id}"
         self._best_note, self._best_kept_at = f"best view/{camera.id}", time.monotonic()
         self.visibility = Visibility(store.recall(self._best_note))
@@ -52,19 +56,23 @@ class CameraHealth:
                 self._tell(reason, is_so, held_s + for_s)
 
     def begin_connection(self) -> Connect:
-        """A worker that is new must be told what the camera saw before it went blind."""
+        """A new pipeline is told what the camera last saw, or it would take a cover for that."""
         self._is_settled = False
         blind = self.degraded.keys() - NOT_OF_THE_PICTURE
-        losses = blind - {"frozen"}
-        scene = self._store.recall(self._scene_note) if losses else None
-        return Connect(bool(blind), (scene, min(losses)) if scene else None)
+        loss = min(blind - {"frozen"}, default="")
+        scene = self._store.recall(self._scene_note, {})
+        if scene.get("view") != self._view:
+            return Connect(bool(blind), None)
+        is_recent = abs(time.time() - scene["time"]) < SCENE_HOLDS_S and not self._camera.ptz
+        return Connect(bool(blind), (scene, loss) if loss or is_recent else None)
 
     def note_picture(self, report: Report) -> None:
-        blind, self._scene = report.blind, report.scene or self._scene
+        blind = report.blind
         self._is_settled |= bool(blind) or report.time >= SETTLING_S
+        if report.scene:
+            scene = report.scene | {"view": self._view, "time": time.time()}
+            self._store.remember(self._scene_note, scene)
         if blind:
-            if blind not in self.degraded:
-                self._store.remember(self._scene_note, self._scene)
             self.note(blind, True, report.blind_s)
         if self._is_settled:
             for reason in self.degraded.keys() - NOT_OF_THE_PICTURE - {blind}:
@@ -74,7 +82,9 @@ class CameraHealth:
         visibility, now = self.visibility, time.monotonic()
         if self._camera.ptz:  # It has come back to its home.
             clarity = clarity._replace(has_turned=False)
-        visibility.update(clarity, needs_light)
+        place = self._camera.position
+        sun = sun_elevation(place["latitude"], place["longitude"], time.time()) if place else 0
+        visibility.update(clarity, needs_light, is_day=sun > HIGH_SUN)
         is_news = visibility.is_poor != (POOR_VISIBILITY in self.degraded)
         if is_news or now - self._best_kept_at > BEST_KEPT_EVERY_S:
             self._best_kept_at = now

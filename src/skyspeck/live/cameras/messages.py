@@ -78,8 +78,8 @@ class Adjust(NamedTuple):
 class Connect(NamedTuple):
     is_blind: bool
     """If so, the pipeline is not reset, since it needs its past to tell a lens is covered."""
-    lost_scene: tuple[dict[str, Any], str] | None
-    """What the camera showed before it went blind, and why it did, for a pipeline that is new."""
+    last_scene: tuple[dict[str, Any], str] | None
+    """For a new pipeline: what the camera last showed, and why it then went blind, if it did."""
 
 
 class TakePictures(NamedTuple):
@@ -169,7 +169,7 @@ class Report(NamedTuple):
     blind: str = ""
     blind_s: float = 0.0
     scene: dict[str, Any] | None = None
-    """What the camera usually shows. It comes with the first frame of a blind spell."""
+    """What the camera usually shows. It comes each minute, and as a blind spell begins."""
     glance: Glance | None = None
     clarity: Clarity | None = None
     tally: Tally = Tally()

@@ -48,7 +48,7 @@ class Examiner(threading.Thread):
         self._settings, self._send, self._sensor = settings, send, settings.sensor
         self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
         self._mask = PrivacyMask(settings.privacy)
-        self._reporter, self._photographer = Reporter(), Photographer(self._mask)
+        self._reporter, self._photographer = Reporter(settings), Photographer(self._mask)
         self._adjustment, self._pipeline_started = Adjust([], 0.0, [], 1.0), time.monotonic()
         self._is_wanted = self._is_unloaded = False
         self._reports_ahead = 0
@@ -161,8 +161,8 @@ class Examiner(threading.Thread):
         if not order.is_blind:
             self._pipeline.reset()
             self._pipeline_started = time.monotonic()
-        if order.lost_scene and not self._pipeline.monitor.memory():
-            self._pipeline.monitor.resume_blind(*order.lost_scene)
+        if order.last_scene and not self._pipeline.monitor.memory():
+            self._pipeline.monitor.resume(*order.last_scene)
         return time.monotonic() - self._pipeline_started
 
     def _examine(self, frame: Frame, start_s: float) -> None:

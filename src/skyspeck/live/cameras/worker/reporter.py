@@ -2,23 +2,27 @@
 
 import math
 import time
-from typing import cast
+from typing import Any, cast
 
 from skyspeck.core.detections import NO_TRACK
-from skyspeck.core.frames import CameraMotion
-from skyspeck.live.cameras.messages import Glance, Report, Tally, Verdict
+from skyspeck.core.frames import CameraMotion, Frame
+from skyspeck.core.pixels import window_of
+from skyspeck.live.cameras.messages import Glance, Load, Report, Tally, Verdict
 from skyspeck.live.cameras.steadiness import MOVED_SHARE, thumbnail_of
 from skyspeck.pipeline.camera import FrameResult
+from skyspeck.pipeline.masks import IgnoredArea
 from skyspeck.prepare.health import PictureMonitor
 from skyspeck.sources.streams.feed import LiveFrame
 from skyspeck.sources.streams.receiver import FrameCounts
 
 REPORT_EVERY_S, GLANCE_EVERY_S = 0.25, 1.0
 """While nothing happens, so that an empty sky costs the site next to nothing."""
+FIRST_SCENE_S, SCENE_EVERY_S = 10.0, 60.0
 
 
 class Reporter:
-    def __init__(self) -> None:
+    def __init__(self, settings: Load) -> None:
+        self._private, self._crop = IgnoredArea(zones=settings.privacy), settings.stream.crop
         self.counts = FrameCounts()
         self._examined, self._examining_s, self._tallied = 0, 0.0, Tally()
         self._spent_s = 0.0
@@ -27,6 +31,7 @@ class Reporter:
     def restart(self) -> None:
         """For a new connection."""
         self._last: Report | None = None
+        self._scene_due = FIRST_SCENE_S
         self._thread_time = time.thread_time()
         self._glanced_at, self._motion = -math.inf, CameraMotion()
 
@@ -52,15 +57,23 @@ class Reporter:
         if is_same and not (is_due or glance or monitor.clarity or len(report.found)):
             return None
         now = start_s + report.time
+        has_gone_blind = blind and not (last and last.blind == blind)
+        needs_scene = has_gone_blind or report.time >= self._scene_due
         self._last = report._replace(
             blind=blind,
             blind_s=now - getattr(result.blind, "since", now),
-            scene=monitor.memory() if blind and not (last and last.blind == blind) else None,
+            scene=self._scene(monitor, result.frame) if needs_scene else None,
             glance=glance,
             clarity=monitor.clarity,
             tally=self.tally(),
         )
         return self._last
+
+    def _scene(self, monitor: PictureMonitor, frame: Frame) -> dict[str, Any] | None:
+        """The site stores it, so it must not show what the privacy masks hide."""
+        self._scene_due = frame.time + SCENE_EVERY_S
+        private = self._private.mask(frame)
+        return monitor.memory(None if private is None else private[window_of(self._crop, private)])
 
     def _glance(self, result: FrameResult) -> Glance | None:
         """It comes early when the picture shifts, so that few wrong bearings are given."""
