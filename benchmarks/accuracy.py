@@ -13,8 +13,8 @@ from scoring import DATA, SENSITIVITIES, print_table, score, without_pixels
 from skyspeck import CameraPipeline, evaluation
 from skyspeck.core.detections import Result
 from skyspeck.datasets.data_set import open_data_set
-from skyspeck.evaluation.boxes import Boxes
-from skyspeck.evaluation.footage import Footage, labelled_footage
+from skyspeck.evaluation.boxes import BoxTable
+from skyspeck.evaluation.footage import LabelledFootage, labelled_footage
 from skyspeck.sources import read_frames
 from skyspeck.tracking import Tracker
 
@@ -58,12 +58,12 @@ def measure(split: str) -> None:
 
 
 def checked_figures(
-    split: str, footage: list[Footage], run: Run, min_score: float
+    split: str, footage: list[LabelledFootage], run: Run, min_score: float
 ) -> dict[str, float]:
     results = [result for clip in run for result in clip.values()]
     masks = [found.worth_attention(min_score) for _, found in results]
     candidates = ({number: found for number, (_, found) in clip.items()} for clip in run)
-    rows, clips = Boxes.of(candidates, is_shown=masks), [one.clip for one in footage]
+    rows, clips = BoxTable.of(candidates, is_shown=masks), [one.clip for one in footage]
     shown = [Result(f, found[mask]) for (f, found), mask in zip(results, masks, strict=True)]
     ours = evaluation.score(clips, rows[rows.is_shown], resamples=0).figures
     if differing := score(split, shown).items() - ours.items():

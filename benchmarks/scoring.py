@@ -14,7 +14,7 @@ import numpy as np
 
 from skyspeck.core.detections import Result
 from skyspeck.core.frames import Frame
-from skyspeck.outputs.files.table import Table
+from skyspeck.outputs.files.table import DetectionTable
 
 DATA = Path(os.environ.get("SKYSPECK_DATA", "../shared/data"))
 SENSITIVITIES = 0.0, 0.25, 0.5, 0.75, 1.0
@@ -24,7 +24,7 @@ def score(split: Path | str, results: Iterable[Result], *options: str) -> dict[s
     with TemporaryDirectory() as folder:
         path = Path(folder, "rows.csv")
         with path.open("w", encoding="utf-8", newline="") as file:
-            table = Table(file)
+            table = DetectionTable(file)
             for result in results:
                 table.write(result)
         return score_file(split, path, *options)

@@ -34,22 +34,22 @@ from skyspeck.classification.evidence import Evidence
 from skyspeck.core.frames import Array
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.evaluation import tables
-from skyspeck.evaluation.boxes import Boxes
-from skyspeck.evaluation.footage import Footage, sequence_footage
-from skyspeck.evaluation.losses import ALL, Losses
+from skyspeck.evaluation.boxes import BoxTable
+from skyspeck.evaluation.footage import LabelledFootage, sequence_footage
+from skyspeck.evaluation.losses import ALL, LossFunnel
 from skyspeck.evaluation.matching import Matcher
 from skyspeck.evaluation.slices import slices_of
 from skyspeck.evaluation.tracks import count_tracks
 from skyspeck.sources import read_frames
 
-COLUMNS = [field.name for field in fields(Boxes)]
+COLUMNS = [field.name for field in fields(BoxTable)]
 HALVED = "halmstad-aircraft-visible", "halmstad-drones-reeds-visible", "wild-traffic-visible"
 """These groups are costly and their recordings alike, so only every second one is played."""
 
 
 class Recording(NamedTuple):
     group: str
-    footage: Footage
+    footage: LabelledFootage
     kept_at: Path
 
     @property
@@ -69,7 +69,7 @@ class Recording(NamedTuple):
 
 class Outcome(NamedTuple):
     recording: Recording
-    rows: Boxes
+    rows: BoxTable
     slices: Array
     processor_seconds: float
 
@@ -126,7 +126,7 @@ def run(recording: Recording) -> None:
         if number in judged:
             found[number] = result.candidates
             shown.append(result.shown)
-    rows = Boxes.of([found], is_shown=shown)
+    rows = BoxTable.of([found], is_shown=shown)
     if not any("drone" in boxes.label for boxes in footage.clip.truth.values()):
         rows = rows[rows.is_shown]  # Without a drone to find, weak candidates count nowhere.
     arrays = {name: getattr(rows, name) for name in COLUMNS}
@@ -141,7 +141,7 @@ def run(recording: Recording) -> None:
 
 def outcome_of(recording: Recording) -> Outcome:
     with np.load(recording.kept_at) as kept:
-        rows = Boxes(*(kept[name] for name in COLUMNS))
+        rows = BoxTable(*(kept[name] for name in COLUMNS))
         rows = replace(rows, label=rows.label.astype(object), reason=rows.reason.astype(object))
         return Outcome(recording, rows, kept["slices"], float(kept["processor_seconds"]))
 
@@ -158,26 +158,26 @@ def recordings_in(suite: Path, kept_in: Path, patterns: list[str]) -> Iterator[R
 def matched(outcomes: list[Outcome]) -> Matcher:
     columns = {name: np.concatenate([getattr(x.rows, name) for x in outcomes]) for name in COLUMNS}
     columns["clip"] = np.repeat(np.arange(len(outcomes)), [len(x.rows) for x in outcomes])
-    return Matcher([x.recording.footage.clip for x in outcomes], Boxes(**columns))
+    return Matcher([x.recording.footage.clip for x in outcomes], BoxTable(**columns))
 
 
-def table_of(title: str, caption: str, lines: dict[str, list[Outcome]]) -> tables.Table:
+def table_of(title: str, caption: str, lines: dict[str, list[Outcome]]) -> tables.TextTable:
     header = [*tables.loss_table({}).header, "false alerts", "identified"]
     rows = []
     for name, outcomes in lines.items():
         matcher = matched(outcomes)
-        counts, drones = count_tracks(matcher).counts, Losses(matcher).by_slice().get(ALL, {})
+        counts, drones = count_tracks(matcher).counts, LossFunnel(matcher).by_slice().get(ALL, {})
         length = round(sum(clip.seconds for clip in matcher.clips))
         false = [
             tables.Cell(str(counts[key].sum())) for key in ("false_alerts", "false_identified")
         ]
         rows.append((name, tables.loss_cells({**drones, "seconds": length}) + false))
-    return tables.Table(title, caption, header, rows)
+    return tables.TextTable(title, caption, header, rows)
 
 
 def tables_of(
     title: str, outcomes: list[Outcome], known: set[str], clips: bool
-) -> Iterator[tables.Table]:
+) -> Iterator[tables.TextTable]:
     """`known` are the groups whose places models were trained on."""
     for sensor in "thermal", "visible":
         if not (own := [x for x in outcomes if x.recording.sensor == sensor]):
@@ -194,7 +194,7 @@ def tables_of(
         )
         caption += "; * models were trained on its places" * any("*" in name for name in lines)
         yield table_of(f"{title}, {sensor}", caption, lines | {ALL: own})
-        losses = Losses(matched(own)).by_slice(np.concatenate([x.slices for x in own]))
+        losses = LossFunnel(matched(own)).by_slice(np.concatenate([x.slices for x in own]))
         for table in tables.loss_table(losses), tables.reason_table(losses):
             yield table._replace(title=f"{title}, {sensor}. {table.title}", caption="")
 

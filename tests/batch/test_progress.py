@@ -15,7 +15,7 @@ import pytest
 from skyspeck import Detector
 from skyspeck.batch import progress as fingerprints
 from skyspeck.batch import worker
-from skyspeck.batch.tasks import Ended
+from skyspeck.batch.tasks import EndedTask
 from skyspeck.cli import archive_run
 from skyspeck.core.detections import Detections
 from skyspeck.core.settings import Settings
@@ -49,7 +49,7 @@ def searched(monkeypatch):
 
         def wait(self, _timeout_s):
             worker.examine(task := tasks.pop())
-            return [Ended(task.workspace, has_died=False)]
+            return [EndedTask(task.workspace, has_died=False)]
 
     monkeypatch.setattr(archive_run, "LocalWorkers", InlineWorkers)
     monkeypatch.setattr(pipeline, "load_detector", lambda *_, **__: OneBox())
@@ -167,8 +167,8 @@ def test_progress_cut_short_by_a_power_cut_is_made_again(detect, searched, name)
 
 def test_a_name_that_is_no_unicode_is_kept_in_a_record(tmp_path):
     (tmp_path / fingerprints.ROWS).touch()
-    fingerprints.Outcome(warnings=["caf\udce9.mp4"]).save(tmp_path)
-    assert fingerprints.Outcome.load(tmp_path, None).warnings == ["caf\udce9.mp4"]
+    fingerprints.SourceOutcome(warnings=["caf\udce9.mp4"]).save(tmp_path)
+    assert fingerprints.SourceOutcome.load(tmp_path, None).warnings == ["caf\udce9.mp4"]
 
 
 def test_a_second_report_is_whole_and_only_a_deleted_copy_is_made_again(detect, searched):

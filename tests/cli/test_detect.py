@@ -13,7 +13,7 @@ from skyspeck import Detector, Tracks, cli
 from skyspeck.core.detections import NO_TRACK, Detections
 from skyspeck.core.errors import InputError
 from skyspeck.core.tracks import Track
-from skyspeck.outputs.files.table import Table
+from skyspeck.outputs.files.table import DetectionTable
 from skyspeck.pipeline import camera as pipeline
 from skyspeck.pipeline import recordings
 from skyspeck.simulation import colour_scene
@@ -179,7 +179,7 @@ def test_a_full_disk_under_the_table_keeps_the_tracks_so_far(
         if result.frame.index == 1:
             raise OSError("No space left on device")
 
-    monkeypatch.setattr(Table, "write", write)
+    monkeypatch.setattr(DetectionTable, "write", write)
     status, _, messages = skyspeck_command("detect", clip, "--out", tmp_path)
     assert status == 1 and "error: No space left" in messages
     assert "1 drone sighting" in (tmp_path / "report.html").read_text()

@@ -8,7 +8,7 @@ from skyspeck import Detections, InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.evaluation import Clip, compare, evaluate, score
 from skyspeck.evaluation.footage import labelled_footage
-from skyspeck.evaluation.losses import Losses
+from skyspeck.evaluation.losses import LossFunnel
 from skyspeck.evaluation.slices import slices_of
 
 FPS = 10
@@ -21,7 +21,7 @@ def box_at(x, label="drone", track=-1, reason=""):
 def losses_of(truth, found, slices=None):
     clip = Clip.sequence("hill", dict(enumerate(truth)), range(len(truth)), FPS)
     scores = score([clip], {"hill": dict(enumerate(found))}, resamples=0)
-    return Losses(scores.tally.matcher).by_slice(slices), scores.figures
+    return LossFunnel(scores.tally.matcher).by_slice(slices), scores.figures
 
 
 def test_each_moment_counts_at_the_furthest_stage_that_it_reached():

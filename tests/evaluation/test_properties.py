@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from skyspeck.core.errors import InputError
 from skyspeck.evaluation import Clip, score
 from skyspeck.evaluation.detection_files import read_detections
-from skyspeck.evaluation.footage import Footage
+from skyspeck.evaluation.footage import LabelledFootage
 
 seeded = settings(max_examples=40, derandomize=True, database=None, deadline=None)
 
@@ -86,7 +86,7 @@ def test_a_weight_counts_a_clip_so_many_times(judge, weighted):
     assert drawn == pytest.approx({key: copied[key] for key in drawn}, abs=0.011)
 
 
-FOOTAGE = [Footage(Clip.sequence("clip", {}, range(5, 9)), Path("set/clip"), range(5, 9))]
+FOOTAGE = [LabelledFootage(Clip.sequence("clip", {}, range(5, 9)), Path("set/clip"), range(5, 9))]
 pixels = st.integers(200, 400_000).map(lambda hundredths: hundredths / 100)
 found = st.tuples(st.integers(5, 8), pixels, pixels, pixels, pixels, st.floats(-9, 9))
 

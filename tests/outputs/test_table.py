@@ -10,7 +10,7 @@ from skyspeck.core.detections import NO_TRACK, Detections, Result
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
 from skyspeck.outputs.files.mot import mot_lines
-from skyspeck.outputs.files.table import Table, create_table_file
+from skyspeck.outputs.files.table import DetectionTable, create_table_file
 
 
 def result(source="a.mp4", label="drone"):
@@ -23,7 +23,7 @@ def result(source="a.mp4", label="drone"):
 
 def as_csv(result):
     file = io.StringIO()
-    Table(file).write(result)
+    DetectionTable(file).write(result)
     return file.getvalue()
 
 
@@ -45,7 +45,7 @@ def test_a_name_is_no_formula_and_still_the_path(name):
 def test_earlier_tables_are_kept(tmp_path):
     for name in "abc":
         with create_table_file(tmp_path / "out.csv") as file:
-            Table(file).write(result(name))
+            DetectionTable(file).write(result(name))
     held = {path.name: path.read_text().splitlines()[1][0] for path in tmp_path.iterdir()}
     assert held == {"out.csv.1": "a", "out.csv.2": "b", "out.csv": "c"}
 

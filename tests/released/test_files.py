@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import skyspeck
-from skyspeck.batch.progress import ROWS, Outcome, ProgressFolder
+from skyspeck.batch.progress import ROWS, ProgressFolder, SourceOutcome
 from skyspeck.simulation import Target, colour_scene, straight, thermal_scene, weaving
 from skyspeck.thermal import ThermalDetector
 from skyspeck.thermal.paper import PaperDetector
@@ -81,7 +81,7 @@ def test_a_progress_folder_is_taken_as_ours_and_its_records_are_whole(files):
         (time,) = (time for size, time in stamps if size == path.stat().st_size)
         os.utime(path, ns=(time, time))
 
-    outcome = Outcome.load(done, files / "results")
+    outcome = SourceOutcome.load(done, files / "results")
 
     assert (outcome.sensor, outcome.tally.frames, outcome.tally.tracks) == ("thermal", 70, {1})
     assert outcome.reviewed.sightings[0].close_up_jpeg.startswith(b"\xff\xd8")

@@ -6,7 +6,7 @@ import pytest
 from av.codec.hwaccel import hwdevices_available
 
 from skyspeck.core.errors import InputError
-from skyspeck.prepare.palettes import HeatReader
+from skyspeck.prepare.palettes import PaletteDecoder
 from skyspeck.sources.streams.receiver import FrameCounts, Receiver, StreamSettings
 from skyspeck.sources.video import open_video
 from skyspeck.sources.video_pixels import pixels_of
@@ -42,6 +42,8 @@ def test_the_layout_that_hardware_gives_is_read_as_the_processors_is(colour):
     rgb = np.full((32, 64, 3), 90, np.uint8)
     rgb[8:16, 48:56] = 250, 30, 30
     usual = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format="yuv420p")
-    pictures = (pixels_of(x, colour, HeatReader()) for x in (usual, usual.reformat(format="nv12")))
+    pictures = (
+        pixels_of(x, colour, PaletteDecoder()) for x in (usual, usual.reformat(format="nv12"))
+    )
     expected, got = (pixels[4::8, 4::8].astype(int) for pixels in pictures)
     assert got == pytest.approx(expected, abs=3)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import skyspeck
-from skyspeck.prepare.palettes import HeatReader, rainbow_of
+from skyspeck.prepare.palettes import PaletteDecoder, rainbow_of
 from skyspeck.simulation import colour_scene
 from skyspeck.sources import read_frames
 
@@ -47,7 +47,7 @@ def test_a_drone_as_bright_as_the_rainbow_sky_raises_an_alert(data, tmp_path, wr
 
 
 def test_a_moment_of_other_colours_does_not_change_how_a_recording_is_read():
-    reader, jet, grey = HeatReader(), painted(RAMP, cv2.COLORMAP_JET), np.dstack([RAMP] * 3)
+    reader, jet, grey = PaletteDecoder(), painted(RAMP, cv2.COLORMAP_JET), np.dstack([RAMP] * 3)
 
     def is_read_as_grey(rgb):
         return np.array_equal(reader.levels(rgb, RAMP), RAMP)

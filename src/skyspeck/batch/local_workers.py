@@ -12,7 +12,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
-from skyspeck.batch.tasks import Ended, Task
+from skyspeck.batch.tasks import EndedTask, Task
 from skyspeck.core.errors import InputError
 
 THREAD_LIMITS = "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
@@ -39,7 +39,7 @@ class LocalWorkers:
         with suppress(ConnectionError):  # `wait` will find it dead.
             worker.pipe.send(task)
 
-    def wait(self, timeout_s: float) -> list[Ended]:
+    def wait(self, timeout_s: float) -> list[EndedTask]:
         ready = wait([worker.pipe for worker in self._busy], timeout_s)
         return [self._collect(worker) for worker in [*self._busy] if worker.pipe in ready]
 
@@ -47,16 +47,16 @@ class LocalWorkers:
         for worker in [*self._idle, *self._busy]:
             worker.kill()
 
-    def _collect(self, worker: "_Worker") -> Ended:
+    def _collect(self, worker: "_Worker") -> EndedTask:
         try:
             error = worker.pipe.recv()
         except (EOFError, ConnectionError):
             worker.kill()
-            return Ended(self._busy.pop(worker), has_died=True)
+            return EndedTask(self._busy.pop(worker), has_died=True)
         if error:
             raise error
         self._idle.append(worker)
-        return Ended(self._busy.pop(worker), has_died=False)
+        return EndedTask(self._busy.pop(worker), has_died=False)
 
 
 class _Worker:

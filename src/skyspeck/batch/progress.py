@@ -16,8 +16,8 @@ from pydantic import BaseModel, Field, PlainSerializer, PlainValidator
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.outputs.files.new_files import write_whole
-from skyspeck.outputs.reports.report import Reviewed
-from skyspeck.outputs.reports.sightings import Tally
+from skyspeck.outputs.reports.report import ReviewedSource
+from skyspeck.outputs.reports.sightings import SourceSummary
 from skyspeck.runtime.models import fingerprint_of_models
 from skyspeck.sources import Source
 from skyspeck.sources.finding import unlisted_videos
@@ -31,15 +31,19 @@ MARK = "skyspeck-progress-format-"
 ABANDONED_AFTER_S = 7 * 24 * 3600
 
 
-class Outcome(BaseModel, extra="forbid"):
+class SourceOutcome(BaseModel, extra="forbid"):
     sensor: str = ""
     reason: str = ""
     """Why that sensor was chosen; empty if the user named it."""
-    tally: Tally = Field(default_factory=Tally)
+    tally: SourceSummary = Field(default_factory=SourceSummary)
     problems: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     reviewed: (
-        Annotated[Reviewed, PlainValidator(Reviewed.from_json), PlainSerializer(Reviewed.to_json)]
+        Annotated[
+            ReviewedSource,
+            PlainValidator(ReviewedSource.from_json),
+            PlainSerializer(ReviewedSource.to_json),
+        ]
         | None
     ) = None
     is_moved: bool = False
@@ -53,7 +57,7 @@ class Outcome(BaseModel, extra="forbid"):
         write_whole(folder / OUTCOME, json.dumps(self.model_dump(), default=sorted).encode("ascii"))
 
     @classmethod
-    def load(cls, folder: Path, out: Path | None) -> "Outcome | None":
+    def load(cls, folder: Path, out: Path | None) -> "SourceOutcome | None":
         """None if anything is missing or altered, as after a power cut or a tidy-up."""
         try:
             outcome = cls.model_validate(json.loads((folder / OUTCOME).read_bytes()))

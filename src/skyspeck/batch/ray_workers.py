@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from skyspeck.batch.tasks import Ended, Task
+from skyspeck.batch.tasks import EndedTask, Task
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Device
 from skyspeck.sources.urls import masked
@@ -50,7 +50,7 @@ class RayWorkers:
     def start(self, task: Task) -> None:
         self._busy[self._examine.remote(task)] = task.workspace
 
-    def wait(self, timeout_s: float) -> list[Ended]:
+    def wait(self, timeout_s: float) -> list[EndedTask]:
         ray.wait([*self._busy], timeout=timeout_s)
         ready, _ = ray.wait([*self._busy], num_returns=len(self._busy), timeout=0)
         return [self._collect(reference) for reference in ready]
@@ -58,7 +58,7 @@ class RayWorkers:
     def close(self) -> None:
         ray.shutdown()  # The cluster ends a job's workers with the job.
 
-    def _collect(self, reference: "ray.ObjectRef[Any]") -> Ended:
+    def _collect(self, reference: "ray.ObjectRef[Any]") -> EndedTask:
         workspace = self._busy.pop(reference)
         try:
             ray.get(reference)
@@ -67,8 +67,8 @@ class RayWorkers:
                 raise error.cause from None
             raise InputError(f"a node cannot run Skyspeck: {error.cause!r}") from None
         except RayError:  # The worker or its node died, or ran out of memory.
-            return Ended(workspace, has_died=True)
-        return Ended(workspace, has_died=False)
+            return EndedTask(workspace, has_died=True)
+        return EndedTask(workspace, has_died=False)
 
 
 def _examine(task: Task) -> None:

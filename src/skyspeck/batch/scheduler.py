@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from skyspeck.batch.progress import (
     ROWS,
-    Outcome,
     ProgressFolder,
+    SourceOutcome,
     discard,
     method_fingerprint,
     source_fingerprint,
 )
-from skyspeck.batch.tasks import Ended, Task, Workers
+from skyspeck.batch.tasks import EndedTask, Task, Workers
 from skyspeck.batch.worker import STALL_LIMIT_S, STALLED, WARM
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
@@ -27,9 +27,9 @@ POLL_S = 0.2
 log = logging.getLogger(__name__)
 
 
-class Searched(NamedTuple):
+class SearchedSource(NamedTuple):
     source: Source
-    outcome: Outcome
+    outcome: SourceOutcome
     rows: Path | None
     """A table, which may be gone once the next source is asked for."""
     is_from_earlier_run: bool
@@ -46,7 +46,7 @@ class _Finished(NamedTuple):
     folder: Path | None
     is_kept: bool = False
     is_from_earlier_run: bool = False
-    excuse: str = ""
+    failure: str = ""
     """Why there is no folder."""
 
 
@@ -71,7 +71,7 @@ class Scheduler:
         self._finished: dict[int, _Finished] = {}
         self._is_warm = False
 
-    def results(self, on_count: Callable[[int], None]) -> Generator[Searched, None, None]:
+    def results(self, on_count: Callable[[int], None]) -> Generator[SearchedSource, None, None]:
         """`on_count` is told how many sources are finished, in whatever order."""
         for place, source in enumerate(self._sources):
             self._advance(timeout_s=0)
@@ -96,7 +96,7 @@ class Scheduler:
     def _deal(self, place: int) -> None:
         fingerprint = self._fingerprint(place)
         if self._sources[place].is_pipe:  # A second attempt would silently miss its start.
-            self._finished[place] = _Finished(None, excuse="a pipe is not for --jobs or --ray")
+            self._finished[place] = _Finished(None, failure="a pipe is not for --jobs or --ray")
         elif folder := self._kept(fingerprint):
             self._finished[place] = _Finished(folder, is_kept=True, is_from_earlier_run=True)
         else:
@@ -108,7 +108,7 @@ class Scheduler:
         task = Task(source, self._settings, self._method, bool(self._out), workspace, Path.cwd())
         self._workers.start(task)
 
-    def _settle(self, ended: Ended) -> None:
+    def _settle(self, ended: EndedTask) -> None:
         attempt = self._running.pop(ended.workspace)
         if not ended.has_died:
             self._finished[attempt.place] = self._finish(attempt, ended.workspace)
@@ -116,11 +116,11 @@ class Scheduler:
         has_stalled = (ended.workspace / STALLED).exists()
         discard(ended.workspace)
         if has_stalled:
-            excuse = f"no frame came for {STALL_LIMIT_S // 60} minutes"
-            self._finished[attempt.place] = _Finished(None, excuse=excuse)
+            failure = f"no frame came for {STALL_LIMIT_S // 60} minutes"
+            self._finished[attempt.place] = _Finished(None, failure=failure)
         elif attempt.number == MOST_ATTEMPTS:
-            excuse = f"its worker died {MOST_ATTEMPTS} times"
-            self._finished[attempt.place] = _Finished(None, excuse=excuse)
+            failure = f"its worker died {MOST_ATTEMPTS} times"
+            self._finished[attempt.place] = _Finished(None, failure=failure)
         else:
             log.warning("%s: its worker died; trying again", self._sources[attempt.place].name)
             self._start(replace(attempt, number=attempt.number + 1))
@@ -135,25 +135,25 @@ class Scheduler:
             return _Finished(workspace)
         return _Finished(self._progress.keep(workspace, fingerprint), is_kept=True)
 
-    def _hand_on(self, source: Source, finished: _Finished) -> Searched:
+    def _hand_on(self, source: Source, finished: _Finished) -> SearchedSource:
         if not (folder := finished.folder):
-            problem = f"{source.name}: not searched: {finished.excuse}"
-            return Searched(source, Outcome(problems=[problem]), None, False)
+            problem = f"{source.name}: not searched: {finished.failure}"
+            return SearchedSource(source, SourceOutcome(problems=[problem]), None, False)
         outcome = self._load(folder)
         if self._out and outcome.reviewed and not outcome.is_moved:
             outcome.reviewed = move_copies(outcome.reviewed, folder, self._out)
             outcome.is_moved = True
             outcome.save(folder, self._out)
-        return Searched(source, outcome, folder / ROWS, finished.is_from_earlier_run)
+        return SearchedSource(source, outcome, folder / ROWS, finished.is_from_earlier_run)
 
     def _fingerprint(self, place: int) -> str | None:
         return source_fingerprint(self._sources[place], self._method, self._out)
 
     def _kept(self, fingerprint: str | None) -> Path | None:
         folder = self._progress.place_of(fingerprint) if fingerprint else None
-        return folder if folder and Outcome.load(folder, self._out) else None
+        return folder if folder and SourceOutcome.load(folder, self._out) else None
 
-    def _load(self, folder: Path) -> Outcome:
-        if outcome := Outcome.load(folder, self._out):
+    def _load(self, folder: Path) -> SourceOutcome:
+        if outcome := SourceOutcome.load(folder, self._out):
             return outcome
         raise InputError(f"{folder}: results were altered during the run; start it again")

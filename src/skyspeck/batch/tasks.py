@@ -23,7 +23,7 @@ class Task:
     """Where relative paths start."""
 
 
-class Ended(NamedTuple):
+class EndedTask(NamedTuple):
     workspace: Path
     has_died: bool
 
@@ -36,7 +36,7 @@ class Workers(Protocol):
 
     def start(self, task: Task) -> None: ...
 
-    def wait(self, timeout_s: float) -> list[Ended]:
+    def wait(self, timeout_s: float) -> list[EndedTask]:
         """Raises what would end a single run too, such as unusable weights or a full disk."""
 
     def close(self) -> None:

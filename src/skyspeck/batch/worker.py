@@ -12,13 +12,13 @@ from typing import TextIO
 
 import cv2
 
-from skyspeck.batch.progress import ROWS, Outcome, method_fingerprint
+from skyspeck.batch.progress import ROWS, SourceOutcome, method_fingerprint
 from skyspeck.batch.tasks import Task
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
-from skyspeck.outputs.files.table import Table, create_table_file
+from skyspeck.outputs.files.table import DetectionTable, create_table_file
 from skyspeck.outputs.reports.review_folder import write_copies
-from skyspeck.outputs.reports.sightings import Tally
+from skyspeck.outputs.reports.sightings import SourceSummary
 from skyspeck.pipeline.recordings import Runner
 
 WARM = "warm"
@@ -57,12 +57,12 @@ def watched(progress: Callable[[], object], mark: Path) -> Iterator[None]:
 
 
 def examine(task: Task) -> None:
-    outcome = Outcome()
+    outcome = SourceOutcome()
     with watched(lambda: (outcome.tally.frames, len(outcome.problems)), task.workspace / STALLED):
         _examine(task, outcome)
 
 
-def _examine(task: Task, outcome: Outcome) -> None:
+def _examine(task: Task, outcome: SourceOutcome) -> None:
     if not task.workspace.is_dir():
         raise InputError(
             f"{task.workspace.parents[2]}: not found on {platform.node()}; "
@@ -94,14 +94,14 @@ def _runner(settings: Settings, method: str) -> Runner:
     return Runner(settings)
 
 
-def _search(runner: Runner, task: Task, table_file: TextIO, outcome: Outcome) -> None:
+def _search(runner: Runner, task: Task, table_file: TextIO, outcome: SourceOutcome) -> None:
     def report(problem: InputError) -> None:
         outcome.problems.append(str(problem))
 
-    table = Table(table_file)
+    table = DetectionTable(table_file)
     for plan in runner.plans([task.source], report):
         outcome.sensor, outcome.reason = plan.sensor, plan.reason
-        outcome.tally = Tally(plan.is_tracked, plan.is_sequence)
+        outcome.tally = SourceSummary(plan.is_tracked, plan.is_sequence)
         results = runner.run(plan, report)
         if task.writes_copies:
             keep = partial(setattr, outcome, "reviewed")

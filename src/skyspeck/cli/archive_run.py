@@ -8,13 +8,13 @@ from pathlib import Path
 
 from skyspeck.batch.local_workers import LocalWorkers
 from skyspeck.batch.progress import ProgressFolder
-from skyspeck.batch.scheduler import Scheduler, Searched
+from skyspeck.batch.scheduler import Scheduler, SearchedSource
 from skyspeck.batch.tasks import Workers
 from skyspeck.cli.messages import counted, progress_bar, say
 from skyspeck.cli.run import Run
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
-from skyspeck.outputs.files.table import Table
+from skyspeck.outputs.files.table import DetectionTable
 from skyspeck.outputs.reports.review_folder import ReviewFolder
 from skyspeck.sources import Source
 from skyspeck.sources.urls import is_url, without_secrets
@@ -27,13 +27,18 @@ class ArchiveRun(Run):
         self._settings, self._workers, self._progress = settings, workers, progress
 
     def _search(
-        self, sources: list[Source], table: Table, folder: ReviewFolder | None, *, shows_bar: bool
+        self,
+        sources: list[Source],
+        table: DetectionTable,
+        folder: ReviewFolder | None,
+        *,
+        shows_bar: bool,
     ) -> None:
         say(f"Progress: {self._progress.path}", "dim")
         out = folder.path if folder else None
-        spreader = Scheduler(sources, self._settings, self._workers, self._progress, out)
+        scheduler = Scheduler(sources, self._settings, self._workers, self._progress, out)
         with progress_bar("sources", len(sources), shown=shows_bar) as show_count:
-            for searched in spreader.results(show_count):
+            for searched in scheduler.results(show_count):
                 if searched.rows:
                     table.append(searched.rows)
                 if folder and searched.outcome.reviewed:
@@ -42,7 +47,7 @@ class ArchiveRun(Run):
         if skipped := self._totals["skipped"]:
             say(f"Skipped {counted(skipped, 'source')} that an earlier run had finished.")
 
-    def _say_outcome(self, searched: Searched) -> None:
+    def _say_outcome(self, searched: SearchedSource) -> None:
         outcome = searched.outcome
         self._say_choice(outcome.sensor, outcome.reason)
         for warning in outcome.warnings:

@@ -46,15 +46,15 @@ def bench(
     from skyspeck.pipeline.recordings import Runner
     from skyspeck.sources import find_sources
 
-    pipeline = Runner(settings)
+    runner = Runner(settings)
     with TemporaryDirectory() as folder:
         if footage is None:
-            assert pipeline.fixed_choice
-            sensor = pipeline.fixed_choice.sensor
+            assert runner.fixed_choice
+            sensor = runner.fixed_choice.sensor
             size_wh = _size_wh(size or ("640x512" if sensor == "thermal" else "1920x1080"))
             say("The scene is simulated. A recording from the camera gives a truer figure.", "dim")
             simulate_camera(footage := Path(folder, "scene.mp4"), sensor, size_wh, fps)
-        capacity = measure(next(pipeline.plans(find_sources([footage]))), settings, seconds)
+        capacity = measure(next(runner.plans(find_sources([footage]))), settings, seconds)
     capacity = replace(capacity, main_ms=main_process_ms(seconds / 4))
     typer.echo(_as_json(capacity) if as_json else "\n".join(_as_lines(capacity)))
 

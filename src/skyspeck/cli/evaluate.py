@@ -14,7 +14,7 @@ from skyspeck.cli import options
 from skyspeck.cli.messages import printable, say
 
 if TYPE_CHECKING:
-    from skyspeck.evaluation.tables import Table
+    from skyspeck.evaluation.tables import TextTable
 
 MOST_CLIPS = 20
 
@@ -147,7 +147,7 @@ def compare(
         say(note, "yellow")
 
 
-def _print(heading: Iterable[str], shown: Iterable["Table"]) -> None:
+def _print(heading: Iterable[str], shown: Iterable["TextTable"]) -> None:
     from skyspeck.evaluation.tables import as_text
 
     if isinstance(sys.stdout, io.TextIOWrapper):

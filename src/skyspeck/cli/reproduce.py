@@ -12,7 +12,7 @@ from skyspeck.core.settings import Device
 from skyspeck.experiments.choices import ThermalExperiment, VisibleExperiment
 
 if TYPE_CHECKING:
-    from skyspeck.experiments.results import Table
+    from skyspeck.experiments.results import ResultTable
 
 reproduce = typer.Typer(
     no_args_is_help=True, help="Run a paper's experiments, and print ours beside its figures."
@@ -99,7 +99,7 @@ def visible(
     _print(tables, out, is_transfer_left_out=not (only or transfer))
 
 
-def _print(tables: Iterable["Table"], out: Path, is_transfer_left_out: bool) -> None:
+def _print(tables: Iterable["ResultTable"], out: Path, is_transfer_left_out: bool) -> None:
     for table in tables:
         typer.echo(table.markdown())
     if is_transfer_left_out:

@@ -11,8 +11,8 @@ from skyspeck.cli.messages import console, counted, progress_bar, say, say_error
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.outputs.files.style import TIME_TO_ALERT_S, clock, urgency_rank
-from skyspeck.outputs.files.table import Table
-from skyspeck.outputs.reports.sightings import Tally
+from skyspeck.outputs.files.table import DetectionTable
+from skyspeck.outputs.reports.sightings import SourceSummary
 from skyspeck.pipeline.recordings import Runner
 from skyspeck.sources import Source, find_sources
 
@@ -33,7 +33,7 @@ class Run:
     def process(self, sources: list[Source], table_file: TextIO, out: Path | None) -> None:
         """After Ctrl-C, what was written so far is whole, and the report says where it ends."""
         folder = _review_folder(out) if out else None
-        table, started = Table(table_file), time.perf_counter()
+        table, started = DetectionTable(table_file), time.perf_counter()
         # Rows on the terminal are their own progress, and a bar would break them up.
         shows_bar = console.is_terminal and not table_file.isatty()
         try:
@@ -47,12 +47,17 @@ class Run:
                 say(f"Report: {folder.write_report(self.problems)}")
 
     def _search(
-        self, sources: list[Source], table: Table, folder: "ReviewFolder | None", *, shows_bar: bool
+        self,
+        sources: list[Source],
+        table: DetectionTable,
+        folder: "ReviewFolder | None",
+        *,
+        shows_bar: bool,
     ) -> None:
         for plan in self._runner.plans(sources, self._report):
             self._say_choice(plan.sensor, plan.reason)
             results = self._runner.run(plan, self._report)
-            tally = Tally(plan.is_tracked, plan.is_sequence)
+            tally = SourceSummary(plan.is_tracked, plan.is_sequence)
             if folder:
                 results = folder.record(plan, results)
             total = plan.source.expected_frames() if shows_bar else None
@@ -64,7 +69,7 @@ class Run:
                     show_count(tally.frames)
             self._say_tally(plan.source.name, tally)
 
-    def _say_tally(self, name: str, tally: Tally) -> None:
+    def _say_tally(self, name: str, tally: SourceSummary) -> None:
         if not tally.frames:
             return
         alerts = len(tally.alerts)
@@ -85,7 +90,7 @@ class Run:
             advice = "may be too short for an alert; --no-track lists what each frame shows"
             say(f"{name}: {tally.seconds:.1f} s {advice}", "yellow")
 
-    def _say_verdicts(self, tally: Tally) -> None:
+    def _say_verdicts(self, tally: SourceSummary) -> None:
         """What the tracks were taken for in the end, and why."""
         words = Counter(
             (verdict, reason, int(track) in tally.alerts and not verdict.endswith("drone"))

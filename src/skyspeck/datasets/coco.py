@@ -11,7 +11,7 @@ from skyspeck.core.text import coordinate, corners, expecting, parse_json, whole
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.folders import ImageIndex, split_named
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
-from skyspeck.datasets.labels import Fault, Kind, box_around, normalise_class
+from skyspeck.datasets.labels import Fault, FaultKind, box_around, normalise_class
 
 BoxesByImage: TypeAlias = dict[int | str, list[TrueBox]]
 
@@ -34,7 +34,7 @@ def read_coco(path: Path, text: str, split: str, images: ImageIndex, found: Cont
         return
     if isinstance(entries := document.get("annotations"), list):
         boxless = sum(map(_is_no_box, entries))
-        found.faults += [Fault(Kind.NO_BOX, split, f"{path}: an annotation")] * boxless
+        found.faults += [Fault(FaultKind.NO_BOX, split, f"{path}: an annotation")] * boxless
         if boxless and boxless == len(entries):  # Such a file does not say that there is no drone.
             return
     if "categories" not in document or path.name.casefold().startswith("image_info"):
@@ -55,7 +55,7 @@ def read_coco(path: Path, text: str, split: str, images: ImageIndex, found: Cont
             found.stills.append(replace(still, layout=LAYOUT, split=split, crowds=regions))
         else:
             message = f"{path}: lists the picture {name}, which is not there"
-            found.note(Kind.MISSING_PICTURE, split, message)
+            found.note(FaultKind.MISSING_PICTURE, split, message)
     for key in (boxes.keys() | crowds.keys()) - listed:
         raise InputError(f"{path}: image {key} has annotations, but is not among the images")
     numbered = {key: normalise_class(name) for key, name in names.items() if isinstance(key, int)}
@@ -119,4 +119,4 @@ def note_label_studio(path: Path, text: str, split: str, found: Contents) -> Non
     """Both JSON and JSON-MIN."""
     if text.lstrip().startswith("[") and any(key in text for key in LABEL_STUDIO_KEYS):
         advice = FOR_VIDEO if '"sequence"' in text else FOR_STILLS
-        found.note(Kind.OTHER_FORMAT, split, f"{path}: {advice}")
+        found.note(FaultKind.OTHER_FORMAT, split, f"{path}: {advice}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.labelled_image import LabelledImage
-from skyspeck.datasets.labels import Fault, Kind
+from skyspeck.datasets.labels import Fault, FaultKind
 from skyspeck.datasets.sequences import LabelledSequence
 
 
@@ -38,7 +38,7 @@ class Contents:
             [fault for fault in self.faults if fault.split in (*splits, "")],
         )
 
-    def note(self, kind: Kind, split: str, message: object) -> None:
+    def note(self, kind: FaultKind, split: str, message: object) -> None:
         self.faults.append(Fault(kind, split, str(message)))
 
     @contextmanager
@@ -47,4 +47,4 @@ class Contents:
         try:
             yield
         except InputError as error:
-            self.note(Kind.UNREADABLE, split, error)
+            self.note(FaultKind.UNREADABLE, split, error)

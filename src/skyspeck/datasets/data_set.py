@@ -11,7 +11,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.folders import HELD_OUT, SPLITS, UNLISTED, split_named
 from skyspeck.datasets.labelled_image import LabelledImage
-from skyspeck.datasets.labels import Kind
+from skyspeck.datasets.labels import FaultKind
 from skyspeck.datasets.search import search
 from skyspeck.datasets.sequences import LabelledSequence
 
@@ -115,12 +115,14 @@ def trained_splits(contents: Contents) -> tuple[str, ...]:
 
 def why_empty(path: Path, contents: Contents) -> str:
     for fault in contents.faults:
-        if fault.kind == Kind.OTHER_FORMAT:
+        if fault.kind == FaultKind.OTHER_FORMAT:
             return fault.message
     if contents.splits:
         held_out = " and ".join(sorted(contents.splits))
         return f"{path}: holds only {held_out} data, which is trained on only if you name it itself"
-    missing = (fault.message for fault in contents.faults if fault.kind == Kind.MISSING_FOOTAGE)
+    missing = (
+        fault.message for fault in contents.faults if fault.kind == FaultKind.MISSING_FOOTAGE
+    )
     return next(missing, f"{path}: {NO_LABELS}")
 
 
@@ -131,7 +133,7 @@ def _tell_choice(path: Path, taken: set[str], there: set[str]) -> None:
 
 
 def _cautions(path: Path, split: Split, found: Contents) -> Iterator[str]:
-    for kind in Kind:
+    for kind in FaultKind:
         if messages := [fault.message for fault in found.faults if fault.kind == kind]:
             yield f"{path}: {kind}: {len(messages)}, such as {messages[0]}"
     if split != "train" and "train" in found.splits:

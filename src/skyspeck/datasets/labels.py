@@ -52,7 +52,7 @@ def declared_class(number: int, names: dict[int, str], place: str, declared_in: 
     return names[number]
 
 
-class Kind(StrEnum):
+class FaultKind(StrEnum):
     UNREADABLE = "unreadable files"
     OTHER_FORMAT = "labels in a format that is not read"
     MISSING_PICTURE = "missing pictures"
@@ -68,13 +68,13 @@ class Kind(StrEnum):
 
 
 class Fault(NamedTuple):
-    kind: Kind
+    kind: FaultKind
     split: str
     message: str
 
     @property
     def is_fatal(self) -> bool:
-        return self.kind in (Kind.UNREADABLE, Kind.MISSING_PICTURE)
+        return self.kind in (FaultKind.UNREADABLE, FaultKind.MISSING_PICTURE)
 
 
 def box_around(outline: list[float]) -> list[float]:
@@ -83,16 +83,16 @@ def box_around(outline: list[float]) -> list[float]:
     return [min(across), min(down), max(across), max(down)]
 
 
-def faulty_boxes(boxes: Detections, size_wh: tuple[int, int]) -> dict[Kind, Array]:
+def faulty_boxes(boxes: Detections, size_wh: tuple[int, int]) -> dict[FaultKind, Array]:
     """A mask for each kind of fault."""
     inside = np.clip(boxes.xyxy, 0, size_wh * 2)
     no_area = (inside[:, 2:] <= inside[:, :2]).any(axis=1)
     crossing = (np.abs(inside - boxes.xyxy) > ROUNDING_PX).any(axis=1)
     same = (boxes.xyxy[:, None] == boxes.xyxy).all(axis=2) & (boxes.label[:, None] == boxes.label)
     return {
-        Kind.NO_AREA: no_area,
-        Kind.OVER_THE_BORDER: crossing & ~no_area,
-        Kind.DOUBLE: np.tril(same, -1).any(axis=1),
+        FaultKind.NO_AREA: no_area,
+        FaultKind.OVER_THE_BORDER: crossing & ~no_area,
+        FaultKind.DOUBLE: np.tril(same, -1).any(axis=1),
     }
 
 
@@ -100,17 +100,17 @@ class Repairs:
     """Clips boxes to their picture, drops those with no area, and keeps count."""
 
     def __init__(self) -> None:
-        self._counts = Counter[Kind]()
+        self._counts = Counter[FaultKind]()
 
     def inside(self, boxes: Detections, size_wh: tuple[int, int]) -> Detections:
         faulty = faulty_boxes(boxes, size_wh)
         self._counts.update({kind: int(mask.sum()) for kind, mask in faulty.items()})
         clipped = np.clip(boxes.xyxy, 0, size_wh * 2).astype(np.float32)
-        return replace(boxes, xyxy=clipped)[~faulty[Kind.NO_AREA]]
+        return replace(boxes, xyxy=clipped)[~faulty[FaultKind.NO_AREA]]
 
     def __bool__(self) -> bool:
-        return bool(self._counts[Kind.OVER_THE_BORDER] or self._counts[Kind.NO_AREA])
+        return bool(self._counts[FaultKind.OVER_THE_BORDER] or self._counts[FaultKind.NO_AREA])
 
     def __str__(self) -> str:
-        clipped, dropped = self._counts[Kind.OVER_THE_BORDER], self._counts[Kind.NO_AREA]
+        clipped, dropped = self._counts[FaultKind.OVER_THE_BORDER], self._counts[FaultKind.NO_AREA]
         return f"{clipped} boxes clipped to the picture, {dropped} with no area dropped"

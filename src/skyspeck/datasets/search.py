@@ -10,7 +10,7 @@ from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.csv_labels import CsvSequence
 from skyspeck.datasets.daub import DaubSequence
 from skyspeck.datasets.folders import Folders, absolute, footage_name, split_named, split_of
-from skyspeck.datasets.labels import Kind
+from skyspeck.datasets.labels import FaultKind
 from skyspeck.datasets.mot import MotSequence
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.datasets.stills import find_stills
@@ -80,7 +80,7 @@ class _Walk:
             if path.suffix.lower() in IMAGE_SUFFIXES:
                 rest.append(path)
             elif is_video(path):
-                self.found.note(Kind.UNLABELLED, split_of(path, self.root), path)
+                self.found.note(FaultKind.UNLABELLED, split_of(path, self.root), path)
             elif absolute(path) not in self._claimed:
                 strays = (layout.without_footage(path) for layout in SEQUENCE_LAYOUTS)
                 if (stray := next(filter(None, strays), None)) is None:
@@ -89,7 +89,7 @@ class _Walk:
                     stray = self._with_split(stray, stray.path)
                     self.found.without_footage.append(stray)
                     message = f"{path}: there is no video or frame folder such as {stray.path}"
-                    self.found.note(Kind.MISSING_FOOTAGE, stray.split, message)
+                    self.found.note(FaultKind.MISSING_FOOTAGE, stray.split, message)
         return rest
 
     def _take(self, path: Path) -> bool:

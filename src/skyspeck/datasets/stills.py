@@ -19,7 +19,7 @@ from skyspeck.datasets.folders import (
     strictest,
 )
 from skyspeck.datasets.labelled_image import LabelledImage
-from skyspeck.datasets.labels import Kind
+from skyspeck.datasets.labels import FaultKind
 from skyspeck.datasets.scenes import stated_scenes
 from skyspeck.datasets.yolo import (
     YAML_SUFFIXES,
@@ -61,7 +61,7 @@ class PictureSplits:
     def _add(self, place: Path, split: str) -> None:
         both = {split, self._listed.get(place, split)}
         if len(both) > 1 and "train" in both:
-            self._found.note(Kind.IN_TWO_SPLITS, "", place)
+            self._found.note(FaultKind.IN_TWO_SPLITS, "", place)
         self._listed[place] = strictest(both)
 
 
@@ -116,9 +116,9 @@ def _one_a_picture(found: Contents) -> dict[Path, LabelledImage]:
                 other.labels_path == still.labels_path
                 or still.layout == other.layout == xml_labels.VOC
             ):
-                found.note(Kind.UNREADABLE, still.split, f"{both}; keep one")
+                found.note(FaultKind.UNREADABLE, still.split, f"{both}; keep one")
             elif other.split == "train" != still.split:
-                found.note(Kind.IN_TWO_SPLITS, "", both)
+                found.note(FaultKind.IN_TWO_SPLITS, "", both)
         stills[still.path] = still
     return stills
 
@@ -144,12 +144,12 @@ def _yolo(
     labelled_folders = {picture.parent for picture in labels}
     for picture in pictures:
         if picture.parent not in labelled_folders:
-            found.note(Kind.UNLABELLED, splits.of(picture), picture)
+            found.note(FaultKind.UNLABELLED, splits.of(picture), picture)
         elif picture not in labels:
-            found.note(Kind.BACKGROUND, splits.of(picture), picture)
+            found.note(FaultKind.BACKGROUND, splits.of(picture), picture)
             stills[picture] = LabelledImage(picture, picture, Detections.of(), layout=yolo.LAYOUT)
     if root.is_dir():
         for path in yolo.stray_labels(set(labels.values()), index, folders):
             message = f"{path}: there is no picture named {path.stem} for these labels"
-            found.note(Kind.MISSING_PICTURE, split_of(path, root), message)
+            found.note(FaultKind.MISSING_PICTURE, split_of(path, root), message)
     return stills

@@ -16,7 +16,7 @@ from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.data_set import scored_splits, why_empty
 from skyspeck.datasets.folders import HELD_OUT, SPLITS
 from skyspeck.datasets.labelled_image import LabelledImage, rough_grey, upright_size
-from skyspeck.datasets.labels import Kind, faulty_boxes
+from skyspeck.datasets.labels import FaultKind, faulty_boxes
 from skyspeck.datasets.scenes import fingerprint, near_copies
 from skyspeck.datasets.search import search
 from skyspeck.datasets.sequences import LabelledSequence
@@ -63,7 +63,7 @@ def summarise(
                 _add_sequence(item, tallies[item.split], found, find_copies)
         on_progress(done / len(items))
     scored = scored_splits(found)
-    faults = {kind: [f.message for f in found.faults if f.kind == kind] for kind in Kind}
+    faults = {kind: [f.message for f in found.faults if f.kind == kind] for kind in FaultKind}
     return {
         "path": str(path),
         "layout": found.layout,
@@ -106,7 +106,7 @@ def _add_sequence(sequence: LabelledSequence, tally: _Tally, found: Contents, vi
         _count(labels[number], tally)
         _check(labels[number], size_wh, f"{place}, frame {number}", split, found)
     absent, unlisted = sequence.mismatches(sequence.read(), played)
-    for kind, numbers in ((Kind.MISSING_FRAME, absent), (Kind.BACKGROUND, unlisted)):
+    for kind, numbers in ((FaultKind.MISSING_FRAME, absent), (FaultKind.BACKGROUND, unlisted)):
         for number in numbers:
             found.note(kind, split, f"{place}, frame {number}")
     if view:

@@ -10,7 +10,7 @@ from skyspeck.core.text import coordinate, corners, expecting
 from skyspeck.datasets.contents import Contents
 from skyspeck.datasets.folders import ImageIndex, split_named, strictest
 from skyspeck.datasets.labelled_image import LabelledImage, TrueBox, true_boxes
-from skyspeck.datasets.labels import Kind, box_around
+from skyspeck.datasets.labels import FaultKind, box_around
 
 VOC = "Pascal VOC"
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -27,7 +27,7 @@ def read_voc(
     own_name = path.with_name(path.stem + (stated.suffix or path.suffix))
     if not (image := images.find(own_name) or images.find(stated)):
         message = f"{path}: there is no picture named {path.stem} for these labels"
-        found.note(Kind.MISSING_PICTURE, split, message)
+        found.note(FaultKind.MISSING_PICTURE, split, message)
         return
     objects = annotation.findall("object")
     if len(objects) < len(annotation.findall(".//object")):
@@ -55,14 +55,14 @@ def _number(element: Element, name: str, place: Path | str) -> float:
 
 def read_cvat(path: Path, root: Element, split: str, images: ImageIndex, found: Contents) -> None:
     if root.find("track") is not None:
-        found.note(Kind.OTHER_FORMAT, split, f"{path}: {FOR_VIDEO}")
+        found.note(FaultKind.OTHER_FORMAT, split, f"{path}: {FOR_VIDEO}")
     for entry in root.findall("image"):
         name, subset = entry.get("name", ""), entry.get("subset", "")
         place, own_split = f"{path}: {name}", strictest([split, split_named(subset)])
         boxes = true_boxes([_cvat_box(shape, place) for shape in entry if shape.tag in OUTLINES])
         for shape in entry:
             if shape.tag not in (*OUTLINES, "tag"):
-                found.note(Kind.NO_BOX, own_split, f"{place}: <{shape.tag}>")
+                found.note(FaultKind.NO_BOX, own_split, f"{place}: <{shape.tag}>")
         with expecting("a width and a height", place, entry.attrib):
             size_wh = coordinate(entry.get("width", 0)), coordinate(entry.get("height", 0))
         if image := images.find(path.parent / "images" / subset / name):
@@ -70,7 +70,7 @@ def read_cvat(path: Path, root: Element, split: str, images: ImageIndex, found: 
             found.stills.append(still)
         else:
             message = f"{path}: lists the picture {name}, which is not there; export with images"
-            found.note(Kind.MISSING_PICTURE, own_split, message)
+            found.note(FaultKind.MISSING_PICTURE, own_split, message)
 
 
 def _cvat_box(shape: Element, place: str) -> TrueBox:

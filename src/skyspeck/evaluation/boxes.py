@@ -58,7 +58,7 @@ class Clip:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Boxes:
+class BoxTable:
     """Parallel arrays, one entry a box."""
 
     clip: Array
@@ -82,7 +82,7 @@ class Boxes:
         clips: Iterable[Mapping[int, Detections]],
         decimals: int = ROW_DECIMALS,
         is_shown: Iterable[Array] | None = None,
-    ) -> "Boxes":
+    ) -> "BoxTable":
         """From each clip's boxes by frame number. `is_shown` has a mask for each of the frames."""
         places, parts = [(0, 0)], [Detections.of()]
         for clip, frames in enumerate(clips):
@@ -109,8 +109,8 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.score)
 
-    def __getitem__(self, chosen: Array) -> "Boxes":
-        return Boxes(*(getattr(self, field.name)[chosen] for field in fields(self)))
+    def __getitem__(self, chosen: Array) -> "BoxTable":
+        return BoxTable(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     @property
     def xyxy(self) -> Array:

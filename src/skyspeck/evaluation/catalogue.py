@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.folders import split_named
-from skyspeck.evaluation.footage import Footage
+from skyspeck.evaluation.footage import LabelledFootage
 from skyspeck.sources.names import IMAGE_SUFFIXES, VIDEO_SUFFIXES, frame_number, list_folder
 
 Parts: TypeAlias = tuple[str, ...]
@@ -73,7 +73,7 @@ def _differ(one: Path, other: Path) -> bool:
 class Catalogue:
     """A name is matched by the longest end of its path that the data set shares."""
 
-    def __init__(self, footage: Sequence[Footage]) -> None:
+    def __init__(self, footage: Sequence[LabelledFootage]) -> None:
         self.footage = footage
         self.sequences = [index for index, one in enumerate(footage) if not one.clip.is_still]
         self._frames = [set(one.played) for one in footage]

@@ -27,9 +27,9 @@ from skyspeck.datasets import yolo
 from skyspeck.datasets.folders import Folders
 from skyspeck.datasets.labelled_image import upright_size
 from skyspeck.datasets.labels import normalise_class
-from skyspeck.evaluation.boxes import ROW_DECIMALS, Boxes
+from skyspeck.evaluation.boxes import ROW_DECIMALS, BoxTable
 from skyspeck.evaluation.catalogue import Catalogue, RowError
-from skyspeck.evaluation.footage import Footage
+from skyspeck.evaluation.footage import LabelledFootage
 from skyspeck.sources import Source
 from skyspeck.sources.names import is_image, list_folder
 
@@ -46,10 +46,10 @@ YOLO_LINE = re.compile(r"\d+(\.0*)?(\s+(-?[01]?(\.\d+|\b)|\S+e-\d+)){4}(\s+\S+){
 
 def read_detections(
     path: Path,
-    footage: Sequence[Footage],
+    footage: Sequence[LabelledFootage],
     categories: Mapping[int, str] | None = None,
     drone_classes: Collection[str] = (),
-) -> tuple[Boxes, list[str]]:
+) -> tuple[BoxTable, list[str]]:
     """The rows, and notes on them. A row that fits no frame of the footage is an error."""
     catalogue, rows = Catalogue(footage), RowList(drone_classes)
     if texts := _yolo_files(path):
@@ -106,13 +106,13 @@ class RowList:
         self._words += label, intern(reason)
         self._real.extend((*xywh, score))
 
-    def boxes(self) -> Boxes:
+    def boxes(self) -> BoxTable:
         clip, frame, drone, possible, track = np.array(self._whole, np.int64).reshape(-1, 5).T
         real = np.array(self._real).reshape(-1, 5)
         xywh, score, is_shown = real[:, :4], real[:, 4], np.ones(len(real), bool)
         label, reason = np.array(self._words, object).reshape(-1, 2).T
         is_drone, is_possible = drone > 0, possible > 0
-        return Boxes(
+        return BoxTable(
             clip, frame, xywh, score, label, reason, is_drone, is_possible, track, is_shown
         )
 

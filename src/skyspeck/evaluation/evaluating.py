@@ -16,10 +16,10 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.datasets.data_set import DataSet, open_data_set
 from skyspeck.detector import Detector
-from skyspeck.evaluation.boxes import Boxes
+from skyspeck.evaluation.boxes import BoxTable
 from skyspeck.evaluation.detection_files import read_detections
-from skyspeck.evaluation.footage import Footage, labelled_footage
-from skyspeck.evaluation.losses import ALL, Losses
+from skyspeck.evaluation.footage import LabelledFootage, labelled_footage
+from skyspeck.evaluation.losses import ALL, LossFunnel
 from skyspeck.evaluation.notes import ON_BLOCKS, notes_on
 from skyspeck.evaluation.protocols import HEADLINES
 from skyspeck.evaluation.record import Evaluation, SensitivityRow
@@ -92,7 +92,7 @@ def evaluate(
         TemporaryFile(dir=out).close()  # A folder that takes no files fails before the run.
     square_degrees = math.prod(fov) if fov else None
 
-    def judged(rows: Boxes, resamples: int = resamples) -> Scores:
+    def judged(rows: BoxTable, resamples: int = resamples) -> Scores:
         return score(
             [one.clip for one in footage],
             _in_judged_frames(rows, footage),
@@ -156,7 +156,7 @@ def evaluate(
         weather=by_weather,
         curves=scores.curves,
         resampled={key: scores.resampled[key] for key in HEADLINES if key in scores.resampled},
-        losses=Losses(scores.tally.matcher).by_slice(slices),
+        losses=LossFunnel(scores.tally.matcher).by_slice(slices),
         by_sensitivity=by_sensitivity,
     )
     if out:
@@ -167,7 +167,7 @@ def evaluate(
 
 
 def _point_of_sweep(sensitivity: float, scores: Scores) -> SensitivityRow:
-    drones = Losses(scores.tally.matcher).by_slice().get(ALL)
+    drones = LossFunnel(scores.tally.matcher).by_slice().get(ALL)
     return SensitivityRow(
         sensitivity=sensitivity,
         flights=drones["flights"] if drones else 0,
@@ -198,7 +198,7 @@ def _name(detections: Path | str | None, detector: Detector[Any] | None, setting
     return "skyspeck" if settings.recipe == "default" else f"skyspeck {settings.recipe}"
 
 
-def _in_judged_frames(rows: Boxes, footage: Sequence[Footage]) -> Boxes:
+def _in_judged_frames(rows: BoxTable, footage: Sequence[LabelledFootage]) -> BoxTable:
     if all(len(one.clip.frames) == len(one.played) for one in footage):
         return rows
     judged = {(clip, frame) for clip, one in enumerate(footage) for frame in one.clip.frames}

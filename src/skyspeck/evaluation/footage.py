@@ -25,7 +25,7 @@ from skyspeck.sources.video import open_video
 
 
 @dataclass(frozen=True, slots=True)
-class Footage:
+class LabelledFootage:
     clip: Clip
     path: Path
     """The video, the frame folder or the still."""
@@ -52,12 +52,14 @@ class Footage:
 
 def labelled_footage(
     data_set: DataSet, fps: float | None = None, drone_classes: Collection[str] = ()
-) -> list[Footage]:
+) -> list[LabelledFootage]:
     """Labels are taken unclipped, as other scorers take them. `fps` overrides the data set's."""
     footage = [sequence_footage(sequence, fps) for sequence in data_set.sequences]
     for still, scene in zip(data_set.stills, scene_names(data_set.stills), strict=True):
         clip = Clip(still.path.stem, {0: still.truth()}, scene=scene, crowds={0: still.crowds})
-        footage.append(Footage(clip, still.path, images=(still.path,), coco_id=still.coco_id))
+        footage.append(
+            LabelledFootage(clip, still.path, images=(still.path,), coco_id=still.coco_id)
+        )
     names = dict(zip((str(one.path) for one in footage), _distinct_names(footage), strict=True))
     for index, one in enumerate(footage):
         truth = {frame: as_drones(boxes, drone_classes) for frame, boxes in one.clip.truth.items()}
@@ -81,7 +83,7 @@ def as_drones(boxes: Detections, drone_classes: Collection[str]) -> Detections:
     return replace(boxes, label=np.where(is_drone, "drone", boxes.label))
 
 
-def sequence_footage(sequence: LabelledSequence, fps: float | None = None) -> Footage:
+def sequence_footage(sequence: LabelledSequence, fps: float | None = None) -> LabelledFootage:
     fps = fps or sequence.fps
     images = tuple(list_images(sequence.path)) if sequence.path.is_dir() else ()
     if images:
@@ -96,7 +98,7 @@ def sequence_footage(sequence: LabelledSequence, fps: float | None = None) -> Fo
     if not judged:
         raise InputError(f"{sequence.path}: holds none of the frames that its labels are for")
     clip = Clip(sequence.name, sequence.labels(), judged, [time_of[number] for number in judged])
-    return Footage(clip, sequence.path, played, images, fps if images else None)
+    return LabelledFootage(clip, sequence.path, played, images, fps if images else None)
 
 
 def _video_times(path: Path, fps: float) -> list[float]:
@@ -112,7 +114,7 @@ def _video_times(path: Path, fps: float) -> list[float]:
     return [index * period for index in range(len(stamps))]
 
 
-def _distinct_names(footage: Sequence[Footage]) -> list[str]:
+def _distinct_names(footage: Sequence[LabelledFootage]) -> list[str]:
     """Namesakes in different folders are named by their paths."""
     uses = Counter(one.clip.name for one in footage)
     paths = [one.path.absolute() for one in footage]

@@ -10,7 +10,7 @@ import numpy as np
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey
-from skyspeck.evaluation.footage import Footage
+from skyspeck.evaluation.footage import LabelledFootage
 from skyspeck.evaluation.matching import FALSE_ALARM
 from skyspeck.evaluation.tally import Tally
 from skyspeck.outputs.files.views import close_up, jpeg
@@ -36,7 +36,7 @@ class Mistake:
     """The kind and the `xywh` of each box in the picture, in percent of its side."""
 
 
-def gallery(tally: Tally, footage: Sequence[Footage]) -> dict[str, list[Mistake]]:
+def gallery(tally: Tally, footage: Sequence[LabelledFootage]) -> dict[str, list[Mistake]]:
     """By centre distance, among the rows shown."""
     groups = {"misses": _misses(tally), "false alarms": _false_alarms(tally)}
     of_clip: dict[int, dict[int, list[Mistake]]] = defaultdict(lambda: defaultdict(list))

@@ -27,7 +27,7 @@ class Stage(IntEnum):
     ALERTED = 3
 
 
-class Losses:
+class LossFunnel:
     """Follows each drone label of the sequences. A flight is one drone in one clip."""
 
     def __init__(self, matcher: Matcher) -> None:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from skyspeck.core.boxes import intersection
 from skyspeck.core.frames import Array
-from skyspeck.evaluation.boxes import LABEL_DECIMALS, Boxes, Clip
+from skyspeck.evaluation.boxes import LABEL_DECIMALS, BoxTable, Clip
 
 HIT_RADIUS_PX = 5.0
 OVERLAPS = np.linspace(0.5, 0.95, 10)
@@ -18,7 +18,7 @@ FALSE_ALARM, NOT_COUNTED = -1, -2
 """A row's outcome is one of these, or the index of the true box that it found."""
 
 
-class Pairs(NamedTuple):
+class NearPairs(NamedTuple):
     """Each row that is near a true box of its frame, with that box."""
 
     row: Array
@@ -31,14 +31,14 @@ class Pairs(NamedTuple):
 class Matcher:
     """Holds the rows best first. Each takes the best-fitting drone that no better row took."""
 
-    def __init__(self, clips: Sequence[Clip], rows: Boxes) -> None:
+    def __init__(self, clips: Sequence[Clip], rows: BoxTable) -> None:
         self.clips = clips
-        self.truth = Boxes.of((clip.truth for clip in clips), LABEL_DECIMALS)
+        self.truth = BoxTable.of((clip.truth for clip in clips), LABEL_DECIMALS)
         self.rows = rows = rows[_best_first(rows, [clip.name for clip in clips])]
         row_places, true_places = _number_places(rows, self.truth)
         pairs = _near_pairs(rows, self.truth, row_places, true_places)
         is_drone = self.truth.is_drone[pairs.truth]
-        self.drone_pairs = Pairs(*(column[is_drone] for column in pairs))
+        self.drone_pairs = NearPairs(*(column[is_drone] for column in pairs))
         self.is_on_drone = np.zeros(len(rows), bool)
         self.is_on_drone[pairs.row[is_drone & (pairs.margin >= 0)]] = True
         self.is_on_other = np.zeros(len(rows), bool)
@@ -110,24 +110,26 @@ class Matcher:
         return kept
 
 
-def has_area(boxes: Boxes, areas: tuple[float, float]) -> Array:
+def has_area(boxes: BoxTable, areas: tuple[float, float]) -> Array:
     return (boxes.area >= areas[0]) & (boxes.area <= areas[1])
 
 
-def _best_first(rows: Boxes, names: Sequence[str]) -> Array:
+def _best_first(rows: BoxTable, names: Sequence[str]) -> Array:
     """Equal scores go by clip name, frame and box, so the order of a file changes nothing."""
     name_rank = np.argsort(sorted(range(len(names)), key=names.__getitem__))
     return np.lexsort((*rows.xywh.T[::-1], rows.frame, name_rank[rows.clip], -rows.score))
 
 
-def _number_places(rows: Boxes, truth: Boxes) -> list[Array]:
+def _number_places(rows: BoxTable, truth: BoxTable) -> list[Array]:
     """One small number for each frame of each clip, for the rows and for the true boxes."""
     frames = np.unique(np.concatenate([rows.frame, truth.frame]), return_inverse=True)[1]
     keys = np.concatenate([rows.clip, truth.clip]) * len(frames) + frames
     return np.split(np.unique(keys, return_inverse=True)[1], [len(rows)])
 
 
-def _near_pairs(rows: Boxes, truth: Boxes, row_places: Array, true_places: Array) -> Pairs:
+def _near_pairs(
+    rows: BoxTable, truth: BoxTable, row_places: Array, true_places: Array
+) -> NearPairs:
     """At an IoU of 0.5 a row's centre is inside the true box, so one search serves both rules."""
     radius = np.maximum(truth.longer_side / 2, HIT_RADIUS_PX)
     # Frames are stacked further apart than any search reaches.
@@ -141,13 +143,13 @@ def _near_pairs(rows: Boxes, truth: Boxes, row_places: Array, true_places: Array
     margin = radius[true] - np.hypot(*(row_xy[row] - true_xy[true]).T)
     # Areas come from the stated sides, as in COCO: corners round otherwise right at a threshold.
     shared = intersection(rows.xyxy[row], truth.xyxy[true])
-    return Pairs(row, true, margin, _ratio(shared, rows.area[row] + truth.area[true] - shared))
+    return NearPairs(row, true, margin, _ratio(shared, rows.area[row] + truth.area[true] - shared))
 
 
-def _in_crowds(rows: Boxes, clips: Sequence[Clip]) -> tuple[Array, Array]:
+def _in_crowds(rows: BoxTable, clips: Sequence[Clip]) -> tuple[Array, Array]:
     """Whether each row's centre is in a crowd, and the most of its area that one covers."""
     is_inside, cover = np.zeros(len(rows), bool), np.zeros(len(rows))
-    if len(crowds := Boxes.of((clip.crowds for clip in clips), LABEL_DECIMALS)):
+    if len(crowds := BoxTable.of((clip.crowds for clip in clips), LABEL_DECIMALS)):
         row, crowd, _, _ = _near_pairs(rows, crowds, *_number_places(rows, crowds))
         offsets = abs(rows.centre_xy[row] - crowds.centre_xy[crowd])
         is_inside[row[(offsets <= crowds.xywh[crowd, 2:] / 2).all(axis=1)]] = True

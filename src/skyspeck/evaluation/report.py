@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from skyspeck.evaluation import tables
-from skyspeck.evaluation.footage import Footage
+from skyspeck.evaluation.footage import LabelledFootage
 from skyspeck.evaluation.gallery import gallery
 from skyspeck.evaluation.protocols import HEADLINES
 from skyspeck.evaluation.record import Comparison, Evaluation
@@ -137,7 +137,7 @@ def _svg(axes: Axes) -> bytes:
 
 
 def write_evaluation(
-    folder: Path, run: Evaluation, tally: Tally, footage: Sequence[Footage]
+    folder: Path, run: Evaluation, tally: Tally, footage: Sequence[LabelledFootage]
 ) -> None:
     json_path, page_path = claim(folder, "evaluation", ".json", ".html")
     json_path.write_text(run.to_json(), "utf-8")
@@ -165,8 +165,8 @@ def _write_runs(
     path: Path,
     runs: Sequence[Evaluation],
     notes: Sequence[str],
-    protocols: Iterable[tables.Table],
-    details: Iterable[tables.Table],
+    protocols: Iterable[tables.TextTable],
+    details: Iterable[tables.TextTable],
     **parts: Any,
 ) -> None:
     write_page(

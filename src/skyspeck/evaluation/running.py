@@ -12,8 +12,8 @@ from typing import TypeAlias
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
-from skyspeck.evaluation.boxes import Boxes
-from skyspeck.evaluation.footage import Footage, as_drones
+from skyspeck.evaluation.boxes import BoxTable
+from skyspeck.evaluation.footage import LabelledFootage, as_drones
 from skyspeck.pipeline.recordings import Plan, Runner
 from skyspeck.sources import Source
 from skyspeck.sources.names import natural_order
@@ -30,13 +30,16 @@ class ModelRun:
     """Chooses the sensors once, from the footage as it is, for any number of passes."""
 
     def __init__(
-        self, pipeline: Runner, footage: Sequence[Footage], drone_classes: Collection[str] = ()
+        self,
+        runner: Runner,
+        footage: Sequence[LabelledFootage],
+        drone_classes: Collection[str] = (),
     ) -> None:
-        self._pipeline, self._footage, self._drone_classes = pipeline, footage, drone_classes
+        self._runner, self._footage, self._drone_classes = runner, footage, drone_classes
         self._plans = [(self._plan(clips), clips) for clips in _played_together(footage)]
         self.sensors = sorted({plan.sensor for plan, _ in self._plans})
 
-    def rows(self, effect: Effect | None = None, seed: int = 0) -> Boxes:
+    def rows(self, effect: Effect | None = None, seed: int = 0) -> BoxTable:
         """Footage that cannot be read whole stops the run, since its figures would be wrong."""
         found: list[dict[int, Detections]] = [{} for _ in self._footage]
         shown: list[dict[int, Array]] = [{} for _ in self._footage]
@@ -45,10 +48,10 @@ class ModelRun:
             first = self._footage[clips[0]]
             # Seeded by name, so that a clip has the same weather in any company.
             change = effect(zlib.crc32(f"{seed} {first.clip.name!a}".encode())) if effect else None
-            pace = self._pipeline.settings.fps / first.fps if first.fps else 1.0
+            pace = self._runner.settings.fps / first.fps if first.fps else 1.0
             alter = partial(_altered, change, pace)
             still_at = {str(self._footage[clip].path): clip for clip in clips}
-            for result in self._pipeline.run(plan, alter=alter):
+            for result in self._runner.run(plan, alter=alter):
                 frame = result.frame
                 if first.clip.is_still:
                     clip, number = still_at[frame.source], 0
@@ -58,20 +61,20 @@ class ModelRun:
                     clip, number = clips[0], _number(first, frame)
                 found[clip][number] = as_drones(result.candidates, self._drone_classes)
                 shown[clip][number] = result.shown
-        return Boxes.of(found, is_shown=(mask for masks in shown for mask in masks.values()))
+        return BoxTable.of(found, is_shown=(mask for masks in shown for mask in masks.values()))
 
     def _plan(self, clips: list[int]) -> Plan:
         first = self._footage[clips[0]]
         images = tuple(image for clip in clips for image in self._footage[clip].images)
         location = first.path.parent if len(clips) > 1 else first.path
-        (plan,) = self._pipeline.plans([Source(location, images)])
-        if first.clip.is_still and plan.sensor == "visible" and not self._pipeline.settings.track:
+        (plan,) = self._runner.plans([Source(location, images)])
+        if first.clip.is_still and plan.sensor == "visible" and not self._runner.settings.track:
             # A split's stills are a sample of their recordings, however alike they look.
             return replace(plan, is_sequence=False, is_tracked=False)
         return plan
 
 
-def _played_together(footage: Sequence[Footage]) -> list[list[int]]:
+def _played_together(footage: Sequence[LabelledFootage]) -> list[list[int]]:
     """Each sequence alone, and the stills of one folder together, as `detect` takes them."""
     groups: dict[Path | int, list[int]] = defaultdict(list)
     for index, one in enumerate(footage):
@@ -79,7 +82,7 @@ def _played_together(footage: Sequence[Footage]) -> list[list[int]]:
     return [sorted(g, key=lambda i: natural_order(footage[i].path)) for g in groups.values()]
 
 
-def _number(footage: Footage, frame: Frame) -> int:
+def _number(footage: LabelledFootage, frame: Frame) -> int:
     if not footage.images:
         return frame.index
     if frame.index >= len(footage.images) or frame.source != str(footage.images[frame.index]):

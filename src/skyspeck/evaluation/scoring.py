@@ -11,7 +11,7 @@ import numpy as np
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
-from skyspeck.evaluation.boxes import Boxes, Clip, indices_by_value
+from skyspeck.evaluation.boxes import BoxTable, Clip, indices_by_value
 from skyspeck.evaluation.matching import Matcher, has_area
 from skyspeck.evaluation.ranking import curve_of
 from skyspeck.evaluation.record import SizeRow
@@ -106,7 +106,7 @@ class Scores:
 
 def score(
     clips: Sequence[Clip],
-    found: Mapping[str, Mapping[int, Detections]] | Boxes,
+    found: Mapping[str, Mapping[int, Detections]] | BoxTable,
     *,
     min_score: float | None = None,
     square_degrees: float | None = None,
@@ -120,10 +120,10 @@ def score(
     """
     if not clips:
         raise ValueError("there are no clips to judge")
-    if not isinstance(found, Boxes):
+    if not isinstance(found, BoxTable):
         if strangers := found.keys() - {clip.name for clip in clips}:
             raise ValueError(f"there are detections for {min(strangers)!r}, but no such clip")
-        found = Boxes.of(found.get(clip.name, {}) for clip in clips)
+        found = BoxTable.of(found.get(clip.name, {}) for clip in clips)
     matcher = Matcher(clips, found)
     if min_score is not None:
         matcher.rows.is_shown[matcher.rows.score < min_score] = False

@@ -13,8 +13,8 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey, stretch, used_levels
 from skyspeck.core.settings import Sensor
-from skyspeck.evaluation.boxes import Boxes, Clip
-from skyspeck.evaluation.footage import Footage
+from skyspeck.evaluation.boxes import BoxTable, Clip
+from skyspeck.evaluation.footage import LabelledFootage
 from skyspeck.sources import Source
 from skyspeck.sources.probe import choose_sensor
 
@@ -36,9 +36,9 @@ NIGHT_LEVEL = 50
 log = logging.getLogger(__name__)
 
 
-def slices_of(footage: Footage, sensor: Sensor | None = None) -> Array:
+def slices_of(footage: LabelledFootage, sensor: Sensor | None = None) -> Array:
     """For each true box, the names of its four slices. One that is not known is empty."""
-    truth = Boxes.of([footage.clip.truth])
+    truth = BoxTable.of([footage.clip.truth])
     names = np.full((len(truth), 4), "", object)
     if footage.clip.is_still or not truth.is_drone.any():
         return names
@@ -52,7 +52,7 @@ def slices_of(footage: Footage, sensor: Sensor | None = None) -> Array:
     return names
 
 
-def _movements(clip: Clip, truth: Boxes) -> Array:
+def _movements(clip: Clip, truth: BoxTable) -> Array:
     names = np.full(len(truth), "", object)
     times = np.interp(truth.frame, clip.frames, clip.times)
     for track in np.unique(truth.track[truth.is_drone]):
@@ -66,7 +66,7 @@ def _movements(clip: Clip, truth: Boxes) -> Array:
     return names
 
 
-def _movement(times: Array, boxes: Boxes) -> Array:
+def _movement(times: Array, boxes: BoxTable) -> Array:
     """In the picture, so a drone that the camera follows is still."""
     speed = np.hypot(*(_rate(times, along, SPEED_WINDOW_S) for along in boxes.centre_xy.T))
     growth = _rate(times, np.log(np.maximum(boxes.longer_side, 0.1)), GROWTH_WINDOW_S)
@@ -94,7 +94,7 @@ def _rate(times: Array, values: Array, window_s: float) -> Array:
     return slopes
 
 
-def _backdrops_and_light(footage: Footage, truth: Boxes, sensor: Sensor) -> Array:
+def _backdrops_and_light(footage: LabelledFootage, truth: BoxTable, sensor: Sensor) -> Array:
     """A thermal picture has no day or night."""
     names = np.full((len(truth), 2), "", object)
     looks = set(np.unique(truth.frame[truth.is_drone])[::FRAMES_A_LOOK].tolist())

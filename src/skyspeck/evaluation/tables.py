@@ -34,7 +34,7 @@ class Cell(NamedTuple):
     interval: str = ""
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     caption: str
     header: list[str]
@@ -65,7 +65,7 @@ def describe_intervals(run: Evaluation) -> str:
     ).format_map(run.resampling)
 
 
-def protocol_tables(runs: Sequence[Evaluation]) -> Iterator[Table]:
+def protocol_tables(runs: Sequence[Evaluation]) -> Iterator[TextTable]:
     for protocol in PROTOCOLS.values():
         rows = [
             (name, [_cell(run.figures.get(key), name, run.intervals.get(key)) for run in runs])
@@ -74,17 +74,17 @@ def protocol_tables(runs: Sequence[Evaluation]) -> Iterator[Table]:
         ]
         if rows:
             header = [run.name for run in runs] if len(runs) > 1 else []
-            yield Table(protocol.title, protocol.rule, header, rows)
+            yield TextTable(protocol.title, protocol.rule, header, rows)
 
 
-def loss_table(rows: Mapping[str, LossRow]) -> Table:
+def loss_table(rows: Mapping[str, LossRow]) -> TextTable:
     header = [*LOSS_COLUMNS.values(), "drones alerted", *DELAY_COLUMNS.values()]
     caption = (
         "shares of the drones' time, by how far they came; dismissed is the time called bird, "
         "aircraft or ground"
     )
     cells = [(name, loss_cells(row)) for name, row in rows.items()]
-    return Table("Where drones are lost", caption, header, cells)
+    return TextTable("Where drones are lost", caption, header, cells)
 
 
 def loss_cells(row: Mapping[str, Any]) -> list[Cell]:
@@ -95,17 +95,17 @@ def loss_cells(row: Mapping[str, Any]) -> list[Cell]:
     return [*shares, _flights_alerted(row), *delays]
 
 
-def reason_table(rows: Mapping[str, LossRow]) -> Table:
+def reason_table(rows: Mapping[str, LossRow]) -> TextTable:
     """Every reason for the drones as a whole, and each slice's commonest."""
     cells = [
         (f"{name}, {reason}", [_cell(share, "%")])
         for name, row in rows.items()
         for reason, share in list(row["reasons"].items())[: None if name == ALL else 1]
     ]
-    return Table("Why a tracked drone had no alert", "% of the slice's time", [], cells)
+    return TextTable("Why a tracked drone had no alert", "% of the slice's time", [], cells)
 
 
-def sensitivity_table(run: Evaluation) -> Table:
+def sensitivity_table(run: Evaluation) -> TextTable:
     header = ["drones alerted", "time under an alert %", "false alerts", "identified"]
     rows = [
         (
@@ -118,10 +118,10 @@ def sensitivity_table(run: Evaluation) -> Table:
         )
         for row in run.by_sensitivity
     ]
-    return Table("By sensitivity", "", header, rows)
+    return TextTable("By sensitivity", "", header, rows)
 
 
-def detail_tables(run: Evaluation, most_clips: int) -> list[Table]:
+def detail_tables(run: Evaluation, most_clips: int) -> list[TextTable]:
     return [
         loss_table(run.losses),
         reason_table(run.losses),
@@ -132,7 +132,7 @@ def detail_tables(run: Evaluation, most_clips: int) -> list[Table]:
     ]
 
 
-def size_table(run: Evaluation) -> Table:
+def size_table(run: Evaluation) -> TextTable:
     header = ["drones", "recall (centre) %", "at any score (centre) %", "recall (overlap) %"]
     rows = [
         (
@@ -145,10 +145,10 @@ def size_table(run: Evaluation) -> Table:
         )
         for size, row in run.by_size.items()
     ]
-    return Table("By target size", "the label's longer side", header, rows)
+    return TextTable("By target size", "the label's longer side", header, rows)
 
 
-def clip_table(run: Evaluation, most: int) -> Table:
+def clip_table(run: Evaluation, most: int) -> TextTable:
     """With more clips than `most`, those with the most errors."""
     clips, caption = run.by_clip, "stills of one scene are one row" * bool(run.data["stills"])
     names = list(clips)
@@ -160,10 +160,10 @@ def clip_table(run: Evaluation, most: int) -> Table:
     rows = [
         (name, [_cell(row.get(k), v) for k, v in columns.items()]) for name, row in shown.items()
     ]
-    return Table("By clip", caption, list(columns.values()), rows)
+    return TextTable("By clip", caption, list(columns.values()), rows)
 
 
-def weather_table(run: Evaluation) -> Table:
+def weather_table(run: Evaluation) -> TextTable:
     keys = [key for key in HEADLINES if key in run.figures]
     counts = [k for k in ("false_alarms", "false_alerts") if k in run.figures]
 
@@ -176,10 +176,10 @@ def weather_table(run: Evaluation) -> Table:
         rows.append((f"{kind} {one['severity']:g}", changes + cells(one["figures"])))
     header = [HEADLINES[key] for key in keys] + [CLIP_COLUMNS[key] for key in counts]
     caption = "simulated, at the severity named; shares change by so many points"
-    return Table("Weather", caption, header, rows if run.weather else [])
+    return TextTable("Weather", caption, header, rows if run.weather else [])
 
 
-def comparison_tables(comparison: Comparison) -> Iterator[Table]:
+def comparison_tables(comparison: Comparison) -> Iterator[TextTable]:
     runs, changes = comparison.runs, comparison.changes
     rows = [
         (name, [_change(change.get(key)) for change in changes.values()])
@@ -187,19 +187,19 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         if any(key in change for change in changes.values())
     ]
     caption = "in points; where the interval holds 0, these clips cannot tell the runs apart"
-    yield Table(f"Change from {runs[0].name}", caption, list(changes), rows)
+    yield TextTable(f"Change from {runs[0].name}", caption, list(changes), rows)
     yield from protocol_tables(runs)
     slices = dict.fromkeys(name for run in runs for name in run.losses)
     shares = [{name: row["alerted"] for name, row in run.losses.items()} for run in runs]
     rows = [(name, [_cell(share.get(name), "%") for share in shares]) for name in slices]
-    yield Table("By slice", "drones' time under an alert %", [run.name for run in runs], rows)
+    yield TextTable("By slice", "drones' time under an alert %", [run.name for run in runs], rows)
     sizes = dict.fromkeys(size for run in runs for size in run.by_size)
     recalls = [{size: row["recall"] for size, row in run.by_size.items()} for run in runs]
     rows = [(size, [_cell(recall.get(size), "%") for recall in recalls]) for size in sizes]
-    yield Table("By target size", "recall (centre) %", [run.name for run in runs], rows)
+    yield TextTable("By target size", "recall (centre) %", [run.name for run in runs], rows)
 
 
-def compared_clips(runs: Sequence[Evaluation], most: int) -> Table:
+def compared_clips(runs: Sequence[Evaluation], most: int) -> TextTable:
     """The clips on which the runs differ most come first."""
     names = dict.fromkeys(name for run in runs for name in run.by_clip)
     values = {n: [run.by_clip.get(n, {}).get("ap_centre") for run in runs] for n in names}
@@ -207,10 +207,10 @@ def compared_clips(runs: Sequence[Evaluation], most: int) -> Table:
     order = sorted(filter(known.get, names), key=lambda name: min(known[name]) - max(known[name]))
     rows = [(name, [_cell(ap, "%") for ap in values[name]]) for name in order[:most]]
     caption = "AP (centre) %, the largest difference first"
-    return Table("By clip", caption, [run.name for run in runs], rows)
+    return TextTable("By clip", caption, [run.name for run in runs], rows)
 
 
-def as_text(table: Table) -> list[str]:
+def as_text(table: TextTable) -> list[str]:
     columns = []
     for index, title in enumerate(table.header or [""]):
         cells = [row[index] for _, row in table.rows]

@@ -9,7 +9,7 @@ from skyspeck.datasets.data_set import DataSet, open_data_set
 from skyspeck.datasets.folders import split_named
 from skyspeck.datasets.labelled_image import LabelledImage
 from skyspeck.datasets.sequences import LabelledSequence
-from skyspeck.experiments.results import Measured
+from skyspeck.experiments.results import RowScores
 from skyspeck.sources.names import list_images
 
 FINGERPRINT_DIGITS = 16
@@ -56,7 +56,7 @@ def short_name(data_set: DataSet) -> str:
     return f"{path.name}/{data_set.split}".rstrip("/")
 
 
-def scored_on(data_set: DataSet, measured: Measured) -> str:
+def scored_on(data_set: DataSet, measured: RowScores) -> str:
     frames, drones = measured.figures["frames"], measured.figures["drones"]
     return (
         f"Scored on {short_name(data_set)} (frames: {frames:,}, drones: {drones:,}). "

@@ -24,7 +24,7 @@ Record = TypeVar("Record")
 log = logging.getLogger(__name__)
 
 
-class Measured(NamedTuple):
+class RowScores(NamedTuple):
     figures: dict[str, int | float]
     resampled: dict[str, list[float]]
     """For the interval of a change between two rows."""
@@ -36,14 +36,14 @@ def measure(
     clips: Sequence[Clip],
     found: Mapping[str, Mapping[int, Detections]],
     min_score: float | None = None,
-) -> Measured:
+) -> RowScores:
     scores = score(clips, found, min_score=min_score, resamples=RESAMPLES)
     resampled = {key: scores.resampled.get(key, []) for key in COMPARED}
-    return Measured(scores.figures, resampled, len(scores.tally.groups))
+    return RowScores(scores.figures, resampled, len(scores.tally.groups))
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class ResultColumn:
     heading: str
     format: str = ".1f"
 
@@ -61,9 +61,9 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class ResultTable:
     title: str
-    columns: Mapping[str, Column]
+    columns: Mapping[str, ResultColumn]
     rows: Sequence[Row]
     notes: Sequence[str]
     change_heading: str = ""
@@ -94,7 +94,7 @@ class Table:
         return f"{ours} ({row.published[key]})" if key in row.published else ours
 
 
-def change_from(reference: Measured, measured: Measured, key: str) -> dict[str, Any]:
+def change_from(reference: RowScores, measured: RowScores, key: str) -> dict[str, Any]:
     return differences(measured, reference, paired=True)[key]
 
 
@@ -111,7 +111,7 @@ class _Conditions(NamedTuple):
     conditions: dict[str, str]
 
 
-class Store:
+class ResultFolder:
     """A folder serves one set of `conditions`: the paper, the data and the budget."""
 
     def __init__(self, folder: Path, conditions: dict[str, str]) -> None:
@@ -123,15 +123,15 @@ class Store:
         else:
             _write(folder / CONDITIONS, {"conditions": conditions})
 
-    def row(self, name: str, measure: Callable[[], Measured]) -> Measured:
+    def row(self, name: str, measure: Callable[[], RowScores]) -> RowScores:
         """Measures it only if no earlier run has."""
         path = self.folder / "rows" / f"{name}.json"
         if not path.exists():
             log.info("Measuring %s", name)
             _write(path, measure()._asdict())
-        return _read(path, Measured)
+        return _read(path, RowScores)
 
-    def save(self, name: str, table: Table) -> None:
+    def save(self, name: str, table: ResultTable) -> None:
         _write(self.folder / f"{name}.json", {"conditions": self._conditions, **asdict(table)})
         write_whole(self.folder / f"{name}.md", table.markdown().encode())
 

@@ -13,7 +13,7 @@ from skyspeck.core.tracks import Alert, Tracks
 from skyspeck.detector import NOWHERE, Detector, worth_another_look
 from skyspeck.pipeline.masks import IgnoredArea
 from skyspeck.prepare.health import PictureMonitor
-from skyspeck.prepare.preparer import Preparer, View
+from skyspeck.prepare.preparer import PreparedFrame, Preparer
 from skyspeck.runtime.models import kind_of_model
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Begun(NamedTuple):
     """A frame that is half way through the pipeline."""
 
     frame: Frame
-    view: View
+    view: PreparedFrame
     proposals: Any
 
 

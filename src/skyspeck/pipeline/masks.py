@@ -13,7 +13,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.pixels import values_at
 from skyspeck.core.text import read_text
-from skyspeck.prepare.preparer import View
+from skyspeck.prepare.preparer import PreparedFrame
 from skyspeck.sources import read_image
 from skyspeck.sources.names import IMAGE_SUFFIXES
 
@@ -52,7 +52,9 @@ class IgnoredArea:
             drawn = self._drawn = self._draw(frame)
         return drawn
 
-    def drop(self, frame: Frame, found: Detections, view: View | None = None) -> Detections:
+    def drop(
+        self, frame: Frame, found: Detections, view: PreparedFrame | None = None
+    ) -> Detections:
         """Without the boxes whose centres lie in the area. They may be in a view's pixels."""
         if (mask := self.mask(frame)) is None:
             return found

@@ -79,7 +79,7 @@ def _nearest(colours: Array, rainbow: int) -> tuple[Array, Array]:
     return place, np.linalg.norm(colours - palette[place], axis=1)
 
 
-class HeatReader:
+class PaletteDecoder:
     """For one recording. A change of reading looks like a cut, so a borderline one is kept."""
 
     def __init__(self) -> None:

@@ -20,7 +20,7 @@ from skyspeck.core.pixels import (
 )
 from skyspeck.core.settings import Sensor
 from skyspeck.core.tracks import Tracks
-from skyspeck.prepare.palettes import HeatReader
+from skyspeck.prepare.palettes import PaletteDecoder
 
 SHRUNK_SIDE = 360
 """The height of a 640×512 sensor's picture, cropped to 16:9."""
@@ -31,7 +31,7 @@ CHECKED_EVERY = 32
 log = logging.getLogger(__name__)
 
 
-class View(NamedTuple):
+class PreparedFrame(NamedTuple):
     """A frame as it is searched."""
 
     frame: Frame
@@ -84,18 +84,18 @@ class Preparer:
 
     def __init__(self, sensor: Sensor, *, rescales: bool = True, crop: str | None = None) -> None:
         self._crop = crop
-        self._sensor, self._rescales, self._heat = sensor, rescales, HeatReader()
+        self._sensor, self._rescales, self._palette = sensor, rescales, PaletteDecoder()
         self._shape: tuple[int, ...] = ()
         self._frames, self._scale, self._stretch = 0, 1, 1.0
 
-    def view(self, frame: Frame) -> View:
+    def view(self, frame: Frame) -> PreparedFrame:
         if window := window_of(self._crop, frame.pixels) if self._crop else None:
             frame = replace(frame, pixels=frame.pixels[window])
         if self._sensor == "visible":
-            return View(replace(frame, pixels=as_rgb(frame.pixels)), window=window)
+            return PreparedFrame(replace(frame, pixels=as_rgb(frame.pixels)), window=window)
         grey = as_grey(frame.pixels)
         if frame.pixels.shape[2:] >= (3,) and frame.pixels.dtype == np.uint8:
-            grey = self._heat.levels(as_rgb(frame.pixels), grey)
+            grey = self._palette.levels(as_rgb(frame.pixels), grey)
         if self._rescales:
             self._check_scale(grey)
         pixels, across = shrunk(grey, self._scale), float(self._scale)
@@ -103,7 +103,7 @@ class Preparer:
             height, width = pixels.shape
             pixels = cv2.resize(pixels, (round(width / self._stretch), height))
             across *= width / pixels.shape[1]
-        return View(replace(frame, pixels=pixels), (across, self._scale), window)
+        return PreparedFrame(replace(frame, pixels=pixels), (across, self._scale), window)
 
     def _check_scale(self, grey: Array) -> None:
         if grey.shape != self._shape:

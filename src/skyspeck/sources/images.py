@@ -13,7 +13,7 @@ import numpy as np
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import TOO_LARGE, as_grey, as_rgb, check_size
-from skyspeck.prepare.palettes import HeatReader
+from skyspeck.prepare.palettes import PaletteDecoder
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -34,7 +34,9 @@ warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
 
-def pixels_of(image: "ImageFile", path: Path, colour: bool | None, heat: HeatReader) -> Array:
+def pixels_of(
+    image: "ImageFile", path: Path, colour: bool | None, palette: PaletteDecoder
+) -> Array:
     check_size(path, *image.size)
     pixels = _read_by_opencv(image, path) if _is_narrowed(image) else _read_by_pillow(image)
     if colour:
@@ -42,7 +44,7 @@ def pixels_of(image: "ImageFile", path: Path, colour: bool | None, heat: HeatRea
     if colour is None and pixels.ndim == 3 and pixels.dtype == np.uint8:
         return as_rgb(pixels)
     grey = as_grey(pixels)
-    return heat.levels(pixels[..., :3], grey) if pixels.ndim == 3 else grey
+    return palette.levels(pixels[..., :3], grey) if pixels.ndim == 3 else grey
 
 
 def _is_narrowed(image: "ImageFile") -> bool:
@@ -91,19 +93,19 @@ def _as_array(image: "Image") -> Array:
 def read_image(path: Path | str, colour: bool = True) -> Array:
     """RGB in 8 bits or, without `colour`, grey at the file's full depth."""
     with open_image(Path(path)) as image:
-        return pixels_of(image, Path(path), colour, HeatReader())
+        return pixels_of(image, Path(path), colour, PaletteDecoder())
 
 
 def read_pages(
-    path: Path, colour: bool | None = True, heat: HeatReader | None = None
+    path: Path, colour: bool | None = True, palette: PaletteDecoder | None = None
 ) -> Iterator[Array]:
     """Every page of a TIFF or an animation, or the one picture of another file."""
-    heat = heat or HeatReader()
+    palette = palette or PaletteDecoder()
     with open_image(path) as image:
         if getattr(image, "is_animated", False):
-            yield from (pixels_of(page, path, colour, heat) for page in _pages(image))
+            yield from (pixels_of(page, path, colour, palette) for page in _pages(image))
             return
-        pixels = pixels_of(image, path, colour, heat)
+        pixels = pixels_of(image, path, colour, palette)
         image.close()  # Frees Pillow's copy, which for a panorama is large.
     yield pixels
 

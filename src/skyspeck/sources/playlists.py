@@ -21,7 +21,7 @@ def is_https(location: object) -> bool:
     return is_url(location) and str(location).lower().startswith("https:")
 
 
-class Fetcher:
+class SegmentFetcher:
     """Gets each file that FFmpeg asks for, from none but a trusted server."""
 
     def __init__(self, url: str, trust: Trust, timeout_s: float) -> None:

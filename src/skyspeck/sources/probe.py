@@ -20,7 +20,7 @@ from skyspeck.core.frames import Array
 from skyspeck.core.pixels import LARGEST_THERMAL_PIXELS, is_enlarged, window_of, within_bars
 from skyspeck.core.settings import Sensor
 from skyspeck.prepare.colouring import is_false_colour, is_grey, is_plain, is_stained_grey
-from skyspeck.prepare.palettes import HeatReader
+from skyspeck.prepare.palettes import PaletteDecoder
 from skyspeck.sources.images import is_deep_grey
 from skyspeck.sources.series import MOST_CAMERAS, by_size, sampled_runs, show_different_scenes
 from skyspeck.sources.source import Source
@@ -50,7 +50,7 @@ def sampled_frames(path: Path, places: Iterable[float]) -> Generator[Array, None
             # A transport stream is entered between key frames, and the last may lie far back.
             tries = (_picture_after(container, stream, place * back, place) for back in RETREATS)
             if picture := next(filter(None, tries), None):
-                yield pixels_of(picture, True, HeatReader())
+                yield pixels_of(picture, True, PaletteDecoder())
 
 
 def _picture_after(
@@ -90,8 +90,8 @@ def choose_sensor(source: Source) -> SensorChoice:
         raise InputError(f"{source.name}: a pipe can be read only once, so name its --sensor")
     images = source.images
     if len(images) < 2:
-        return _judge(source)
-    votes = _votes(source) or {images[0]: _judge(source)}
+        return _guess_sensor(source)
+    votes = _votes(source) or {images[0]: _guess_sensor(source)}
     winner = mode(vote.sensor for vote in votes.values())
     usual = next(path for path, vote in votes.items() if vote.sensor == winner)
     choice, odd = votes[usual], [path for path, vote in votes.items() if vote.sensor != winner]
@@ -122,15 +122,15 @@ def _votes(source: Source) -> dict[Path, SensorChoice]:
             start = source.images.index(path)
             some = replace(source, images=source.images[start : start + FADE_IN_FRAMES])
             with suppress(InputError):  # Reading the frames will name the cause.
-                votes[path] = _judge(some)
+                votes[path] = _guess_sensor(some)
     return votes
 
 
-def _judge(source: Source) -> SensorChoice:
+def _guess_sensor(source: Source) -> SensorChoice:
     with suppress(InputError):  # A later image may be whole.
         if source.images and is_deep_grey(source.images[0]):
             return DEEP
-    rgb = _telling_picture(source, colour=True)
+    rgb = _first_lit_picture(source, colour=True)
     if not source.crop and len(source.images) < 2:
         _warn_of_two_sensors(source.name, rgb)
     colouring = _colouring(rgb)
@@ -144,7 +144,7 @@ def _judge(source: Source) -> SensorChoice:
     # Small grey video is thermal at any depth, so a stream need not be opened again.
     if is_small and not (source.images or may_be_half):
         return GREY
-    if _telling_picture(source, colour=False).dtype != np.uint8:
+    if _first_lit_picture(source, colour=False).dtype != np.uint8:
         return COUNTS if may_be_half and not source.images else DEEP
     if is_small:
         return GREY
@@ -215,7 +215,7 @@ def _usual_colouring(
     return usual, examples[usual]
 
 
-def _telling_picture(source: Source, *, colour: bool) -> Array:
+def _first_lit_picture(source: Source, *, colour: bool) -> Array:
     """The first that is not blank, since a recording may open on black."""
     problems: list[InputError] = []
     pixels = None

@@ -10,7 +10,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Array, Frame
 from skyspeck.core.pixels import as_rgb
 from skyspeck.core.settings import DEFAULT_FPS
-from skyspeck.prepare.palettes import HeatReader
+from skyspeck.prepare.palettes import PaletteDecoder
 from skyspeck.sources.certificates import Trust
 from skyspeck.sources.images import count_pages, read_pages
 from skyspeck.sources.names import is_fragment
@@ -126,11 +126,11 @@ def _image_frames(
 ) -> Iterator[Frame]:
     """A file that is missing from the numbering, or unreadable, leaves a jump in time."""
     index = skipped = 0
-    heat = HeatReader()
+    palette = PaletteDecoder()
     for path, missing in zip(paths, missing_before(paths), strict=True):
         skipped += missing
         try:
-            for pixels in read_pages(path, colour, heat):
+            for pixels in read_pages(path, colour, palette):
                 yield Frame(pixels, index, (index + skipped) / fps, str(path))
                 index += 1
         except InputError as problem:

@@ -18,12 +18,12 @@ from skyspeck.core.errors import InputError, LoginError
 from skyspeck.core.frames import Frame
 from skyspeck.core.pixels import MAX_PIXELS, check_size
 from skyspeck.core.settings import DEFAULT_FPS
-from skyspeck.prepare.palettes import HeatReader
+from skyspeck.prepare.palettes import PaletteDecoder
 from skyspeck.sources.certificates import Trust, checked, is_tls, refusal
 from skyspeck.sources.clock import stated_period
 from skyspeck.sources.decoding import ANY_TAGS, BAD_HEADER, decode
 from skyspeck.sources.hardware import accelerator
-from skyspeck.sources.playlists import FORMATS_BUT_PLAYLISTS, Fetcher, is_https
+from skyspeck.sources.playlists import FORMATS_BUT_PLAYLISTS, SegmentFetcher, is_https
 from skyspeck.sources.urls import is_url, without_secrets
 from skyspeck.sources.video_pixels import pixel_aspect_of, pixels_of
 
@@ -51,7 +51,7 @@ def read_video(
 
     `fps` serves only where the video states no rate of its own.
     """
-    name, heat = shown_name(location), HeatReader()
+    name, palette = shown_name(location), PaletteDecoder()
     # Left to itself, FFmpeg takes a bare stream of pictures to run at 25 a second.
     options = {"framerate": str(fps)}
     with open_video(location, options=options, trust=trust, fragments=fragments) as opened:
@@ -59,7 +59,7 @@ def read_video(
         pictures = decode(container, stream, name, stated_period(stream, fps), is_url(location))
         for index, (picture, time) in enumerate(pictures):
             aspect = pixel_aspect_of(stream, picture)
-            yield Frame(pixels_of(picture, colour, heat), index, time, name, pixel_aspect=aspect)
+            yield Frame(pixels_of(picture, colour, palette), index, time, name, pixel_aspect=aspect)
         # A server offers one scene at several sizes, but a recorder stores several cameras.
         if (count := len(_moving_pictures(container))) > 1 and not is_url(location):
             raise InputError(
@@ -106,7 +106,7 @@ def open_video(
             except av.ArgumentError:  # Over HTTPS, this is how FFmpeg turns down a playlist.
                 if not is_https(location):
                     raise
-                fetcher = Fetcher(str(location), trust, timeout_s)
+                fetcher = SegmentFetcher(str(location), trust, timeout_s)
                 container = stack.enter_context(opened(fetcher))
             streams, best = _moving_pictures(container), container.streams.best("video")
             if not streams or container.format.name in TEXT_FORMATS:
@@ -143,7 +143,7 @@ def _opened(
     trust: Trust,
     fragments: Sequence[Path],
     decoder: str | None,
-    fetcher: Fetcher | None,
+    fetcher: SegmentFetcher | None,
 ) -> Iterator[InputContainer]:
     # Whatever a local file says, as a playlist may, it opens no connection.
     address: Any = _Joined(fragments) if fragments else f"file:{location}"

@@ -8,13 +8,13 @@ from av.video.stream import VideoStream
 
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey, as_rgb
-from skyspeck.prepare.palettes import FAINTEST_RED, HeatReader
+from skyspeck.prepare.palettes import FAINTEST_RED, PaletteDecoder
 
 CHROMA_ROWS = 200
 INFIRAY_SIZES = (256, 384), (384, 576), (640, 1024)
 
 
-def pixels_of(picture: av.VideoFrame, colour: bool | None, heat: HeatReader) -> Array:
+def pixels_of(picture: av.VideoFrame, colour: bool | None, palette: PaletteDecoder) -> Array:
     """See `Source.frames` for `colour`."""
     if (halves := _picture_over_counts(picture)) is not None:
         counts = halves if colour is None else halves[len(halves) // 2 :]
@@ -32,7 +32,7 @@ def pixels_of(picture: av.VideoFrame, colour: bool | None, heat: HeatReader) -> 
         rgb = pixels if pixels.ndim == 3 else picture.to_ndarray(format="rgb24")
         if colour is None:
             return _upright(rgb, picture)
-        pixels = heat.levels(rgb, as_grey(pixels))
+        pixels = palette.levels(rgb, as_grey(pixels))
     pixels = _upright(pixels, picture)
     return as_rgb(pixels) if colour else as_grey(pixels)
 

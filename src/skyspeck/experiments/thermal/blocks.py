@@ -16,7 +16,7 @@ from skyspeck.core.frames import Array, Frame
 from skyspeck.datasets.data_set import DataSet
 from skyspeck.datasets.sequences import LabelledSequence
 from skyspeck.evaluation import Clip
-from skyspeck.experiments.results import Measured, measure
+from skyspeck.experiments.results import RowScores, measure
 from skyspeck.outputs.files.new_files import write_whole
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH, CENTRE
 from skyspeck.thermal.paper.network import Network
@@ -27,7 +27,7 @@ BLOCKS_A_LOG_LINE = 25
 log = logging.getLogger(__name__)
 
 
-class Block(NamedTuple):
+class LabelledBlock(NamedTuple):
     frames: Sequence[Frame]
     sequence: int
     """Its place in the data set."""
@@ -36,7 +36,9 @@ class Block(NamedTuple):
     truth: Detections
 
 
-def measure_on_blocks(data_set: DataSet, detect: Callable[[Block], Detections]) -> Measured:
+def measure_on_blocks(
+    data_set: DataSet, detect: Callable[[LabelledBlock], Detections]
+) -> RowScores:
     clips, found = [], {}
     for place, sequence in enumerate(data_set.sequences):
         truth, boxes = {}, {}
@@ -52,14 +54,14 @@ def measure_on_blocks(data_set: DataSet, detect: Callable[[Block], Detections]) 
     return measure(clips, found)
 
 
-def _blocks(sequence: LabelledSequence, place: int) -> Iterator[Block]:
+def _blocks(sequence: LabelledSequence, place: int) -> Iterator[LabelledBlock]:
     """A cut by size chooses among the centre frames. Their neighbours are needed all the same."""
     labelled = replace(sequence, kept=None).frames(colour=False)
     while len(block := list(islice(labelled, BLOCK_LENGTH))) == BLOCK_LENGTH:
         frames, truths = zip(*block, strict=True)
         number = sequence.number_of(frames[CENTRE])
         if sequence.kept is None or number in sequence.kept:
-            yield Block(frames, place, number, truths[CENTRE])
+            yield LabelledBlock(frames, place, number, truths[CENTRE])
 
 
 class VariantPipeline:
@@ -68,7 +70,7 @@ class VariantPipeline:
     def __init__(self, network: Network, maps: Path) -> None:
         self._network, self._maps, self._computed = network, maps, 0
 
-    def detect(self, variant: Variant, block: Block) -> Detections:
+    def detect(self, variant: Variant, block: LabelledBlock) -> Detections:
         path = self._maps / f"{block.sequence}-{block.number}.npy"
         return variant.detect(block.frames, self._network, lambda volume: self._dense(volume, path))
 

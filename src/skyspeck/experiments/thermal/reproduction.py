@@ -18,7 +18,14 @@ from skyspeck.experiments.data import (
     short_name,
     training_split,
 )
-from skyspeck.experiments.results import Column, Measured, Row, Store, Table, change_from
+from skyspeck.experiments.results import (
+    ResultColumn,
+    ResultFolder,
+    ResultTable,
+    Row,
+    RowScores,
+    change_from,
+)
 from skyspeck.experiments.thermal import variants
 from skyspeck.experiments.thermal.blocks import VariantPipeline, measure_on_blocks
 from skyspeck.experiments.thermal.variants import WHOLE, Ablation, cost_table
@@ -27,11 +34,11 @@ from skyspeck.thermal.paper.variant import Variant
 from skyspeck.training.thermal.paper import train_paper
 
 COLUMNS = {
-    "ap_centre": Column("AP"),
-    "best_f1": Column("best F1"),
-    "pr_auc": Column("PR AUC"),
-    "roc_auc": Column("ROC AUC"),
-    "ap50": Column("AP at IoU 0.5"),
+    "ap_centre": ResultColumn("AP"),
+    "best_f1": ResultColumn("best F1"),
+    "pr_auc": ResultColumn("PR AUC"),
+    "roc_auc": ResultColumn("ROC AUC"),
+    "ap50": ResultColumn("AP at IoU 0.5"),
 }
 PROTOCOL = (
     "Centre frames of blocks only. Except in the last AP, a hit lies within 5 px of the label's "
@@ -50,7 +57,7 @@ def reproduce_thermal(
     hours: float | None = None,
     weights: Path | None = None,
     device: Device = "cpu",
-) -> Iterator[Table]:
+) -> Iterator[ResultTable]:
     """Each table as it is finished and saved in `out`, where a later run finds its rows.
 
     TCRNet is trained by the paper's whole schedule, unless `hours` shortens it or `weights`
@@ -92,9 +99,9 @@ class _Run:
             conditions["network"] = f"trained {budget}"
             conditions["training data"] = fingerprint(self._train)
             self._origin = f"TCRNet was trained {budget} on {len(self._train.sequences)} sequences."
-        self.store = Store(out, conditions)
+        self.store = ResultFolder(out, conditions)
 
-    def ablation(self, ablation: Ablation) -> Table:
+    def ablation(self, ablation: Ablation) -> ResultTable:
         rows, whole = self._rows(self._test, self._fingerprint, ablation.rows)
         rows = [
             replace(row, published=variants.PUBLISHED) if variant == WHOLE else row
@@ -103,7 +110,7 @@ class _Run:
         notes = [f"{scored_on(self._test, whole)} {self._origin} {PUBLISHED_DATA}"]
         return _table(ablation.title, rows, ablation.claim, notes)
 
-    def transfer(self, others: Sequence[DataSet], size_cut: bool) -> Table:
+    def transfer(self, others: Sequence[DataSet], size_cut: bool) -> ResultTable:
         rows, notes = [], []
         for data_set in others:
             some, whole = self._rows(data_set, fingerprint(data_set), variants.PARTS)
@@ -122,14 +129,14 @@ class _Run:
 
     def _rows(
         self, data_set: DataSet, key: str, named: dict[str, Variant]
-    ) -> tuple[list[Row], Measured]:
+    ) -> tuple[list[Row], RowScores]:
         """With the whole pipeline's result, which they are compared with."""
 
-        def measure(variant: Variant) -> Measured:
+        def measure(variant: Variant) -> RowScores:
             pipeline = VariantPipeline(self._network, self.store.folder / "maps" / key)
             return measure_on_blocks(data_set, partial(pipeline.detect, variant))
 
-        def kept(variant: Variant) -> Measured:
+        def kept(variant: Variant) -> RowScores:
             return self.store.row(f"{variant.name}-on-{key}", partial(measure, variant))
 
         whole, rows = kept(WHOLE), []
@@ -140,9 +147,9 @@ class _Run:
         return rows, whole
 
 
-def _table(title: str, rows: list[Row], claim: str, notes: list[str]) -> Table:
+def _table(title: str, rows: list[Row], claim: str, notes: list[str]) -> ResultTable:
     notes = [f"The paper says that {claim}.", *notes, PROTOCOL]
-    return Table(title, COLUMNS, rows, notes, "change in AP [95%]")
+    return ResultTable(title, COLUMNS, rows, notes, "change in AP [95%]")
 
 
 def _footage(path: Path, target_sizes: tuple[float, float] | None = None) -> DataSet:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from skyspeck.experiments.results import Column, Row, Table
+from skyspeck.experiments.results import ResultColumn, ResultTable, Row
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH
 from skyspeck.thermal.paper.network import REACH
 from skyspeck.thermal.paper.variant import Variant
@@ -10,7 +10,10 @@ from skyspeck.thermal.trx import global_trx_flops
 from skyspeck.training.sizes import tcrnet_size
 
 SIDE_PX = 256
-COST_COLUMNS = {"parameters": Column("parameters, M", ".3f"), "gflops": Column("GFLOPs", ".4g")}
+COST_COLUMNS = {
+    "parameters": ResultColumn("parameters, M", ".3f"),
+    "gflops": ResultColumn("GFLOPs", ".4g"),
+}
 
 
 class Ablation(NamedTuple):
@@ -55,7 +58,7 @@ TRANSFER_CLAIM = (
 )
 
 
-def cost_table() -> Table:
+def cost_table() -> ResultTable:
     padded, unpadded, point = map(tcrnet_size, (SIDE_PX, SIDE_PX - 2 * REACH, 1))
 
     def row(name: str, parameters: int, flops: int, /, **published: str) -> Row:
@@ -85,6 +88,6 @@ def cost_table() -> Table:
         "TCRNet's are counted on its convolutions, a multiply-add as two. TRX's are those "
         "of its two passes over the pixels. Registration is left out."
     )
-    return Table(
+    return ResultTable(
         f"The cost of a {SIDE_PX}×{SIDE_PX}×{BLOCK_LENGTH} block", COST_COLUMNS, rows, [note]
     )

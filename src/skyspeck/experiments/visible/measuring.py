@@ -16,8 +16,8 @@ import psutil
 from skyspeck.core.detections import Detections
 from skyspeck.core.frames import Array
 from skyspeck.core.settings import Device
-from skyspeck.evaluation.footage import Footage
-from skyspeck.experiments.results import Measured, measure
+from skyspeck.evaluation.footage import LabelledFootage
+from skyspeck.experiments.results import RowScores, measure
 from skyspeck.experiments.visible.variants import Variant
 from skyspeck.sources import read_frames
 from skyspeck.training.visible.options import Options
@@ -69,7 +69,7 @@ class Budget:
         return network.run(shrunk).moved(np.zeros(2), size_wh / shrunk_wh)
 
 
-def thinned(footage: Sequence[Footage], most: int) -> list[Footage]:
+def thinned(footage: Sequence[LabelledFootage], most: int) -> list[LabelledFootage]:
     """With only `most` of the pictures judged, spread evenly."""
     total = sum(len(one.clip.frames) for one in footage)
     chosen, places = set(np.linspace(0, total - 1, min(most, total)).round().tolist()), count()
@@ -81,7 +81,7 @@ def thinned(footage: Sequence[Footage], most: int) -> list[Footage]:
     return kept
 
 
-def pictures(footage: Footage) -> Iterator[tuple[int, Array]]:
+def pictures(footage: LabelledFootage) -> Iterator[tuple[int, Array]]:
     """Those that are judged, with their numbers."""
     judged = set(footage.clip.frames)
     for number, frame in zip(footage.played, read_frames(footage.path), strict=False):
@@ -89,7 +89,9 @@ def pictures(footage: Footage) -> Iterator[tuple[int, Array]]:
             yield number, frame.pixels
 
 
-def measure_on_pictures(network: Network, budget: Budget, footage: Sequence[Footage]) -> Measured:
+def measure_on_pictures(
+    network: Network, budget: Budget, footage: Sequence[LabelledFootage]
+) -> RowScores:
     def detect(picture: Array) -> Detections:
         boxes = suppress(budget.search(network, picture))
         return named(network, boxes, (picture.shape[1], picture.shape[0]))
@@ -101,13 +103,15 @@ def measure_on_pictures(network: Network, budget: Budget, footage: Sequence[Foot
     return measure([one.clip for one in footage], found, CONFIDENCE)
 
 
-def measure_speed(model: Path, device: Device, footage: Sequence[Footage]) -> dict[str, float]:
+def measure_speed(
+    model: Path, device: Device, footage: Sequence[LabelledFootage]
+) -> dict[str, float]:
     # Here, memory that training has freed would be reused and so not counted.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measure, model, device, footage).result()
 
 
-def _measure(model: Path, device: Device, footage: Sequence[Footage]) -> dict[str, float]:
+def _measure(model: Path, device: Device, footage: Sequence[LabelledFootage]) -> dict[str, float]:
     square = cv2.resize(next(pictures(footage[0]))[1], (PAPER_SIDE, PAPER_SIDE))
     before = _resident_bytes()
     network = Network(model, 0, device)
@@ -126,7 +130,7 @@ def _measure(model: Path, device: Device, footage: Sequence[Footage]) -> dict[st
     }
 
 
-def _frame_rate(network: Network, footage: Sequence[Footage]) -> float:
+def _frame_rate(network: Network, footage: Sequence[LabelledFootage]) -> float:
     """From the file to suppressed boxes."""
     done, start = 0, time.perf_counter()
     for _, picture in islice(chain.from_iterable(map(pictures, footage)), PASSES):

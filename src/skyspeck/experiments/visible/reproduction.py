@@ -7,10 +7,17 @@ from typing import NamedTuple, get_args
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Device
 from skyspeck.datasets.data_set import DataSet, open_data_set
-from skyspeck.evaluation.footage import Footage, labelled_footage
+from skyspeck.evaluation.footage import LabelledFootage, labelled_footage
 from skyspeck.experiments.choices import VisibleExperiment, chosen
 from skyspeck.experiments.data import fingerprint, scored_on, short_name, training_split
-from skyspeck.experiments.results import Column, Measured, Row, Store, Table, change_from
+from skyspeck.experiments.results import (
+    ResultColumn,
+    ResultFolder,
+    ResultTable,
+    Row,
+    RowScores,
+    change_from,
+)
 from skyspeck.experiments.visible import variants
 from skyspeck.experiments.visible.measuring import (
     CONFIDENCE,
@@ -27,19 +34,19 @@ from skyspeck.visible.network import Network
 
 TRANSFER_PICTURES = 1000
 ACCURACY = {
-    "f1_50": Column("F1"),
-    "precision50": Column("P"),
-    "recall50": Column("R"),
-    "ap50": Column("mAP50"),
-    "ap50_95": Column("mAP50-95"),
+    "f1_50": ResultColumn("F1"),
+    "precision50": ResultColumn("P"),
+    "recall50": ResultColumn("R"),
+    "ap50": ResultColumn("mAP50"),
+    "ap50_95": ResultColumn("mAP50-95"),
 }
-SIZE = {"parameters": Column("parameters, M", ".2f"), "gflops": Column("GFLOPs")}
+SIZE = {"parameters": ResultColumn("parameters, M", ".2f"), "gflops": ResultColumn("GFLOPs")}
 SPEED = {
-    "latency_ms": Column("latency, ms"),
-    "processor_ms": Column("processor time, ms"),
-    "fps": Column("frames a second"),
-    "memory_mb": Column("memory, MB", ".0f"),
-    "file_mb": Column("file, MB"),
+    "latency_ms": ResultColumn("latency, ms"),
+    "processor_ms": ResultColumn("processor time, ms"),
+    "fps": ResultColumn("frames a second"),
+    "memory_mb": ResultColumn("memory, MB", ".0f"),
+    "file_mb": ResultColumn("file, MB"),
 }
 CHANGE = "change in mAP50 [95%]"
 PROTOCOL = f"Hits are by overlap, as in COCO. F1, P and R count boxes from a score of {CONFIDENCE}."
@@ -54,7 +61,7 @@ def reproduce_visible(
     transfer: Sequence[Path] = (),
     steps: int | None = None,
     device: Device = "cpu",
-) -> Iterator[Table]:
+) -> Iterator[ResultTable]:
     """Each table as it is finished and saved in `out`, where a later run finds its rows.
 
     Every row is trained by the paper's recipe or, given `steps`, by that much of the default one.
@@ -75,7 +82,7 @@ def reproduce_visible(
 
 class _TestSet(NamedTuple):
     data_set: DataSet
-    footage: list[Footage]
+    footage: list[LabelledFootage]
     fingerprint: str
     key: str
     """In the names of its rows."""
@@ -99,10 +106,10 @@ class _Run:
             "training data": fingerprint(training_split(data, self._test.data_set)),
             "test data": self._test.fingerprint,
         }
-        self.store = Store(out, conditions)
+        self.store = ResultFolder(out, conditions)
         self._origin = f"Each row had {budget}."
 
-    def ablation(self, ablation: Ablation, with_sizes: bool) -> Table:
+    def ablation(self, ablation: Ablation, with_sizes: bool) -> ResultTable:
         reference = self._measured(ablation.reference, self._test)
         rows = [
             self._row(*named, ablation.reference, self._test) for named in ablation.rows.items()
@@ -110,9 +117,9 @@ class _Run:
         data = scored_on(self._test.data_set, reference)
         notes = [f"{self._origin} {PUBLISHED_DATA}", f"{data} They leave out the seed's noise."]
         columns = ACCURACY | SIZE if with_sizes else ACCURACY
-        return Table(ablation.title, columns, rows, [*notes, PROTOCOL], CHANGE)
+        return ResultTable(ablation.title, columns, rows, [*notes, PROTOCOL], CHANGE)
 
-    def transfer(self, others: Sequence[_TestSet]) -> Table:
+    def transfer(self, others: Sequence[_TestSet]) -> ResultTable:
         rows, notes = [], [self._origin]
         for test in others:
             for name, variant in ("Baseline", BASELINE), ("All", FULL):
@@ -120,9 +127,9 @@ class _Run:
                 rows.append(self._row(name, Entry(variant, {}), BASELINE, test))
             notes.append(scored_on(test.data_set, self._measured(BASELINE, test)))
         rows += [Row(name, published=entry.published) for name, entry in variants.TRANSFER.items()]
-        return Table("Transfer (table 9)", ACCURACY, rows, [*notes, PROTOCOL], CHANGE)
+        return ResultTable("Transfer (table 9)", ACCURACY, rows, [*notes, PROTOCOL], CHANGE)
 
-    def speed(self) -> Table:
+    def speed(self) -> ResultTable:
         """Measured anew each time, since it depends on the machine and on what else runs."""
         rows = [
             Row(
@@ -139,7 +146,7 @@ class _Run:
             "the model adds. The frame rate includes reading, resizing and suppression.",
             "A latency above the processor time means that the machine was busy, or used a GPU.",
         ]
-        return Table("Latency and memory (table 10)", SPEED, rows, notes)
+        return ResultTable("Latency and memory (table 10)", SPEED, rows, notes)
 
     def _row(self, name: str, entry: Entry, reference: Variant, test: _TestSet) -> Row:
         variant, published = entry
@@ -155,8 +162,8 @@ class _Run:
         change = change_from(self._measured(reference, test), measured, "ap50")
         return Row(name, ours, published, change)
 
-    def _measured(self, variant: Variant, test: _TestSet) -> Measured:
-        def measure() -> Measured:
+    def _measured(self, variant: Variant, test: _TestSet) -> RowScores:
+        def measure() -> RowScores:
             network = Network(self._model(variant), 0, self._device)
             return measure_on_pictures(network, self._budget, test.footage)
 

@@ -14,7 +14,7 @@ COLUMNS = ("source", "frame", "time", "x", "y", "w", "h", "score", "label", "tra
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-class Table:
+class DetectionTable:
     def __init__(self, file: TextIO) -> None:
         self._file = file
         self._writer = csv.writer(file, lineterminator="\n")

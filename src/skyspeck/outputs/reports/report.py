@@ -25,7 +25,7 @@ class Claim(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reviewed:
+class ReviewedSource:
     """One source, as the report lists it. Its files are given by their names in the folder."""
 
     name: str
@@ -54,7 +54,7 @@ class Reviewed:
         return json.dumps(asdict(self), default=lambda jpeg: base64.b64encode(jpeg).decode())
 
     @classmethod
-    def from_json(cls, text: str) -> "Reviewed":
+    def from_json(cls, text: str) -> "ReviewedSource":
         fields = json.loads(text)
         for seen in fields["sightings"]:
             for picture in "close_up_jpeg", "scene_jpeg":
@@ -71,7 +71,7 @@ class ReviewedSources:
         self._file = tempfile.TemporaryFile("w+", encoding="ascii", dir=folder)  # noqa: SIM115
         self._count = 0
 
-    def append(self, reviewed: Reviewed) -> None:
+    def append(self, reviewed: ReviewedSource) -> None:
         self._file.seek(0, os.SEEK_END)
         self._file.write(reviewed.to_json() + "\n")
         self._count += 1
@@ -79,10 +79,10 @@ class ReviewedSources:
     def __len__(self) -> int:
         return self._count
 
-    def __iter__(self) -> Iterator[Reviewed]:
+    def __iter__(self) -> Iterator[ReviewedSource]:
         """One pass at a time."""
         self._file.seek(0)
-        return map(Reviewed.from_json, self._file)
+        return map(ReviewedSource.from_json, self._file)
 
     def close(self) -> None:
         self._file.close()

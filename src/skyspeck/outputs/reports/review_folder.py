@@ -14,7 +14,7 @@ from skyspeck.outputs.files.mot import mot_lines
 from skyspeck.outputs.files.new_files import claim
 from skyspeck.outputs.files.video import VideoFile
 from skyspeck.outputs.files.views import jpeg
-from skyspeck.outputs.reports.report import Claim, Reviewed, ReviewedSources, write_report
+from skyspeck.outputs.reports.report import Claim, ReviewedSource, ReviewedSources, write_report
 from skyspeck.outputs.reports.sightings import SightingLog, note_blindness
 from skyspeck.pipeline.camera import FrameResult
 from skyspeck.pipeline.recordings import Plan
@@ -23,13 +23,16 @@ from skyspeck.sources.names import ANNOTATED
 
 
 def write_copies(
-    folder: Path, plan: Plan, results: Iterable[FrameResult], on_end: Callable[[Reviewed], None]
+    folder: Path,
+    plan: Plan,
+    results: Iterable[FrameResult],
+    on_end: Callable[[ReviewedSource], None],
 ) -> Generator[FrameResult, None, None]:
     """Passes the results on, writing each as it goes by. `on_end` hears of an early end too."""
     results = iter(results)
     if (first := next(results, None)) is None:
         return
-    reviewed = Reviewed(plan.source.name, plan.sensor, plan.is_sequence, plan.is_tracked)
+    reviewed = ReviewedSource(plan.source.name, plan.sensor, plan.is_sequence, plan.is_tracked)
     log = SightingLog(is_sequence=plan.is_sequence)
     write = _write_video if plan.is_sequence else _write_stills
     try:
@@ -48,7 +51,7 @@ def write_copies(
 
 
 def _write_video(
-    folder: Path, plan: Plan, results: Iterable[FrameResult], reviewed: Reviewed
+    folder: Path, plan: Plan, results: Iterable[FrameResult], reviewed: ReviewedSource
 ) -> Generator[FrameResult, None, None]:
     endings = [f"{ANNOTATED}.mp4"] + [".mot.txt"] * plan.is_tracked
     video_path, *mot_path = _claim_for(reviewed, folder, _stem(plan.source), *endings)
@@ -64,7 +67,7 @@ def _write_video(
 
 
 def _write_stills(
-    folder: Path, _plan: Plan, results: Iterable[FrameResult], reviewed: Reviewed
+    folder: Path, _plan: Plan, results: Iterable[FrameResult], reviewed: ReviewedSource
 ) -> Generator[FrameResult, None, None]:
     for result in results:
         (path,) = _claim_for(reviewed, folder, Path(result.frame.source).stem, f"{ANNOTATED}.jpg")
@@ -77,7 +80,7 @@ def _rows(result: FrameResult) -> Result:
     return Result(result.frame, result.detections)
 
 
-def _claim_for(reviewed: Reviewed, folder: Path, stem: str, *endings: str) -> list[Path]:
+def _claim_for(reviewed: ReviewedSource, folder: Path, stem: str, *endings: str) -> list[Path]:
     paths = claim(folder, stem, *endings)
     reviewed.claims.append(Claim(stem, list(endings), [path.name for path in paths]))
     return paths
@@ -104,7 +107,7 @@ class ReviewFolder:
         """Passes the results on, writing each as it goes by."""
         return write_copies(self.path, plan, results, self.add)
 
-    def add(self, reviewed: Reviewed) -> None:
+    def add(self, reviewed: ReviewedSource) -> None:
         """Lists a source whose copies are here."""
         self._reviewed.append(reviewed)
 
@@ -116,7 +119,7 @@ class ReviewFolder:
         return path
 
 
-def move_copies(reviewed: Reviewed, origin: Path, folder: Path) -> Reviewed:
+def move_copies(reviewed: ReviewedSource, origin: Path, folder: Path) -> ReviewedSource:
     """Gives copies that were written elsewhere the names that they would have had in `folder`."""
     claims, renamed = [], {"": ""}
     for old in reviewed.claims:

@@ -21,7 +21,7 @@ BETTER_PICTURE_MARGIN = 0.02
 
 
 @dataclass(slots=True)
-class Tally:
+class SourceSummary:
     is_tracked: bool = False
     is_sequence: bool = False
     frames: int = 0

@@ -13,7 +13,7 @@ from av.video.stream import VideoStream
 
 from skyspeck.core.errors import InputError
 from skyspeck.core.frames import Frame
-from skyspeck.prepare.palettes import HeatReader
+from skyspeck.prepare.palettes import PaletteDecoder
 from skyspeck.sources.probe import SensorChoice, choose_sensor
 from skyspeck.sources.source import Source
 from skyspeck.sources.streams.packets import TICK, Packet
@@ -60,7 +60,7 @@ class FrameReader:
 
     def __init__(self, stream: VideoStream, form: bool | None) -> None:
         """`form` is the `colour` of `Source.frames`."""
-        self._stream, self._form, self._heat, self._shown = stream, form, HeatReader(), -1.0
+        self._stream, self._form, self._palette, self._shown = stream, form, PaletteDecoder(), -1.0
 
     @classmethod
     def of(cls, receiver: Receiver, *, colour: bool) -> "FrameReader":
@@ -84,7 +84,7 @@ class FrameReader:
     def frame_of(
         self, picture: av.VideoFrame, shown: float, arrived: float, index: int = 0
     ) -> LiveFrame:
-        pixels = pixels_of(picture, self._form, self._heat)
+        pixels = pixels_of(picture, self._form, self._palette)
         aspect = pixel_aspect_of(self._stream, picture)
         return LiveFrame(pixels, index, shown, "camera", arrived, pixel_aspect=aspect)
 
