@@ -66,6 +66,16 @@ def test_the_quota_spares_what_is_marked_held_or_not_ours(alert, store, kept, tm
     assert kept(4) == {marked, held, *others[2:], "my notes"}
 
 
+def test_marked_birds_give_way_to_drones_but_not_to_withdrawn_alerts(alert, store, event, kept):
+    drone, *birds, withdrawn, newest = (alert(1.8e9 + 60 * n, "possible") for n in range(6))
+    store.append(event("alert_update", alert=withdrawn, label="bird", certainty=None))
+    for bird in birds:
+        store.mark(bird, "bird")
+    store.append(event("alert_update", alert=birds[0], certainty="identified"))
+    assert kept(5) == {drone, *birds, newest}
+    assert kept(3) == {drone, birds[0], newest}
+
+
 def test_a_clock_that_steps_back_does_not_make_the_newest_clips_the_oldest(alert, kept):
     names = [alert(when) for when in (1.8e9, 1.8e9 + 60, 1e9, 1e9 + 60)]
     assert kept(3) == set(names[1:])

@@ -23,14 +23,15 @@ NEWEST_SHARE = 0.2
 """Of the quota. Whatever they are worth, the newest alerts stay until someone has had a look."""
 BURST_FROM = 10
 """Alerts in one minute, which are then seldom drones."""
-CERTAINTIES = None, "possible", "identified"
+VALUE_ORDER = None, "marked as no drone", "possible", "identified"
+"""From withdrawn incidents, whose files go first, to identified drones."""
 IDLE_S, BETWEEN_DELETIONS_S = 10.0, 0.005
 
 log = logging.getLogger(__name__)
 
 
 class Archive(Worker):
-    """Held and marked alerts are pinned: the quota never takes them."""
+    """The quota never takes the files of an incident that is held, or marked as a drone."""
 
     def __init__(
         self, state: Path, config: ClipsConfig, store: Store, incident_days: float | None = None
@@ -64,7 +65,7 @@ class Archive(Worker):
         if self.is_disk_full:
             return "No clips are recorded: the disk is full"
         if self._pinned_bytes > MOST_PINNED_SHARE * self.quota_bytes:
-            return "No clips are recorded: marked and held alerts fill the quota (clips.quota_gb)"
+            return "No clips are recorded: marked drones and held incidents fill clips.quota_gb"
         return None
 
     def folder(self, alert_id: str) -> AlertFolder:
@@ -115,7 +116,7 @@ class Archive(Worker):
         for alert_id in too_old | of_deleted:
             self._evict(alert_id)
         worths = [worth for worth in worths if worth.id in self._sizes]
-        self._pinned_bytes = sum(self._sizes[x.id] for x in worths if x.held or x.mark)
+        self._pinned_bytes = sum(self._sizes[x.id] for x in worths if x.is_pinned)
         used = sum(self._sizes.values())
         for alert_id in self._least_valuable_first(worths):
             if used <= self.quota_bytes:
@@ -133,11 +134,12 @@ class Archive(Worker):
         """`worths` are in the order of storing, which holds when the wall clock steps back."""
         yield from sorted(self._sizes.keys() - {worth.id for worth in worths})  # Never stored.
         values, newer_bytes = {}, 0
-        for age, worth in enumerate(x for x in reversed(worths) if not (x.held or x.mark)):
+        for age, worth in enumerate(x for x in reversed(worths) if not x.is_pinned):
             newer_bytes += self._sizes[worth.id]
             is_new = age == 0 or newer_bytes <= NEWEST_SHARE * self.quota_bytes
             is_alone = self._alerts_in_minute[_minute(worth.id)] < BURST_FROM
-            values[worth.id] = is_new, CERTAINTIES.index(worth.certainty), is_alone, -age
+            value = VALUE_ORDER.index("marked as no drone" if worth.mark else worth.certainty)
+            values[worth.id] = is_new, value, is_alone, -age
         yield from sorted(values, key=values.__getitem__)
 
     def _evict(self, alert_id: str) -> int:

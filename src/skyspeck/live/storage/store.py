@@ -51,9 +51,13 @@ class AlertWorth(NamedTuple):
 
     id: str
     certainty: str | None
-    """Its incident's, since every view of an identified drone is evidence of it."""
     mark: Mark | None
     held: bool
+    """These three are its incident's, since every view of a drone is evidence of it."""
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.held or self.mark == "drone"
 
 
 class AuditEntry(NamedTuple):
@@ -167,7 +171,7 @@ class Store:
             among = [alert_id for (alert_id,) in self._rows("SELECT id FROM all_alerts")]
         rows, ids = [], iter(among)
         while batch := list(islice(ids, ROWS_AT_A_TIME)):
-            query = f"""SELECT a.number, a.id, i.certainty, ifnull(a.mark, i.mark), held
+            query = f"""SELECT a.number, a.id, i.certainty, i.mark, held
                 FROM all_alerts AS a CROSS JOIN all_incidents AS i ON i.id = a.incident
                 WHERE a.id IN ({", ".join("?" * len(batch))})"""
             rows += self._rows(query, *batch)
