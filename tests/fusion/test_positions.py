@@ -142,6 +142,12 @@ class TestRealFlight:
         assert result.idf1 > 0.9
         assert result.ghosts < 0.02
 
+    def test_a_camera_that_finds_it_while_another_follows_it_makes_no_gap(self):
+        recordings, _ = eth_flight((-280,), until=25)
+        for _, (times, found, _), _ in recordings:  # A tracker gives up after a second.
+            found.track[1:] = np.cumsum(np.diff(times) > 1)
+        assert located(recordings)[-1].gaps <= 2
+
     def test_three_cameras_that_keep_losing_it_make_one_incident(self):
         recordings, _ = eth_flight((-230,), until=100)
         assert {incident.id for incident in located(recordings[1:4])} == {"1"}

@@ -81,6 +81,19 @@ def test_a_drone_does_not_inherit_what_was_said_of_a_speck(site, mark, certainty
     assert "drone" in told(site) and "drone" in told(site, "Manager")
 
 
+def test_a_brief_drone_that_another_cameras_ray_cannot_test_still_sounds(site):
+    site.cross("c2", 0, 20, (1200, 100), thing="elsewhere")
+    site.fly(CAMERAS[:1], wandering(0), 0, 8.4, thing="first")
+    site.fly(CAMERAS[1:2], wandering(0), 0, 6, thing="first")
+    site.fly(CAMERAS[1:2], lambda t: wandering(0)(t) + 5, 8, 1, thing="second")
+    site.run_to(7)
+    site.store.acknowledge_many(x.id for x in site.incidents())
+    site.run_to(9)
+    assert waiting(site) == []
+    site.run_to(13)
+    assert waiting(site) == [{"first", "second"}]
+
+
 def test_a_track_that_only_changes_its_number_keeps_its_mark(site):
     site.cross("c0", 0, 5, (300, 300), 20)
     site.cross("c0", 5.4, 5, (408, 300), 20)
@@ -90,10 +103,16 @@ def test_a_track_that_only_changes_its_number_keeps_its_mark(site):
     assert (waiting(site), [x.mark for x in site.store.alerts(9)]) == ([], ["bird", "bird"])
 
 
-@pytest.mark.parametrize(("aside_px", "marks"), [(0, ["bird"]), (35, ["bird", None])])
-def test_a_drone_that_is_given_a_birds_track_does_not_inherit_its_mark(site, aside_px, marks):
+@pytest.mark.parametrize(
+    ("gap_s", "aside_px", "marks"),
+    [(1.2, 0, ["bird"]), (1.2, 35, ["bird", None]), (0.1, 20, ["bird", None])],
+)
+def test_a_drone_that_is_given_a_birds_track_does_not_inherit_its_mark(
+    site, gap_s, aside_px, marks
+):
     def flight(seconds):
-        return (20 + 25 * seconds, 20 + aside_px * (seconds > 4)) if not 4 < seconds < 5.2 else AWAY
+        is_lost = 4 < seconds < 4 + gap_s
+        return AWAY if is_lost else (20 + 25 * seconds, 20 + aside_px * (seconds > 4))
 
     pipeline, numbering, numbers = CameraPipeline("thermal"), Numbering(), set()
     for frame, _ in thermal_scene([Target(flight, 4, 70)], frames=8 * 25, fps=25):
@@ -193,7 +212,7 @@ def test_a_drone_in_a_flock_heads_a_message(site, camera, certainty, named):
     assert message.body.startswith(named) and message.time < 130
     assert told(site) == {"drone", *range(150)} and {"drone"} in waiting(site)
     assert max(len(x.body) for x in site.messages) < 1024
-    assert "more until" in site.messages[1].body
+    assert "more until" in site.messages[3].body
 
 
 def test_in_a_storm_a_track_that_was_long_unknown_needs_no_more_proof(site):

@@ -174,13 +174,47 @@ def test_a_drone_is_told_of_when_it_enters_the_area(night):
     assert counts == [0, 0, 1, 1]
 
 
-def test_a_quiet_time_gathers_drones_but_lets_a_surer_one_through(night):
-    night.start("quiet_minutes = 10")
-    for certainty in ("possible", "possible", "identified", "identified", "possible"):
-        night.happens(certainty=certainty)
-        night.passes(20)
-    assert night.passes(0) == ["Possible drone", "Drone, and 1 more"]
-    assert night.passes(600)[2:] == ["Drone, and 1 more"]
+@pytest.mark.parametrize("first", ["possible", "identified"])
+@pytest.mark.parametrize("second", ["possible", "identified"])
+def test_a_second_drone_does_not_wait_behind_the_first(night, first, second):
+    night.start()
+    night.happens(certainty=first)
+    assert len(night.passes(4)) == 1
+    night.happens(certainty=second)
+    assert len(night.passes(5)) == 2
+
+
+def test_a_storm_soon_brings_one_message_a_minute_and_holds_up_no_identified_drone(night):
+    night.start()
+    for _ in range(305):
+        night.happens()
+        night.passes(2)
+    assert len(night.passes(0)) == 3 + 10
+    night.happens(certainty="identified")
+    assert night.passes(5)[-1].startswith("Drone, and")
+
+
+def test_a_drone_that_keeps_coming_back_is_told_once_a_minute(night):
+    night.start()
+    incident = night.happens(certainty="identified")
+    for gaps in range(1, 11):
+        night.passes(10)
+        night.happens("incident_update", incident=incident, gaps=gaps)
+    assert len(night.passes(0)) == 2
+
+
+def test_an_address_that_missed_a_message_gets_it_after_a_restart(night, phone):
+    phone.url = f"{phone.url.replace('json', 'ntfy')}/one/two?mode=private"
+    phone.answer = lambda body: 503 if body["topic"] == "two" else 200
+    night.start()
+    night.happens()
+    night.passes(5)
+    phone.answer = lambda _: 200
+    for _ in range(2):
+        night.start()
+        night.passes(5)
+    told = [(message["topic"], message["title"]) for message in phone.messages()]
+    assert told == [("one", "Possible drone"), ("two", "Possible drone")]
 
 
 @pytest.mark.parametrize("is_acknowledged", [False, True])

@@ -1,10 +1,16 @@
 """What each address of a URL gets when its service fails, against servers on this machine."""
 
 import email
+import ssl
+import subprocess
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
 from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Sink
 from live_rig import LOOPBACK, free_port, wait_for
 
 from skyspeck.outputs.publishers import notify
@@ -108,3 +114,38 @@ def test_a_topic_that_never_answers_does_not_shut_out_the_next(hook):
     recipient.send(Message("Drone", "words"))
     assert [body["message"] for body, *_ in requests] == ["words"]
     assert recipient.warning == "address 1 of its 2 fails: it cannot be reached"
+
+
+@pytest.mark.parametrize("scheme", ["mailtos", "jsons"])
+def test_an_authority_that_was_made_the_plain_way_is_believed_once_it_is_named(
+    scheme, program, cleanup, tmp_path, monkeypatch
+):
+    make = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj"]
+    signed = f"-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:{LOOPBACK}"
+    for rest in ("/CN=ca -out ca.pem -keyout ca.key", f"/CN=x {signed} -out x.pem -keyout x.key"):
+        subprocess.run([*make, *rest.split()], check=True, cwd=tmp_path, capture_output=True)
+    tls, port = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), free_port()
+    tls.load_cert_chain(tmp_path / "x.pem", tmp_path / "x.key")
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response_only(200)
+            self.end_headers()
+
+    stops = cleanup(ExitStack())
+    if scheme == "mailtos":
+        mail = Controller(Sink(), LOOPBACK, port, ready_timeout=120, tls_context=tls)
+        mail.start()
+        stops.callback(mail.stop)
+    else:
+        web = stops.enter_context(HTTPServer((LOOPBACK, port), Receiver))
+        web.socket = tls.wrap_socket(web.socket, server_side=True)
+        threading.Thread(target=web.serve_forever, args=[0.01], daemon=True).start()
+        stops.callback(web.shutdown)
+    recipient = Recipient(f"{scheme}://{LOOPBACK}:{port}?from=site@example.org&to=ann@example.org")
+    with pytest.raises(DeliveryError, match="certificate is not trusted"):
+        recipient.send(Message("Drone", "words"))
+    for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
+        monkeypatch.setenv(variable, str(tmp_path / "ca.pem"))
+    assert recipient.send(Message("Drone", "words"))

@@ -66,6 +66,29 @@ def test_a_delivery_is_told_in_the_console_the_events_and_a_closing_message(rehe
     assert closing.title == "Drone out of sight" and all(x in closing.body for x in told.values())
 
 
+@pytest.mark.parametrize(
+    ("cameras", "kinds"), [(3, ["first", "over", "last"]), (1, ["first", "last"])]
+)
+def test_a_killed_watch_leaves_the_story_that_its_events_tell(rehearse, cameras, kinds):
+    site = rehearse(area=[YARD])
+    site.fly(CAMERAS[:cameras], DELIVERY, 0, 25)
+    site.run_to(25)
+    site.kill_and_restart()
+    site.run_to(70)
+    told, (closing,) = story(site), site.follow_ups
+    assert [*told] == kinds and "Skyspeck stopped" in told["last"]
+    assert all(text in closing.body for text in told.values())
+
+
+def test_drones_that_leave_together_each_have_their_story_told(rehearse):
+    site = rehearse(area=[YARD], notify=[GUARDS])
+    for place in ((0, 0, 40), (-40, 0, 20)):
+        site.fly(CAMERAS, straight(np.add(place, (0, 0, LOWEST_CAMERA_M))), 0, 10)
+    site.run_to(50)
+    told = " ".join(x.body for x in site.follow_ups)
+    assert "Hovered over B-wing yard" in told and "Hovered 25 m west of B-wing yard" in told
+
+
 def test_one_camera_tells_only_what_a_bearing_allows(rehearse):
     site = rehearse(area=[YARD])
     site.fly(CAMERAS[:1], DELIVERY, 0, 31)

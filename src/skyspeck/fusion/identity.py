@@ -51,6 +51,8 @@ class Target:
     """How often a track that may show something else has taken it up."""
     unbroken_since: float = -math.inf
     """When the last of those did."""
+    unproven: dict[CameraTrack, float] = field(default_factory=dict)
+    """Tracks that joined on a guess while another camera followed it, and when each did."""
 
     @property
     def survivor(self) -> "Target":
@@ -142,6 +144,8 @@ class Identities:
                 if time - astray[track] >= patience and self.target_of.get(track) is target:
                     self._split_off(track)
         self._astray_since = astray
+        for target in self.targets:
+            self._check_unproven(target)
         for track, target in self.target_of.items():
             if track.label == "drone" or track.alert or track in owned:
                 target.last_time = max(target.last_time, track.last_time)
@@ -167,6 +171,7 @@ class Identities:
     def release(self, track: CameraTrack) -> None:
         if target := self.target_of.pop(track, None):
             del target.tracks[track]
+            target.unproven.pop(track, None)
 
     def _open(self, time: float) -> Target:
         self.targets.append(Target(self._new_id(time), time, time))
@@ -254,6 +259,7 @@ class Identities:
         older.cameras += [camera for camera in newer.cameras if camera not in older.cameras]
         if newer.fix and newer.fix_time > older.fix_time:
             older.locate(newer.fix_time, newer.fix)
+        older.unproven |= newer.unproven
         for member in list(newer.tracks):
             self._join(member, older)
 
@@ -294,9 +300,24 @@ class Identities:
         others = (x for x in self.targets if x is not target)
         if any(x.last_time > track.last_time - IN_VIEW_S for x in others):
             return target.id in self._closed
+        return target.id in self._closed or self._can_cross_rays(track, target)
+
+    def _can_cross_rays(self, track: CameraTrack, target: Target) -> bool:
+        """Whether another camera follows the target, so that its ray can test this track's."""
         seen = (x for x in (track, *target.tracks) if x.last_time > track.last_time - IN_VIEW_S)
         cameras = {x.camera for x in seen if x.has_bearing and self._is_placed[x.camera]}
-        return target.id in self._closed or (track.camera in cameras and len(cameras) > 1)
+        return track.camera in cameras and len(cameras) > 1
+
+    def _check_unproven(self, target: Target) -> None:
+        """A track whose ray has not met a proven one's in time counts as a gap after all."""
+        for track, since in list(target.unproven.items()):
+            mates, _ = self._sighting_of.get(track, ([], None))
+            if any(x in target.tracks and x not in target.unproven for x in mates):
+                del target.unproven[track]
+            elif self._time - since > HAND_OVER_S:
+                target.gaps, target.unbroken_since = target.gaps + 1, self._time
+                target.unproven.clear()
+                return
 
     def _take_up(self, track: CameraTrack, fix: Fix | None, view: float) -> Target:
         """The likeliest target that the track may show, or else a new one."""
@@ -312,7 +333,11 @@ class Identities:
         if not (matches := matches or [match for match in returning if match.miss < 1]):
             return self._open(track.last_time)
         target = min(matches, key=lambda match: match.miss).target
-        if not any(match.is_sure for match in matches if match.target is target):
+        if any(match.is_sure for match in matches if match.target is target):
+            return target
+        if not fix and self._can_cross_rays(track, target):
+            target.unproven[track] = track.last_time
+        else:
             target.gaps += 1
             target.unbroken_since = self._time if fix else track.last_time
         return target

@@ -81,19 +81,19 @@ class Incident(NamedTuple):
     start: float
     cameras: tuple[str, ...]
     """All that have seen it, from the first."""
-    alerts: tuple[str, ...]
-    label: str
-    certainty: str | None
-    position: Position | None
-    bearings: tuple[Bearing, ...]
-    call_sign: str | None
-    closer_look: str | None
+    alerts: tuple[str, ...] = ()
+    label: str = "drone"
+    certainty: str | None = None
+    position: Position | None = None
+    bearings: tuple[Bearing, ...] = ()
+    call_sign: str | None = None
+    closer_look: str | None = None
     """Bird or aircraft, if a pan-tilt-zoom camera's latest track of it said so."""
-    flight: str | None
+    flight: str | None = None
     """The name of the authorised flight that covers it."""
-    gaps: int
+    gaps: int = 0
     """How often it was lost, and taken up by a track that may show something else."""
-    trail: tuple[Position, ...]
+    trail: tuple[Position, ...] = ()
     """Thinned to one a second, and further in a long flight."""
     has_ended: bool = False
     merged_into: str | None = None
@@ -448,8 +448,8 @@ class Fusion:
     def _judge(
         self, target: Target, standing: Standing, tracks: Sequence[CameraTrack], time: float
     ) -> None:
-        """What it is. Out of sight, it stays as it was."""
-        if not tracks:
+        """Decides what the target is, unless it is out of sight or a track may be another's."""
+        if not tracks or target.unproven:
             standing.may_be_flight = None
             return
         self._authorise(target, standing, tracks, time)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from skyspeck.core.detections import Detections
 from skyspeck.core.tracks import TOO_FAR
@@ -14,9 +14,9 @@ from skyspeck.fusion.adsb import Aircraft, read_aircraft
 from skyspeck.fusion.authorised import AuthorisedFlight
 from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.identity import LONGEST_LOSS_S
-from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Incident, Position, Speck
+from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Glimpse, Incident, Position, Speck
 from skyspeck.fusion.landmarks import Landmarks
-from skyspeck.fusion.story import story_of
+from skyspeck.fusion.story import Deed, story_of
 from skyspeck.live.areas import landmarks_of
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
@@ -31,6 +31,7 @@ from skyspeck.outputs.publishers.events import (
     Kind,
     new_event,
     new_id,
+    unix_time,
     utc_text,
 )
 
@@ -40,6 +41,8 @@ STALLED_AFTER_S = 2.0
 POSITION_EVERY_S = 5.0
 MOST_WAITING_FRAMES = 4000
 TRAFFIC_EVERY_S = 1.0
+OPEN_KINDS = "incident_start", "incident_update"
+CUT_SHORT = "Skyspeck stopped while following it, and what it did after this was not recorded."
 NEWS = "cameras", "label", "certainty", "silenced", *Findings.__annotations__
 """A change in any of these is told at once."""
 
@@ -142,6 +145,18 @@ class IncidentService(Worker):
     def read_landmarks(self) -> None:
         """Call it when an area has been drawn or erased."""
         self._landmarks = landmarks_of(self.site, self._store)
+
+    def end_abandoned(self, last: Event) -> None:
+        """Ends an incident that a killed `watch` left open, given its last event."""
+        incident_id, store = last["incident"], self._store
+        events = [x for _, x in store.events_about(incident_id) if x["event"] in OPEN_KINDS]
+        story = _chapters(story_of(_rebuilt(events or [last]), self._landmarks), epoch=0)
+        story.append(Chapter(time=last["time"], kind="last", text=CUT_SHORT))
+        stamp = new_event("incident_end", last["camera"], last["camera_id"], time.time())
+        alerts = [alert.id for alert in store.incidents.alerts_of(incident_id)]
+        store.append(
+            {**last, **stamp, "alerts": alerts, "trail": [], "heights": [], "story": story}
+        )
 
     def stop(self) -> None:
         super().stop()
@@ -290,10 +305,7 @@ class IncidentService(Worker):
         return self._story(told.incident._replace(position=told.position)) if told else []
 
     def _story(self, incident: Incident) -> list[Chapter]:
-        return [
-            Chapter(time=utc_text(self._fusion.epoch + x.time), kind=x.kind, text=x.text)
-            for x in story_of(incident, self._landmarks)
-        ]
+        return _chapters(story_of(incident, self._landmarks), self._fusion.epoch)
 
     def _event(self, kind: Kind, last: Event, incident: Incident, when: float) -> Event:
         """The label, certainty and silence stay as they `last` were: the store decides them."""
@@ -332,13 +344,6 @@ class TrafficFeed(Worker):
         self._stopping.wait(TRAFFIC_EVERY_S)
 
 
-def abandoned_end(told: Event, store: Store, when: float) -> Event:
-    """Of an incident that a killed `watch` left open."""
-    stamp = new_event("incident_end", told["camera"], told["camera_id"], when)
-    alerts = [alert.id for alert in store.incidents.alerts_of(told["incident"])]
-    return {**told, **stamp, "alerts": alerts, "trail": [], "heights": [], "story": []}
-
-
 def findings(incident: Incident) -> Findings:
     return Findings(
         gaps=incident.gaps,
@@ -347,6 +352,31 @@ def findings(incident: Incident) -> Findings:
         call_sign=incident.call_sign,
         closer_look=incident.closer_look,
     )
+
+
+def _rebuilt(events: list[Event]) -> Incident:
+    """As much of a flight as its stored events hold, in Unix time.
+
+    Bearings are stored too seldom to show a gap or a hover, so only the first one is used.
+    """
+    first, last = events[0], events[-1]
+    start, end = unix_time(first["time"]), unix_time(last["time"])
+    trail = tuple(
+        Position(unix_time(event["time"]), **at)
+        for event in events
+        if (at := cast(dict[str, Any], event.get("position")))
+    )
+    glimpse = Glimpse(start, first["camera"], None)
+    for bearing in first["bearings"][:1]:
+        glimpse = Glimpse(start, bearing["camera"], (bearing["azimuth"], bearing["elevation"]))
+    glimpses = glimpse, Glimpse(end, last["camera"], None)
+    return Incident(
+        last["incident"], end, start, tuple(last["cameras"]), trail=trail, glimpses=glimpses
+    )
+
+
+def _chapters(story: list[Deed], epoch: float) -> list[Chapter]:
+    return [Chapter(time=utc_text(epoch + x.time), kind=x.kind, text=x.text) for x in story]
 
 
 def _speck_event(speck: Speck, camera_id: str, epoch: float) -> Event:

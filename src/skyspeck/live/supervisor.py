@@ -17,7 +17,7 @@ from skyspeck.live.cameras.shedding import plan_for
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
 from skyspeck.live.dispatcher import Dispatcher
-from skyspeck.live.incidents import IncidentService, abandoned_end
+from skyspeck.live.incidents import IncidentService
 from skyspeck.live.memory import GIVE_BACK_EVERY_S, give_back
 from skyspeck.live.notifying.troubles import Trouble, camera_troubles, outlet_troubles
 from skyspeck.live.outlets import Outlet, outlets_of
@@ -78,7 +78,7 @@ class Supervisor:
                 duration_s = now - unix_time((alert.event if alert else told)["time"])
                 self.store.append(track_end(told, {}, "watch restarted", now, duration_s))
             for told in standing.incidents.values():
-                self.store.append(abandoned_end(told, self.store, now))
+                self.incidents.end_abandoned(told)
             # Whether a camera is online is told afresh, but its troubles are taken to last.
             troubles = [x for x in standing.events() if x["event"] == "camera_degraded"]
             for dispatcher in self.dispatchers:

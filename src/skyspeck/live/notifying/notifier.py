@@ -30,10 +30,16 @@ from skyspeck.outputs.publishers.events import (
     Publisher,
     unix_time,
 )
-from skyspeck.outputs.publishers.notify import Message, Recipient
+from skyspeck.outputs.publishers.notify import LeftOut, Message, Recipient
 
 LOCATING_S = 3.0
 """Where fusion may yet locate, merge or explain a new incident, its message waits this long."""
+BURSTS = {"possible": 3, "identified": 10}
+"""How many messages about new drones may skip the quiet time. Each quiet time earns one back."""
+GATHERING_S = 5.0
+"""The least time between those messages, so that a flock does not use them all up."""
+MOST_STORIES = 3
+"""Up to this many identified drones that leave together each get a closing message."""
 TROUBLE_LASTS_S = 30.0
 """A trouble, and its end, must hold this long to be told."""
 LATE_FROM_S = 120.0
@@ -57,12 +63,14 @@ class Memory(BaseModel):
     alarms: list[int] = []
     """The latest that were told."""
     told_at: float = 0.0
-    told_identified: bool = False
+    bursts_restored_at: dict[str, float] = {}
+    """For each certainty, when its whole burst will have been earned back."""
     following: dict[str, bool] = {}
     """Each incident whose outcome is still to be told, and whether it was told as identified."""
     followed_up_at: float = 0.0
     troubles: set[tuple[Topic, str]] = set()
     troubles_told_at: float = 0.0
+    left_out: list[LeftOut] = []
 
 
 class Notifier(Publisher):
@@ -86,6 +94,7 @@ class Notifier(Publisher):
         self._changing_since: dict[tuple[Topic, str], float] = {}
         self._settled_since: dict[str, float] = {}
         self._retry_at, self._retry_s = 0.0, FIRST_RETRY_S
+        self._quiet_s = 60 * rule.quiet_minutes
         is_fused = site.adsb or sum(bool(x.position and x.pose) for x in site.camera) > 1
         self._wait_s = max(60 * rule.unacknowledged_minutes, LOCATING_S if is_fused else 0)
 
@@ -94,6 +103,7 @@ class Notifier(Publisher):
         # A store that has lost its last incidents gives their numbers out again.
         alarms = [alarm for alarm in stored.alarms if alarm <= self._store.alarms.last]
         self._memory = stored.model_copy(update={"version": 2, "alarms": alarms})
+        self._recipient.resume(stored.left_out)
         self.held_back = len(self._memory.pending)
 
     def wants(self, event: Event) -> bool:
@@ -123,6 +133,8 @@ class Notifier(Publisher):
             self._tell_of_troubles(time.time())
             self._follow_up(time.time())
             self._recipient.keep_up()
+            if self._recipient.left_out != self._memory.left_out:
+                self._remember()
         except DeliveryError as error:
             if str(error) != self.warning:
                 log.warning("%s: %s; trying again", self._name, error)
@@ -132,33 +144,44 @@ class Notifier(Publisher):
             self.warning, self._retry_s = self._recipient.warning, FIRST_RETRY_S
 
     def _tell_of_drones(self, now: float) -> None:
-        memory, quiet_s = self._memory, 60 * self._rule.quiet_minutes
-        is_quiet = 0 <= now - memory.told_at < quiet_s
-        if is_quiet and memory.told_identified:
+        memory, get = self._memory, self._store.incidents.get
+        if 0 <= now - memory.told_at < min(GATHERING_S, self._quiet_s):
             return
-        get = self._store.incidents.get
         waited = (x for x, since in memory.pending.items() if not 0 <= now - since < self._wait_s)
         due = {x: found for x in waited if not (found := get(x)) or found.silenced != "locating"}
         told = filter(None, (get(x) for x, was_sure in memory.following.items() if not was_sure))
         news = {x.id: x for x in told if _is_sure(x) and not _is_explained(x)}
-        # A possible drone must not keep an identified one waiting.
-        if is_quiet and not (
-            news or any(x and _is_sure(x) and self._is_news(x) for x in due.values())
-        ):
-            return
+        if 0 <= now - memory.told_at < self._quiet_s:
+            early = [x for x in (*news.values(), *due.values()) if x and self._may_go_early(x, now)]
+            if not any(x.id in news or self._is_news(x) for x in early):
+                return
         news |= {x.id: x for x in due.values() if x and self._is_news(x)}
         if news:
             due_at = min((memory.pending[x] + self._wait_s for x in due), default=now)
-            late_s = now - max(due_at, memory.told_at + quiet_s)
+            late_s = now - max(due_at, memory.told_at + self._quiet_s)
             self._recipient.send(self._message(_ranked([*news.values()], now), late_s))
             memory.alarms = [*memory.alarms[-MOST_REMEMBERED:], *(x.alarm for x in news.values())]
-            memory.told_at, memory.told_identified = now, any(map(_is_sure, news.values()))
+            certainty = "identified" if any(map(_is_sure, news.values())) else "possible"
+            spent_s = self._burst_spent_s(certainty, now) + self._quiet_s
+            memory.told_at, memory.bursts_restored_at[certainty] = now, now + spent_s
             followed = {x.id: sure for name, sure in memory.following.items() if (x := get(name))}
             followed |= {x.id: _is_sure(x) for x in news.values() if self._rule.follow_up}
             memory.following = dict([*followed.items()][-MOST_REMEMBERED:])
         if news or due:
             memory.pending = {x: memory.pending[x] for x in memory.pending.keys() - due.keys()}
             self._remember()
+
+    def _may_go_early(self, incident: Incident, now: float) -> bool:
+        """A drone that has only come back after a gap waits, and so uses up no other's burst."""
+        certainty = incident.certainty
+        if not certainty or self._memory.following.get(incident.id) in (True, _is_sure(incident)):
+            return False
+        return self._burst_spent_s(certainty, now) <= (BURSTS[certainty] - 1) * self._quiet_s
+
+    def _burst_spent_s(self, certainty: str, now: float) -> float:
+        """How long until the whole burst is earned back, unless the clock has been set back."""
+        spent_s = self._memory.bursts_restored_at.get(certainty, now) - now
+        return spent_s if 0 < spent_s <= (BURSTS[certainty] + 1) * self._quiet_s else 0
 
     def _message(self, news: list[Incident], late_s: float) -> Message:
         notes, picture = [], None
@@ -177,7 +200,7 @@ class Notifier(Publisher):
     def _follow_up(self, now: float) -> None:
         """It has a quiet time of its own, so that it never delays the news of a drone."""
         memory, steady = self._memory, time.monotonic()
-        if 0 <= now - memory.followed_up_at < 60 * self._rule.quiet_minutes:
+        if 0 <= now - memory.followed_up_at < self._quiet_s:
             return
         found = {name: self._store.incidents.get(name) for name in memory.following}
         # What is still to be told of a drone comes before its end.
@@ -191,12 +214,17 @@ class Notifier(Publisher):
         if not settled:
             return
         ranked = _ranked([*settled.values()], now)
-        story = [] if _is_explained(ranked[0]) else self._descriptions.story(ranked[0])
-        self._recipient.send(self._wording.follow_up(self._reports(ranked), story))
+        drones = [x for x in ranked if _is_sure(x) and not _is_explained(x)]
+        # A message has room for one story, so the other drones go in the next ones.
+        later = drones[1:] if len(drones) <= MOST_STORIES else []
+        told = [x for x in ranked if x not in later]
+        story = [] if _is_explained(told[0]) else self._descriptions.story(told[0])
+        self._recipient.send(self._wording.follow_up(self._reports(told), story))
         memory.following = {
-            name: memory.following[name] for name, x in found.items() if x and x.id not in settled
+            name: memory.following[name] for name, x in found.items() if x and x not in told
         }
-        memory.followed_up_at = now
+        if not later:
+            memory.followed_up_at = now
         self._remember()
 
     def _tell_of_troubles(self, now: float) -> None:
@@ -205,7 +233,7 @@ class Notifier(Publisher):
         changed = sentences.keys() ^ memory.troubles
         since = self._changing_since = {x: self._changing_since.get(x, steady) for x in changed}
         lasting = sorted(x for x in changed if steady - since[x] >= TROUBLE_LASTS_S)
-        is_quiet = 0 <= now - memory.troubles_told_at < 60 * self._rule.quiet_minutes
+        is_quiet = 0 <= now - memory.troubles_told_at < self._quiet_s
         if lasting and not is_quiet and self._is_hour(now):
             begun = [sentences[x] for x in lasting if x in sentences]
             mended = [name for topic, name in lasting if (topic, name) not in sentences]
@@ -214,7 +242,7 @@ class Notifier(Publisher):
             self._remember()
 
     def _remember(self) -> None:
-        self.held_back = len(self._memory.pending)
+        self.held_back, self._memory.left_out = len(self._memory.pending), self._recipient.left_out
         self._store.remember(self._note, self._memory.model_dump(mode="json"))
 
     def _is_hour(self, when: float) -> bool:

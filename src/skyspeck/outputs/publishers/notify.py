@@ -2,16 +2,21 @@
 
 import logging
 import re
+import ssl
 import time
 from collections import deque
+from collections.abc import Iterable
 from copy import copy
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+import urllib3.util.ssl_
 from apprise import Apprise, AppriseAsset, AppriseResult, NotifyFormat, NotifyType
 from apprise.attachment.memory import AttachMemory
-from apprise.plugins.email import NotifyEmail
+from apprise.plugins.email import NotifyEmail, smtp
 
 from skyspeck.outputs.publishers.events import DeliveryError
+from skyspeck.sources.certificates import client_context
 
 TIMEOUT_S = 25.0
 MENTION = re.compile(r"(?<!\w)@(?=[\w&!])")
@@ -25,6 +30,10 @@ PICTURE_WAITS = 2
 _apprise_log = logging.getLogger("apprise")
 _apprise_log.propagate = False  # Its words may repeat a URL's secrets.
 _apprise_log.setLevel(logging.DEBUG)  # It gives a mail server's answer only at this level.
+
+# Apprise takes no TLS context, so its mail and HTTP clients are given our rules in this way.
+vars(smtp)["ssl"] = SimpleNamespace(**vars(ssl) | {"create_default_context": client_context})
+vars(urllib3.util.ssl_)["VERIFY_X509_STRICT"] = 0
 
 
 class Message(NamedTuple):
@@ -85,10 +94,18 @@ class Address:
 class LeftOut(NamedTuple):
     """A message that some addresses of a URL still lack."""
 
-    message: Message
-    addresses: list[Address]
-    tried_at: float
+    title: str
+    body: str
+    is_bad_news: bool
+    places: list[int]
+    """Where those addresses stand in the URL, from 0."""
     retries: int
+
+
+class Retry(NamedTuple):
+    left_out: LeftOut
+    picture: bytes | None
+    due_at: float
 
 
 class Recipient:
@@ -107,7 +124,7 @@ class Recipient:
         self._addresses = list(map(Address, _one_for_each_address(service)))
         self._turns = deque(self._addresses)
         self._failures: dict[Address, DeliveryError] = {}
-        self._left_out: deque[LeftOut] = deque(maxlen=MOST_LEFT_OUT)
+        self._retries: deque[Retry] = deque(maxlen=MOST_LEFT_OUT)
 
     @property
     def warning(self) -> str | None:
@@ -116,6 +133,14 @@ class Recipient:
             number, count = self._addresses.index(address) + 1, len(self._addresses)
             return f"address {number} of its {count} fails: {error}"
         return None
+
+    @property
+    def left_out(self) -> list[LeftOut]:
+        """What to give `resume` after a restart. The pictures are too large to be stored too."""
+        return [retry.left_out for retry in self._retries]
+
+    def resume(self, left_out: Iterable[LeftOut]) -> None:
+        self._retries = deque((Retry(x, None, time.monotonic()) for x in left_out), MOST_LEFT_OUT)
 
     def send(self, message: Message) -> bool:
         """Raises only if no address took it. Returns whether those that did took the picture."""
@@ -129,17 +154,20 @@ class Recipient:
 
     def keep_up(self) -> None:
         """Offers an earlier message again to the addresses that missed it, and to no other."""
-        for left in self._left_out:
-            if time.monotonic() - left.tried_at >= LEFT_OUT_PAUSES_S[left.retries]:
-                self._left_out.remove(left)
-                self._offer(left.message, left.addresses)
-                failed = [x for x in left.addresses if x in self._failures]
-                self._keep(left.message, failed, left.retries + 1)
-                return
+        if retry := next((x for x in self._retries if x.due_at <= time.monotonic()), None):
+            self._retries.remove(retry)
+            title, body, is_bad_news, places, retries = retry.left_out
+            message = Message(title, body, retry.picture, is_bad_news)
+            addresses = [x for place, x in enumerate(self._addresses) if place in places]
+            self._offer(message, addresses)
+            self._keep(message, [x for x in addresses if x in self._failures], retries + 1)
 
     def _keep(self, message: Message, addresses: list[Address], retries: int) -> None:
         if addresses and retries < len(LEFT_OUT_PAUSES_S):
-            self._left_out.append(LeftOut(message, addresses, time.monotonic(), retries))
+            places = list(map(self._addresses.index, addresses))
+            left_out = LeftOut(message.title, message.body, message.is_bad_news, places, retries)
+            due_at = time.monotonic() + LEFT_OUT_PAUSES_S[retries]
+            self._retries.append(Retry(left_out, message.picture, due_at))
 
     def _offer(self, message: Message, addresses: list[Address]) -> list[bool]:
         """For each address that took the message, whether it took the picture too."""
@@ -178,12 +206,14 @@ def _failure(result: AppriseResult) -> DeliveryError:
     entries = list(result.logs())
     said = " ".join(x.message for x in entries if x.level != "DEBUG")
     raised = " ".join(x.message for x in entries if x.message.startswith("Socket Exception"))
-    if smtp := re.search(r"\(([45]\d\d), b?['\"]", raised):
-        if smtp[1] in ("530", "534", "535"):
-            return AccountError(f"it refused the login ({smtp[1]})")
-        return (BusyError if smtp[1] < "500" else DeliveryError)(f"it answered {smtp[1]}")
+    if reply := re.search(r"\(([45]\d\d), b?['\"]", raised):
+        if reply[1] in ("530", "534", "535"):
+            return AccountError(f"it refused the login ({reply[1]})")
+        return (BusyError if reply[1] < "500" else DeliveryError)(f"it answered {reply[1]}")
     if http := re.search(r"(?:error|code|status)[=: ]+([45]\d\d)\b", said):
         return (BusyError if http[1] == "429" else DeliveryError)(f"it answered {http[1]}")
+    if any("CERTIFICATE_VERIFY_FAILED" in x.message for x in entries):
+        return UnreachableError("its certificate is not trusted")
     if "connection error" in said.lower():
         return UnreachableError("it cannot be reached")
     return DeliveryError("it did not take the message")

@@ -8,11 +8,12 @@ import math
 from dataclasses import replace
 from itertools import count
 
+import numpy as np
+
 from skyspeck.core.detections import NO_TRACK
 from skyspeck.core.tracks import Alert, Track, Tracks
 from skyspeck.pipeline.camera import FrameResult
 
-LOST_AFTER_S = 1.0
 SURE_WITHIN_PX = 10.0
 """Of where it was expected, beyond its own length."""
 
@@ -21,16 +22,17 @@ class Numbering:
     """Of one connection."""
 
     def __init__(self) -> None:
-        self._unused = count(1)
+        self._unused, self._time = count(1), 0.0
         self._last: dict[int, Track] = {}
         """By the pipeline's number, each with the site's."""
 
     def apply(self, result: FrameResult) -> FrameResult:
         """The result in the site's numbers. A drone with a new one raises a new alert."""
         before, self._last, alerts = self._last, {}, []
+        step_s, self._time = result.frame.time - self._time, result.frame.time
         for track in result.tracks:
             old = before.get(track.id)
-            number = old.id if old and _is_same_thing(old, track) else next(self._unused)
+            number = old.id if old and _is_same_thing(old, track, step_s) else next(self._unused)
             self._last[track.id] = track._replace(id=number)
             if old and old.id != number and track.label == "drone":
                 verdict = track.label, track.certainty, track.reason
@@ -46,9 +48,10 @@ class Numbering:
         )
 
 
-def _is_same_thing(before: Track, now: Track) -> bool:
-    has_returned = before.unseen >= LOST_AFTER_S and now.unseen < before.unseen
+def _is_same_thing(before: Track, now: Track, step_s: float) -> bool:
+    has_returned = now.unseen < before.unseen
     if not has_returned:
         return True
     expected, found = ((x.xyxy[:2] + x.xyxy[2:]) / 2 for x in (before, now))
+    expected += np.multiply(before.velocity_xy, step_s)
     return math.dist(expected, found) <= SURE_WITHIN_PX + float(max(now.xyxy[2:] - now.xyxy[:2]))
