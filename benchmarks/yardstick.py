@@ -5,7 +5,7 @@
 CACHE keeps each recording's rows. A run that is stopped resumes from it, and a finished one is
 scored again in seconds, so name a new folder after a change to the pipeline. After a change
 to the alert rule alone, `--replay` makes its decisions again from the evidence in CACHE.
-`docs/evaluating.md` describes the footage and the figures.
+`docs/figures.md` describes the footage, and `docs/evaluating.md` the figures.
 """
 
 import argparse

@@ -20,12 +20,12 @@ ROOT = Path(__file__).parents[1]
 
 
 class Reader:
-    """Takes a page's steps in order: each line of a shell block, and each Python or TOML block."""
+    """Takes a page's steps in order: each line of a shell block, and each other block whole."""
 
     def __init__(self, page, skyspeck_command, capsys):
         self._command, self._capsys, self.steps = skyspeck_command, capsys, []
         text = (ROOT / "docs/tutorials" / page).read_text("utf-8")
-        for language, block in re.findall(r"```(sh|python|toml)\n(.*?)```", text, re.DOTALL):
+        for language, block in re.findall(r"```(sh|python|toml|text)\n(.*?)```", text, re.DOTALL):
             self.steps += block.splitlines() if language == "sh" else [block]
 
     def _arguments(self, command):
@@ -48,6 +48,11 @@ class Reader:
     def runs_program(self):
         exec(self.steps.pop(0), {})
         return self._capsys.readouterr().out
+
+    def sees(self, printed, varying):
+        """The page's next block was printed, but for `...` and what the pattern `varying` finds."""
+        fixed_parts = re.split(rf"\.\.\.|{varying}", self.steps.pop(0).strip())
+        assert re.search(".*".join(map(re.escape, fixed_parts)), printed, re.DOTALL), printed
 
     def appends_to(self, path):
         with Path(path).open("a", encoding="utf-8") as file:
@@ -82,7 +87,8 @@ def phone(monkeypatch):
 def test_from_a_recording_to_a_report(reader_of):
     reader = reader_of("recording.md")
     reader.runs("demo")
-    reader.runs("detect")
+    # Processors round differently, which can add or remove a weak box.
+    reader.sees(reader.runs("detect").stderr, varying=r"\d+(?= detections)")
     assert "2 drone sightings" in Path("results/report.html").read_text("utf-8")
     assert Path("results/simulated-thermal.skyspeck.mp4").exists()
     assert len(re.findall(r"Track \d+: alert at .*, as [a-z]+", reader.runs_program())) == 2
@@ -108,13 +114,15 @@ def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
     assert len(cameras) == 4
 
     reader.appends_to("skyspeck-demo/live/site.toml")
-    reader.runs("watch")
+    reader.sees(reader.runs("watch").stdout, varying="416×256")
     assert [message["title"] for message in phone] == ["TEST of Skyspeck at Simulated site"]
 
     with reader.serves("watch"):
         message = wait_for(lambda: phone[1:])[0]
-    assert "rone at Simulated site" in message["title"]
-    assert "seen by" in message["message"] and message["attachments"]
+    # Which cameras see the drone first, and whether it has a position by then, depends on timing.
+    told = r"Possible|(?<=seen by ).*(?= at )|\d+|January|(?<=It ).*"
+    reader.sees(f"{message['title']}\n{message['message']}", varying=told)
+    assert message["attachments"]
 
     reader.runs("report")
     assert re.search(r">[1-9]\d*</b>\w+ drones?<", Path("month.html").read_text("utf-8"))
@@ -134,7 +142,7 @@ def test_from_footage_to_a_better_model(reader_of, monkeypatch):
         for incident in watch.get("api/incidents").json():
             url = f"{watch.url}api/incidents/{incident['id']}/mark"
             httpx.put(url, json={"mark": "nothing"}, timeout=None).raise_for_status()
-    assert re.search(r"False alerts +1 of 1 ", reader.runs("learn").stdout)
+    reader.sees(reader.runs("learn").stdout, varying=r"(?<=of 20) +\d+")
 
     reader.runs_program()
     assert "240 drone" in reader.runs("data").stdout
