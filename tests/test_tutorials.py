@@ -114,13 +114,13 @@ def test_from_cameras_to_a_phone_and_a_map(reader_of, phone, monkeypatch):
     assert len(cameras) == 4
 
     reader.appends_to("skyspeck-demo/live/site.toml")
-    reader.sees(reader.runs("watch").stdout, varying="416×256")
+    reader.sees(reader.runs("watch").stderr, varying="416×256")
     assert [message["title"] for message in phone] == ["TEST of Skyspeck at Simulated site"]
 
     with reader.serves("watch"):
         message = wait_for(lambda: phone[1:])[0]
     # Which cameras see the drone first, and whether it has a position by then, depends on timing.
-    told = r"Possible|(?<=seen by ).*(?= at )|\d+|January|(?<=It ).*"
+    told = r"Possible|(?<=seen by ).*(?= at )|\d+|January|(?<=It )(?s:.*)"
     reader.sees(f"{message['title']}\n{message['message']}", varying=told)
     assert message["attachments"]
 
