@@ -36,7 +36,7 @@ COMMANDS = {
     "reproduce": "reproduce.reproduce",
     "train": "train.train",
 }
-"""The module of each, and its function or group of commands there."""
+"""Each command's module, and its function or group of commands there."""
 
 log = logging.getLogger("skyspeck")
 

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from skyspeck.cli.messages import console, progress_bar, say
+from skyspeck.cli.options import state_beside
 from skyspeck.cli.site_recordings import (
     ReportOption,
     SiteArgument,
@@ -44,7 +45,7 @@ def accept(
         Path | None,
         Option(
             file_okay=False,
-            help="That of a `watch` which ran during the flight.",
+            help="The state folder of a `watch` that ran during the flight.",
             show_default="SITE-state beside the site file",
         ),
     ] = None,
@@ -90,7 +91,7 @@ def accept(
     elif began < DATED_FROM:
         raise InputError(f"{log}: has no dates; say with --start when it began")
     else:
-        state = state or site.with_name(f"{site.stem}-state")
+        state = state or state_beside(site)
         record = sightings.from_state(layout, state, (began, ended))
     report = Acceptance(layout, list(paths or names), record, flight, protect.span)
     (page,) = claim_report(out, site, "acceptance")
@@ -101,7 +102,7 @@ def accept(
 
 
 def _seconds(text: str) -> float:
-    """A time without an offset is this machine's."""
+    """Seconds, from a number or a date and time. One without an offset is in local time."""
     try:
         seconds = datetime.fromisoformat(text).timestamp() if ":" in text else float(text)
         if abs(seconds) < 10 * DATED_FROM:
@@ -112,7 +113,7 @@ def _seconds(text: str) -> float:
 
 
 def _searched(video: Path, lookout: "Lookout", layout: "Layout") -> "Rows":
-    """With its camera's settings."""
+    """Searches a video with its camera's settings, and gives the rows."""
     from skyspeck.live.siting.sightings import rows_in
     from skyspeck.sources.source import Source
 

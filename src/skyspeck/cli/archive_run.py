@@ -62,7 +62,11 @@ class ArchiveRun(Run):
 def archive_run(
     locations: Sequence[str], settings: Settings, jobs: int | None, ray: str | None, progress: Path
 ) -> Iterator[ArchiveRun]:
-    """Ray prints its news, which must not fall among the rows: take standard output first."""
+    """Starts the workers.
+
+    Ray prints to standard output, so that is redirected meanwhile: the caller must keep the real
+    one for the rows.
+    """
     with redirect_stdout(sys.stderr), ExitStack() as stack:
         workers = LocalWorkers(jobs or 1) if ray is None else _cluster(ray, locations, settings)
         with closing(workers):  # They end before their workspaces are cleared.

@@ -8,10 +8,11 @@ import typer
 
 from skyspeck.cli.evidence import command_user
 from skyspeck.cli.messages import say
+from skyspeck.cli.options import StateArgument
 
 
 def backup(
-    state: Annotated[Path, typer.Argument(help="The state folder of `skyspeck watch`.")],
+    state: StateArgument,
     out: Annotated[
         Path | None, typer.Option(help="The new folder.", show_default="skyspeck-backup-TIME")
     ] = None,

@@ -25,10 +25,15 @@ def bench(
     sensor: SensorOption = None,
     size: Annotated[
         str | None,
-        Option(metavar="WxH", help="Of the simulated scene.", show_default="640x512 or 1920x1080"),
+        Option(
+            metavar="WxH",
+            help="The size of the simulated scene.",
+            show_default="640x512 or 1920x1080",
+        ),
     ] = None,
     fps: Annotated[
-        float, Option(max=1000, help="Of the simulated scene, or a folder of images.")
+        float,
+        Option(max=1000, help="The frame rate of the simulated scene, or of a folder of images."),
     ] = 25,
     seconds: Annotated[float, Option(min=0, help="How long to measure.")] = 10,
     weights: WeightsOption = None,

@@ -28,7 +28,10 @@ def evaluate(
     data: Annotated[Path, Argument(help="A labelled data set, or one split of it.")],
     detections: Annotated[
         Path | None,
-        Option(help="Our CSV, COCO JSON, or a MOT file or folder.", show_default="a model is run"),
+        Option(
+            help="Our CSV, COCO JSON, or a file or folder of MOT or YOLO text.",
+            show_default="a model is run",
+        ),
     ] = None,
     as_json: JsonOption = False,
     out: OutOption = None,
@@ -59,12 +62,12 @@ def evaluate(
     weather_kind: Annotated[
         list[str] | None, Option(metavar="KIND", help="Only this weather. May be repeated.")
     ] = None,
-    severity: Annotated[float, Option(min=0, max=1, help="Of the weather.")] = 0.5,
+    severity: Annotated[float, Option(min=0, max=1, help="The weather's severity.")] = 0.5,
     sweep: Annotated[
         bool, Option("--sweep", help="Run again at each --sensitivity from 0 to 1, in quarters.")
     ] = False,
     resamples: Annotated[int, Option(min=0, help="Draws for the intervals; 0 for none.")] = 1000,
-    seed: Annotated[int, Option(min=0, help="For the draws and the weather.")] = 0,
+    seed: Annotated[int, Option(min=0, help="Seeds the draws and the weather.")] = 0,
     sensor: options.SensorOption = None,
     sensitivity: options.SensitivityOption = 0.5,
     ignore: options.IgnoreOption = None,

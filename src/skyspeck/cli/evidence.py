@@ -10,11 +10,12 @@ from typing import Annotated
 import typer
 
 from skyspeck.cli.messages import printable, say
+from skyspeck.cli.options import StateArgument, refuse_existing
 from skyspeck.core.errors import InputError
 
 
 def evidence(
-    state: Annotated[Path, typer.Argument(help="The state folder of `skyspeck watch`.")],
+    state: StateArgument,
     incident: Annotated[str, typer.Argument(help="An incident's id, or one of its alerts'.")],
     out: Annotated[
         Path | None,
@@ -35,8 +36,7 @@ def evidence(
         latest = ", ".join(x.id for x in store.incidents.search(Search(), 3)) or "none"
         raise InputError(f"{state} has no incident {incident!r}; the latest are: {latest}")
     out = out or Path(f"incident-{found.id}.zip")
-    if out.exists():
-        raise InputError(f"{out}: exists already; name another --out")
+    refuse_existing(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     user = command_user()
     with tempfile.TemporaryFile(dir=out.parent) as file:
@@ -49,7 +49,7 @@ def evidence(
 
 
 def command_user() -> str:
-    """As the audit log names whoever runs a command."""
+    """The name under which the audit log lists whoever runs a command."""
     try:
         login = getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.

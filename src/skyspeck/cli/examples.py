@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from skyspeck.cli.messages import counted, say
+from skyspeck.cli.options import StateArgument
 
 
 def examples(
-    state: Annotated[Path, typer.Argument(help="The state folder of `skyspeck watch`.")],
+    state: StateArgument,
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the data set.")],
 ) -> None:
     """Export the alerts that were marked in the console as a data set for `skyspeck train`."""

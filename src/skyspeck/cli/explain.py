@@ -37,7 +37,7 @@ def explain(
         ),
     ] = None,
 ) -> None:
-    """Draw why: a frame's TRX, TCRNet and fused maps and the eigenfilters, or Grad-CAM."""
+    """Draw what a detector saw in a frame: TRX, TCRNet and fused maps, or Grad-CAM."""
     from skyspeck.experiments import explanation
 
     path = explanation.explain(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from skyspeck.cli.messages import say
-from skyspeck.core.errors import InputError
+from skyspeck.cli.options import refuse_existing
 
 
 def export(
@@ -37,8 +37,7 @@ def export(
     stored = storage.load(storage.named(weights))
     beside = Path("visible") if weights == "shipped" else stored.path
     out = out or beside.with_suffix(".fp16.onnx" if half else ".int8.onnx" if int8 else ".onnx")
-    if out.exists():
-        raise InputError(f"{out}: exists already; name another file with --out")
+    refuse_existing(out)
     if int8:
         from skyspeck.training.visible.quantising import export_int8
 

@@ -16,7 +16,7 @@ MODULES_OF_EXTRA = {
 
 
 def advice_on_missing(module: str) -> str | None:
-    """None if the module is in no extra.
+    """The command that installs a missing module's extra, or None if it is in no extra.
 
     The command names the extra's packages and not Skyspeck, so it needs no checkout, wheel or URL.
     """

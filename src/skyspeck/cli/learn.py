@@ -1,16 +1,10 @@
 """`skyspeck learn`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
 from skyspeck.cli.messages import say, stage_bar
+from skyspeck.cli.options import StateArgument
 
 
-def learn(
-    state: Annotated[Path, typer.Argument(help="The state folder of `skyspeck watch`.")],
-) -> None:
+def learn(state: StateArgument) -> None:
     """Learn from the alerts that were marked in the console, unless that would do harm."""
     from skyspeck.live.cameras.camera import learnt_classifier
     from skyspeck.live.storage.examples import examples_in

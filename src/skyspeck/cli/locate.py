@@ -12,7 +12,7 @@ from skyspeck.cli.site_recordings import RowsArgument, SiteArgument, SizeOption,
 from skyspeck.core.errors import InputError
 
 POOR_AIM = 0.3
-"""In degrees. Past it, calibration is worth the flight."""
+"""Where rays miss each other by more degrees than this, calibration is worth a flight."""
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def _write(path: Path, text: str) -> None:
 
     if path == Path("-"):
         typer.echo(text, nl=False)
-    elif path.exists() and not path.is_file():  # A pipe or a device.
+    elif path.exists() and not path.is_file():  # It is a pipe or a device.
         path.write_bytes(text.encode())
     else:
         if path.is_file() and path.stat().st_size:

@@ -22,7 +22,7 @@ def say_error(message: str) -> None:
 
 
 def printable(text: str) -> str:
-    """One line, in which no character of a file's name can act on the terminal."""
+    """The text as one line, in which no character of a file's name can act on the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 

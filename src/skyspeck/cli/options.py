@@ -1,12 +1,14 @@
-"""The detection options, which several commands share."""
+"""The arguments and options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
+from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Device, Recipe, Sensor, Settings
 
+StateArgument = Annotated[Path, Argument(help="The state folder of `skyspeck watch`.")]
 SensorOption = Annotated[
     Sensor | None, Option(help="The camera's kind.", show_default="chosen from the footage")
 ]
@@ -56,3 +58,13 @@ def settings_from(**options: Any) -> Settings:
         return Settings(**{name: value for name, value in options.items() if value is not None})
     except ValueError as error:
         raise BadParameter(str(error)) from None
+
+
+def state_beside(site: Path) -> Path:
+    """The state folder of a site file, where no --state names another."""
+    return site.with_name(f"{site.stem}-state")
+
+
+def refuse_existing(out: Path) -> None:
+    if out.exists():
+        raise InputError(f"{out}: exists already; name another file with --out")

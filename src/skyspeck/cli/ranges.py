@@ -9,7 +9,7 @@ import typer
 from typer import Argument, BadParameter, Option
 
 from skyspeck.cli.messages import printable, say, say_error, stage_bar
-from skyspeck.cli.options import SensorOption
+from skyspeck.cli.options import SensorOption, state_beside
 from skyspeck.cli.site_recordings import ReportOption, camera_named, check_free, claim_report
 from skyspeck.core.errors import InputError
 
@@ -27,7 +27,7 @@ def measure_range(
         Path, Argument(metavar="SITE.toml|VIDEO", help="A site file, or one camera's recording.")
     ],
     field_of_view: Annotated[
-        float | None, Option(help="The recording's, in degrees from the left edge to the right.")
+        float | None, Option(help="The recording's view, in degrees from left to right.")
     ] = None,
     sensor: SensorOption = None,
     camera: Annotated[
@@ -35,14 +35,14 @@ def measure_range(
         Option(metavar="NAME", help="Only this camera. May be repeated.", show_default="all"),
     ] = None,
     flights: Annotated[
-        int, Option(min=1, max=1000, help="Of each size of drone, against each backdrop.")
+        int, Option(min=1, max=1000, help="Flights of each size of drone against each backdrop.")
     ] = 10,
     state: Annotated[
         Path | None,
         Option(
             exists=True,
             file_okay=False,
-            help="Of `watch`, for the drawn zones and the learnt classifier.",
+            help="The state folder of `watch`, for its drawn zones and learnt classifier.",
             show_default="SITE-state beside the site file",
         ),
     ] = None,
@@ -94,9 +94,9 @@ def _site(
         if field_of_view or sensor:
             raise BadParameter("a site file names each camera's sensor and field_of_view")
         site = read_site(source, may_lack_files=True)
-        return as_watched(site, state or source.with_name(f"{source.stem}-state"))
+        return as_watched(site, state or state_beside(source))
     if field_of_view is None:
-        raise BadParameter("a recording needs it", param_hint="--field-of-view")
+        raise BadParameter("a recording needs its field of view", param_hint="--field-of-view")
     return site_of_one_camera(str(source), sensor, heading=0, field_of_view=field_of_view)
 
 

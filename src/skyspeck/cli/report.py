@@ -9,13 +9,15 @@ import typer
 from typer import Option
 
 from skyspeck.cli.messages import counted, say
+from skyspeck.cli.options import StateArgument, refuse_existing
 from skyspeck.core.errors import InputError
 
 USUAL_DAYS = 30
+DAY_S = 24 * 3600
 
 
 def report(
-    state: Annotated[Path, typer.Argument(help="The state folder of `skyspeck watch`.")],
+    state: StateArgument,
     since: Annotated[
         str | None,
         Option(
@@ -39,13 +41,13 @@ def report(
 
     if out and out.suffix.lower() not in (".html", ".csv"):
         raise typer.BadParameter("the name must end in .html or .csv", param_hint="--out")
-    if out and out.exists():
-        raise InputError(f"{out}: exists already; name another --out")
+    if out:
+        refuse_existing(out)
     store = Store(state, read_only=True)
     site = SiteFacts.recall(store)
     end = site.unix_time(_moment(until, "--until", days_later=1)) if until else time.time()
-    start = site.unix_time(_moment(since, "--since")) if since else end - USUAL_DAYS * 86400
-    if not 0 < end - start <= LONGEST_PERIOD_DAYS * 86400:
+    start = site.unix_time(_moment(since, "--since")) if since else end - USUAL_DAYS * DAY_S
+    if not 0 < end - start <= LONGEST_PERIOD_DAYS * DAY_S:
         raise InputError(f"--since must come before --until, by {LONGEST_PERIOD_DAYS} days at most")
     period = Period(store, site, start, end)
     for path in [out] if out else claim(Path(), period.file_stem, ".html", ".csv"):
@@ -55,7 +57,7 @@ def report(
 
 
 def _moment(text: str, option: str, days_later: int = 0) -> datetime:
-    """A day stands for its midnight, `days_later`."""
+    """Reads a day or a time. A bare day stands for its start, moved on by `days_later`."""
     try:
         moment = datetime.fromisoformat(text := text.strip())
     except ValueError:

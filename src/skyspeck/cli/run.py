@@ -91,7 +91,7 @@ class Run:
             say(f"{name}: {tally.seconds:.1f} s {advice}", "yellow")
 
     def _say_verdicts(self, tally: SourceSummary) -> None:
-        """What the tracks were taken for in the end, and why."""
+        """Prints what the tracks were taken for in the end, and why."""
         words = Counter(
             (verdict, reason, int(track) in tally.alerts and not verdict.endswith("drone"))
             for track, (verdict, reason) in tally.last_words.items()

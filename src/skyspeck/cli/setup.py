@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 VARIABLE = "CAMERA_PASSWORD"
 MOST_LOGINS = 3
-"""Cameras lock an account after about five wrong ones."""
+"""Cameras lock an account after about five wrong logins."""
 
 
 def setup(
@@ -85,13 +85,13 @@ def setup(
         say(f"Set the environment variable {variable} to the password of {names}.")
     say(f"Then run: skyspeck watch {out}")
     if bench:
-        _judge_machine(cameras)
+        _measure_machine(cameras)
     if None in tried:
         raise typer.Exit(1)
 
 
 def _found() -> list[str]:
-    """A person chooses, since each device that is taken is sent the login."""
+    """Looks for cameras, and asks which to take, since each that is taken is sent the login."""
     from skyspeck.live.equipment.discovery import discover
 
     say("Looking for cameras...", "dim")
@@ -146,7 +146,7 @@ class Logins:
 def _cameras_at(
     url: str, stem: str, logins: Logins, trust: "Trust", sensor: Sensor | None
 ) -> "Iterator[NewCamera | None]":
-    """None for each that fails."""
+    """Each camera of the device at this address, or None for one that fails."""
     from skyspeck.live.equipment.new_site import NewCamera, try_stream
 
     try:
@@ -172,7 +172,7 @@ def _cameras_at(
         yield NewCamera(name, model, url, login, trust, channel, sensor or seen)
 
 
-def _judge_machine(cameras: "list[NewCamera]") -> None:
+def _measure_machine(cameras: "list[NewCamera]") -> None:
     from skyspeck.live.equipment.new_site import share_of_machine
 
     say("Measuring this machine on simulated scenes...", "dim")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from skyspeck.cli.options import refuse_existing
 from skyspeck.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,12 +69,11 @@ def check_free(out: Path | None, *other_endings: str) -> None:
     if out and out.suffix.lower() != ".html":
         raise typer.BadParameter("the name must end in .html", param_hint="--out")
     for path in (out, *map(out.with_suffix, other_endings)) if out else ():
-        if path.exists():
-            raise InputError(f"{path}: exists already; name another --out")
+        refuse_existing(path)
 
 
 def claim_report(out: Path | None, subject: Path, kind: str, *other_endings: str) -> list[Path]:
-    """A new page, and other new files of the same stem."""
+    """Reserves a new page, and other new files of the same stem."""
     from skyspeck.outputs.files.new_files import claim
 
     check_free(out, *other_endings)
@@ -83,7 +83,7 @@ def claim_report(out: Path | None, subject: Path, kind: str, *other_endings: str
 
 
 def read_recordings(site: Path, rows: Sequence[str], sizes: Sequence[str]) -> "list[Recording]":
-    """Those that hold a track."""
+    """The recording of each camera whose rows hold a track."""
     from skyspeck.fusion.recordings import read_rows
     from skyspeck.live.config.survey import check_placed, read_survey
 
@@ -112,7 +112,7 @@ def paths_by_camera(arguments: Sequence[str], site: Path, names: list[str]) -> d
 
 
 def footage_of(rows: "Rows", path: Path) -> Path | None:
-    """What the rows in this file were found in, if that is at hand."""
+    """The footage that the rows in this file came from, if it is at hand."""
     places = Path(rows.source), path.parent / rows.source
     return next(filter(os.path.isfile, places), None)
 

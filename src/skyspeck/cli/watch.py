@@ -17,7 +17,7 @@ import typer
 from typer import Argument, Option
 
 from skyspeck.cli.messages import RepeatLimit, counted, say, say_error
-from skyspeck.cli.options import CropOption, DeviceOption
+from skyspeck.cli.options import CropOption, DeviceOption, state_beside
 from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Sensor
 
@@ -79,7 +79,8 @@ def watch(
             raise typer.BadParameter(
                 f"a site file names each camera's {key}", param_hint=f"--{key}"
             )
-    stop = None if test or check else StopRequest()  # A trial that is cut short has not passed.
+    # A stopped `watch` exits with 0, but a test or check that is cut short has not passed.
+    stop = None if test or check else StopRequest()
 
     from skyspeck.live.config.site_file import read_site, site_of_one_camera
 
@@ -97,7 +98,7 @@ def watch(
             update={"events": events or site.events, "device": device or site.device}
         )
 
-    state = state or Path(f"{source[:-5]}-state" if is_site_file else "skyspeck-state")
+    state = state or (state_beside(Path(source)) if is_site_file else Path("skyspeck-state"))
     if stop:
         run_site(read(), state, port, stop, read if is_site_file else None)
     elif test:
@@ -139,7 +140,7 @@ class StopRequest:
 
 
 class ForgivingFile(io.FileIO):
-    """For the log. A full disk or a closed terminal must not break the thread that writes it."""
+    """A log file that ignores errors, so that a full disk or a closed terminal breaks no thread."""
 
     def write(self, data: Any) -> int:
         with suppress(OSError):
@@ -191,7 +192,9 @@ def run_site(
         time.sleep(supervisor.CHECK_EVERY_S)
         lost = [*supervisor.check(), *([] if console.is_alive() else [console])]
     for thread in lost:
-        say_error(f"{thread.name}: its thread is lost; stopping, so as to be started afresh")
+        say_error(
+            f"{thread.name}: its thread has died or hangs; exiting, so that it can be restarted"
+        )
     notify("STOPPING=1")
     supervisor.stop()
     console.stop()
