@@ -58,7 +58,7 @@ class SourceOutcome(BaseModel, extra="forbid"):
 
     @classmethod
     def load(cls, folder: Path, out: Path | None) -> "SourceOutcome | None":
-        """None if anything is missing or altered, as after a power cut or a tidy-up."""
+        """The saved outcome, or None if any file is missing or altered, as after a power cut."""
         try:
             outcome = cls.model_validate(json.loads((folder / OUTCOME).read_bytes()))
             return outcome if outcome._stamps(folder, out) == outcome.stamps else None
@@ -73,7 +73,7 @@ class SourceOutcome(BaseModel, extra="forbid"):
 
 
 def method_fingerprint(settings: Settings) -> str:
-    """Of the settings, the files that they name, and Skyspeck's own code and weights."""
+    """A hash of the settings, the files that they name, and Skyspeck's own code and weights."""
     choices = asdict(settings)
     del choices["threads"]  # They change the speed only.
     # Unlike `Path.is_file`, this takes a polygon that is too long for a file's name.
@@ -84,7 +84,7 @@ def method_fingerprint(settings: Settings) -> str:
 
 
 def source_fingerprint(source: Source, method: str, out: Path | None) -> str | None:
-    """None where a change could not be told: a stream, a device, a playlist or a missing file.
+    """A hash of a source's files, or None for a stream, a device, a playlist or a missing file.
 
     Like git, it trusts sizes and times, since reading an archive takes hours. The time of the
     last status change gives away a file whose modification time was put back.
@@ -139,7 +139,7 @@ class ProgressFolder:
         return self.path / "done" / fingerprint
 
     def keep(self, workspace: Path, fingerprint: str) -> Path:
-        """In place of whatever was there."""
+        """Moves a workspace among the finished ones, in place of any with its fingerprint."""
         place = self.place_of(fingerprint)
         discard(place)
         return workspace.rename(place)
@@ -148,7 +148,7 @@ class ProgressFolder:
         discard(self._work)
 
     def _clear_abandoned_work(self) -> None:
-        """Goes by age, which alone tells a killed run's folder from a running one's."""
+        """Deletes old workspaces. Only age tells a killed run's folder from a running one's."""
         for work in self._work.parent.iterdir():
             with suppress(FileNotFoundError):
                 last_change = max(path.stat().st_mtime for path in [work, *work.rglob("*")])

@@ -78,7 +78,10 @@ def _examine(task: Task) -> None:
 
 
 def _knock(address: str) -> None:
-    """Ray itself tries a wrong address for minutes, and takes `local` for an order to start."""
+    """Checks that the head answers.
+
+    Ray tries a wrong address for minutes, and `local` starts one.
+    """
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
         raise InputError(f"{masked(address)}: expected the Ray head's HOST:PORT, or auto")

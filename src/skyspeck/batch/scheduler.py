@@ -31,7 +31,7 @@ class SearchedSource(NamedTuple):
     source: Source
     outcome: SourceOutcome
     rows: Path | None
-    """A table, which may be gone once the next source is asked for."""
+    """The file of its rows, which may be gone once the next source is asked for."""
     is_from_earlier_run: bool
 
 

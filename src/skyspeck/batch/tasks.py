@@ -37,7 +37,10 @@ class Workers(Protocol):
     def start(self, task: Task) -> None: ...
 
     def wait(self, timeout_s: float) -> list[EndedTask]:
-        """Raises what would end a single run too, such as unusable weights or a full disk."""
+        """The tasks that have ended.
+
+        It raises what would end a single run too, such as a full disk.
+        """
 
     def close(self) -> None:
         """Ends all work at once."""

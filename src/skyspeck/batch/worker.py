@@ -22,11 +22,11 @@ from skyspeck.outputs.reports.sightings import SourceSummary
 from skyspeck.pipeline.recordings import Runner
 
 WARM = "warm"
-"""A file in the workspace, once the first frames are through and the kernels thus compiled."""
+"""The file that a worker leaves in its workspace once the kernels are compiled."""
 STALLED = "stalled"
-"""A file in the workspace of a worker that ended itself, since it made no progress."""
+"""The file that a worker leaves in its workspace when it ends itself for lack of progress."""
 STALL_LIMIT_S = 30 * 60
-"""Far more than compiling for a GPU takes, or one frame on a busy core."""
+"""This is far longer than compiling for a GPU takes, or one frame on a busy core."""
 WARM_AFTER_FRAMES = 30
 
 log = logging.getLogger("skyspeck")

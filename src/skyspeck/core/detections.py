@@ -13,7 +13,7 @@ from skyspeck.core.frames import Array, CameraMotion, Frame
 
 NO_TRACK = -1
 LABELS = "drone", "bird", "aircraft", "ground", "unknown"
-"""In the order of their class numbers, for formats that want numbers."""
+"""The labels, in the order of their class numbers in formats that want numbers."""
 
 Certainty: TypeAlias = Literal["possible", "identified"]
 
@@ -25,7 +25,7 @@ class Calibration(NamedTuple):
     offset: float = 0.0
 
     def odds(self, scores: Array) -> list[float]:
-        """A frame has so few boxes that plain Python is quicker than arrays."""
+        """The log odds of each score. For a frame's few boxes, lists are quicker than arrays."""
         inside = (min(max(score, 1e-9), 1 - 1e-9) for score in scores.tolist())
         return [self.gain * math.log(score / (1 - score)) + self.offset for score in inside]
 
@@ -51,12 +51,12 @@ class Detection(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Detections:
-    """Parallel arrays, one entry a box. Build one with `Detections.of`."""
+    """A frame's boxes, as parallel arrays with one entry a box. Build one with `Detections.of`."""
 
     xyxy: Array
     """Corners, in pixels from the frame's top left corner: pixel 0 spans 0 to 1."""
     score: Array
-    """From 0 to 1."""
+    """The detector's confidence, from 0 to 1."""
     label: Array
     """One of `LABELS`, or a class of the user's own model."""
     track: Array
@@ -89,7 +89,7 @@ class Detections:
         *,
         calibration: Calibration | None = None,
     ) -> "Detections":
-        """With no arguments, no boxes. A single label, track or other word stands for every box."""
+        """Without arguments it has no boxes. A single label, track or word applies to every box."""
         scores = np.asarray(score, np.float64)
         words = np.empty((3, len(scores)), object)
         words[0], words[1], words[2] = label, certainty, reason
@@ -196,8 +196,8 @@ class Detections:
         return "".join("{} {:.6f} {:.6f} {:.6f} {:.6f}\n".format(n, *box) for n, box in rows)
 
     def _class_numbers(self, classes: Sequence[str]) -> list[int]:
-        if strangers := set(self.label) - set(classes):
-            raise ValueError(f"the label {min(strangers)!r} is not in classes={list(classes)}")
+        if unknown := set(self.label) - set(classes):
+            raise ValueError(f"the label {min(unknown)!r} is not in classes={list(classes)}")
         return [classes.index(label) for label in self.label]
 
 

@@ -15,7 +15,7 @@ class Frame:
     pixels: Array
     """Height × width grey at its full depth, or height × width × 3 RGB in 8 bits."""
     index: int = 0
-    """Counts from 0 in the order played."""
+    """The frame's number, from 0 in the order played."""
     time: float = 0.0
     """Seconds since the first frame."""
     source: str = ""
@@ -40,7 +40,7 @@ class CameraMotion(NamedTuple):
     """The frame is a copy of the one before, and so shows nothing new."""
 
     def then(self, later: "CameraMotion") -> "CameraMotion":
-        """Both in turn. Chained from the first frame on, this is the scene's offset."""
+        """This movement and then the later one. Chained from the first frame, it is the total."""
         cut, repeated = self.cut or later.cut, self.repeated and later.repeated
         return CameraMotion(self.dx + later.dx, self.dy + later.dy, cut, repeated)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from skyspeck.core.frames import Array
 
 DISTORTION_TERMS = 14
-"""The most that OpenCV's model has."""
+"""OpenCV's lens model has at most this many."""
 MOST_NEWTON_STEPS = 12
 COMPASS = "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"
 
@@ -42,7 +42,7 @@ class Lens(NamedTuple):
         return unit(rays)
 
     def _undistorted(self, seen: Array) -> Array:
-        """By Newton's method, since `cv2.undistortPoints` is degrees out at a wide lens's edge.
+        """Undistorts by Newton's method, as `cv2.undistortPoints` is degrees out on a wide lens.
 
         In the corners, where a fitted polynomial may fold back, the nearest answer is kept.
         """
@@ -69,15 +69,15 @@ class Pose(NamedTuple):
     """Where a camera looks, in degrees, and through what lens."""
 
     heading: float
-    """Clockwise from true north."""
+    """Degrees clockwise from true north."""
     tilt: float
-    """Upwards from the horizon."""
+    """Degrees upwards from the horizon."""
     field_of_view: float | None = None
-    """From the left edge to the right, of a lens without distortion."""
+    """Degrees from the left edge to the right, for a lens without distortion."""
     roll: float = 0.0
-    """Clockwise, as seen from behind the camera."""
+    """Degrees clockwise, as seen from behind the camera."""
     lens: Lens | None = None
-    """In place of `field_of_view`."""
+    """A calibration, which is used in place of `field_of_view`."""
 
     @property
     def rotation(self) -> Array:
@@ -98,7 +98,7 @@ class Pose(NamedTuple):
         return Lens.rectilinear(self.field_of_view, size_wh)
 
     def focal_px(self, size_wh: tuple[int, int]) -> float:
-        """Across the middle of a picture of this size."""
+        """The horizontal focal length, in the pixels of a picture of this size."""
         lens = self.lens_for(size_wh)
         return lens.fx * size_wh[0] / lens.size_wh[0]
 
@@ -132,7 +132,7 @@ def compass_point(azimuth: float) -> str:
 
 
 def dot(first: Array, second: Array) -> Array:
-    """Along the last axis."""
+    """The dot products along the last axis."""
     products: Array = np.einsum("...i,...i->...", first, second)
     return products
 
@@ -143,6 +143,6 @@ def length(vectors: Array) -> Array:
 
 
 def unit(vectors: Array) -> Array:
-    """A vector of no length stays so."""
+    """The vectors scaled to a length of 1. A zero vector stays zero."""
     units: Array = vectors / np.maximum(length(vectors), 1e-12)[..., None]
     return units

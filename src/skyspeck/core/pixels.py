@@ -15,12 +15,14 @@ NARROWEST_BAR = 4
 BAR_TOLERANCE = 0.1
 """How uneven compression leaves a bar, as a share of its contrast with the picture."""
 MOST_LIT_IN_BAR = 0.4
-"""A bar may carry a caption."""
+"""This share of a bar may differ from it, since a bar may carry a caption."""
 LARGEST_THERMAL_PIXELS = 1280 * 1024
 SMALLEST_SCREEN_PIXELS, LARGEST_SCREEN_PIXELS = 1280 * 720, 4096 * 2160
 WIDE_ASPECT = 1.7
 MOST_FINE_DETAIL = 0.006
 MOST_GRAIN = 0.2
+MAD_PER_SIGMA = 0.6745
+"""The median absolute deviation of a normal distribution, in standard deviations."""
 
 
 def check_size(name: object, width: int, height: int) -> None:
@@ -29,13 +31,13 @@ def check_size(name: object, width: int, height: int) -> None:
 
 
 def as_grey(pixels: Array) -> Array:
-    """Two dimensions of uint8, uint16 or float32."""
+    """The picture as a 2-D array of uint8, uint16 or float32."""
     pixels = _plain(pixels)
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
 def as_rgb(pixels: Array) -> Array:
-    """Three channels of uint8. A deeper picture is stretched over the levels that it uses."""
+    """The picture as 8-bit RGB. A deeper one is stretched over the levels that it uses."""
     pixels = _plain(pixels)
     if pixels.dtype != np.uint8:
         pixels = stretch(pixels, *used_levels(pixels))
@@ -51,15 +53,15 @@ def used_levels(pixels: Array) -> tuple[float, float]:
 
 
 def noise_of(pixels: Array, step: int = 3) -> float:
-    """From the median of the finest diagonal detail (Donoho and Johnstone, 1994)."""
+    """The noise's sigma, from the median finest diagonal detail (Donoho and Johnstone, 1994)."""
     plane = pixels[..., 1] if pixels.ndim == 3 else pixels
     down = plane[:-1:step].astype(np.float32) - plane[1::step]
     detail = down[:, :-1:step] - down[:, 1::step]
-    return float(np.median(np.abs(detail))) / (2 * 0.6745) if detail.size else 0.0
+    return float(np.median(np.abs(detail))) / (2 * MAD_PER_SIGMA) if detail.size else 0.0
 
 
 def stretch(pixels: Array, low: float, high: float) -> Array:
-    """8 bits, with `low` black and `high` white."""
+    """The picture in 8 bits, with `low` black and `high` white."""
     scaled = pixels.astype(np.float32)
     scaled -= low
     scaled *= 255 / (high - low or 1)
@@ -96,7 +98,7 @@ def window_of(crop: str | None, pixels: Array) -> tuple[slice, slice]:
 
 
 def values_at(picture: Array, xy: Array) -> Array:
-    """Of the pixel at each place, or of the nearest one."""
+    """The value of the pixel at each point, or of the nearest pixel for a point outside."""
     x, y = np.clip(xy, 0, np.subtract(picture.shape[1::-1], 1)).astype(int).T
     values: Array = picture[y, x]
     return values
@@ -133,7 +135,7 @@ def _turning_share(lines: Array, run: int, levels: int) -> float:
 
 
 def _between_bars(lines: Array) -> slice:
-    """Bars are a matching pair with a straight edge, which a sky clipped to black is not."""
+    """The lines between bars: a matching pair with a straight edge, unlike a black sky."""
     distance = np.abs(lines - np.float32(lines[0, 0]))
     lit = (distance > BAR_TOLERANCE * np.percentile(distance, 90)).mean(axis=1)
     lit = np.maximum(lit, lit[::-1])
@@ -144,7 +146,7 @@ def _between_bars(lines: Array) -> slice:
 
 
 def _plain(pixels: Array) -> Array:
-    """Contiguous and finite, without alpha, in a type that OpenCV takes."""
+    """The picture made contiguous and finite, without alpha, in a type that OpenCV takes."""
     if not pixels.size or pixels.ndim not in (2, 3) or pixels.shape[2:] > (4,):
         raise InputError(f"a frame is height × width, or that × 3, but has shape {pixels.shape}")
     if pixels.ndim == 3:
@@ -162,7 +164,7 @@ def _plain(pixels: Array) -> Array:
 def square_around(
     pixels: Array, x: float, y: float, span: float, side: int, interpolation: int
 ) -> Array:
-    """`span` pixels about this centre, resampled to `side`. The picture's edge is repeated."""
+    """A square of `span` pixels about this centre, resampled to `side`. Edges are repeated."""
     step = span / side
     corner = (1 - side) / 2 * step - 0.5
     to_picture = np.array([[step, 0, x + corner], [0, step, y + corner]])

@@ -30,7 +30,7 @@ class Settings:
     track: bool | None = None
     """Without a choice, sequences are tracked, but not stills and not the `paper` recipe."""
     sensitivity: float = 0.5
-    """From 0 to 1. Higher confirms fainter targets sooner, and raises more false alerts."""
+    """From 0 to 1. A higher one confirms fainter targets sooner, and raises more false alerts."""
     ignore: Sequence[Path | str] = ()
     """Polygons as `x,y x,y x,y`, text files of them, or mask images that are white to ignore."""
     crop: str | None = None
@@ -73,7 +73,7 @@ class Settings:
 
 
 def tidy_crop(crop: object) -> str:
-    """From text as people type it, or from four numbers."""
+    """A crop in its standard form, from text as people type it or from four numbers."""
     parts = crop if isinstance(crop, list | tuple) else re.split(r"[\s,]+", str(crop).strip())
     text = ",".join(map(str, parts)).lower()
     if text in HALVES or re.fullmatch(r"[0-9]+,[0-9]+,[1-9][0-9]*,[1-9][0-9]*", text):
@@ -82,7 +82,7 @@ def tidy_crop(crop: object) -> str:
 
 
 def tidy_fingerprint(fingerprint: str) -> str:
-    """From the forms in which browsers and OpenSSL show one."""
+    """A fingerprint as 64 hexadecimal digits, from the forms that browsers and OpenSSL show."""
     digits = re.sub(r"^\s*sha-?256(\s*fingerprint)?=?|[\s:]", "", fingerprint.lower())
     if not re.fullmatch(r"[0-9a-f]{64}", digits):
         raise ValueError("a fingerprint is a certificate's SHA-256, in 64 hexadecimal digits")

@@ -46,7 +46,7 @@ def parse_json(path: Path, text: str) -> Any:
 
 
 def read_xml(path: Path) -> ElementTree.Element:
-    """With tags in lower case and without namespaces. An empty file is an empty annotation."""
+    """An XML file, with its tags in lower case and no namespaces. An empty file has no labels."""
     try:
         root = ElementTree.fromstring(path.read_bytes().strip() or "<annotation/>")
     except OSError as error:
@@ -59,7 +59,7 @@ def read_xml(path: Path) -> ElementTree.Element:
 
 
 def filled_lines(path: Path) -> list[tuple[int, str]]:
-    """With their numbers. A spreadsheet saves an empty row as its separators."""
+    """The lines that hold anything, with their numbers. Bare separators are an empty row."""
     lines = enumerate(read_text(path).split("\n"), 1)
     return [(number, line.strip()) for number, line in lines if line.strip().strip(",; \t")]
 
@@ -90,7 +90,7 @@ def coordinate(value: str | float) -> float:
 
 
 def whole_number(text: str, least: int = 0) -> int:
-    """Also `2.0`, as spreadsheets and NumPy write it. A float would round a long timestamp."""
+    """Takes `2.0` too, as spreadsheets write it. Digits skip `float`, which rounds long ones."""
     number = int(text) if text.isdecimal() else float(text)
     if not (least <= number < 2**63 and number == int(number)):
         raise ValueError(text)
@@ -135,7 +135,7 @@ def read_table(
 def _find_header(
     path: Path, lines: Iterator[str], columns: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    """Its line number, the separator and the names. Titles above it are passed over."""
+    """The header's line number, its separator and its names. Titles above it are passed over."""
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(",; \t\n"))
     misses = []
     for number, line in islice(filled, MOST_TITLE_LINES):

@@ -10,11 +10,11 @@ class Span(NamedTuple):
 
     seen: slice
     own: tuple[int, int]
-    """What is seen, less the margins. These parts cover the side once."""
+    """The tile without its margins. Together, these parts cover the side exactly once."""
 
 
 def spans(length: int, longest: int, margin: int, first: int = 0) -> list[Span]:
-    """The fewest equal tiles, in one of which any target of two margins' length lies whole."""
+    """The fewest equal tiles such that any target up to two margins long lies whole in one."""
     inner = length - 2 * margin
     count, last = max(1, math.ceil(inner / (longest - 2 * margin))), first + length
     seams = [first + margin + inner * number // count for number in range(1, count)]

@@ -19,7 +19,7 @@ class Track(NamedTuple):
     xyxy: Array
     """Where it is in the frame, or where it should be if the frame does not show it."""
     velocity_xy: tuple[float, float] = (0.0, 0.0)
-    """In pixels a second against the scene, so without the camera's own movement."""
+    """Pixels a second against the scene, so without the camera's own movement."""
     age: float = 0.0
     """Seconds since it was first seen."""
     unseen: float = 0.0

@@ -19,7 +19,7 @@ from skyspeck.datasets.labelled_image import TrueBox
 from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
 
 JSON_NAMES = {"ir": "ir_label.json", "infrared": "infrared.json"}
-"""By the name of the thermal video, in the releases that have a colour one beside it."""
+"""The label file by the thermal video's name, in releases that have a colour video beside it."""
 TEXT_FOLDER = "annos"
 FPS = 25.0
 THE_TARGET = 1
@@ -68,7 +68,7 @@ class AntiUavSequence(LabelledSequence):
 
 
 def _text_folders(path: Path, folders: Folders) -> Iterator[Path]:
-    """The one named as the footage's own folder comes first."""
+    """The folders of text labels. The one that is named like the footage's own comes first."""
     for folder in above(path, 3):
         if annos := folders.find(folder, TEXT_FOLDER):
             splits = filter(Path.is_dir, folders.inside(annos).values())

@@ -76,7 +76,7 @@ def _categories(path: Path, document: dict[str, Any]) -> dict[int | str, str]:
 def _boxes(
     path: Path, document: dict[str, Any], names: dict[int | str, str]
 ) -> tuple[BoxesByImage, BoxesByImage]:
-    """Those of single targets, and those marked `iscrowd`."""
+    """The boxes of single targets, and those marked `iscrowd`, by image."""
     boxes: BoxesByImage = defaultdict(list)
     crowds: BoxesByImage = defaultdict(list)
     for place, entry in _entries(path, document, "annotations"):
@@ -106,7 +106,7 @@ def _entries(path: Path, document: dict[str, Any], key: str) -> Iterator[tuple[s
 
 
 def _identifier(value: object) -> int | str:
-    """7, 7.0 and "7" are one."""
+    """An id in one form, so that 7, 7.0 and "7" are the same."""
     if not isinstance(value, int | float | str):
         raise TypeError(value)
     try:
@@ -116,7 +116,7 @@ def _identifier(value: object) -> int | str:
 
 
 def note_label_studio(path: Path, text: str, split: str, found: Contents) -> None:
-    """Both JSON and JSON-MIN."""
+    """Notes a Label Studio export, in JSON or JSON-MIN, as a format that is not read."""
     if text.lstrip().startswith("[") and any(key in text for key in LABEL_STUDIO_KEYS):
         advice = FOR_VIDEO if '"sequence"' in text else FOR_STILLS
         found.note(FaultKind.OTHER_FORMAT, split, f"{path}: {advice}")

@@ -14,10 +14,10 @@ from skyspeck.datasets.sequences import LabelledSequence
 class Contents:
     sequences: list[LabelledSequence] = field(default_factory=list)
     without_footage: list[LabelledSequence] = field(default_factory=list)
-    """Only their labels can be read."""
+    """Sequences of which only the labels are there."""
     stills: list[LabelledImage] = field(default_factory=list)
     coco_categories: dict[str, dict[int, str]] = field(default_factory=dict)
-    """By split."""
+    """The class of each category id, by split."""
     faults: list[Fault] = field(default_factory=list)
 
     @property

@@ -1,4 +1,4 @@
-"""The one door to labelled data, for training and for scoring."""
+"""Opens labelled data in any layout, for training and for scoring."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -51,7 +51,7 @@ def _fits(truth: Detections, sizes: tuple[float, float]) -> bool:
 class DataSet:
     path: Path
     layout: str
-    """Such as `DAUB` or `Pascal VOC`."""
+    """The layout's name, such as `DAUB` or `Pascal VOC`."""
     split: str
     """The split that was taken: `train`, `val` or `test`. Empty if `path` was taken whole."""
     sequences: list[LabelledSequence]
@@ -67,7 +67,7 @@ class DataSet:
 def open_data_set(
     path: Path | str, split: Split, *, target_sizes: tuple[float, float] | None = None
 ) -> DataSet:
-    """Given a data set's root, one of its splits. A path that is one split is taken as it is.
+    """Opens one split of the data set at `path`. A path that is one split is taken as it is.
 
     `test` takes the test split or, failing one, the validation split; `val` prefers them the
     other way round, and `train` takes neither.
@@ -104,7 +104,7 @@ def open_data_set(
 
 
 def scored_splits(contents: Contents, preferred: str = "test") -> tuple[str, ...]:
-    """A split whose labels cannot be read is not passed over for the next."""
+    """The splits to score. One whose labels cannot be read is not passed over for the next."""
     there = contents.splits | {fault.split for fault in contents.faults if fault.is_fatal}
     return next(((split,) for split in (preferred, *HELD_OUT) if split in there), SPLITS)
 

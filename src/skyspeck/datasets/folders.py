@@ -12,7 +12,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.sources.names import is_image, is_video, list_folder
 
 UNLISTED = "unlisted"
-"""Left out of every split by the data set's authors."""
+"""The split of whatever a data set's authors left out of every other."""
 SPLITS = ("", UNLISTED, "train", "val", "test")
 """A picture in two splits goes to the later one, so that nothing held out is trained on."""
 HELD_OUT = ("test", "val")
@@ -23,7 +23,7 @@ SPLIT_NAME = re.compile(
     r"(?:[^a-z]|dev|data|set|split|images|labels|annotations|coco)*"
 )
 MOST_NAMESAKES_WEIGHED = 8
-"""Frames cut from hundreds of videos share their names, and only their folder tells which."""
+"""With more pictures of one name, as from many videos, only their folder tells them apart."""
 
 
 class Folders:
@@ -31,7 +31,7 @@ class Folders:
         self._contents: dict[Path, dict[str, Path]] = {}
 
     def inside(self, folder: Path) -> dict[str, Path]:
-        """By lower-case name. A folder above the data set may be closed to us, and is empty."""
+        """A folder's entries by lower-case name. One that may not be read counts as empty."""
         if folder not in self._contents:
             self._contents[folder] = {}
             with suppress(InputError):
@@ -47,7 +47,7 @@ class Folders:
         return folder
 
     def is_footage(self, path: Path) -> bool:
-        """A video, or a folder of frames."""
+        """Whether it is a video, or a folder of frames."""
         return is_video(path) or any(map(is_image, self.inside(path).values()))
 
 
@@ -56,7 +56,10 @@ def footage_name(path: Path) -> str:
 
 
 def absolute(path: Path) -> Path:
-    """Links are not followed: a linked picture belongs where its link lies."""
+    """The absolute path.
+
+    Links are not followed, since a linked picture belongs where its link is.
+    """
     return Path(os.path.normpath(path.absolute()))
 
 
@@ -66,7 +69,7 @@ def above(path: Path, levels: int) -> tuple[Path, ...]:
 
 @lru_cache(maxsize=4096)
 def split_named(name: str) -> str:
-    """As in `valid`, `instances_val2017` or `obj_Test_data`. `train_val` is no one split."""
+    """The split in a name such as `valid` or `instances_val2017`. `train_val` names none."""
     found = SPLIT_NAME.fullmatch(name.casefold())
     if found is None or re.search(r"(^|[^a-z])train[^a-z]*$", found["before"] or ""):
         return ""
@@ -74,7 +77,7 @@ def split_named(name: str) -> str:
 
 
 def split_of(path: Path, root: Path) -> str:
-    """By the folders between the root and the path."""
+    """The split that the folders between the root and the path name, if any."""
     folder, root = absolute(path).parent, absolute(root)
     between = folder.relative_to(root).parts if folder.is_relative_to(root) else ()
     return strictest(map(split_named, between))

@@ -28,7 +28,7 @@ def upright_size(path: Path) -> tuple[int, int]:
 
 
 def rough_grey(path: Path) -> Array:
-    """A JPEG comes at up to an eighth of its size."""
+    """The picture in grey, read quickly: a JPEG is decoded at down to an eighth of its size."""
     with open_image(path) as image:
         image.draft("L", (ROUGH_SIDE, ROUGH_SIDE))
         upright = ImageOps.exif_transpose(image)
@@ -52,13 +52,13 @@ class LabelledImage:
     path: Path
     labels_path: Path
     boxes: Detections
-    """As the label file has them: not yet clipped."""
+    """The boxes as the label file has them, not yet clipped."""
     labelled_size_wh: tuple[float, float] | None = None
     """The picture's size, where the label file states it."""
     in_fractions: bool = False
     """The boxes are in fractions of the picture's sides, not in pixels."""
     scene: str = ""
-    """Shared by the pictures of one recording or place, where the data set tells."""
+    """A name that the pictures of one recording or place share, where the data set gives one."""
     coco_id: int | str | None = None
     layout: str = ""
     split: str = ""

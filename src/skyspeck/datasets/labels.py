@@ -21,7 +21,7 @@ SYNONYMS = {
     "aircraft": ("airplane", "airplanes", "aeroplane", "plane", "helicopter", "helicopters"),
 }
 _CLASS_OF = {synonym: name for name, synonyms in SYNONYMS.items() for synonym in synonyms}
-# Only known kinds: `not a drone` and `drone operator` hold the word too.
+# Only known kinds are taken, since `not a drone` and `drone operator` hold the word too.
 _DRONE_KINDS = (
     "fixed|rotary|wing|multi|quad|hexa|octo|rotor|copter|vtol|fpv|racing|dji|"
     "nano|micro|mini|tiny|small|medium|large|big"
@@ -78,7 +78,7 @@ class Fault(NamedTuple):
 
 
 def box_around(outline: list[float]) -> list[float]:
-    """From x, y, x, y and so on."""
+    """The box around an outline that is given as x, y, x, y and so on."""
     across, down = zip(*zip(outline[::2], outline[1::2], strict=True), strict=True)
     return [min(across), min(down), max(across), max(down)]
 

@@ -23,7 +23,7 @@ from skyspeck.datasets.sequences import BoxesByFrame, LabelledSequence
 FRAMES_FOLDER = "img1"
 FORM = "a frame from 1, an identity, then x, y, w and h in pixels, as in 1,3,794,247,12,8,1,1,1"
 FEWEST_VALUES, MOST_VALUES = 6, 10
-"""With ten, the last three are a place in the world, and there is no class."""
+"""In a line of ten values, the last three are a place in the world, and there is no class."""
 
 
 class MotSequence(LabelledSequence):

@@ -21,7 +21,7 @@ from skyspeck.sources.names import IMAGE_SUFFIXES
 SIDE = 24
 LENGTH = SIDE * SIDE
 FAINTEST_DETAIL = 0.75
-"""In 8-bit grey levels. Below it lie noise, banding and a sensor's fixed pattern."""
+"""Detail below this, in 8-bit levels, is noise, banding or a sensor's fixed pattern."""
 LEAST_DETAILED_SHARE = 0.2
 """A drone, a horizon or a burnt-in clock covers less, and looks alike in unrelated pictures."""
 LEAST_LIKENESS = 0.6
@@ -30,7 +30,7 @@ ROUNDS, KEY_BITS, NEIGHBOURS = 32, 24, 3
 SCENE_TABLE = "images.csv"
 SCENE_COLUMN = re.compile(r'(^|[,;\t])[ "]*scene[ "]*([,;\t]|$)', re.IGNORECASE | re.MULTILINE)
 ROBOFLOW_NAME = re.compile(r"(.+)\.rf\.[0-9a-f]{32}")
-"""Its augmented copies of a picture differ only in the hash."""
+"""Roboflow's augmented copies of a picture differ only in the hash."""
 
 
 def fingerprint(grey: Array) -> Array:
@@ -71,7 +71,7 @@ def near_copies(ones: Array, others: Array) -> Array:
 
 
 def stated_scenes(root: Path, folders: Folders) -> dict[str, str]:
-    """By the picture's lower-case stem, from a table in the root or in the folder above it."""
+    """Each picture's scene by its lower-case stem, from a table in the root or the folder above."""
     tables = (folders.find(folder, SCENE_TABLE) for folder in (root, *above(root, 1)))
     table = next(filter(None, tables), None)
     if table is None or not SCENE_COLUMN.search(read_text(table)):
@@ -80,7 +80,7 @@ def stated_scenes(root: Path, folders: Folders) -> dict[str, str]:
 
 
 def scene_names(stills: Sequence[LabelledImage]) -> list[str]:
-    """The stated scene. Failing one, a group of near copies is named after its first picture."""
+    """Each still's stated scene or, failing one, the first picture of its group of near copies."""
     unstated = [still.path for still in stills if not still.scene]
     prints = np.zeros((len(unstated), LENGTH), np.float32)
     originals: dict[str, int] = {}

@@ -27,7 +27,10 @@ WHOLE_SET_SUFFIXES = ".json", ".xml"
 
 
 def search(root: Path) -> Contents:
-    """From a folder, a video, a CSV, COCO or CVAT file, or a `data.yaml`. It may hold nothing."""
+    """Searches a folder, a video, a CSV, COCO or CVAT file, or a `data.yaml`.
+
+    It may find nothing.
+    """
     if not root.exists():
         raise InputError(f"{root}: no such file or folder")
     if root.name in ("", ".."):
@@ -104,7 +107,10 @@ class _Walk:
         return True
 
     def _with_split(self, sequence: LabelledSequence, path: Path) -> LabelledSequence:
-        """A root that lies below the labels is a part that the user has picked."""
+        """The sequence with its split.
+
+        A published split counts only if the root is the whole set.
+        """
         is_whole_set = absolute(self.root) in absolute(sequence.labels_path).parents
         if not is_whole_set or path == self.root:
             return replace(sequence, split=split_of(path, self.root))

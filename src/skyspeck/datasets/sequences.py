@@ -72,11 +72,11 @@ class LabelledSequence(ABC):
         return list(self._on_mismatches(listed, set(numbers))) if numbers else []
 
     def number_of(self, frame: Frame) -> int:
-        """Its key in `labels`."""
+        """The frame's number, which is its key in `labels`."""
         return _number_in_name(Path(frame.source)) if self.path.is_dir() else frame.index
 
     def numbers(self) -> list[int]:
-        """Of a folder's frames, in the order played. A video has none."""
+        """The numbers of a folder's frames, in the order played. A video has none."""
         files: dict[int, Path] = {}
         for file in list_images(self.path) if self.path.is_dir() else []:
             if (other := files.setdefault(number := _number_in_name(file), file)) != file:
@@ -125,7 +125,7 @@ class LabelledSequence(ABC):
         """For a layout that counts frames from 1: the number that the footage gives each."""
         numbers = self.numbers()
         if numbers and not self._is_named_by_numbers():
-            # A camera's or a labelling tool's own names, such as IMG_2031: only the order tells.
+            # With a camera's or a tool's own names, such as IMG_2031, only the order tells.
             count = len(numbers)
             return lambda nth: numbers[nth - 1] if nth <= count else max(numbers) + nth - count
         first = min(numbers[0], 1) if numbers else 0

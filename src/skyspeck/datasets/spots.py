@@ -8,6 +8,10 @@ import numpy as np
 
 from skyspeck.core.frames import Array
 
+LEAST_PEAK_OVER_CLUTTER = 1.5
+LOWEST_EDGE, HIGHEST_EDGE, EDGE_OVER_CLUTTER = 0.3, 0.7, 2
+"""An object ends where its contrast falls to twice the clutter, within these shares of its peak."""
+
 
 class Spot(NamedTuple):
     x: float
@@ -22,7 +26,7 @@ class Spot(NamedTuple):
 
 
 def vote_sign(frames_and_boxes: Iterable[tuple[Array, Array]]) -> float:
-    """Whether the labelled objects are bright or dark. One frame can mislead; a run does not."""
+    """1 if the labelled objects are mostly bright, and -1 if dark. One frame alone can mislead."""
     votes = 0.0
     for grey, boxes in frames_and_boxes:
         for box in boxes:
@@ -38,11 +42,12 @@ def measure_spot(grey: Array, xyxy: Array, sign: float) -> Spot:
     contrast *= sign
     peak_at = np.argmax(contrast * _centre_weights(contrast.shape))
     peak = contrast.flat[peak_at]
-    if peak <= 1.5 * clutter:
+    if peak <= LEAST_PEAK_OVER_CLUTTER * clutter:
         x, y = (xyxy[:2] + xyxy[2:] - 1) / 2
         width, height = xyxy[2:] - xyxy[:2]
         return Spot(x, y, width, height, sign, certain=False)
-    mask = (contrast >= max(0.3 * peak, min(2 * clutter, 0.7 * peak))).astype(np.uint8)
+    edge = max(LOWEST_EDGE * peak, min(EDGE_OVER_CLUTTER * clutter, HIGHEST_EDGE * peak))
+    mask = (contrast >= edge).astype(np.uint8)
     # A large drone's rotors and body can be separate patches.
     joined = cv2.dilate(mask, np.ones((1 + max(mask.shape) // 10,) * 2, np.uint8))
     _, parts = cv2.connectedComponents(joined)

@@ -101,7 +101,10 @@ def find_stills(root: Path, files: list[Path], folders: Folders, found: Contents
 
 
 def _one_a_picture(found: Contents) -> dict[Path, LabelledImage]:
-    """Exports often hold the same labels in several layouts. COCO's come with ids."""
+    """Keeps one set of labels for each picture, since exports often hold several layouts.
+
+    COCO's is preferred, since it has ids.
+    """
     stills: dict[Path, LabelledImage] = {}
 
     def rank(still: LabelledImage) -> tuple[int, bool, bool]:

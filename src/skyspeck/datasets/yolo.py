@@ -40,7 +40,7 @@ def read_yolo(path: Path, image: Path, names: dict[int, str] | None) -> Labelled
 
 
 def label_folders(folder: Path, folders: Folders) -> Iterator[Path]:
-    """Beside the pictures, or under a `labels` that stands in for a folder above them."""
+    """Where labels may be: beside the pictures, or under a `labels` in place of a folder above."""
     yield folder
     folder = absolute(folder)
     for outer in (folder, *folder.parents):
@@ -55,7 +55,7 @@ def stray_labels(labels: set[Path], pictures: ImageIndex, folders: Folders) -> I
     for folder in sorted({path.parent for path in labels}):
         for path in folders.inside(folder).values():
             if path.suffix.lower() == ".txt" and path not in labels:
-                with suppress(InputError):  # Notes, and lists of classes or pictures.
+                with suppress(InputError):  # Other text files are notes or lists.
                     if BOX_LINE.match(read_text(path).lstrip()) and not pictures.find(path):
                         yield path
 
@@ -69,7 +69,7 @@ def _box(values: list[float]) -> list[float]:
 
 
 def find_class_names(labels_folder: Path, folders: Folders) -> dict[int, str] | None:
-    """From the nearest list beside the labels, or as far above as `set/labels/train/day` needs."""
+    """The class names in the nearest list, up to as far above as `set/labels/train/day` needs."""
     for place in (labels_folder, *above(labels_folder, 3)):
         for name, path in folders.inside(place).items():
             if name in NAME_LISTS:
@@ -127,7 +127,10 @@ def _listed(path: Path, bases: tuple[Path, ...]) -> list[Path]:
 
 
 def _locate(entry: object, bases: tuple[Path, ...]) -> Path | None:
-    """Roboflow puts `../` before its paths, CVAT `data/`, and others a path of another machine."""
+    """Finds a listed path.
+
+    Roboflow puts `../` before it, CVAT `data/`, and others a foreign root.
+    """
     parts = Path(_with_slashes(entry)).parts
     tails = [parts[start:] for start in range(len(parts))]
     if parts[:1] == ("..",):
@@ -146,7 +149,7 @@ def _with_slashes(entry: object) -> str:
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
-    """Every value as text, or a class named `no` would become False."""
+    """Reads every value as text, or a class named `no` would become False."""
     text = read_text(path)
     if not re.search(r"\b(names|train)\W*:", text, re.IGNORECASE):
         return {}

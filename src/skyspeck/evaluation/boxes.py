@@ -10,9 +10,9 @@ from skyspeck.core.frames import Array
 from skyspeck.core.settings import DEFAULT_FPS
 
 ROW_DECIMALS = 2
-"""As in our CSV, so that a run scores the same as the file that it would write."""
+"""Our CSV has this many, so a run scores the same as the file that it would write."""
 LABEL_DECIMALS = 3
-"""Enough to undo the single precision in which `Detections` holds a label."""
+"""This is enough to undo the single precision in which `Detections` holds a label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +21,11 @@ class Clip:
 
     name: str
     truth: Mapping[int, Detections]
-    """By frame number. A box's `track`, where it has one, is the target's identity."""
+    """The true boxes by frame number. A box's `track`, if it has one, is the target's identity."""
     frames: Sequence[int] = (0,)
     """The number of every frame that is judged, empty ones too, in rising order."""
     times: Sequence[float] = ()
-    """Of each of those frames, in seconds. A still has none."""
+    """The time of each of those frames, in seconds. A still has none."""
     scene: str = ""
     """Clips of one scene are resampled together. Without one, a clip stands alone."""
     crowds: Mapping[int, Detections] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Clip:
 
     @property
     def seconds(self) -> float:
-        """Of footage that is judged: a gap in it does not count."""
+        """The length of the footage that is judged, without any gaps in it."""
         steps = np.diff(self.times)
         return len(self.frames) * float(np.median(steps)) if len(steps) else 0.0
 
@@ -59,7 +59,7 @@ class Clip:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class BoxTable:
-    """Parallel arrays, one entry a box."""
+    """The boxes of all clips, as parallel arrays with one entry a box."""
 
     clip: Array
     """The clip's place in the list of clips."""
@@ -83,7 +83,7 @@ class BoxTable:
         decimals: int = ROW_DECIMALS,
         is_shown: Iterable[Array] | None = None,
     ) -> "BoxTable":
-        """From each clip's boxes by frame number. `is_shown` has a mask for each of the frames."""
+        """Takes each clip's boxes by frame number. `is_shown` has a mask for each of the frames."""
         places, parts = [(0, 0)], [Detections.of()]
         for clip, frames in enumerate(clips):
             places += [(clip, frame) for frame in frames]

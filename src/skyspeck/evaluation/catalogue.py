@@ -1,4 +1,4 @@
-"""Finds the clip and frame that a file's name for them means, on whatever machine it was made."""
+"""Finds the clip and frame that a row's source names, on whatever machine the row was written."""
 
 import filecmp
 import os
@@ -19,23 +19,23 @@ Parts: TypeAlias = tuple[str, ...]
 
 
 class RowError(Exception):
-    """The cause alone. The reader adds the file and the line."""
+    """Why a row cannot be used. The reader adds the file and the line."""
 
 
 class Namesakes:
-    """Gives each clip to one source at most."""
+    """Tells a clip from other footage of the same name, and gives it to one source at most."""
 
     def __init__(self) -> None:
         self._owners: dict[Path, PurePosixPath] = {}
-        self._strangers: dict[PurePosixPath, Path] = {}
+        self._left_out: dict[PurePosixPath, Path] = {}
         self._folder_meant = cache(_folder_meant)
 
     def claim(self, source: str, clip: Path, *, is_frame: bool) -> bool:
-        """False for a source that is found near the clip, and is no copy of it."""
+        """Gives the clip to a source, unless that source is found nearby and is no copy of it."""
         named = PurePosixPath(source.replace("\\", "/"))
         claimant, home = (named.parent, clip) if is_frame else (named, clip.parent)
         if _differ(self._folder_meant(named.parent, home) / named.name, home / named.name):
-            self._strangers[claimant] = clip
+            self._left_out[claimant] = clip
             return False
         if (owner := self._owners.setdefault(clip, claimant)) != claimant:
             raise RowError(
@@ -44,17 +44,20 @@ class Namesakes:
         return True
 
     def notes(self, file: Path) -> Iterator[str]:
-        """Call it last. If a clip has only a namesake's rows, that may be a re-encoded copy."""
-        for stranger, clip in self._strangers.items():
+        """Notes on what was left out, once all rows are read.
+
+        It raises if a clip has only a namesake's rows, since that may be a re-encoded copy.
+        """
+        for source, clip in self._left_out.items():
             if clip not in self._owners:
                 raise InputError(
-                    f"{file}: {str(stranger)!r} has the name of {clip}, but other contents; "
+                    f"{file}: {str(source)!r} has the name of {clip}, but other contents; "
                     "remove its rows or, if it is the same footage, give them that path"
                 )
-        if self._strangers:
+        if self._left_out:
             yield (
                 "Rows are left out for footage that only shares a labelled clip's name: "
-                f"{len(self._strangers):,}, such as {min(self._strangers)}."
+                f"{len(self._left_out):,}, such as {min(self._left_out)}."
             )
 
 
@@ -90,7 +93,7 @@ class Catalogue:
                 self._clips_numbered[int(one.path.stem)].add(index)
         self.namesakes = Namesakes()
         self._splits_beside = cache(_splits_beside)
-        self._locate = cache(self._locate_own)
+        self._locate = cache(self._locate_in_split)
 
     def place(self, source: str, frame: int | None) -> tuple[int, int] | None:
         """The clip's index and the frame's number, or None for a mere namesake of a clip.
@@ -119,9 +122,9 @@ class Catalogue:
         more = f" and {len(self.footage) - 3:,} more" if len(self.footage) > 3 else ""
         return RowError(f"{source!r} is not in the labelled data, which holds {names}{more}")
 
-    def _locate_own(self, source: str) -> tuple[int, int | None] | None:
-        """Data sets often number the pictures of each split from 1, so the name is not enough."""
-        clip, frame = self._locate_anew(source)
+    def _locate_in_split(self, source: str) -> tuple[int, int | None] | None:
+        """Locates a source. One of another split is refused, since splits often share names."""
+        clip, frame = self._locate_by_name(source)
         path = self.footage[clip].path.absolute()
         for folder in path.parents[:2]:
             if others := self._splits_beside(folder) & set(_parts(source)[0][-3:-1]):
@@ -129,7 +132,7 @@ class Catalogue:
         is_frame = frame is not None and not self.footage[clip].clip.is_still
         return (clip, frame) if self.namesakes.claim(source, path, is_frame=is_frame) else None
 
-    def _locate_anew(self, source: str) -> tuple[int, int | None]:
+    def _locate_by_name(self, source: str) -> tuple[int, int | None]:
         parts, is_image = _parts(source)
         clip = self._find(parts, source)
         if clip is None and parts and _is_number(parts[-1]) and not is_image:
@@ -159,7 +162,7 @@ class Catalogue:
 
 
 def _parts(name: str) -> tuple[Parts, bool]:
-    """Without the suffix, since footage gets converted; and whether that was a picture's."""
+    """A path's parts, and whether it is an image. The suffix goes, as footage gets converted."""
     path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
     if path.suffix in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
         return (*path.parts[:-1], path.stem), path.suffix in IMAGE_SUFFIXES

@@ -11,7 +11,7 @@ from skyspeck.sources.names import list_folder
 
 
 def compare(*runs: Evaluation | Path | str, out: Path | str | None = None) -> Comparison:
-    """Each is a result of `evaluate`, its JSON file, or the folder that `out` named there."""
+    """Compares runs. Each is a result of `evaluate`, its JSON file, or its `out` folder."""
     loaded = [one for run in runs for one in _load(run)]
     if len(loaded) < 2:
         raise InputError(f"a comparison needs two runs or more, but there is {len(loaded)}")
@@ -40,7 +40,7 @@ def compare(*runs: Evaluation | Path | str, out: Path | str | None = None) -> Co
 
 
 def _load(run: Evaluation | Path | str) -> list[tuple[Evaluation, str]]:
-    """Each with a second name, for when its own is taken."""
+    """The runs that this stands for, each with a second name for when its own is taken."""
     if isinstance(run, Evaluation):
         return [(run, "")]
     if not (path := Path(run)).is_dir():

@@ -117,7 +117,7 @@ class RowList:
         )
 
     def _track_number(self, track: str) -> int:
-        """Any name will do. A column with gaps often comes back from a spreadsheet as `3.0`."""
+        """Numbers a track of any name. A spreadsheet may have turned `3` into `3.0`."""
         if track not in self._tracks:
             whole, _, fraction = track.replace(",", ".").partition(".")
             name = track if fraction.strip("0") else whole
@@ -161,7 +161,10 @@ def read_csv(path: Path, catalogue: Catalogue, rows: RowList) -> None:
 def read_coco(
     path: Path, catalogue: Catalogue, rows: RowList, categories: Mapping[Any, str]
 ) -> None:
-    """A name beats an id, since every tool numbers the pictures in its own way."""
+    """Reads COCO results.
+
+    A file name is preferred to an id, since each tool numbers differently.
+    """
     entries, file_names, own_categories = _coco_parts(path)
     labels = {str(key): name for key, name in (own_categories or categories).items()}
     ids = {
@@ -219,12 +222,12 @@ def _coco_fields(entry: Any) -> tuple[str, list[float], float]:
 
 
 def is_mot(first_line: str) -> bool:
-    """It has no header, so it starts with two numbers."""
+    """Whether it is MOTChallenge text, which has no header and so starts with two numbers."""
     return bool(re.match(r'"?[0-9][0-9.eE+]*"?[\s,;]+"?-?[0-9]', first_line))
 
 
 def read_mot_folder(folder: Path, catalogue: Catalogue, rows: RowList) -> None:
-    """`NAME.txt` or `NAME.mot.txt`, as trackers write them, or the benchmark's `NAME/det/`."""
+    """Reads `NAME.txt` or `NAME.mot.txt`, as trackers write, or the benchmark's `NAME/det/`."""
     paths = [path / "det/det.txt" if path.is_dir() else path for path in list_folder(folder)]
     paths = [path for path in paths if path.suffix.lower() == ".txt" and path.is_file()]
     if not paths:
@@ -269,7 +272,7 @@ def _sequence(path: Path, catalogue: Catalogue, is_alone: bool) -> int:
 
 
 def _yolo_files(path: Path) -> list[Path]:
-    """In the folder, at any depth. MOTChallenge text has pixels where these have fractions."""
+    """The YOLO files at any depth, if that is what they are. MOT has pixels for their fractions."""
     texts = sorted(path.rglob("*.[tT][xX][tT]")) if path.is_dir() else [path]
     texts = [t for t in texts if t.name.casefold() not in yolo.NAME_LISTS and t.name[0] != "."]
     first_line = next(filter(None, map(_start, texts)), "")
@@ -277,7 +280,7 @@ def _yolo_files(path: Path) -> list[Path]:
 
 
 def read_yolo(texts: list[Path], root: Path, catalogue: Catalogue, rows: RowList) -> None:
-    """A file for each picture. Without a list of names near them, class 0 is `drone`."""
+    """Reads a file for each picture. Without a list of names near them, class 0 is `drone`."""
     names = yolo.find_class_names(texts[0].parent, Folders()) or {0: "drone"}
     size_of, places = cache(_picture_size), {}
     for path in texts:

@@ -61,7 +61,8 @@ def evaluate(
     `fov` is the width and height of the view in degrees. `out` is a folder for JSON and a report.
     `sweep` runs the model again at each of `SENSITIVITIES`.
     """
-    min_score = settings.pop("min_score", None) if detections else None  # Theirs has any range.
+    # A file's scores have any range.
+    min_score = settings.pop("min_score", None) if detections else None
     weather = [weather] if isinstance(weather, str) else weather
     kinds: list[Any] = list(weathers.WEATHERS if weather is True else weather or ())
     try:
@@ -118,9 +119,13 @@ def evaluate(
             notes.append(ON_BLOCKS)
         for kind in kinds:
             log.info("With %s", kind)
-            spoilt = judged(model.rows(partial(weathers.weather, kind, severity), seed))
-            changes = differences(spoilt, scores, paired=True)
-            by_weather[kind] = {"severity": severity, "figures": spoilt.figures, "changes": changes}
+            degraded = judged(model.rows(partial(weathers.weather, kind, severity), seed))
+            changes = differences(degraded, scores, paired=True)
+            by_weather[kind] = {
+                "severity": severity,
+                "figures": degraded.figures,
+                "changes": changes,
+            }
         for sensitivity in sorted({*SENSITIVITIES, chosen.sensitivity}) if sweep else ():
             again = scores
             if sensitivity != chosen.sensitivity:
@@ -179,7 +184,7 @@ def _point_of_sweep(sensitivity: float, scores: Scores) -> SensitivityRow:
 
 
 def _changed(settings: Settings) -> dict[str, Any]:
-    """Those that differ from their defaults, as JSON holds them."""
+    """The settings that differ from their defaults, as JSON holds them."""
     changed: dict[str, Any] = {}
     for field in fields(settings):
         if (value := getattr(settings, field.name)) not in (field.default, []):
@@ -207,7 +212,7 @@ def _in_judged_frames(rows: BoxTable, footage: Sequence[LabelledFootage]) -> Box
 
 
 def _fingerprint(scores: Scores) -> str:
-    """Equal for two runs only if they were judged on the same labels, grouped alike."""
+    """A hash that two runs share only if they were judged on the same labels, grouped alike."""
     tally, truth = scores.tally, scores.tally.matcher.truth
     table = np.column_stack([tally.group_of_truth, truth.frame, truth.xywh, truth.is_drone])
     digest = hashlib.sha256(ascii([tally.groups, tally.counts["frames"].tolist()]).encode())

@@ -53,7 +53,10 @@ class LabelledFootage:
 def labelled_footage(
     data_set: DataSet, fps: float | None = None, drone_classes: Collection[str] = ()
 ) -> list[LabelledFootage]:
-    """Labels are taken unclipped, as other scorers take them. `fps` overrides the data set's."""
+    """The clips to judge, with labels unclipped as other scorers take them.
+
+    `fps` overrides the data set's own rate.
+    """
     footage = [sequence_footage(sequence, fps) for sequence in data_set.sequences]
     for still, scene in zip(data_set.stills, scene_names(data_set.stills), strict=True):
         clip = Clip(still.path.stem, {0: still.truth()}, scene=scene, crowds={0: still.crowds})
@@ -102,7 +105,7 @@ def sequence_footage(sequence: LabelledSequence, fps: float | None = None) -> La
 
 
 def _video_times(path: Path, fps: float) -> list[float]:
-    """From the packets, so that nothing is decoded."""
+    """Each frame's time, from the packets, so that nothing is decoded."""
     with open_video(path) as (container, stream):
         stamps = [p.pts for p in container.demux(stream) if p.size and not p.is_discard]
         period, tick = 1 / float(stream.guessed_rate or fps), float(stream.time_base or 0)
@@ -115,7 +118,7 @@ def _video_times(path: Path, fps: float) -> list[float]:
 
 
 def _distinct_names(footage: Sequence[LabelledFootage]) -> list[str]:
-    """Namesakes in different folders are named by their paths."""
+    """The clips' names. Clips that share a name are named by their paths instead."""
     uses = Counter(one.clip.name for one in footage)
     paths = [one.path.absolute() for one in footage]
     root = os.path.commonpath([path.parent for path in paths])

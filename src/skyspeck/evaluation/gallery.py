@@ -20,7 +20,7 @@ SIDE_PX = 192
 SMALLEST_VIEW_PX = 48
 FRAMES_APART = 25
 MOST_MARKS = 30
-"""Of each kind in a picture: a file with every candidate would cover it."""
+"""The most boxes of each kind in a picture, since every candidate would cover it."""
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Mistake:
 
 
 def gallery(tally: Tally, footage: Sequence[LabelledFootage]) -> dict[str, list[Mistake]]:
-    """By centre distance, among the rows shown."""
+    """The worst misses and false alarms among the rows shown, by centre distance."""
     groups = {"misses": _misses(tally), "false alarms": _false_alarms(tally)}
     of_clip: dict[int, dict[int, list[Mistake]]] = defaultdict(lambda: defaultdict(list))
     for mistake in (mistake for group in groups.values() for mistake in group):
@@ -53,7 +53,7 @@ def gallery(tally: Tally, footage: Sequence[LabelledFootage]) -> dict[str, list[
 
 
 def _misses(tally: Tally) -> list[Mistake]:
-    """Worst is a drone with no candidate at all, and of those the largest."""
+    """The worst misses: first drones with no candidate at all, and of those the largest."""
     truth, rows = tally.matcher.truth, tally.matcher.rows
     is_missed = truth.is_drone.copy()
     is_missed[tally.shown[tally.shown >= 0]] = False
@@ -87,7 +87,7 @@ def _false_alarms(tally: Tally) -> list[Mistake]:
 
 
 def _varied(order: Array, group: Array, clip: Array, frame: Array) -> list[int]:
-    """The worst, but by turns from each scene and not from neighbouring frames."""
+    """Picks the worst mistakes, by turns from each scene and never from neighbouring frames."""
     taken: Counter[int] = Counter()
     frames_of: dict[int, list[int]] = defaultdict(list)
     turns = []

@@ -93,7 +93,7 @@ def _numbered(clip: Array, track: Array) -> Array:
 
 
 def _is_in_true_alert(matcher: Matcher, is_tracked: Array) -> Array:
-    """A false alert that passes over a drone is no warning of it."""
+    """Which rows are of an alert that lies mostly on drones, and does not just pass over one."""
     rows = matcher.rows
     called = np.flatnonzero(is_tracked & rows.is_drone)
     alert = _numbered(rows.clip[called], rows.track[called])
@@ -104,5 +104,5 @@ def _is_in_true_alert(matcher: Matcher, is_tracked: Array) -> Array:
 
 
 def _reason(label: str, reason: str) -> str:
-    """Reasons that differ only in a measure are one."""
+    """A label with its reason. Reasons that differ only in a number are made the same."""
     return ": ".join(filter(None, (label or "no label", re.sub(r"\d+(\.\d+)?", "N", reason))))

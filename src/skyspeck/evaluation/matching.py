@@ -29,7 +29,7 @@ class NearPairs(NamedTuple):
 
 
 class Matcher:
-    """Holds the rows best first. Each takes the best-fitting drone that no better row took."""
+    """Matches rows to drones. From the best score down, each takes the free one that fits best."""
 
     def __init__(self, clips: Sequence[Clip], rows: BoxTable) -> None:
         self.clips = clips
@@ -42,7 +42,7 @@ class Matcher:
         self.is_on_drone = np.zeros(len(rows), bool)
         self.is_on_drone[pairs.row[is_drone & (pairs.margin >= 0)]] = True
         self.is_on_other = np.zeros(len(rows), bool)
-        """It lies on a labelled bird or aircraft or in a crowd, so it is no false alarm."""
+        """Which rows lie on a labelled bird or aircraft or in a crowd. They are no false alarms."""
         self.is_on_other[pairs.row[~is_drone & (pairs.margin >= 0)]] = True
         self._is_on_other_class = self.is_on_other.copy()
         is_in_crowd, self._crowd_cover = _in_crowds(rows, clips)
@@ -115,7 +115,10 @@ def has_area(boxes: BoxTable, areas: tuple[float, float]) -> Array:
 
 
 def _best_first(rows: BoxTable, names: Sequence[str]) -> Array:
-    """Equal scores go by clip name, frame and box, so the order of a file changes nothing."""
+    """The rows' order by score.
+
+    Ties go by clip, frame and box, so a file's order is of no account.
+    """
     name_rank = np.argsort(sorted(range(len(names)), key=names.__getitem__))
     return np.lexsort((*rows.xywh.T[::-1], rows.frame, name_rank[rows.clip], -rows.score))
 

@@ -7,7 +7,7 @@ class Protocol(NamedTuple):
     title: str
     rule: str
     figures: dict[str, str]
-    """The name of each, by its key. A name that ends in `%` is a share."""
+    """The name of each figure, by its key. A name that ends in `%` is a share."""
 
 
 PROTOCOLS = {

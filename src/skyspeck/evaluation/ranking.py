@@ -1,4 +1,4 @@
-"""What the order of the rows is worth: precision-recall and ROC curves, and their areas."""
+"""Precision-recall and ROC curves from the ranked rows, and the areas under them."""
 
 from dataclasses import dataclass
 
@@ -39,7 +39,7 @@ class Curve:
         return self.false_alarms / max(self.frames, 1)
 
     def average_precision(self) -> float:
-        """COCO's: at 101 levels of recall, the best precision that reaches the level."""
+        """COCO's AP: the mean over 101 levels of recall of the best precision that reaches each."""
         envelope = np.maximum.accumulate(np.append(self.precision, 0)[::-1])[::-1]
         return float(envelope[np.searchsorted(self.recall, RECALL_LEVELS)].mean())
 
@@ -71,7 +71,7 @@ class Ranking:
         self._runs_before_hit = np.searchsorted(next_hit, np.arange(len(self._hit_group)), "right")
 
     def curve(self, weights: Array, drones: float, frames: float) -> Curve:
-        """As if each group's rows were there as many times as its weight says."""
+        """The curve as if each group's rows were there as many times as its weight says."""
         false_alarms = np.append(0, np.cumsum(weights[self._run_group] * self._run_length))
         hits = np.cumsum(weights[self._hit_group])
         return Curve(hits, false_alarms[self._runs_before_hit], drones, frames)

@@ -21,7 +21,7 @@ ALWAYS = "drones", "precision", "recall", "precision50", "recall50", "false_alar
 CURVE_COLUMNS = "score", "recall", "precision", "false_alarms_per_frame"
 
 Number: TypeAlias = Annotated[StrictInt | StrictFloat, Field(gt=-1e100, lt=1e100)]
-"""Not NaN, and not so large that an axis would overflow."""
+"""A number that is not NaN, and not so large that a plot's axis would overflow."""
 
 
 class JudgedData(TypedDict):
@@ -142,7 +142,7 @@ _STORED = TypeAdapter(Evaluation)
 class Comparison:
     runs: list[Evaluation]
     changes: dict[str, dict[str, dict[str, Any]]]
-    """From the first run to each later one, by that run's name and then by figure."""
+    """The changes from the first run to each later one, by that run's name and then by figure."""
     notes: list[str]
 
     def to_json(self) -> str:
@@ -153,6 +153,6 @@ class Comparison:
 
 
 def _json_lines(document: Mapping[str, Any]) -> str:
-    """One line a key: the figures can be read, and the curves do not fill the screen."""
+    """JSON with one line a key, so that the figures can be read and the curves stay short."""
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -22,7 +22,7 @@ from skyspeck.evaluation.tally import Tally
 from skyspeck.outputs.files.new_files import claim
 from skyspeck.outputs.reports.page import write_page
 
-# Told apart with every common kind of colour blindness (Okabe and Ito).
+# These can be told apart with every common kind of colour blindness (Okabe and Ito).
 COLOURS = "#56b4e9", "#e69f00", "#2fc49b", "#cc79a7", "#f0e442", "#ff6f2c", "#e6eaf1"
 INK, LINE = "#98a3b5", "#2c3442"
 STYLE: dict[Any, Any] = {
@@ -45,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 def plots(runs: Sequence[Evaluation]) -> dict[str, bytes]:
-    """By title."""
+    """Each plot as SVG, by its title."""
     with matplotlib.rc_context(STYLE):
         drawn = {
             "Precision and recall (centre distance)": _precision(runs, "centre"),

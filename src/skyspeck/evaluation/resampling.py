@@ -18,7 +18,8 @@ def draws(drones_by_group: Array, resamples: int, seed: int) -> Iterator[Array]:
     made = 0
     while groups > 1 and made < resamples:
         weights = np.bincount(random.integers(groups, size=groups), minlength=groups)
-        if weights @ drones_by_group or not drones_by_group.any():  # No drones, no recall.
+        # A draw without drones has no recall.
+        if weights @ drones_by_group or not drones_by_group.any():
             made += 1
             yield weights
 
@@ -37,7 +38,7 @@ class Resampled(Protocol):
 
 
 def differences(run: Resampled, base: Resampled, *, paired: bool) -> dict[str, dict[str, Any]]:
-    """In points. Runs are `paired` if they had the same draws, so that a hard clip cancels out."""
+    """The changes in points. `paired` runs had the same draws, so that a hard clip cancels out."""
     changes: dict[str, dict[str, Any]] = {}
     for key in HEADLINES:
         if key in run.figures and key in base.figures:

@@ -19,7 +19,7 @@ from skyspeck.sources import Source
 from skyspeck.sources.names import natural_order
 
 Effect: TypeAlias = Callable[[int], Callable[[Array], Array]]
-"""From a seed, what changes the pixels of one recording's frames."""
+"""A function from a seed to one that changes the pixels of a recording's frames."""
 
 STILLS_A_MESSAGE = 50
 
@@ -46,7 +46,7 @@ class ModelRun:
         for count, (plan, clips) in enumerate(self._plans, 1):
             log.info("%d of %d: %s (%s)", count, len(self._plans), plan.source.name, plan.sensor)
             first = self._footage[clips[0]]
-            # Seeded by name, so that a clip has the same weather in any company.
+            # The seed comes from the name, so that a clip's weather does not depend on the others.
             change = effect(zlib.crc32(f"{seed} {first.clip.name!a}".encode())) if effect else None
             pace = self._runner.settings.fps / first.fps if first.fps else 1.0
             alter = partial(_altered, change, pace)

@@ -36,7 +36,7 @@ COUNTS = "false_alarms", "true_alerts", "false_alerts", "false_identified"
 
 
 def by_clip(tally: Tally) -> dict[str, dict[str, float]]:
-    """Stills of one scene are one entry."""
+    """The figures of each clip. The stills of one scene are one entry."""
     groups, table = len(tally.groups), {}
     clips_of = indices_by_value(tally.group_of_clip, groups)
     for group, rows in enumerate(indices_by_value(tally.group_of_row, groups)):
@@ -93,7 +93,7 @@ def by_coco_area(tally: Tally) -> dict[str, float]:
 @dataclass(frozen=True, slots=True)
 class Scores:
     figures: dict[str, float]
-    """By the keys of `protocols.PROTOCOLS`. Shares are in percent."""
+    """The figures by the keys of `protocols.PROTOCOLS`. Shares are in percent."""
     intervals: dict[str, tuple[float, float]]
     by_clip: dict[str, dict[str, float]]
     by_size: dict[str, SizeRow]
@@ -121,8 +121,8 @@ def score(
     if not clips:
         raise ValueError("there are no clips to judge")
     if not isinstance(found, BoxTable):
-        if strangers := found.keys() - {clip.name for clip in clips}:
-            raise ValueError(f"there are detections for {min(strangers)!r}, but no such clip")
+        if unknown := found.keys() - {clip.name for clip in clips}:
+            raise ValueError(f"there are detections for {min(unknown)!r}, but no such clip")
         found = BoxTable.of(found.get(clip.name, {}) for clip in clips)
     matcher = Matcher(clips, found)
     if min_score is not None:
@@ -155,7 +155,7 @@ def score(
 
 
 def _points(outcome: Array, scores: Array, figures: dict[str, float]) -> dict[str, list[float]]:
-    """Thinned evenly along the curve's length, so that its knee keeps its detail."""
+    """A curve's points, thinned evenly along its length so that its knee keeps its detail."""
     curve = curve_of(outcome, figures["drones"], figures["frames"])
     alarms = np.log1p(curve.false_alarms)
     length = curve.recall + alarms / alarms.max(initial=1)

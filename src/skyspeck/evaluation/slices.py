@@ -23,14 +23,15 @@ SIZE_EDGES_PX = 3, 6, 14, 40
 SLICES = *SIZES, "still", "inbound", "slow", "crossing", "sky", "ground", "day", "night"
 STILL_PX_S, SLOW_PX_S = 2.0, 12.0
 INBOUND_GROWTH = 0.02
-"""Per second. At a steady speed, a drone that grows so fast arrives within 50 s."""
+"""Growth in size a second. At a steady speed, a drone that grows so fast arrives within 50 s."""
 SPEED_WINDOW_S, GROWTH_WINDOW_S, LONGEST_GAP_S = 2.0, 10.0, 1.0
-FRAMES_A_LOOK = 10
+SAMPLED_EVERY = 10
+"""The backdrop and the light are measured in one of so many frames."""
 HALO_PX, RING_PX = 3, 20
 GRAIN_IN_DETAIL = 0.25
 """White noise leaves this much detail for each grey level of grain."""
 GROUND_TEXTURE = 0.4
-"""In 8-bit grey levels. Cloud mostly stays below it, and sand and fields lie above."""
+"""The texture, in 8-bit levels, that cloud mostly stays below and that sand and fields exceed."""
 NIGHT_LEVEL = 50
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ def _movements(clip: Clip, truth: BoxTable) -> Array:
 
 
 def _movement(times: Array, boxes: BoxTable) -> Array:
-    """In the picture, so a drone that the camera follows is still."""
+    """How each box moves in the picture. A drone that the camera follows is therefore still."""
     speed = np.hypot(*(_rate(times, along, SPEED_WINDOW_S) for along in boxes.centre_xy.T))
     growth = _rate(times, np.log(np.maximum(boxes.longer_side, 0.1)), GROWTH_WINDOW_S)
     rules = {
@@ -95,10 +96,10 @@ def _rate(times: Array, values: Array, window_s: float) -> Array:
 
 
 def _backdrops_and_light(footage: LabelledFootage, truth: BoxTable, sensor: Sensor) -> Array:
-    """A thermal picture has no day or night."""
+    """For each true box, sky or ground, and day or night unless the picture is thermal."""
     names = np.full((len(truth), 2), "", object)
-    looks = set(np.unique(truth.frame[truth.is_drone])[::FRAMES_A_LOOK].tolist())
-    for frame, pixels in footage.pictures(looks, colour=False):
+    sampled = set(np.unique(truth.frame[truth.is_drone])[::SAMPLED_EVERY].tolist())
+    for frame, pixels in footage.pictures(sampled, colour=False):
         grey = as_grey(pixels)
         grey = grey if grey.dtype == np.uint8 else stretch(grey, *used_levels(grey))
         is_dark = np.median(grey[: len(grey) // 4 + 1 : 2, ::4]) < NIGHT_LEVEL
@@ -108,7 +109,7 @@ def _backdrops_and_light(footage: LabelledFootage, truth: BoxTable, sensor: Sens
             names[index] = "ground" if is_rough else "sky", light
     if len(seen := np.flatnonzero(names[:, 0])):
         # A box that was not examined takes the slices of the nearest one that was.
-        places = np.column_stack([truth.frame, truth.centre_xy / FRAMES_A_LOOK])
+        places = np.column_stack([truth.frame, truth.centre_xy / SAMPLED_EVERY])
         names = names[seen[KDTree(places[seen]).query(places)[1]]]
     return names
 

@@ -42,7 +42,7 @@ class TextTable(NamedTuple):
 
 
 def describe(run: Evaluation) -> str:
-    """What was judged."""
+    """One line on the data that a run was judged on."""
     data, figures = run.data, run.figures
     where = ", ".join(filter(None, (data.get("layout"), data.get("split"))))
     counts = {"sequence": data.get("sequences"), "still": data.get("stills")}
@@ -149,7 +149,7 @@ def size_table(run: Evaluation) -> TextTable:
 
 
 def clip_table(run: Evaluation, most: int) -> TextTable:
-    """With more clips than `most`, those with the most errors."""
+    """The figures of each clip or, if there are over `most`, of those with the most errors."""
     clips, caption = run.by_clip, "stills of one scene are one row" * bool(run.data["stills"])
     names = list(clips)
     if len(names) > most:

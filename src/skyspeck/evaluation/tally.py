@@ -1,4 +1,4 @@
-"""Every figure, for the data set as it is or with its scenes drawn again."""
+"""Computes every figure, for the data set as it is or for a bootstrap sample of its scenes."""
 
 from collections.abc import Mapping
 from statistics import median
@@ -14,7 +14,7 @@ FALSE_ALARM_BUDGETS = {"pd_at_0.01": 0.01, "pd_at_0.1": 0.1}
 
 
 class Tally:
-    """Matches once. The unit of resampling, a group, is a scene or else a clip."""
+    """The matches, counted by group. A group is a scene or else a clip, and is resampled whole."""
 
     def __init__(self, matcher: Matcher, square_degrees: float | None = None) -> None:
         clips, rows, truth = matcher.clips, matcher.rows, matcher.truth
@@ -27,6 +27,7 @@ class Tally:
         self.group_of_truth = self.group_of_clip[truth.clip]
 
         by_overlap = matcher.by_overlap()
+        # Each row's outcome among all rows or those shown, by centre distance or at an IoU of 0.5.
         self.ranked, self.ranked50 = matcher.by_centre(), by_overlap[0]
         self.shown = matcher.by_centre(rows.is_shown)
         (self.shown50,) = matcher.by_overlap(OVERLAPS[:1], shown_only=True)
@@ -41,14 +42,17 @@ class Tally:
         }
         size = len(self.groups)
         self.counts = {k: np.bincount(self.group_of_clip, v, size) for k, v in by_clip.items()}
-        """Each has one entry a group."""
+        """Each count has one entry a group."""
         self.counts["drones"] = np.bincount(self.group_of_truth, truth.is_drone, size)
         for suffix, outcome in ("", self.shown), ("50", self.shown50):
             for name, chosen in ("hits", outcome >= 0), ("false_alarms", outcome == FALSE_ALARM):
                 self.counts[name + suffix] = np.bincount(self.group_of_row, chosen, size)
 
     def figures(self, weights: Array) -> dict[str, float]:
-        """With each group counted as often as its weight says. Shares are in percent."""
+        """The figures, with each group counted as often as its weight says.
+
+        Shares are in percent.
+        """
         total = {name: float(weights @ count) for name, count in self.counts.items()}
         drones, frames = total["drones"], total["frames"]
         curve = self._by_centre.curve(weights, drones, frames)
@@ -87,7 +91,7 @@ class Tally:
 
 
 def counted_figures(total: Mapping[str, float], with_tracks: bool) -> dict[str, float]:
-    """Those that follow from counts alone, which describe the rows shown."""
+    """The figures that follow from counts alone. They describe the rows that are shown."""
     drones, frames, seconds = total["drones"], total["frames"], total["seconds"]
     figures: dict[str, float] = {
         name: int(total[name]) for name in ("frames", "drones", "hits", "false_alarms")

@@ -29,11 +29,11 @@ class _Alert(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class TrackCounts:
-    """One entry a clip."""
+    """The counts of alerts and identities, as arrays with one entry a clip."""
 
     counts: dict[str, Array]
     frames_to_alert: Array
-    """From the first labelled drone to the first alert on one; NaN without such an alert."""
+    """Frames from the first labelled drone to the first alert on one, or NaN if there is none."""
     seconds_to_alert: Array
 
 

@@ -13,7 +13,7 @@ Name = TypeVar("Name", bound=str)
 
 
 def chosen(every: Sequence[Name], only: Sequence[str], has_transfer: bool) -> list[Name]:
-    """In the paper's order. Without a choice, all for which there is data."""
+    """The experiments to run, in the paper's order. By default, all for which there is data."""
     if unknown := set(only) - set(every):
         raise InputError(f"no experiment is named {min(unknown)!r}; there are {', '.join(every)}")
     if "transfer" in only and not has_transfer:

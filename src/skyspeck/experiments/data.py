@@ -26,7 +26,7 @@ def training_split(path: Path, test: DataSet) -> DataSet:
 
 
 def fingerprint(data_set: DataSet) -> str:
-    """Changes with any label, picture or cut by size, but not when the folder is moved."""
+    """A hash that changes with any label, picture or cut by size, but not when the folder moves."""
     files: list[Path] = []
     for item in _items(data_set):
         files += [

@@ -50,7 +50,7 @@ log = logging.getLogger(__name__)
 
 
 def show(axes: Axes, picture: Array, title: str, **style: Any) -> None:
-    """In the coordinates of boxes, in which pixel 0 spans 0 to 1."""
+    """Shows a picture in the coordinates of boxes, in which pixel 0 spans 0 to 1."""
     height, width = picture.shape[:2]
     axes.imshow(picture, extent=(0, width, height, 0), **style)
     axes.set_title(title, fontsize=10, parse_math=False)
@@ -58,7 +58,7 @@ def show(axes: Axes, picture: Array, title: str, **style: Any) -> None:
 
 
 def close_in(axes: Axes, centre_xy: Array, side: float, size_wh: tuple[int, int]) -> None:
-    """On a square, which slides to stay inside the picture."""
+    """Zooms in on a square, which slides to stay inside the picture."""
     side = min(side, *size_wh)
     left, top = (
         min(max(centre - side / 2, 0), length - side)
@@ -146,7 +146,7 @@ def visible_figure(frame: Frame, weights: str, side: int | None) -> Figure:
 
 
 def _overlaid(picture: Array, heat: Array) -> Array:
-    """On a grey picture, so that the scene's own colours are not taken for heat."""
+    """Lays a heat map over the picture in grey, so that no scene's colour is taken for heat."""
     colours = matplotlib.colormaps[HEAT](heat / (heat.max() or 1), bytes=True)[..., :3]
     grey = as_rgb(as_grey(picture))
     return cv2.addWeighted(np.ascontiguousarray(colours), 0.6, grey, 0.4, 0)

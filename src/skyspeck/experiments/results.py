@@ -27,9 +27,9 @@ log = logging.getLogger(__name__)
 class RowScores(NamedTuple):
     figures: dict[str, int | float]
     resampled: dict[str, list[float]]
-    """For the interval of a change between two rows."""
+    """The resampled figures, which give the interval of a change between two rows."""
     scenes: int
-    """The clips or scenes that were resampled."""
+    """How many clips or scenes were resampled."""
 
 
 def measure(
@@ -53,9 +53,9 @@ class Row:
     name: str
     ours: dict[str, float] = field(default_factory=dict)
     published: Mapping[str, str] = field(default_factory=dict)
-    """As text, so that every digit stays as printed."""
+    """The paper's figures, as text, so that every digit stays as printed."""
     change: dict[str, Any] = field(default_factory=dict)
-    """In points from the table's reference row, with an `interval` if the data allows one."""
+    """The change from the reference row, in points, with an `interval` if the data allows one."""
     refused: str = ""
     """Why the row cannot be run."""
 
@@ -69,7 +69,7 @@ class ResultTable:
     change_heading: str = ""
 
     def markdown(self) -> str:
-        """Padded, so that it reads as well in a terminal."""
+        """The table in Markdown, padded so that it reads as well in a terminal."""
         lines = [["", *(column.heading for column in self.columns.values())]]
         lines += [[row.name, *(self._cell(row, key) for key in self.columns)] for row in self.rows]
         if self.change_heading:
@@ -112,7 +112,7 @@ class _Conditions(NamedTuple):
 
 
 class ResultFolder:
-    """A folder serves one set of `conditions`: the paper, the data and the budget."""
+    """Keeps the rows and tables of one set of `conditions`: the paper, the data and the budget."""
 
     def __init__(self, folder: Path, conditions: dict[str, str]) -> None:
         self.folder, self._conditions = folder, conditions
@@ -124,7 +124,7 @@ class ResultFolder:
             _write(folder / CONDITIONS, {"conditions": conditions})
 
     def row(self, name: str, measure: Callable[[], RowScores]) -> RowScores:
-        """Measures it only if no earlier run has."""
+        """A row's scores, which are measured only if no earlier run has kept them."""
         path = self.folder / "rows" / f"{name}.json"
         if not path.exists():
             log.info("Measuring %s", name)

@@ -8,12 +8,12 @@ from skyspeck.core.frames import Array
 DARKEST_LIT, BRIGHTEST_NIGHT = 48, 128
 VIVID = 0.6
 GARISH = 150
-"""In levels between a colour's strongest and weakest channel. Few skies have more."""
+"""The levels between a colour's strongest and weakest channel, which few skies exceed."""
 HUE_STEP = 8
-BRIGHTNESS_STEP, LAMPS_ASTRAY = 4, 4
+BRIGHTNESS_STEP, LAMPS_DEVIATION = 4, 4
 BLOCKS_A_SIDE, FEWEST_BLOCKS = 10, 25
 DARKEST, BRIGHTEST = 16, 235
-"""Beyond these a colour camera shows no hue either."""
+"""Beyond these levels a colour camera shows no hue either."""
 NEUTRAL_SHARE, NEUTRAL_CHROMA, NEUTRAL_SPAN = 0.7, 0.9, 80
 FAINTEST_TINT, STRONGEST_TINT, UNEVEN_TINT = 2.5, 16, 1.0
 TINTED_SPAN, WIDE_SPAN = 60, 150
@@ -21,14 +21,14 @@ TINTED_SPAN, WIDE_SPAN = 60, 150
 
 
 def is_grey(rgb: Array) -> bool:
-    """Coding leaves an even tint and a logo may be in colour, but even a dull day's hues vary."""
+    """Whether it is grey, but for an even tint or a logo. Even a dull day's hues vary more."""
     tints = (rgb[..., ::2].astype(int) - rgb[..., 1:2]).reshape(-1, 2)
     usual = np.median(tints, axis=0)
     return bool(np.abs(usual).max() <= 6 and np.percentile(np.abs(tints - usual), 95) <= 2)
 
 
 def is_stained_grey(rgb: Array) -> bool:
-    """Grey under a coloured bar or inset, an analogue grabber's chroma noise, or a tint.
+    """Whether it is grey under a coloured bar or inset, analogue chroma noise, or a tint.
 
     An overcast sky has as little colour, but does not keep to one hue from dark to bright.
     """
@@ -57,7 +57,7 @@ def _blocks(pixels: Array) -> Array:
 
 
 def _is_tint(brightness: Array, chroma: Array, *, may_tint_black: bool) -> bool:
-    """Faint, and what each channel's own gain and gamma would make of grey.
+    """Whether the colour is faint, and what each channel's own gain and gamma make of grey.
 
     Over a narrow span, a sky's colour follows its brightness too, but does not lead to black.
     """
@@ -67,12 +67,12 @@ def _is_tint(brightness: Array, chroma: Array, *, may_tint_black: bool) -> bool:
     strength = np.abs(np.median(chroma, axis=0)).max()
     most, nearly_all = np.percentile(uneven, (90, 98))
     if not may_tint_black and (strength < FAINTEST_TINT or nearly_all > 1.4 * UNEVEN_TINT):
-        return False  # A dull day.
+        return False  # A dull day has as faint a colour.
     return bool(strength <= STRONGEST_TINT and most <= UNEVEN_TINT)
 
 
 def is_plain(rgb: Array) -> bool:
-    """With too little contrast for a lack of colour to say anything of the camera."""
+    """Whether it has too little contrast for a lack of colour to say anything of the camera."""
     return _span(rgb[..., 1]) < NEUTRAL_SPAN
 
 
@@ -85,21 +85,21 @@ def is_false_colour(rgb: Array) -> bool:
     if _is_garish(hue, saturation * value[lit]) or is_red_hot(rgb):
         return True
     warm = (hue < 65) | (hue > 345)
-    span, astray = toning(rgb[lit])
+    span, deviation = toning(rgb[lit])
     # Street lamps are as orange as a palette, but dimmer, or not of one colour at each brightness.
     is_dim = np.percentile(value[lit], 95) < BRIGHTEST_NIGHT
-    if warm.mean() > 0.8 and (is_dim or np.median(astray) > LAMPS_ASTRAY):
+    if warm.mean() > 0.8 and (is_dim or np.median(deviation) > LAMPS_DEVIATION):
         return False
     # Most palettes are vivid nearly everywhere, which in nature only a blue sky is.
     sky = (hue > 190) & (hue < 235) & (saturation < 0.9)
     if ((saturation > VIVID) & ~sky).mean() > 0.6:
         return True
     is_sepia = (warm & (saturation > 0.15)).mean() > 0.8
-    return bool(is_sepia and span > 100 and np.percentile(astray, 98) < 8)
+    return bool(is_sepia and span > 100 and np.percentile(deviation, 98) < 8)
 
 
 def is_red_hot(rgb: Array) -> bool:
-    """Pure grey but for the warmest things, as no sky is unless it is burnt out."""
+    """Whether it is pure grey but for red hot spots, as no sky is unless it is burnt out."""
     red, green, blue = rgb.reshape(-1, 3).T.astype(int)
     lit = np.maximum(red, blue) > DARKEST_LIT
     pure = lit & (red == green) & (green == blue) & (red < 200)
@@ -108,7 +108,7 @@ def is_red_hot(rgb: Array) -> bool:
 
 
 def _is_garish(hue: Array, chroma: Array) -> bool:
-    """A palette runs through many strong hues, even one of mostly blues. A sky keeps to blue."""
+    """Whether it has many strong hues, as even a bluish palette does. A sky keeps to blue."""
     garish, coloured = hue[chroma > GARISH], np.count_nonzero(chroma > 12)
     counts = np.bincount((garish // HUE_STEP).astype(int))
     hues = HUE_STEP * np.flatnonzero(counts > 0.003 * len(hue))
@@ -121,8 +121,8 @@ def toning(colours: Array) -> tuple[float, Array]:
     brightness, *chroma = cv2.cvtColor(colours[None], cv2.COLOR_RGB2YCrCb)[0].T
     step = brightness // BRIGHTNESS_STEP
     counts = np.bincount(step)[step]
-    astray = np.hypot(*(part - np.bincount(step, part)[step] / counts for part in chroma))
-    return _span(brightness), astray
+    deviation = np.hypot(*(part - np.bincount(step, part)[step] / counts for part in chroma))
+    return _span(brightness), deviation
 
 
 def _span(brightness: Array) -> float:

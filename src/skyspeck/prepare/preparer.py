@@ -26,7 +26,7 @@ SHRUNK_SIDE = 360
 """The height of a 640×512 sensor's picture, cropped to 16:9."""
 SENSOR_ASPECT = 4 / 3
 CHECKED_EVERY = 32
-"""Frames. A recording may open on black, or switch to another camera."""
+"""The scale is checked after so many frames, as a recording may open on black or switch camera."""
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class PreparedFrame(NamedTuple):
         return cv2.resize(part, self.frame.size_wh, interpolation=nearest) > 0
 
     def restore(self, found: Detections) -> Detections:
-        """In the recording's pixels."""
+        """The detections in the recording's pixels."""
         if self._is_whole:
             return found
         motion = found.motion and found.motion.scaled(*self.scale_xy)
@@ -77,7 +77,7 @@ class PreparedFrame(NamedTuple):
 
 
 class Preparer:
-    """For one camera. Thermal video loses its palette, its enlargement and its stretch.
+    """Prepares one camera's frames. Thermal video loses its palette, enlargement and stretch.
 
     Enlarged, targets outgrow the detector's scales, and noise is too smooth to measure.
     """
@@ -120,6 +120,9 @@ class Preparer:
 
 
 def _stretch_of(grey: Array) -> float:
-    """No thermal sensor is as wide as a screen. A cropped picture is taken for stretched too."""
+    """How much it was widened, since no thermal sensor is as wide as a screen.
+
+    A picture that was cropped to that shape is taken for stretched too.
+    """
     height, width = grey[within_bars(grey)].shape
     return grey.shape[1] / len(grey) / SENSOR_ASPECT if width / height > WIDE_ASPECT else 1.0

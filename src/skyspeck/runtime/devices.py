@@ -36,7 +36,7 @@ NEEDS = {
     "openvino": "OpenVINO: pip install openvino",
 }
 PICTURE_SHAPES = {"min": "32x32x3", "opt": "608x704x3", "max": "768x1152x3"}
-"""All that the colour detector asks for, so that TensorRT builds one engine."""
+"""The range of shapes that the colour detector asks for, so that TensorRT builds one engine."""
 
 log = logging.getLogger(__name__)
 _shared: WeakValueDictionary[tuple[bytes, bool], Any] = WeakValueDictionary()
@@ -48,12 +48,12 @@ class Session(Protocol):
 
 
 def usable_cores() -> int:
-    """Those that `taskset` or a container allows."""
+    """The number of cores that `taskset` or a container allows."""
     return cv2.getNumberOfCPUs()
 
 
 def installed_devices() -> list[Device]:
-    """In the order of choice. A GPU's provider may be installed and still fail to start."""
+    """The devices in order of preference. A GPU's may be installed and still fail to start."""
     providers = onnxruntime.get_available_providers()
     devices = [device for device, provider in PROVIDERS.items() if provider in providers]
     return [*devices, "openvino"] if find_spec("openvino") else devices
@@ -68,7 +68,7 @@ def require(device: Device | None) -> None:
 
 
 def cpu_session(graph: bytes, threads: int, *, optimised: bool = True) -> Any:
-    """Cameras share one that runs in its caller's thread, and so hold its weights only once."""
+    """A session on the processor. Cameras share a single-threaded one, and so its weights."""
     if threads != 1:
         return _new_cpu_session(graph, threads, optimised)
     key = sha256(graph).digest(), optimised
@@ -85,7 +85,7 @@ def _new_cpu_session(graph: bytes, threads: int, optimised: bool) -> Any:
 
 
 def start(graph: bytes, kind: str, device: Device | None, threads: int) -> tuple[Session, Device]:
-    """On that device or, without one, on CUDA if it starts."""
+    """A session on that device or, without one, on CUDA if it starts and else on the processor."""
     require(device)
     for choice in [device] if device else installed_devices():
         if choice == "cpu":

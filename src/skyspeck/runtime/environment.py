@@ -22,7 +22,7 @@ def prepare_environment() -> None:
 
 
 def _numba_has_a_cache_folder() -> bool:
-    """It tries the install folder, then the user's cache, and without either it will not run."""
+    """Numba tries the install folder, then the user's cache, and without either it will not run."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     user_folder = cache if os.path.exists(cache) else cache.parent  # noqa: PTH110
     return os.access(Path(__file__).parent, os.W_OK) or os.access(user_folder, os.W_OK)

@@ -28,32 +28,32 @@ log = logging.getLogger(__name__)
 
 
 def kernel(function: Function) -> Function:
-    """Called from Python, never from another kernel, and lets other threads run meanwhile.
+    """Compiles a function that Python calls, never another kernel. It releases the GIL.
 
-    Each call is a chance to lose the interpreter to another thread, so one should do much.
+    Each call may lose the GIL to another thread for a while, so one call should do much.
     """
     return _stored(function, nogil=True)
 
 
 def brief_kernel(function: Function) -> Function:
-    """Over too soon to be worth giving the interpreter away."""
+    """Compiles a kernel that ends too soon for releasing the GIL to pay."""
     return _stored(function, nogil=False)
 
 
 def part(function: Function) -> Function:
-    """Called only by kernels. Keep to plain loops: NumPy's routines take seconds to compile."""
+    """Compiles a function that only kernels call. Keep to loops: NumPy calls compile slowly."""
     return _inlined(function)
 
 
 def inner_loop(function: Function) -> Function:
-    """A part that makes and returns no array, and so need not count references to each row."""
+    """Compiles a `part` that makes and returns no array, and so needs no reference counting."""
     return _inlined(function, _nrt=False)
 
 
 def _inlined(function: Function, **options: Any) -> Function:
-    """A call would reach whichever copy the process met first, and each copy rounds in its own way.
+    """Inlines it, as a call would reach whichever copy was loaded first, and copies round apart.
 
-    Then the run that compiles would score differently from those that load.
+    Otherwise the run that compiles would score differently from those that load.
     """
     options |= {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, _compiled(function, **options))
@@ -64,9 +64,9 @@ def _compiled(function: Function, **options: Any) -> Any:
 
 
 def _stored(function: Function, *, nogil: bool) -> Function:
-    """Numba watches only a kernel's own file, but parts and constants come from its imports too.
+    """Caches a kernel, under a name that changes with its module and all that this imports.
 
-    It files a kernel under its name, so a name that changes with them never finds stale code.
+    Numba watches only a kernel's own file, and would load stale code when an import changed.
     """
     function.__qualname__ += "_" + _fingerprint(function.__module__)[:12]
     return cast(Function, _compiled(function, cache=True, nogil=nogil, no_cfunc_wrapper=True))
@@ -74,7 +74,7 @@ def _stored(function: Function, *, nogil: bool) -> Function:
 
 @cache
 def _fingerprint(module: str) -> str:
-    """Of a module's source, and of all that it imports from its own package."""
+    """A hash of a module's source, and of all that it imports from its own package."""
     source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
     package = module.partition(".")[0]
     imported = re.findall(rf"^from ({package}\.\S+) import", source, re.MULTILINE)
@@ -82,7 +82,7 @@ def _fingerprint(module: str) -> str:
 
 
 class _Announcer(event.Listener):
-    """Says once why nothing happens for a while, and lets another core share the work."""
+    """Tells the user once that Numba is compiling, and starts a helper on another core."""
 
     has_spoken = False
 
@@ -99,7 +99,7 @@ class _Announcer(event.Listener):
 
 
 def _start_helper() -> None:
-    """Numba compiles on one thread. What the helper compiles is found in the cache in its turn."""
+    """Starts a process that compiles later kernels into the cache, as Numba uses one thread."""
     is_helped = HELPER_VARIABLE in os.environ or multiprocessing.parent_process()
     # Where Python is embedded, `sys.executable` is the program that it is embedded in.
     is_python = Path(sys.executable or "").name.startswith("python")

@@ -15,12 +15,12 @@ SHIPPED = Path(__file__).parents[1] / "weights"
 METADATA_KEY = "skyspeck"
 FORMAT_VERSION = 1
 NEWER_FORMATS = {"tracks": 3}
-"""The newest that this release reads, of the kinds whose format has changed."""
+"""The newest format that this release reads, for each kind whose format has changed."""
 HINTS = {
     ("thermal-paper", "thermal"): "; use it with --recipe paper",
     ("thermal", "thermal-paper"): "; use it without --recipe paper",
 }
-"""By the kind that a file holds and the kind that is needed."""
+"""Advice for a wrong model, by the kind that the file holds and the kind that is needed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ def model_files(*named: Path | str | None) -> list[Path]:
 
 
 def fingerprint_of_models(*named: Path | str | None) -> str:
-    """It changes when any of their `model_files` changes, appears or goes."""
+    """A hash that changes when any of their `model_files` changes, appears or goes."""
     digest = sha256()
     for path in model_files(*named):
         digest.update(ascii(path.name).encode() + sha256(path.read_bytes()).digest())

@@ -11,7 +11,10 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 BATCH_SECONDS = 0.02
-"""Waking a thread for each frame would cost a tenth of the time. A stream's frames never wait."""
+"""Items come in batches, since waking a thread for each would cost a tenth of the time.
+
+A batch ends after this long, so that a stream's frames never wait.
+"""
 BATCH_BYTES, BATCH_FRAMES = 4_000_000, 8
 MOST_BYTES_AHEAD = 32_000_000
 

@@ -14,7 +14,7 @@ BROWN, BUFF = (0.2, 0.15, 0.11), (0.55, 0.48, 0.38)
 
 
 class Species(NamedTuple):
-    """Lengths are in half wing spans."""
+    """A kind of bird's proportions and colours. Lengths are in half wing spans."""
 
     girth: float
     neck: float
@@ -22,7 +22,7 @@ class Species(NamedTuple):
     tail: tuple[float, float, float]
     """Its length, its half width, and how much longer its sides are than its middle."""
     chords: tuple[float, ...]
-    """At each of `SPANS`."""
+    """The wing's chord at each of `SPANS`."""
     sweep: float
     plumages: tuple[tuple[tuple[float, float, float], ...], ...]
     """Each has the colours of the body, the wings, their tips and the head."""
@@ -117,7 +117,7 @@ def bird(rng: Generator, species: Species) -> Shape:
 
 
 def insect(rng: Generator) -> Shape:
-    """From a fly, whose wings are a blur, to a moth with broad, pale ones."""
+    """An insect, from a fly whose wings are a blur to a moth with broad, pale ones."""
     is_moth, shade = rng.random() < 0.5, rng.uniform(0.5, 1.6)
     red, green, blue = (shade * share for share in (BUFF if is_moth else BROWN))
     body = Paint((red, green, blue), 0.4)

@@ -22,7 +22,7 @@ from skyspeck.simulation.drawing import Optics
 VISIBLE_CONTRAST = 0.02
 """What haze leaves of a thing at the distance that meteorologists call the visibility."""
 NORMAL = np.random.default_rng(0).standard_normal(1 << 16, np.float32)
-"""Picking noise from these is several times quicker than drawing it anew."""
+"""Picking noise from this table is several times quicker than drawing it anew."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +30,14 @@ class Camera:
     pose: Pose
     size_wh: tuple[int, int]
     place: tuple[float, float, float] = (0, 0, 0)
-    """In metres east, north and up."""
+    """Where it stands, in metres east, north and up."""
     optics: Optics = Optics()  # noqa: RUF009
     aperture: float = 0.004
-    """In metres. It is focused far away, so that what is near is blurred."""
+    """The aperture in metres. The lens is focused far away, so what is near is blurred."""
     exposure: float = 0.005
-    """In seconds."""
+    """The time for which the shutter is open, in seconds."""
     visibility: float = 20_000.0
-    """In metres."""
+    """The meteorological visibility, in metres."""
 
     @property
     def lens(self) -> Lens:
@@ -60,12 +60,12 @@ class Camera:
         return xy * self.size_wh / lens.size_wh
 
     def place_at(self, xy: ArrayLike, metres: float) -> Array:
-        """What is seen at this point of the picture, so far away."""
+        """The place that is seen at this point of the picture, so many metres away."""
         place: Array = self.place + metres * self.pose.directions(xy, self.size_wh)[0]
         return place
 
     def range_at(self, span: float, size: float) -> float:
-        """How far away so many metres are `size` pixels."""
+        """The range at which a span of so many metres is `size` pixels long."""
         return span * self.focal_px / size
 
     def optics_at(self, metres: float) -> Optics:
@@ -73,7 +73,7 @@ class Camera:
         return self.optics._replace(blur=math.hypot(self.optics.blur, defocus))
 
     def clearness_at(self, metres: float) -> float:
-        """Koschmieder's law."""
+        """The share of contrast that haze leaves at this range, by Koschmieder's law."""
         return float(VISIBLE_CONTRAST ** (metres / self.visibility))
 
 
@@ -82,20 +82,20 @@ class Imager:
     """All that happens to a picture behind the lens. Left alone, it changes nothing."""
 
     shake: float = 0.0
-    """In pixels a frame."""
+    """The camera's shake, in pixels a frame."""
     noise: float = 0.0
-    """In levels."""
+    """The noise's standard deviation, in levels."""
     sharpening: float = 0.0
     halo_px: float = 2.0
     gain: float = 1.0
-    """About the middle of 8 bits."""
+    """The contrast's gain, about the middle level of 8 bits."""
     flicker: float = 0.0
     """How much the gain varies from frame to frame."""
     crf: int = 0
     """H.264's rate factor, or 0 for no compression."""
 
     def expose(self, levels: Array, depth: np.dtype[Any], rng: Generator) -> Array:
-        """One picture of floats, as one of this type."""
+        """Adds noise, sharpening and gain to a picture of floats, and converts it to this type."""
         if self.noise:
             picks = rng.integers(0, len(NORMAL), levels.shape[:2], np.uint16)
             grain = NORMAL.take(picks) * np.float32(self.noise)
@@ -108,7 +108,7 @@ class Imager:
         return cv2.addWeighted(levels, gain, levels, 0, 128 * (1 - self.gain), dtype=kind)
 
     def record(self, scene: Iterable[tuple[Array, Result]], rng: Generator) -> Iterator[Result]:
-        """From each picture as floats, with the frame whose pixels it replaces and its truth."""
+        """Records a scene, given as each picture's floats with its frame and its true boxes."""
         results = self._exposed(scene, rng)
         if not self.crf:
             return results
@@ -130,7 +130,10 @@ class Imager:
 
 
 def through_h264(pictures: Iterator[Array], crf: int) -> Iterator[Array]:
-    """Deeper pictures pass unchanged, since no camera compresses those."""
+    """Encodes and decodes 8-bit pictures.
+
+    Deeper ones pass unchanged, as no camera compresses them.
+    """
     first = next(pictures, None)
     if first is None or first.dtype != np.uint8:
         yield from chain([] if first is None else [first], pictures)

@@ -15,7 +15,7 @@ from skyspeck.simulation.strokes import add_glow
 from skyspeck.simulation.things import MULTIROTORS, Thing, build
 
 LEAST_SAMPLES = 56
-"""Across a thing, however small, so that thin parts keep their share of its light."""
+"""The samples across a thing, however small, so that thin parts keep their share of its light."""
 FLASH_S = 0.12
 GLARE = (0.8, 0.5), (0.2, 2.5)
 """Shares of a lamp's light, and how many pixels the lens spreads each."""
@@ -24,19 +24,19 @@ GLOSS = 0.04
 
 
 class Attitude(NamedTuple):
-    """In radians."""
+    """How a thing is turned, in radians."""
 
     yaw: float = 0.0
     """At 0 it faces right, and at a quarter turn away from the camera."""
     pitch: float = 0.0
-    """Nose up."""
+    """Positive raises the nose."""
     roll: float = 0.0
-    """Left wing up."""
+    """Positive raises the left wing."""
     elevation: float = 0.0
     """How steeply the camera looks up at it."""
 
     def view(self) -> Array:
-        """From its own axes to the picture's: right, down and away."""
+        """The rotation from the thing's own axes to the picture's: right, down and away."""
         level = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
         turned = _turn(0, 1, self.yaw) @ _turn(0, 2, self.pitch) @ _turn(1, 2, self.roll)
         view: Array = level @ _turn(2, 1, self.elevation) @ turned
@@ -49,7 +49,7 @@ class Daylight(NamedTuple):
     sky: Vector = (150, 160, 180)
     sun: float = 150.0
     towards_sun: Vector = (0.5, -0.7, -0.5)
-    """Right, down and away."""
+    """The sun's direction: right, down and away."""
     lamps: float = 0.0
     """The light of each steady lamp, in levels summed over its pixels."""
     strobes: float = 0.0
@@ -100,7 +100,7 @@ class Sprite(NamedTuple):
     halo: float = 0.0
 
     def paste(self, picture: Array, clearness: float = 1.0, mask: Array | None = None) -> None:
-        """Onto grey or RGB of any type. Haze leaves a share of it, and so does a mask."""
+        """Lays it over grey or RGB of any type. Haze leaves a share of it, and so does a mask."""
         (left, top), (height, width) = self.corner_xy, self.cover.shape
         window = np.s_[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
         patch = np.atleast_3d(picture[window])
@@ -133,7 +133,7 @@ def draw(
     smear_xy: tuple[float, float] | Array = (0, 0),
     fit: bool = False,
 ) -> Sprite:
-    """With a span of `size` pixels. With `fit`, its box is that long instead, and centred on `xy`.
+    """Draws a thing with a span of `size` pixels or, with `fit`, a box that long centred on `xy`.
 
     `phase` is that of its wings, `time` that of its strobes, and `smear_xy` how far it moves while
     the shutter is open.
@@ -180,7 +180,7 @@ def draw(
 
 
 def any_attitude(rng: Generator, thing: Thing) -> Attitude:
-    """Mostly level and seen from a little below, but now and then banked or overhead."""
+    """A random attitude: mostly level and seen from a little below, at times banked or overhead."""
     lean = 0.1 if thing.label == "aircraft" else 0.18 if thing.kind in MULTIROTORS.values() else 0.3
     pitch, roll = rng.normal(0, lean * rng.choice([0.5, 1, 1.8]), 2).tolist()
     elevation = rng.uniform(-0.3, 1.4) if rng.random() < 0.3 else rng.uniform(0, 0.45)
@@ -194,7 +194,10 @@ def behind(picture: Array, xy: tuple[float, float] | Array, size: float) -> Arra
 
 
 def any_light(rng: Generator, patch: Array, *, is_thermal: bool) -> Daylight | Heat:
-    """One that suits the part of a picture that is behind a thing. In the dark, lamps are lit."""
+    """A random light that suits the part of a picture behind a thing.
+
+    In the dark, lamps are lit.
+    """
     level = float(patch.mean())
     if is_thermal:
         unit = 1.0 if patch.max() <= 255 else max(float(patch.std()) / 8, 1)
@@ -223,7 +226,7 @@ def any_optics(rng: Generator, *, is_thermal: bool) -> Optics:
 def add_thing(
     picture: Array, name: str, xy: tuple[float, float], size: float, rng: Generator
 ) -> Array:
-    """Paints a random one of a kind, `size` pixels long, and gives its box. Grey is thermal."""
+    """Paints a random thing of a kind, `size` pixels long, and gives its box. Grey is thermal."""
     thing, is_thermal = build(name, rng), picture.ndim == 2
     sprite = draw(
         thing,
@@ -242,7 +245,7 @@ def add_thing(
 
 
 def _turn(first: int, second: int, angle: float) -> Array:
-    """From the first axis towards the second."""
+    """The rotation by this angle from the first axis towards the second."""
     matrix = np.eye(3)
     matrix[first, first] = matrix[second, second] = math.cos(angle)
     matrix[second, first], matrix[first, second] = math.sin(angle), -math.sin(angle)

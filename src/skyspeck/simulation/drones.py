@@ -25,7 +25,7 @@ CARBON = grey(0.06, 0.1)
 
 
 def shell(rng: Generator, white: float, black: float) -> Paint:
-    """White or black with these chances, and otherwise grey or a bright colour."""
+    """A shell's paint: white or black with these chances, and otherwise grey or a bright colour."""
     pick, heat = rng.random(), rng.uniform(0, 0.4)
     if pick < white + black:
         return grey(rng.uniform(0.8, 0.95) if pick < white else rng.uniform(0.03, 0.12), heat)

@@ -19,12 +19,12 @@ class Scene:
     fliers: Sequence[Flier] = ()
     """In the truth, `track` is the place in this list, from 1."""
     backdrop: Sequence[Scenery] = ()
-    """Behind every flier, as stars and cloud are."""
+    """What lies behind every flier, as stars and cloud do."""
     foreground: Sequence[Scenery] = ()
     sky: Array | None = None
     """The share of each pixel that is sky. Without it, nothing hides a flier."""
     skyline_range: float = 150.0
-    """In metres. A flier that is further away passes behind all that is not sky."""
+    """A flier that is more metres away than this passes behind all that is not sky."""
 
     def film(
         self, footage: Iterable[Frame], imager: Imager | None = None, seed: int = 0
@@ -33,7 +33,7 @@ class Scene:
         return (imager or Imager()).record(self._painted(footage), np.random.default_rng(seed))
 
     def paint(self, levels: Array, time: float) -> Detections:
-        """One moment, onto a picture of floats. Gives the truth."""
+        """Paints one moment onto a picture of floats, and gives the true boxes."""
         for scenery in self.backdrop:
             scenery(levels, time)
         ranges = {
@@ -64,12 +64,12 @@ class Scene:
 
 
 def held(picture: Array, frames: int, fps: float, source: str = "simulated") -> Iterator[Frame]:
-    """A still as footage."""
+    """Repeats a still as footage."""
     return (Frame(picture, index, index / fps, source) for index in range(frames))
 
 
 def find_sky(picture: Array, roughest: float = 3.0) -> Array:
-    """What can be reached from the top of an 8-bit picture by steps of under `roughest` levels."""
+    """The sky of an 8-bit picture: all that is reached from the top by steps under `roughest`."""
     soft = cv2.GaussianBlur(picture, (0, 0), 1)
     steps = cv2.morphologyEx(soft, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) / 2
     is_smooth = (np.atleast_3d(steps).max(2) < roughest).astype(np.uint8)

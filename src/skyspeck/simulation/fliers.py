@@ -16,15 +16,15 @@ from skyspeck.simulation.things import MULTIROTORS, Thing, build
 
 GRAVITY = 9.81
 DRAG = 0.3
-"""A multirotor's, in metres a second squared for each metre a second."""
+"""A multirotor's drag, in metres a second squared for each metre a second."""
 STEEPEST_LEAN = 0.9
 STEP_S = 0.1
-"""Over which speed and acceleration are measured."""
+"""The time over which speed and acceleration are measured."""
 LAMPS_AT_M = 100.0
-"""Where a flier's lamps are as bright as its light says."""
+"""The range at which a flier's lamps are as bright as its light says."""
 SMALLEST_PX = 0.2
 BEATS_A_BOUT = 12
-"""The time in which a bird flaps for a while and then glides."""
+"""The wing beats that one bout of flapping and then gliding lasts."""
 SIZES_PX = {"drone": (2, 40), "bird": (3, 45), "aircraft": (10, 60), "insect": (3, 20)}
 SPEEDS_PX = 4, 130
 FILLING_PX = 6
@@ -38,13 +38,13 @@ class Flier:
     light: Daylight | Heat
     during: tuple[float, float] = (-math.inf, math.inf)
     individual: float = 0.0
-    """From 0 to 1. It sets a wing beat's rate and start, and which way a multirotor faces."""
+    """This number from 0 to 1 sets a wing beat's rate and start, and how a multirotor faces."""
 
     def range(self, camera: Camera, time: float) -> float:
         return math.dist(self.flight(time), camera.place)
 
     def sprite(self, camera: Camera, time: float) -> Sprite | None:
-        """None while it is out of view."""
+        """Its picture at this time, or None while it is out of view."""
         before, place, after = (self.flight(time + step) for step in (-STEP_S, 0, STEP_S))
         velocity, pull = (after - before) / (2 * STEP_S), (after - 2 * place + before) / STEP_S**2
         xy, later_xy = camera.project(np.array([place, place + velocity * camera.exposure]))
@@ -92,7 +92,7 @@ class Flier:
 def flier(
     name: str, flight: Flight, light: Daylight | Heat, rng: Generator, span: float | None = None
 ) -> Flier:
-    """One of a kind. It strays from the flight as much as its kind does in a light wind."""
+    """A random flier of this kind. It strays from the flight as its kind does in a light wind."""
     thing = build(name, rng, span)
     if thing.label == "drone":
         flight = drifting(flight, rng)
@@ -106,7 +106,10 @@ def flier(
 def flock(
     name: str, count: int, flight: Flight, light: Daylight | Heat, rng: Generator
 ) -> list[Flier]:
-    """Several of a kind about one flight. Geese fly in a V, and the rest in a loose cloud."""
+    """Several fliers of a kind around one flight.
+
+    Geese fly in a V, and the rest in a loose cloud.
+    """
     gap = 2 * build(name, rng).span + 1
     along = flight(1) - flight(0)
     along /= np.linalg.norm(along) + 1e-9
@@ -121,7 +124,7 @@ def flock(
 def any_flier(
     name: str, camera: Camera, picture: Array, rng: Generator, start: float, seconds: float
 ) -> Flier:
-    """A random one that is in the picture at `start`. Grey is thermal.
+    """A random flier that is in the picture at `start`. A grey picture is taken to be thermal.
 
     Its size and pace are drawn in pixels, alike for every kind, so that neither gives it away.
     """

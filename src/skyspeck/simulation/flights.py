@@ -11,20 +11,23 @@ from numpy.typing import ArrayLike
 from skyspeck.core.frames import Array
 
 Flight: TypeAlias = Callable[[float], Array]
-"""From seconds to a place."""
+"""A function from a time in seconds to a place."""
 
 HOVER_DRIFT_M = 0.15
 """How far a drone that holds its place by satellite strays, as a standard deviation."""
 
 
 def cruising(start: ArrayLike, velocity: ArrayLike = (0, 0, 0)) -> Flight:
-    """In a straight line, as on autopilot."""
+    """A flight in a straight line, as on autopilot."""
     origin, step = np.asarray(start, float), np.asarray(velocity, float)
     return lambda time: origin + step * time
 
 
 def visiting(times: Sequence[float], places: ArrayLike) -> Flight:
-    """Smoothly through each place at its time. It waits at the last, and at one given twice."""
+    """A smooth flight through each place at its time.
+
+    It waits at the last, and at a repeated one.
+    """
     from scipy.interpolate import PchipInterpolator  # It takes a while to import.
 
     curve = PchipInterpolator(times, places)
@@ -32,7 +35,7 @@ def visiting(times: Sequence[float], places: ArrayLike) -> Flight:
 
 
 def circling(start: ArrayLike, velocity: ArrayLike, turn_rate: float) -> Flight:
-    """Turning left by so many radians a second, which must not be 0."""
+    """A flight that turns left by so many radians a second, which must not be 0."""
     east, north, climb = np.asarray(velocity, float)
 
     def flight(time: float) -> Array:
@@ -47,7 +50,10 @@ def circling(start: ArrayLike, velocity: ArrayLike, turn_rate: float) -> Flight:
 def drifting(
     flight: Flight, rng: Generator, metres: float = HOVER_DRIFT_M, period: float = 8.0
 ) -> Flight:
-    """Straying from a flight, sideways twice as far as upwards. Quicker swings are smaller."""
+    """A flight that strays from another, twice as far sideways as up.
+
+    Quicker swings are smaller.
+    """
     shares = rng.uniform(0.7, 1.4, (4, 3)) * np.array([[1.6], [1], [0.45], [0.2]])
     rates, starts = math.tau / (period * shares), rng.uniform(0, math.tau, shares.shape)
     swings = np.array([metres, metres, metres / 2]) * shares**1.5 / np.sqrt((shares**3).sum(0) / 2)

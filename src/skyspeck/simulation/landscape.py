@@ -11,7 +11,7 @@ FAR_HILLS, TREES = (118, 140, 156), (58, 84, 48)
 
 
 def thermal_landscape(random: np.random.Generator, size_wh: tuple[int, int]) -> Array:
-    """White-hot, as floats of 8-bit levels."""
+    """A white-hot view, as floats of 8-bit levels."""
     towards_horizon = np.linspace(0, 1, size_wh[1], dtype=np.float32)[:, None]
     clouds = np.logaddexp(0, 2 * texture(random, size_wh, 70, 32, 14))
     sky = 40 + 50 * towards_horizon**2 + 5 * clouds
@@ -22,7 +22,7 @@ def thermal_landscape(random: np.random.Generator, size_wh: tuple[int, int]) -> 
 
 
 def colour_landscape(random: np.random.Generator, size_wh: tuple[int, int]) -> Array:
-    """RGB, as floats of 8-bit levels."""
+    """An RGB view, as floats of 8-bit levels."""
     width, height = size_wh
     view = np.full((height, width, 3), ZENITH, np.float32)
     view = blend(view, HAZE, np.linspace(0, 1.1, height, dtype=np.float32)[:, None])

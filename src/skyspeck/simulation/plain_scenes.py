@@ -24,20 +24,20 @@ OVERCAST, LENS = Daylight((185, 190, 218), sun=0), Optics(blur=0.42)
 
 Point: TypeAlias = tuple[float, float]
 PicturePath: TypeAlias = Callable[[float], Point]
-"""From seconds to the centre, in the pixels of the first frame."""
+"""A function from seconds to the target's centre, in the pixels of the first frame."""
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
     flight: PicturePath
     size: float = 3.0
-    """Across, in pixels."""
+    """Its width in pixels."""
     contrast: float = 45.0
     """In a thermal scene, its peak over the background in 8-bit levels; negative if cold."""
 
 
 def straight(start_xy: Point, velocity_xy: Point = (0, 0)) -> PicturePath:
-    """At a steady velocity in pixels a second, or hovering."""
+    """A path at a steady velocity in pixels a second. Without one, the target hovers."""
     return lambda time: (start_xy[0] + velocity_xy[0] * time, start_xy[1] + velocity_xy[1] * time)
 
 
@@ -108,7 +108,7 @@ def colour_scene(
 
 
 def _quadcopter() -> Thing:
-    """Always the same one. Its rotors reach the sides of its box."""
+    """The quadcopter of every colour scene. Its rotors reach the sides of its box."""
     dark = grey(0.1)
     solids = [blob((0, 0, 0.08), (0.35, 0.2, 0.195), dark), blob((0, 0, -0.21), (0.125,) * 3, dark)]
     for side in -1, 1:

@@ -15,7 +15,7 @@ from skyspeck.simulation.landscape import blend, texture
 from skyspeck.simulation.strokes import stroke
 
 Scenery: TypeAlias = Callable[[Array, float], None]
-"""Paints itself, as it is at a time in seconds, onto a picture of floats."""
+"""A function that paints scenery, as it is at a time in seconds, onto a picture of floats."""
 
 EARTH_RADIANS_A_SECOND = 7.3e-5
 
@@ -23,7 +23,7 @@ EARTH_RADIANS_A_SECOND = 7.3e-5
 def snow(
     camera: Camera, rng: Generator, count: int = 60, wind: float = 0.0, level: float = 235
 ) -> Scenery:
-    """So many flakes are in view. The wind blows to the right, in metres a second.
+    """Snow with `count` flakes in view. The wind blows to the right, in metres a second.
 
     `level` is a flake's own, before blur. In a camera's lamp it is far above 255.
     """
@@ -37,7 +37,7 @@ def rain(
 
 
 def stars(camera: Camera, rng: Generator, sky: Array, count: int = 40) -> Scenery:
-    """They twinkle, and turn with the earth."""
+    """Stars that twinkle, and turn with the earth."""
     places = rng.uniform(0, camera.size_wh, (count, 2))
     places = places[sky[places[:, 1].astype(int), places[:, 0].astype(int)] > 0.5]
     brightness = np.exp(rng.uniform(-2.5, 0, len(places)))
@@ -109,7 +109,10 @@ def _falling(
     flutter: float,
     level: float,
 ) -> Scenery:
-    """In metres. Nearer ones are fewer, larger, faster and more blurred."""
+    """Falling flakes or drops, measured in metres.
+
+    Nearer ones are fewer, larger and more blurred.
+    """
     ranges = 1.5 + 8 * np.sqrt(rng.random(count))
     px_a_metre = camera.focal_px / ranges
     velocities = np.outer(px_a_metre, velocity_xy) * rng.normal(1, 0.15, (count, 2))

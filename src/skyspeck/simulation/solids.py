@@ -18,6 +18,7 @@ Solid: TypeAlias = list[tuple[float, ...]]
 """One row for each cross-section, with the columns below."""
 CENTRE, ACROSS, UP, COLOUR = slice(0, 3), slice(3, 6), slice(6, 9), slice(9, 12)
 HEAT, OPACITY, BOXINESS, IS_JOINED = 12, 13, 14, 15
+COLUMNS = 16
 
 
 class Paint(NamedTuple):
@@ -26,7 +27,7 @@ class Paint(NamedTuple):
     heat: float = 0.0
     """From 0, as warm as the air, to 1 for a motor."""
     opacity: float = 1.0
-    """Below 1 for what moves too fast to be seen sharp."""
+    """The opacity is below 1 for what moves too fast to be seen sharp."""
 
     def at(self, heat: float) -> "Paint":
         return Paint(self.colour, heat, self.opacity)
@@ -51,7 +52,7 @@ class Shape:
 
 
 def table(solids: Sequence[Solid]) -> Array:
-    return np.array([row for solid in solids for row in solid], np.float32).reshape(-1, 16)
+    return np.array([row for solid in solids for row in solid], np.float32).reshape(-1, COLUMNS)
 
 
 def grey(level: float, heat: float = 0.0, opacity: float = 1.0) -> Paint:
@@ -134,7 +135,7 @@ def both_sides(solids: list[Solid]) -> list[Solid]:
 def _skin(
     frames: Sequence[tuple[float, ...]], paint: Paint | list[Paint], boxiness: float = 0.0
 ) -> Solid:
-    """A frame is a centre and two half axes. A section of no size closes each end."""
+    """Joins frames, each a centre and two half axes. A section of no size closes each end."""
     paints = paint if isinstance(paint, list) else repeat(paint)
     rows = [
         (*frame, *coat.colour, coat.heat, coat.opacity, boxiness, 1)

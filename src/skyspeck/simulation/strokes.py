@@ -9,7 +9,7 @@ from skyspeck.core.frames import Array
 from skyspeck.runtime.kernels import brief_kernel
 
 REACH = 3.5
-"""In standard deviations."""
+"""How far a stroke is painted from its line, in standard deviations."""
 
 
 def stroke(
@@ -20,7 +20,10 @@ def stroke(
     opacities: ArrayLike,
     colour: ArrayLike,
 ) -> None:
-    """Onto a picture of floats. A spread is a standard deviation, and an opacity is the peak's."""
+    """Paints soft lines onto floats.
+
+    A spread is a standard deviation, and an opacity the peak's.
+    """
     lines = np.empty((np.size(starts_xy) // 2, 6))
     lines[:, :2], lines[:, 2:4] = np.reshape(starts_xy, (-1, 2)), np.reshape(ends_xy, (-1, 2))
     lines[:, 4], lines[:, 5] = spreads, opacities
@@ -29,7 +32,7 @@ def stroke(
 
 
 def add_glow(levels: Array, xy: Array, spread: float, peak: float | Array) -> None:
-    """A point's light, which adds to the picture's and hides nothing."""
+    """Adds a point's light to the picture's, which hides nothing."""
     left, top = np.maximum(xy - 4 * spread, 0).astype(int)
     right, bottom = np.maximum(xy + 4 * spread + 1, 0).astype(int)
     part = levels[top:bottom, left:right]

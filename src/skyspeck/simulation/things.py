@@ -16,11 +16,11 @@ class Kind(NamedTuple):
     label: str
     build: Callable[[Generator], Shape]
     span: float
-    """In metres: from wing tip to wing tip, or from one motor to the one opposite."""
+    """Metres from wing tip to wing tip, or from one motor to the one opposite."""
     speed: float
-    """Cruising, in metres a second."""
+    """The cruising speed, in metres a second."""
     beat: float = 0.0
-    """Of wings or rotors, in hertz."""
+    """The beat of its wings or the turning of its rotors, in hertz."""
     gliding: float = 0.0
     """The share of the time for which it holds its wings still."""
 
@@ -73,7 +73,7 @@ class Thing:
 
 
 def build(name: str, rng: Generator, span: float | None = None) -> Thing:
-    """A new one of a kind in `KINDS`, or of any kind with that label, such as `drone`."""
+    """Builds a random one of a kind in `KINDS`, or of any kind with that label, such as `drone`."""
     kinds = [kind for key, kind in KINDS.items() if name in (key, kind.label)]
     if not kinds:
         raise InputError(f"nothing that flies is called {name!r}; choose from {', '.join(KINDS)}")

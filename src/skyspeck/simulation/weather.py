@@ -17,7 +17,7 @@ from skyspeck.core.pixels import noise_of, stretch, used_levels
 
 WeatherName: TypeAlias = Literal["fog", "rain", "noise", "compression"]
 Effect: TypeAlias = Callable[[Array, float, Generator], Array]
-"""From a picture and a severity, which is 0 for none and 1 for the worst, to a new picture."""
+"""A function from a picture and a severity, from 0 for none to 1 for the worst, to a new one."""
 
 DEFAULT_SEVERITY = 0.5
 FOG_CONTRAST, RAIN_CONTRAST = 0.1, 0.5
@@ -28,7 +28,7 @@ WIND = 0.2
 """How far a drop is blown sideways for each pixel that it falls."""
 MOST_NOISE = 20 / 255
 LEAST_SENSOR_NOISE = 0.5 / 255
-"""Of the range of levels. Compression has often wiped a recording's own noise away."""
+"""The least noise, as a share of the range of levels. Compression often wipes a recording's own."""
 JPEG_QUALITIES = 90, 5
 
 
@@ -55,7 +55,7 @@ def noise(pixels: Array, severity: float, random: Generator) -> Array:
 
 
 def compression(pixels: Array, severity: float, random: Generator) -> Array:
-    """JPEG. A deeper picture passes through 8 bits, as it would on a video link."""
+    """Compresses as JPEG. A deeper picture passes through 8 bits, as it would on a video link."""
     best, worst = JPEG_QUALITIES
     quality = round(best * (worst / best) ** severity)
     darkest, brightest = _range(pixels)
@@ -74,7 +74,7 @@ WEATHERS: dict[WeatherName, Effect] = {
 def weather(
     name: WeatherName, severity: float = DEFAULT_SEVERITY, seed: int = 0
 ) -> Callable[[Array], Array]:
-    """One weather, for the frames of one recording in their order."""
+    """A function that applies one weather to the frames of one recording, in their order."""
     if name not in WEATHERS:
         raise InputError(f"no weather is called {name!r}; choose from {', '.join(WEATHERS)}")
     if not 0 <= severity <= 1:

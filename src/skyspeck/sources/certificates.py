@@ -18,7 +18,7 @@ PORT_OF_SCHEME = {"https": 443, "rtsps": 322, "rtmps": 443}
 
 
 class Trust(NamedTuple):
-    """Without either, a certificate must come from one of this computer's authorities."""
+    """Which certificates to accept. By default, those from this computer's own authorities."""
 
     ca: Path | str | None = None
     """A PEM file of the authorities to believe instead."""
@@ -27,12 +27,12 @@ class Trust(NamedTuple):
 
     @property
     def authorities(self) -> str | None:
-        """FFmpeg's own idea of this file is that of the computer which built it."""
+        """The file of authorities. FFmpeg's default path is that of the computer which built it."""
         return str(self.ca) if self.ca else ssl.get_default_verify_paths().cafile
 
 
 def client_context(cafile: Path | str | None = None, cadata: str | None = None) -> ssl.SSLContext:
-    """Believes these authorities, or else this computer's, in the same way on every Python."""
+    """A context that trusts these authorities, or else this computer's, alike on every Python."""
     context = ssl.create_default_context(cafile=cafile, cadata=cadata)
     # The strict check, which is usual from Python 3.13, refuses what `openssl req -x509` makes.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
@@ -91,7 +91,7 @@ def refusal(url: str, trust: Trust, timeout_s: float) -> str | None:
 
 
 def connect_trusted(url: str, trust: Trust, timeout_s: float) -> ssl.SSLSocket:
-    """Not a byte, and so no password, goes to a server with another certificate."""
+    """Connects to the trusted server. No data, and so no password, goes to any other."""
     if not trust.fingerprint:
         return _connect(url, timeout_s, client_context(trust.authorities))
     connection = _connect(url, timeout_s)
@@ -111,7 +111,7 @@ def check_authorities(path: Path) -> Path:
 
 
 def _connect(url: str, timeout_s: float, context: ssl.SSLContext | None = None) -> ssl.SSLSocket:
-    """Without a context, it takes any certificate."""
+    """Connects over TLS. Without a context, it accepts any certificate."""
     server = Endpoint.of(url)
     if context is None:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

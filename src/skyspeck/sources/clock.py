@@ -9,6 +9,7 @@ SHORTEST_PERIOD_S = 0.002
 """No camera that watches the sky is faster."""
 BUNCHED_S = 0.008
 LONGEST_STEP_S = 3.0
+REPAIR_MEMORY_FRAMES, REPAIRING_SHARE = 8, 0.3
 AUDIT_S, MOST_SKEW = 2.0, 3.0
 """A clock that runs so many times too fast or slow in two audits in a row is not trusted."""
 
@@ -20,7 +21,7 @@ def stated_period(stream: VideoStream, fps: float) -> float:
 
 
 class Clock:
-    """For one file or connection. Sound timestamps pass through as they are.
+    """Times the frames of one file or connection. Sound timestamps pass through as they are.
 
     Stamps that come in bunches or stand still are spread at the mean frame rate. Those that are
     missing or run back are stepped over. A camera whose stamps disagree with the arrival of its
@@ -38,7 +39,7 @@ class Clock:
     @property
     def is_repairing(self) -> bool:
         """Whether many of the latest stamps were of no use."""
-        return self._repaired > 0.3
+        return self._repaired > REPAIRING_SHARE
 
     def time_of(self, stamp: float | None, arrived: float | None = None) -> float:
         """Seconds since the first frame. A live camera's frames also have a time of arrival."""
@@ -56,12 +57,12 @@ class Clock:
             step = waited
         least = period / 2 if is_by_arrival else min(period / 4, BUNCHED_S)
         is_bunched = step is not None and 0 <= step < least
-        self._repaired += ((is_bunched or is_by_arrival) - self._repaired) / 8
+        self._repaired += ((is_bunched or is_by_arrival) - self._repaired) / REPAIR_MEMORY_FRAMES
         if step is None or not 0 <= step <= (waited or 0) + self._longest_gap_s:
             step = period
         elif is_bunched:
             self._lead, step = self._lead + period - step, period
-        else:  # The wait for the next bunch makes up for the time that the last was given.
+        else:  # Spreading the last bunch put us ahead, and this longer step takes that back.
             repaid = min(self._lead, max(step - period, 0))
             self._lead, step = 0.0, step - repaid
         if stamp is not None and step == stated:  # A sum of steps would gather rounding errors.

@@ -1,4 +1,4 @@
-"""A video stream's pictures, and then word of the damage that FFmpeg steps over."""
+"""Decodes a video stream, and reports the damage that FFmpeg silently steps over."""
 
 import logging
 from collections.abc import Iterator
@@ -17,26 +17,26 @@ from skyspeck.sources.clock import Clock
 from skyspeck.sources.truncation import lacks_stated_bytes
 
 MOST_RESUMPTIONS = 16_384
-"""In a row. FFmpeg searches 64 kB of a transport stream each time, so this passes a gigabyte."""
+"""Retries in a row. FFmpeg searches 64 kB of a transport stream on each, so this passes 1 GB."""
 UNPADDED_FORMATS = {"asf", "flv", "matroska"}
 MOST_OVERHEAD_BYTES = 32_768
-"""More than those formats put between two packets, or an encoder pads a picture with."""
+"""This is more than those formats put between two packets, or an encoder pads a picture with."""
 TRANSPORT_PACKET_BYTES = 188, 192, 204
 BARE_FORMATS = {"h264", "hevc"}
-"""Their coding rules out even three zero bytes in a row."""
+"""These streams never hold three zero bytes in a row, so a run of zeros is damage."""
 WIPED = bytes(MOST_OVERHEAD_BYTES)
 BAD_HEADER = f"its header is damaged, or claims a picture {TOO_LARGE}"
 """FFmpeg rejects an absurd size before we can see it, and does not say so."""
 SHORTEST_GAP_S = 1.0
 GAPS_NAMED = 3
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
-"""For `av.open`. PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8."""
+"""Keywords for `av.open`, since PyAV 18 refuses a file whose tags are not UTF-8."""
 
 log = logging.getLogger(__name__)
 
 
 class Demuxer:
-    """Its attributes tell of the packets that were read so far."""
+    """Reads a video's packets, and notes how far they reach and whether any are missing."""
 
     def __init__(self, container: InputContainer, stream: VideoStream) -> None:
         self._container, self._stream = container, stream
@@ -48,7 +48,10 @@ class Demuxer:
         self.has_hole = False
 
     def packets(self) -> Iterator["av.Packet[Any]"]:
-        """Of the video stream. The others count too, since sound may outlast the picture."""
+        """The video's packets.
+
+        Other streams' are noted too, since sound may outlast the picture.
+        """
         for packet in self._resumed():
             self._note(packet)
             if packet.stream is self._stream:
@@ -86,7 +89,7 @@ class Demuxer:
                 for packet in self._container.demux():
                     failures = count(1)
                     yield packet
-            except av.error.BlockingIOError:  # It has lost the packets' rhythm.
+            except av.error.BlockingIOError:  # FFmpeg has lost sync with the packets.
                 self.has_hole = True
                 if next(failures) < MOST_RESUMPTIONS:
                     continue
@@ -118,7 +121,7 @@ class Demuxer:
 def decode(
     container: InputContainer, stream: VideoStream, name: str, period: float, is_remote: bool
 ) -> Iterator[tuple[av.VideoFrame, float]]:
-    """Each with its time. It goes on past damage, since the frames after it are as good as any."""
+    """Each picture with its time. It goes on past damage, and raises only at the end."""
     decoded = damaged = packets = before_key_frame = 0
     demuxer, clock, gaps = Demuxer(container, stream), Clock(period), _Gaps(period)
     was_repaired = False

@@ -1,4 +1,4 @@
-"""From what the user names to the pieces of footage that it stands for."""
+"""Finds the videos, streams and sets of images among the paths and URLs that a user names."""
 
 import re
 from collections import Counter, defaultdict
@@ -39,11 +39,11 @@ MOST_MISSES = 1000
 """After so many files of one suffix that are no video, the rest are taken for labels too."""
 NOT_READ = "this format is not read; convert it to TIFF, PNG or video"
 FEW_FILES = 100
-"""Among more, a PNG is not opened to see if it is animated. It is then played in its turn."""
+"""Among more files than this, a PNG is not opened to see whether it is animated."""
 
 
 def unlisted_videos(paths: Iterable[Path]) -> Iterator[Path]:
-    """Those that their suffix does not give away."""
+    """The files that hold video, although their suffix is not a video's."""
     misses: Counter[str] = Counter()
     for path in paths:
         suffix = path.suffix.lower()
@@ -56,7 +56,7 @@ def unlisted_videos(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def _holds_video(path: Path) -> bool:
-    """FFmpeg is not asked about text, which has no NUL."""
+    """Asks FFmpeg, unless the file starts without a NUL byte and so is text."""
     options = {"format_whitelist": VIDEO_FORMATS, "max_pixels": str(MAX_PIXELS)}
     try:
         with path.open("rb") as file:
@@ -108,7 +108,7 @@ def read_frames(
 
 
 def _with_videos_joined(sources: list[Source], consecutive: bool) -> list[Source]:
-    """A recording of several files takes the place of the first."""
+    """Joins the files of one recording into a source, which takes the place of the first."""
     folders = defaultdict(list)
     for source in sources:
         if isinstance(source.location, Path) and not (source.images or source.is_pipe):
@@ -125,7 +125,7 @@ def _with_videos_joined(sources: list[Source], consecutive: bool) -> list[Source
 
 
 def _fragmented(paths: list[Path]) -> Iterator[Source]:
-    """`init.mp4` with its `.m4s` files. Of several, `init-stream1.m4s` has `chunk-stream1-*`."""
+    """Each `init.mp4` with its `.m4s` files. `init-stream1.m4s` takes only `chunk-stream1-*`."""
     headers = [path for path in paths if "init" in path.stem.lower() and is_video(path)]
     if not headers and any(map(is_fragment, paths)):
         files = (path for path in paths if path.suffix.lower() == ".mp4" and path.is_file())

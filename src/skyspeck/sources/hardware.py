@@ -22,7 +22,7 @@ def accelerator(name: str) -> HWAccel:
 
 
 def try_accelerator(name: str) -> None:
-    """On opening a camera, its failure could not be told from the camera's."""
+    """Starts the decoder alone, since with a camera its failure would look like the camera's."""
     try:
         is_started = av.CodecContext.create("h264", "r", accelerator(name)).is_hwaccel
     except av.FFmpegError as error:

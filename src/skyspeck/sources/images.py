@@ -20,13 +20,11 @@ if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
 
 MODES_READ_AS_THEY_ARE = {"L", "RGB", "I", "I;16", "I;16B", "I;16L", "F"}
-SAMPLE_FORMAT, SIGNED = 339, 2
 STRIP_PIXELS = 4_000_000
-if TYPE_CHECKING:
-    from PIL.ImageFile import ImageFile
-
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
+SAMPLE_FORMAT, SIGNED = 339, 2
 NEW_SUBFILE_TYPE, REDUCED_COPY = 254, 1
+"""Two TIFF tags, each with the value that is looked for."""
 
 # Pillow warns from 89 megapixels; `check_size` holds our own limit.
 warnings.filterwarnings("ignore", "Image size .* could be decompression bomb")
@@ -78,7 +76,7 @@ def _sample_format(tiff: "ImageFile") -> int:
 
 
 def _as_array(image: "Image") -> Array:
-    """A large one in strips, since NumPy's own conversion makes two more copies on the way."""
+    """Converts a large image in strips, since NumPy's own conversion makes two more copies."""
     width, height = image.size
     if width * height <= STRIP_PIXELS:
         return np.array(image)
@@ -91,7 +89,7 @@ def _as_array(image: "Image") -> Array:
 
 
 def read_image(path: Path | str, colour: bool = True) -> Array:
-    """RGB in 8 bits or, without `colour`, grey at the file's full depth."""
+    """An image in 8-bit RGB or, without `colour`, in grey at the file's full depth."""
     with open_image(Path(path)) as image:
         return pixels_of(image, Path(path), colour, PaletteDecoder())
 
@@ -123,17 +121,17 @@ def has_pages(path: Path, at_least: int) -> bool:
 
 
 def is_deep_grey(path: Path) -> bool:
-    """From the header alone."""
+    """Whether the header says that it is grey in more than 8 bits."""
     with open_image(path) as image:
         return image.mode.startswith(("I", "F"))
 
 
 @contextmanager
 def open_image(path: Path) -> Iterator["ImageFile"]:
-    """Not yet decoded, and within the limit on size. Pillow's errors become `InputError`."""
+    """Opens an image and checks its size, without decoding. Pillow's errors become `InputError`."""
     from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
-    # NumPy's usual type. Pillow can unpack it, but does not know it in a TIFF.
+    # Pillow can unpack float64, NumPy's usual type, but does not know it in a TIFF.
     TiffImagePlugin.OPEN_INFO[TiffImagePlugin.II, 1, (3,), 1, (64,), ()] = "F", "F;64F"
     try:
         with Image.open(path, formats=FORMATS) as image:
@@ -152,7 +150,7 @@ def open_image(path: Path) -> Iterator["ImageFile"]:
 
 
 def _pages(image: "ImageFile") -> Iterator["ImageFile"]:
-    """The image at each in turn, less the previews and depth maps that cameras add."""
+    """Turns the image to each page, but for the previews and depth maps that cameras add."""
     yield image
     if image.format == "MPO":
         return

@@ -24,7 +24,7 @@ UNREAD_SUFFIXES = {
 SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 UNIX_TIME = re.compile(r"(?<!\d)([12]\d{9})\.(\d{1,9})(?!\d)")
 ANNOTATED = ".skyspeck"
-"""Comes before the suffix of each annotated copy, so that a later search passes it over."""
+"""This comes before the suffix of each annotated copy, so that a later search passes it over."""
 
 
 def is_image(path: Path) -> bool:
@@ -40,7 +40,7 @@ def is_fragment(path: Path) -> bool:
 
 
 def list_folder(folder: Path) -> list[Path]:
-    """In natural order (2 before 10), without what operating systems, or we, leave behind."""
+    """A folder's entries in natural order (2 before 10), without system files or our own copies."""
     try:
         paths = list(folder.iterdir())
     except OSError as error:
@@ -68,7 +68,7 @@ def natural_order(path: Path) -> tuple[list[str | int], str]:
 
 
 def comparable_stem(path: Path) -> str:
-    """In one letter case, and with a Unix time in nanoseconds, so that .733 comes before .8."""
+    """The stem in lower case, with any Unix time in nanoseconds, so that .733 comes before .8."""
     return UNIX_TIME.sub(lambda time: time[1] + time[2].ljust(9, "0"), path.stem.casefold())
 
 

@@ -1,4 +1,4 @@
-"""HLS over TLS. FFmpeg would check the playlist's certificate, but not those of its segments."""
+"""Fetches HLS over TLS, since FFmpeg checks a playlist's certificate but not its segments'."""
 
 import re
 from collections.abc import Mapping

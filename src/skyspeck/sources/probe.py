@@ -1,4 +1,4 @@
-"""A first look at footage: which sensor made it."""
+"""Guesses from a few pictures which kind of sensor made the footage."""
 
 import logging
 from collections.abc import Generator, Iterable
@@ -28,22 +28,31 @@ from skyspeck.sources.video import open_video
 from skyspeck.sources.video_pixels import INFIRAY_SIZES, pixels_of
 
 RETREATS = 1, 0.5, 0
+"""Where to seek to in turn, as shares of the place that is wanted."""
 MOST_PACKETS = 600
 MOST_PIXELS = 3_000_000
-"""Decoded on the way from a key frame to the place that was asked for."""
+"""The most that is decoded on the way from a key frame to the place that was asked for."""
 FADE_IN_FRAMES = 100
 FEWEST_VOTES, MOST_VOTES = 3, 10
 VOTING_PIXELS = 4_000_000
-"""Of each size: what can be decoded without a wait."""
+"""The pixels to sample from the images of each size, which decode without a noticeable wait."""
 SAMPLED_PLACES = 0.5, 0.25, 0.75, 0.95
+LIT_LEVEL = 40
+THERMAL_ASPECTS = 1.2, 1.36
+"""Thermal sensors' pictures are 5:4 or 4:3."""
+SIDE_BY_SIDE_ASPECT, STACKED_ASPECT = 1.7, 1.1
+"""A picture may hold two cameras' if it is so many times wider than high, or higher than wide."""
 SEAM_STEP = 8
-"""In levels, which three quarters of a seam exceed."""
+"""Along three quarters of a seam between two pictures, the step is larger than this, in levels."""
 
 log = logging.getLogger(__name__)
 
 
 def sampled_frames(path: Path, places: Iterable[float]) -> Generator[Array, None, None]:
-    """In RGB, from near each of these shares of its length. Damage ends them without an error."""
+    """RGB pictures from near each of these shares of a video's length.
+
+    Damage silently ends them.
+    """
     with suppress(InputError), open_video(path) as (container, stream):
         stream.thread_type = "SLICE"  # Threads for frames would decode several ahead.
         for place in places:
@@ -56,7 +65,7 @@ def sampled_frames(path: Path, places: Iterable[float]) -> Generator[Array, None
 def _picture_after(
     container: InputContainer, stream: VideoStream, entry: float, goal: float
 ) -> av.VideoFrame | None:
-    """A bare stream has no length to seek in, and gives a picture a little further on."""
+    """Seeks to the share `entry`, and decodes towards `goal`. A bare stream just reads on."""
     start, length = container.start_time or 0, container.duration
     if length:
         container.seek(start + int(entry * length) if entry else 0)
@@ -111,7 +120,10 @@ def choose_sensor(source: Source) -> SensorChoice:
 
 
 def _votes(source: Source) -> dict[Path, SensorChoice]:
-    """From each common size, and from neighbours, since two sensors may take turns."""
+    """A guess from some images of each common size.
+
+    Neighbours vote too, as sensors may alternate.
+    """
     groups = by_size(path for run in sampled_runs(source.images) for path in run)
     votes = {}
     for (width, height), paths in nlargest(MOST_CAMERAS, groups.items(), lambda pair: len(pair[1])):
@@ -149,7 +161,8 @@ def _guess_sensor(source: Source) -> SensorChoice:
     if is_small:
         return GREY
     inside = rgb[within_bars(rgb[..., 1])]
-    if inside.shape[1] < rgb.shape[1] and 1.2 < inside.shape[1] / len(inside) < 1.36:
+    narrowest, widest = THERMAL_ASPECTS
+    if inside.shape[1] < rgb.shape[1] and narrowest < inside.shape[1] / len(inside) < widest:
         return SensorChoice("thermal", "grey, and of a thermal sensor's shape between bars")
     # A night sky has no detail either, but against it the thermal detector finds a drone too.
     if is_enlarged(rgb[..., 1]):
@@ -167,11 +180,11 @@ def _colouring(rgb: Array) -> SensorChoice:
 
 
 def _warn_of_two_sensors(name: str, rgb: Array) -> None:
-    """Cameras with both often send them as one picture, whose halves may be unequal."""
+    """Cameras with both sensors often send them as one picture, whose halves may be unequal."""
     height, width = rgb.shape[:2]
-    if width > 1.7 * height > 0:
+    if width > SIDE_BY_SIDE_ASPECT * height > 0:
         ends = {"left": rgb[:, : width // 3 + 1], "right": rgb[:, -width // 3 :]}
-    elif height > 1.1 * width:
+    elif height > STACKED_ASPECT * width:
         ends = {"top": rgb[: height // 3 + 1], "bottom": rgb[-height // 3 :]}
     else:
         return
@@ -197,7 +210,10 @@ def _has_seam(rgb: Array) -> bool:
 def _usual_colouring(
     video: Path, crop: str | None, opening: SensorChoice, rgb: Array
 ) -> tuple[SensorChoice, Array]:
-    """With a picture that has it. If the middle is as the opening, nothing more is read."""
+    """The video's usual colouring, and a picture that has it.
+
+    If the middle is like the opening, nothing more is read.
+    """
     votes, examples = [opening], {opening: rgb}
     with closing(sampled_frames(video, SAMPLED_PLACES)) as pictures:
         for picture in filter(_is_lit, (_cropped(one, crop, video) for one in pictures)):
@@ -216,7 +232,7 @@ def _usual_colouring(
 
 
 def _first_lit_picture(source: Source, *, colour: bool) -> Array:
-    """The first that is not blank, since a recording may open on black."""
+    """The first picture that is not blank, since a recording may open on black."""
     problems: list[InputError] = []
     pixels = None
     with closing(source.frames(colour=colour, on_problem=problems.append)) as frames:
@@ -237,7 +253,7 @@ def _cropped(pixels: Array, crop: str | None, name: object) -> Array:
 
 
 def _is_lit(pixels: Array) -> bool:
-    return bool(np.percentile(_sample(pixels), 95) > 40)
+    return bool(np.percentile(_sample(pixels), 95) > LIT_LEVEL)
 
 
 def _sample(pixels: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What a folder's images say together: their cameras, their times, and if they are a video."""
+"""What a folder's images show together: their cameras, their times, and if they are a video."""
 
 import re
 from collections import Counter, defaultdict
@@ -21,23 +21,25 @@ FEWEST_IN_SEQUENCE = 9
 CAMERA_OR_NUMBER = re.compile(r"((?<![a-z])(?:cam|camera|ch|channel)[-_ ]?\d{1,2}(?!\d))|\d+")
 DATE_AND_TIME = re.compile(r"(20\d\d)" + r"\D?(\d\d)" * 5 + r"(\d*)\D*$")
 MOST_CAMERAS = 3
-"""A payload's thermal, wide and zoom. More sizes are a collection of stills."""
+"""A gimbal has a thermal, a wide and a zoom camera. More sizes mean a collection of stills."""
 SAMPLED_RUNS = 12
 DATE_AND_CLOCK = r"20\d\d\D?[01]\d\D?[0-3]\d\D{0,4}[0-2]\d\D?[0-5]\d(?:\D?[0-5]\d)?"
 CLOCK = r"[0-2]\d[-.:][0-5]\d[-.:][0-5]\d(?!\d)"
 UNIX_SECONDS = r"(?:1[2-9]|2\d)\d{8}(?=(?:\d{3})*(?!\d))"
 SECOND = re.compile(rf"(?<!\d)(?:{DATE_AND_CLOCK}|{CLOCK}|{UNIX_SECONDS})")
 NAMES_READ, HEADERS_READ = 200, 12
-"""Enough names for a frame number after a date to pass 59, and so show that it is no clock."""
+"""So many names are enough for a frame number after a date to pass 59, and show it is no clock."""
 EXIF_FOLDER, TIME_TAKEN = 0x8769, 0x9003
 SAMPLED_PAIRS = 5
-NEW_SCENE_LEVELS = 12
+NEXT_FRAME_LEVELS, NEW_SCENE_LEVELS = 4, 12
+"""Neighbours in a video differ by less than the first, and two scenes by more than the second."""
+MOST_SKIPPING_SHARE = 0.1
 SAME_DETAIL = 0.6
 """The correlation from which two pictures' edges are those of one scene."""
 
 
 def split_by_camera(paths: Sequence[Path]) -> list[list[Path]]:
-    """`1_T.jpg` apart from `1_W.jpg`, and `1.tif` from its twin `1.jpg`, if there are many of each.
+    """Parts `1_T.jpg` from `1_W.jpg`, and `1.tif` from `1.jpg`, if there are many of each.
 
     Played in turn, no frame of theirs would resemble the one before.
     """
@@ -84,7 +86,7 @@ def _count(path: Path) -> int | None:
 
 
 def split_by_size(paths: list[Path]) -> list[list[Path]]:
-    """Cameras that take turns under one numbering. One change of resolution is no such thing."""
+    """Parts cameras that take turns under one numbering. One change of resolution parts nothing."""
     if len(paths) < 2 * FEWEST_IN_SEQUENCE:
         return [paths]
     runs = sampled_runs(paths)
@@ -100,14 +102,14 @@ def split_by_size(paths: list[Path]) -> list[list[Path]]:
 
 
 def sampled_runs(paths: Sequence[Path]) -> list[Sequence[Path]]:
-    """Neighbours, from first to last. Every header of a large folder would take too long."""
+    """Short runs of neighbours from all through the list, since all headers would take too long."""
     last = max(len(paths) - MOST_CAMERAS, 0)
     starts = dict.fromkeys(last * run // (SAMPLED_RUNS - 1) for run in range(SAMPLED_RUNS))
     return [paths[start : start + MOST_CAMERAS] for start in starts]
 
 
 def by_size(paths: Iterable[Path]) -> dict[tuple[int, int], list[Path]]:
-    """From the headers alone, less the unreadable."""
+    """The readable images by their size, which is taken from their headers."""
     groups = defaultdict(list)
     for path in dict.fromkeys(paths):
         try:
@@ -119,7 +121,7 @@ def by_size(paths: Iterable[Path]) -> dict[tuple[int, int], list[Path]]:
 
 
 def are_snapshots(images: Sequence[Path]) -> bool:
-    """Nearly each is of another second, by its name or by its EXIF."""
+    """Whether nearly every image was taken in a different second, by its name or by its EXIF."""
     named = ["".join(SECOND.findall(path.stem)) for path in images[:NAMES_READ]]
     return _differ(named) or _differ([_time_taken(path) for path in images[:HEADERS_READ]])
 
@@ -136,16 +138,19 @@ def _time_taken(path: Path) -> str:
 
 
 def is_sequence(images: Sequence[Path]) -> bool:
-    """Whether they are many, evenly stepped and alike. A video, which has no images, is one."""
+    """Whether images are many, evenly numbered and alike.
+
+    A video, which has none, is a sequence.
+    """
     if len(images) < 2:
         return not images or has_pages(images[0], FEWEST_IN_SEQUENCE)
-    if len(images) < FEWEST_IN_SEQUENCE or np.mean(np.sign(missing_before(images))) > 0.1:
+    if len(images) < FEWEST_IN_SEQUENCE:
         return False
-    if are_snapshots(images):
+    if np.mean(np.sign(missing_before(images))) > MOST_SKIPPING_SHARE or are_snapshots(images):
         return False
     changes = _sampled_changes(images)
     cuts = sum(change > NEW_SCENE_LEVELS for change in changes)
-    return bool(changes) and median(changes) < 4 and cuts < 2
+    return bool(changes) and median(changes) < NEXT_FRAME_LEVELS and cuts < 2
 
 
 def show_different_scenes(images: Sequence[Path]) -> bool:

@@ -18,7 +18,7 @@ from skyspeck.sources.series import missing_before
 from skyspeck.sources.video import count_frames, read_video, shown_name
 
 OnProblem: TypeAlias = Callable[[InputError], None]
-"""Told of each unreadable input. If it returns, reading goes on with the rest."""
+"""A function that is told of each unreadable input. If it returns, reading goes on."""
 
 
 def raise_problem(problem: InputError) -> None:
@@ -46,7 +46,7 @@ class Source:
 
     @property
     def is_pipe(self) -> bool:
-        """It can be read only once."""
+        """Whether it is a pipe, which can be read only once."""
         return isinstance(self.location, Path) and self.location.is_fifo()
 
     def __repr__(self) -> str:
@@ -59,10 +59,10 @@ class Source:
         fps: float = DEFAULT_FPS,
         on_problem: OnProblem = raise_problem,
     ) -> Generator[Frame, None, None]:
-        """RGB in 8 bits or, without `colour`, grey at full depth. Images come at `fps`.
+        """The frames, in 8-bit RGB or, without `colour`, grey at full depth. Images come at `fps`.
 
-        The readers take None for `colour` too, which leaves 8-bit colour as it is. The palette of
-        a part can be read only once that is cut out.
+        With a `crop`, false colour stays RGB, since a part's palette can be told only once the
+        part is cut out. The readers do that when their `colour` is None.
         """
         form = None if self.crop and not colour else colour
         if self.images:
@@ -105,7 +105,7 @@ class ArraySource(Source):
 
     @classmethod
     def of(cls, pixels: Array) -> "ArraySource":
-        """One picture, or several along the first axis."""
+        """Takes one picture, or several along the first axis."""
         if not pixels.size:
             raise InputError(f"array: holds no picture, since its shape is {pixels.shape}")
         is_stack = pixels.ndim > 3 or (pixels.ndim == 3 and pixels.shape[2] > 4)

@@ -16,7 +16,7 @@ URL = re.compile(
 SECRET_IN_PATH = re.compile(r"((?:pass(?:word|wd)?|pwd|token|key)=)[^&/;]*", re.IGNORECASE)
 TOKEN = re.compile(r"[A-Za-z0-9_:=+%~-]{16,}")
 WORD = re.compile(r"(?:[A-Za-z][a-z]{0,12}|[A-Z]{1,12})?\d{0,14}|\d{8}T\d{6}Z?|\d+p")
-"""A piece of an ordinary name, which no random token is made of."""
+"""Matches a piece of an ordinary name, which a random token does not consist of."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -42,7 +42,7 @@ def is_url(location: object) -> bool:
 
 
 def without_secrets(url: str) -> str:
-    """Fit to show, yet telling one camera from another: no user, password, query or token."""
+    """The URL without user, password, query or token. It still tells one camera from another."""
     parts = _split(url)
     host, slash, path = SECRET_IN_PATH.sub(r"\1***", parts["place"]).partition("/")
     return parts["scheme"] + host + slash + TOKEN.sub(_unless_words, path)
@@ -55,19 +55,19 @@ def origin_of(url: str) -> str:
 
 
 def masked(text: str) -> str:
-    """Fit to show, if what was taken for a file's name is a mistyped URL."""
+    """Hides any password, in case what was taken for a file's name is a mistyped URL."""
     return SECRET_IN_PATH.sub(r"\1***", re.sub(":.*@", ":***@", text))
 
 
 def with_escaped_login(url: str) -> str:
-    """Fit for FFmpeg, whether or not the user escaped the password."""
+    """The URL as FFmpeg needs it, whether or not the user escaped the password."""
     parts = _split(url)
     login = [quote(unquote(x), safe="") for x in parts.group("user", "password") if x is not None]
     return parts["scheme"] + ":".join(login) + "@" * bool(login) + parts["place"] + parts["query"]
 
 
 def _unless_words(segment: re.Match[str]) -> str:
-    """A checksum stands for a token, so that two streams keep two names."""
+    """Replaces a token with its checksum, so that two streams keep two names."""
     pieces = re.split(r"[-_:=+~]|%20|(?<=[a-z\d]{3})(?=[A-Z][a-z]{2})", segment[0])
     if "=" in segment[0][:-2] or all(map(WORD.fullmatch, pieces)):
         return segment[0]

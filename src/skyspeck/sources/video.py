@@ -32,7 +32,7 @@ NETWORK_PROTOCOLS = "crypto,http,httpproxy,https,rtmp,rtmps,rtp,rtsp,rtsps,srt,s
 TEXT_FORMATS = {"tty", "bin", "adf", "idf", "xbin"}
 """FFmpeg would play these text files as pictures of their letters."""
 LOGIN_ERRORS = av.HTTPUnauthorizedError, av.HTTPForbiddenError
-"""RTSP's too. Some cameras answer 403 once they have locked an address out."""
+"""FFmpeg raises these for RTSP too. Some cameras answer 403 once they lock an address out."""
 LOGIN_ADVICE = (
     "check the user and password, and set the camera's digest algorithm to MD5 if it is SHA-256"
 )
@@ -47,7 +47,7 @@ def read_video(
     trust: Trust | None = None,
     fragments: Sequence[Path] = (),
 ) -> Iterator[Frame]:
-    """Every frame that can be decoded; then an error if there should have been more.
+    """Yields every frame that can be decoded, then raises if there should have been more.
 
     `fps` serves only where the video states no rate of its own.
     """
@@ -69,7 +69,7 @@ def read_video(
 
 
 def count_frames(path: Path, counted: int = 0) -> int | None:
-    """What the header says, if anything. Up to `counted`, its timestamps are not relied on."""
+    """The number of frames, if the header tells. One below `counted` is checked by counting."""
     with open_video(path) as (container, stream):
         seconds = (container.duration or 0) / av.time_base
         stated = stream.frames or round(seconds / stated_period(stream, DEFAULT_FPS))
@@ -91,7 +91,7 @@ def open_video(
     fragments: Sequence[Path] = (),
     decoder: str | None = None,
 ) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """A file, URL or V4L2 device. FFmpeg takes the options; its errors become `InputError`.
+    """Opens a file, URL or V4L2 device. FFmpeg takes the options; its errors become `InputError`.
 
     `fragments` are files that are read in a row in its place. `decoder` names hardware.
     """
@@ -130,7 +130,7 @@ def open_video(
 
 
 def _moving_pictures(container: InputContainer) -> list[VideoStream]:
-    """Cover art and thumbnails are video streams too."""
+    """The video streams, without cover art and thumbnails."""
     streams = [x for x in container.streams.video if not x.disposition & Disposition.attached_pic]
     return [stream for stream in streams if stream.frames != 1] or streams
 
@@ -173,7 +173,7 @@ def _opened(
 
 
 class _Joined:
-    """Small files as one that cannot seek."""
+    """Reads small files in a row, as one file that cannot seek."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths, self._part = iter(paths), BytesIO()

@@ -38,7 +38,7 @@ def pixels_of(picture: av.VideoFrame, colour: bool | None, palette: PaletteDecod
 
 
 def pixel_aspect_of(stream: VideoStream, picture: av.VideoFrame) -> float:
-    """Of the upright picture."""
+    """A pixel's width over its height, once the picture is upright."""
     aspect = float(stream.sample_aspect_ratio or 1)
     is_turned = aspect != 1 and len(_upright(np.empty((1, 2)), picture)) == 2
     return 1 / aspect if is_turned else aspect
@@ -62,7 +62,7 @@ def _picture_over_counts(picture: av.VideoFrame) -> Array | None:
 
 
 def _upright(pixels: Array, picture: av.VideoFrame) -> Array:
-    """By the display matrix, which may mirror as well as turn."""
+    """Turns the pixels by the picture's display matrix, which may mirror them as well."""
     # `picture.side_data` would make a cycle, which keeps the picture until the next collection.
     matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
@@ -74,7 +74,7 @@ def _upright(pixels: Array, picture: av.VideoFrame) -> Array:
 
 
 def _has_colour(picture: av.VideoFrame) -> bool:
-    """From the chroma planes, so that grey video is never converted. One red speck counts."""
+    """Reads the chroma planes, so that grey video is never converted. One red speck counts."""
     samples = 2 if len(picture.planes) == 2 else 1  # Hardware gives U and V in turn, as NV12.
     for plane in picture.planes[1:3]:
         shape, strides = (plane.height, samples * plane.width), (plane.line_size, 1)

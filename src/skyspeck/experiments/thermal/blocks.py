@@ -30,9 +30,9 @@ log = logging.getLogger(__name__)
 class LabelledBlock(NamedTuple):
     frames: Sequence[Frame]
     sequence: int
-    """Its place in the data set."""
+    """The sequence's place in the data set."""
     number: int
-    """Of the centre frame, as the labels count."""
+    """The centre frame's number, as the labels count."""
     truth: Detections
 
 

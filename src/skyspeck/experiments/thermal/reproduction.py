@@ -130,7 +130,7 @@ class _Run:
     def _rows(
         self, data_set: DataSet, key: str, named: dict[str, Variant]
     ) -> tuple[list[Row], RowScores]:
-        """With the whole pipeline's result, which they are compared with."""
+        """The variants' rows, and the whole pipeline's scores, which they are compared with."""
 
         def measure(variant: Variant) -> RowScores:
             pipeline = VariantPipeline(self._network, self.store.folder / "maps" / key)

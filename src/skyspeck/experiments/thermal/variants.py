@@ -20,13 +20,16 @@ class Ablation(NamedTuple):
     title: str
     rows: dict[str, Variant]
     claim: str
-    """The paper draws curves for these, and prints figures only for the whole pipeline."""
+    """What the paper says of it.
+
+    It draws curves, and prints figures only for the whole pipeline.
+    """
 
 
 WHOLE = Variant()
 CANDIDATES = 25
 PUBLISHED = {"ap_centre": "97.40", "best_f1": "92.50", "pr_auc": "98.8"}
-"""Table 2. It calls the first mAP50, but counts hits by centre distance."""
+"""The paper's table 2. It calls the first figure mAP50, but counts hits by centre distance."""
 PUBLISHED_PARAMETERS, PUBLISHED_GFLOPS, PUBLISHED_TRX_GFLOPS = "0.83", "0.17", "0.001"
 
 PARTS = {"TRX": Variant(tcrnet=False), "TCRNet": Variant(trx=False), "TRX and TCRNet": WHOLE}

@@ -36,7 +36,7 @@ PASSES = 30
 @dataclass(frozen=True, slots=True)
 class Budget:
     steps: int | None = None
-    """Of the default recipe: in a few hundred, the paper's has not begun to find drones."""
+    """Steps of the default recipe. In a few hundred, the paper's has not begun to find drones."""
 
     def __str__(self) -> str:
         if self.steps is None:
@@ -70,7 +70,7 @@ class Budget:
 
 
 def thinned(footage: Sequence[LabelledFootage], most: int) -> list[LabelledFootage]:
-    """With only `most` of the pictures judged, spread evenly."""
+    """The footage with only `most` of its pictures judged, spread evenly."""
     total = sum(len(one.clip.frames) for one in footage)
     chosen, places = set(np.linspace(0, total - 1, min(most, total)).round().tolist()), count()
     kept = []
@@ -82,7 +82,7 @@ def thinned(footage: Sequence[LabelledFootage], most: int) -> list[LabelledFoota
 
 
 def pictures(footage: LabelledFootage) -> Iterator[tuple[int, Array]]:
-    """Those that are judged, with their numbers."""
+    """The pictures that are judged, with their numbers."""
     judged = set(footage.clip.frames)
     for number, frame in zip(footage.played, read_frames(footage.path), strict=False):
         if number in judged:
@@ -106,7 +106,7 @@ def measure_on_pictures(
 def measure_speed(
     model: Path, device: Device, footage: Sequence[LabelledFootage]
 ) -> dict[str, float]:
-    # Here, memory that training has freed would be reused and so not counted.
+    # In this process, memory that training has freed would be reused and so not counted.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measure, model, device, footage).result()
 
@@ -131,7 +131,7 @@ def _measure(model: Path, device: Device, footage: Sequence[LabelledFootage]) ->
 
 
 def _frame_rate(network: Network, footage: Sequence[LabelledFootage]) -> float:
-    """From the file to suppressed boxes."""
+    """Frames a second, from reading the file to suppressing the boxes."""
     done, start = 0, time.perf_counter()
     for _, picture in islice(chain.from_iterable(map(pictures, footage)), PASSES):
         boxes = search_as_published(network, picture)

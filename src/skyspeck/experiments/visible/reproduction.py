@@ -85,7 +85,7 @@ class _TestSet(NamedTuple):
     footage: list[LabelledFootage]
     fingerprint: str
     key: str
-    """In the names of its rows."""
+    """What stands for this test set in the file names of its rows."""
 
     @classmethod
     def at(cls, path: Path, most: int | None = None) -> "_TestSet":

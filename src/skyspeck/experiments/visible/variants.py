@@ -10,7 +10,7 @@ FIGURES = "f1_50", "precision50", "recall50", "ap50", "ap50_95", "parameters", "
 
 @dataclass(frozen=True, slots=True)
 class Variant:
-    """Left alone, the baseline: YOLO11n with CIoU."""
+    """One network of the paper's tables. By default it is the baseline, YOLO11n with CIoU."""
 
     scsa: bool = False
     dysample: bool = False

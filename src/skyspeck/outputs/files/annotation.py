@@ -130,7 +130,7 @@ def _caption(found: Detections, place: int) -> str:
 
 
 def _draw_trail(picture: Array, trail: Array, radius: int, colour: Colour) -> None:
-    """Up to the ring only: a line through it would hide a target of two pixels."""
+    """Draws a trail up to the ring only, since a line through it would hide a tiny target."""
     distances = np.hypot(*(trail - trail[-1]).T)
     if outside := int((distances <= radius).argmax()):
         on_ring = trail[-1] + (trail[outside - 1] - trail[-1]) * radius / distances[outside - 1]

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def claim(folder: Path, stem: str, *endings: str) -> list[Path]:
-    """New, empty files with one stem: `stem`, or else `stem-2`, `stem-3` and so on."""
+    """Makes new, empty files with one stem: `stem`, or else `stem-2`, `stem-3` and so on."""
     stem = stem.encode(errors="replace")[:LONGEST_STEM_BYTES].decode(errors="ignore")
     stems = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     choices = ([folder / (stem + ending) for ending in endings] for stem in stems)
@@ -24,7 +24,7 @@ def claim(folder: Path, stem: str, *endings: str) -> list[Path]:
 
 
 def set_aside(path: Path) -> None:
-    """An earlier result becomes `path.1`, or else `path.2` and so on."""
+    """Renames an earlier result to `path.1`, or else `path.2` and so on."""
     names = (path.with_name(f"{path.name}.{number}") for number in itertools.count(1))
     kept = path.rename(next(name for name in names if not name.exists()))
     log.warning("%s: the earlier result is kept as %s", path, kept.name)
@@ -42,7 +42,7 @@ def appearing_whole(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, contents: bytes) -> None:
-    """A kill or a power cut leaves the old file or the new one."""
+    """Writes so that a kill or a power cut leaves either the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with appearing_whole(path) as unfinished, unfinished.open("wb") as file:
         file.write(contents)

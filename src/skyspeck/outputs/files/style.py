@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 Colour: TypeAlias = tuple[int, int, int]
 
-# Told apart with every common kind of colour blindness.
+# These can be told apart with every common kind of colour blindness.
 COLOUR_OF_LABEL: dict[str, Colour] = {
     "drone": (255, 84, 64),
     "unknown": (250, 214, 70),
@@ -34,12 +34,12 @@ def colour_of(verdict: str) -> Colour:
 
 
 def urgency_rank(verdict: str) -> int:
-    """Drones first, then what may yet be one."""
+    """A key that sorts drones first, and then what may yet be one."""
     return [*COLOUR_OF_VERDICT, verdict].index(verdict)
 
 
 def clock(seconds: float) -> str:
-    """As a player shows it: `1:02.5`, or `1:00:02.5` from an hour on."""
+    """A time as a player shows it: `1:02.5`, or `1:00:02.5` from an hour on."""
     minutes, tenths = divmod(round(seconds * 10), 600)
     hours, minutes = divmod(minutes, 60)
     return (f"{hours}:{minutes:02}" if hours else str(minutes)) + f":{tenths / 10:04.1f}"

@@ -42,7 +42,7 @@ class DetectionTable:
         self._file.flush()
 
     def append(self, path: Path) -> None:
-        """The rows of another table."""
+        """Adds the rows of another table."""
         with path.open(encoding="utf-8", newline="") as other:
             other.readline()
             self._file.writelines(other)
@@ -67,7 +67,7 @@ def create_table_file(path: Path) -> TextIO:
 
 
 def _footage_labelled_by(path: Path) -> Path | None:
-    """Any other empty file, such as `mktemp` makes, holds nothing to lose."""
+    """The footage for which this empty file is the label file. Any other holds nothing to lose."""
     if path.suffix.lower() != ".csv":
         return None
     folders, name = Folders(), path.stem.casefold()

@@ -62,7 +62,7 @@ class VideoFile:
 
 
 def save_scene(path: Path, scene: Iterable[Result], **options: int) -> None:
-    """The frames alone. The options are those of `VideoFile`."""
+    """Saves a scene's frames, without their boxes. The options are those of `VideoFile`."""
     with closing(VideoFile(path, **options)) as video:
         for frame, _ in scene:
             video.write(as_rgb(frame.pixels), frame.time)

@@ -11,7 +11,7 @@ from skyspeck.outputs.files.views import data_url
 
 
 def write_page(path: Path, template: str, **parts: Any) -> None:
-    """Piece by piece, since an archive's pictures would not fit in memory."""
+    """Writes the page piece by piece, since an archive's pictures would not fit in memory."""
     _template(template).stream(**parts).dump(str(path), "utf-8", "backslashreplace")
 
 

@@ -16,10 +16,10 @@ from skyspeck.outputs.reports.sightings import BlindStretch, Sighting
 
 
 class Claim(NamedTuple):
-    """Files that share a stem."""
+    """The names that were reserved for one set of annotated files, which share a stem."""
 
     stem: str
-    """The one that was asked for, without the number that it may have been given."""
+    """The stem that was asked for, without the number that it may have been given."""
     endings: list[str]
     names: list[str]
 
@@ -80,7 +80,7 @@ class ReviewedSources:
         return self._count
 
     def __iter__(self) -> Iterator[ReviewedSource]:
-        """One pass at a time."""
+        """All passes share the file, so only one may be under way at a time."""
         self._file.seek(0)
         return map(ReviewedSource.from_json, self._file)
 

@@ -28,7 +28,7 @@ def write_copies(
     results: Iterable[FrameResult],
     on_end: Callable[[ReviewedSource], None],
 ) -> Generator[FrameResult, None, None]:
-    """Passes the results on, writing each as it goes by. `on_end` hears of an early end too."""
+    """Passes the results on, writing each as it goes by. `on_end` is called on any end."""
     results = iter(results)
     if (first := next(results, None)) is None:
         return
@@ -94,7 +94,7 @@ def _stem(source: Source) -> str:
 
 
 class ReviewFolder:
-    """Only ever adds files: where a name is taken, the new file gets a number."""
+    """The `--out` folder. It only adds files: where a name is taken, the new file gets a number."""
 
     def __init__(self, path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
@@ -112,7 +112,7 @@ class ReviewFolder:
         self._reviewed.append(reviewed)
 
     def write_report(self, problems: Sequence[str] = ()) -> Path:
-        """The last thing to do."""
+        """Writes the report. No source can be added afterwards."""
         with closing(self._reviewed):
             (path,) = claim(self.path, "report", ".html")
             write_report(path, self._reviewed, problems)

@@ -72,9 +72,9 @@ class Sighting:
     alert_time: float | None = None
     """When it was first labelled `drone`."""
     certainty: str = ""
-    """The highest that it reached."""
+    """The highest certainty that it reached."""
     reason: str = ""
-    """For that certainty, or for its dismissal."""
+    """The reason for that certainty, or for its dismissal."""
     boxes: int = 0
     path: list[tuple[float, float]] = field(default_factory=list)
     """Centres from first to last, as shares of the picture's width and height."""
@@ -88,7 +88,7 @@ class Sighting:
 
     @property
     def label(self) -> str:
-        """Once a drone, listed as one: a guard was alerted, whatever was believed later."""
+        """A track that was ever a drone is listed as one, since a guard was alerted to it."""
         return self.last_label if self.alert_time is None else "drone"
 
     @property
@@ -115,7 +115,7 @@ class Sighting:
             self._take_pictures(frame, box)
 
     def _extend_path(self, x: float, y: float) -> None:
-        """Every so many centres, and always the latest."""
+        """Keeps the latest centre, and ever fewer of the earlier ones as the path grows."""
         if self.path and (self.boxes - 1) % self._path_stride:
             self.path.pop()
         if len(self.path) == MOST_PATH_POINTS:

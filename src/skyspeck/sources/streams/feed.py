@@ -22,9 +22,9 @@ from skyspeck.sources.video import shown_name
 from skyspeck.sources.video_pixels import pixel_aspect_of, pixels_of
 
 MOST_LAG_S = 0.75
-"""From a third of this on, more and more frames are left out."""
+"""Once the lag passes a third of this, more and more frames are left out."""
 LONGEST_BLIND_S = 1.0
-"""However far behind, a frame is examined this often."""
+"""However great the lag, a frame is examined this often."""
 LONGEST_UNDECODABLE_S, LONGEST_KEY_FRAME_WAIT_S = 15.0, 120.0
 KEY_FRAME_ADVICE = "set the camera's key frame (I-frame, GOP) interval to 2 s or less"
 SMALLEST_STEP_S = 0.001
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True, eq=False)
 class LiveFrame(Frame):
     arrived: float = 0.0
-    """On the monotonic clock."""
+    """When it arrived, on the monotonic clock."""
 
 
 class Pacer:
@@ -67,7 +67,7 @@ class FrameReader:
         return cls(receiver.stream, None if receiver.settings.crop and not colour else colour)
 
     def twin(self) -> "FrameReader":
-        """Gives the same frames by a decoder of its own, on the processor."""
+        """A reader that gives the same frames with a decoder of its own, on the processor."""
         holder = av.open(io.BytesIO(), "w", "nut")
         return FrameReader(holder.add_stream_from_template(self._stream, opaque=True), self._form)
 
@@ -97,7 +97,7 @@ def live_frames(
     on_packet: Callable[[Packet], None] = lambda _: None,
     most_share: Callable[[], float] = lambda: 1,
 ) -> Generator[LiveFrame, None, None]:
-    """Ends only by raising `InputError`. `on_packet` also gets the frames that are left out.
+    """Yields frames until it raises `InputError`. `on_packet` gets those that are left out too.
 
     `most_share` says at any moment what share of the frames is wanted.
     """
@@ -141,7 +141,7 @@ def live_frames(
 
 
 def choose_live_sensor(stream_settings: StreamSettings) -> SensorChoice:
-    """From the first pictures of a connection that is made for the purpose."""
+    """Guesses the sensor from the first pictures of a connection that is made for the purpose."""
 
     class Camera(Source):
         def frames(self, *, colour: bool = True, **_: object) -> Generator[Frame, None, None]:

@@ -22,12 +22,15 @@ class Packet:
     delay: float
     """How much later it is shown, where a codec sends pictures out of order."""
     arrived: float
-    """On the monotonic clock."""
+    """When it arrived, on the monotonic clock."""
     is_retimed: bool = False
     """The camera's own timestamps are of no use, so `delay` is not known either."""
 
     def packet(self, start: float = 0.0) -> VideoPacket:
-        """A packet timed from `start`. A new one each time, since a muxer changes what it gets."""
+        """A new packet, timed from `start`.
+
+        It is never shared, since a muxer changes what it gets.
+        """
         packet = cast(VideoPacket, av.Packet(memoryview(self.data)))
         packet.time_base, packet.is_keyframe = TICK, self.data.is_keyframe
         packet.dts = round((self.time - start) / TICK)
@@ -52,7 +55,7 @@ def stamps_of(
 
 
 def detached(packet: VideoPacket) -> VideoPacket:
-    """A copy. A V4L2 packet is one of the driver's few buffers, and is freed with the device."""
+    """A copy, since a V4L2 packet is one of the driver's few buffers, and goes with the device."""
     copy = cast(VideoPacket, av.Packet(bytes(packet)))
     copy.pts, copy.dts, copy.time_base = packet.pts, packet.dts, packet.time_base
     copy.is_keyframe = packet.is_keyframe

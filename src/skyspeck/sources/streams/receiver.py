@@ -44,7 +44,7 @@ class StreamSettings:
     loop: bool = False
     """A recording starts over at its end."""
     options: Mapping[str, str] = field(default_factory=dict)
-    """For FFmpeg, such as a device's `input_format`."""
+    """Options for FFmpeg, such as a device's `input_format`."""
     trust: Trust | None = None
     crop: str | None = None
     """The part that will be searched. Frames stay whole."""
@@ -210,7 +210,10 @@ class Receiver:
 
 
 def _unblock(device: Path) -> None:
-    """FFmpeg has no option for it, and does not tell which descriptor it has opened."""
+    """Makes reading a device non-blocking.
+
+    FFmpeg has no option for it, and hides the descriptor.
+    """
     for descriptor in Path("/proc/self/fd").iterdir():
         with suppress(OSError):
             if descriptor.samefile(device):
