@@ -243,7 +243,7 @@ def test_cameras_that_join_a_marked_incident_get_its_mark(site):
     site.run_to(22)
     assert (waiting(site), list(site.store.verdicts().values())) == ([], ["drone"] * 3)
     site.run_to(26)  # What came after the gap is kept too, but is no example to learn from.
-    assert [x.mark for x in site.store.alert_worths()] == ["drone"] * 4
+    assert [x.mark for x in site.store.alert_values()] == ["drone"] * 4
     assert (len(waiting(site)), len(site.store.verdicts())) == (1, 3)
 
 

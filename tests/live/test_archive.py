@@ -215,7 +215,7 @@ def test_the_archive_outlasts_a_locked_database(alert, store, archive_of, monkey
 
     alert()
     with monkeypatch.context() as lock:
-        lock.setattr(store, "alert_worths", locked)
+        lock.setattr(store, "alert_values", locked)
         archive = archive_of()
         assert wait_for(lambda: archive.fault) == "database is locked"
     wait_for(lambda: archive.used_bytes and not archive.fault)

@@ -203,7 +203,7 @@ def test_worths_come_in_the_order_of_storing_whatever_the_clock_says(store, even
     store.append(event("alert_update", alert=alerts[0]["id"], label="bird", certainty=None))
     store.judge(alerts[1]["id"], "ground")
     store.hold(alerts[2]["id"], True)
-    assert store.alert_worths() == [
+    assert store.alert_values() == [
         (alerts[0]["id"], None, None, False),
         (alerts[1]["id"], "identified", "ground", False),
         (alerts[2]["id"], "identified", None, True),

@@ -73,7 +73,7 @@ class Target:
         self.fix, self.fix_time, self.first_fix_time = fix, time, min(time, self.first_fix_time)
 
 
-Sighting = tuple[list[CameraTrack], Fix | None]
+TrackGroup = tuple[list[CameraTrack], Fix | None]
 """The tracks of one object, and its position."""
 
 
@@ -92,7 +92,7 @@ class Identities:
         self.target_of: dict[CameraTrack, Target] = {}
         self._places, self._is_placed, self._new_id = places, is_placed, new_id
         self._astray_since: dict[CameraTrack, float] = {}
-        self._sighting_of: dict[CameraTrack, Sighting] = {}
+        self._group_of: dict[CameraTrack, TrackGroup] = {}
         self._time = -math.inf
         self._closed: Collection[str] = ()
 
@@ -104,7 +104,7 @@ class Identities:
         if target := self.target_of.get(track):
             self._file_alert(track, target)
             return target
-        (mates, fix), self._closed = self._sighting_of.get(track, ([], None)), closed
+        (mates, fix), self._closed = self._group_of.get(track, ([], None)), closed
         known = next((self.target_of[x] for x in mates if x in self.target_of), None)
         target = known or self._take_up(track, fix, field_of_view)
         for member in (track, *mates):
@@ -117,16 +117,16 @@ class Identities:
     def step(
         self,
         time: float,
-        sightings: Sequence[Sighting],
+        groups: Sequence[TrackGroup],
         seen: set[CameraTrack],
         disagree: Callable[[CameraTrack, CameraTrack], bool],
     ) -> None:
         self._time = time
-        self._sighting_of = {track: sighting for sighting in sightings for track in sighting[0]}
-        owners = self._owners(sightings)
+        self._group_of = {track: group for group in groups for track in group[0]}
+        owners = self._owners(groups)
         astray, since = {}, self._astray_since
         for number, target in owners.items():
-            tracks, fix = sightings[number]
+            tracks, fix = groups[number]
             if fix:
                 target.locate(time, fix)
             for track in tracks:
@@ -136,11 +136,11 @@ class Identities:
                     astray[track] = since.get(track, time)
                     if time - astray[track] >= JOIN_AFTER_S:
                         self._hand_over(track, former, target.survivor, seen.difference(tracks))
-        owned = {track for number in owners for track in sightings[number][0]}
+        owned = {track for number in owners for track in groups[number][0]}
         for target in list(self.targets):
             for track in self._strays(target, seen, owned, disagree):
                 astray[track] = since.get(track, time)
-                patience = LEAVE_AFTER_S / (3 if track in self._sighting_of else 1)
+                patience = LEAVE_AFTER_S / (3 if track in self._group_of else 1)
                 if time - astray[track] >= patience and self.target_of.get(track) is target:
                     self._split_off(track)
         self._astray_since = astray
@@ -192,10 +192,10 @@ class Identities:
                 other.alerts = [alert for alert in other.alerts if alert != track.alert]
             target.alerts.append(track.alert)
 
-    def _owners(self, sightings: Sequence[Sighting]) -> dict[int, Target]:
+    def _owners(self, groups: Sequence[TrackGroup]) -> dict[int, Target]:
         """Each target takes the sighting that has most of its tracks and is where it should be."""
         claims = []
-        for number, (tracks, fix) in enumerate(sightings):
+        for number, (tracks, fix) in enumerate(groups):
             votes: Counter[Target] = Counter()
             for track in tracks:
                 if target := self.target_of.get(track):
@@ -276,7 +276,7 @@ class Identities:
         for track in sorted(in_view, key=lambda track: track.label != "drone"):
             if track in owned:
                 continue
-            is_apart = bool(core) and track in self._sighting_of
+            is_apart = bool(core) and track in self._group_of
             if is_apart or any(x.camera == track.camera or disagree(x, track) for x in core):
                 strays.append(track)
             else:
@@ -284,7 +284,7 @@ class Identities:
         return strays
 
     def _split_off(self, track: CameraTrack) -> None:
-        tracks = self._sighting_of.get(track, ([track], None))[0]
+        tracks = self._group_of.get(track, ([track], None))[0]
         target = self._open(self._time) if any(x.label == "drone" for x in tracks) else None
         for member in tracks:
             if target:
@@ -311,7 +311,7 @@ class Identities:
     def _check_unproven(self, target: Target) -> None:
         """A track whose ray has not met a proven one's in time counts as a gap after all."""
         for track, since in list(target.unproven.items()):
-            mates, _ = self._sighting_of.get(track, ([], None))
+            mates, _ = self._group_of.get(track, ([], None))
             if any(x in target.tracks and x not in target.unproven for x in mates):
                 del target.unproven[track]
             elif self._time - since > HAND_OVER_S:

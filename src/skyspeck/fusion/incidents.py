@@ -19,7 +19,7 @@ from skyspeck.fusion.adsb import Aircraft, Traffic
 from skyspeck.fusion.association import Associator, Fix
 from skyspeck.fusion.authorised import AuthorisedFlight
 from skyspeck.fusion.cameras import Camera, SiteFrame
-from skyspeck.fusion.identity import IN_VIEW_S, LONGEST_LOSS_S, Identities, Sighting, Target
+from skyspeck.fusion.identity import IN_VIEW_S, LONGEST_LOSS_S, Identities, Target, TrackGroup
 from skyspeck.fusion.rays import Smoothed
 from skyspeck.fusion.specks import SpeckHistory
 from skyspeck.fusion.tracks import CameraTrack, TrackBuffer
@@ -116,7 +116,7 @@ class Speck(NamedTuple):
 
 
 @dataclass(slots=True)
-class Standing:
+class TargetState:
     """What was last said of a target."""
 
     label: str = "drone"
@@ -157,7 +157,7 @@ class Fusion:
         self._followed: dict[CameraTrack, tuple[str, int]] = {}
         self._histories: dict[CameraTrack, SpeckHistory] = {}
         self._specks: dict[CameraTrack, Speck] = {}
-        self._standing: dict[Target, Standing] = {}
+        self._states: dict[Target, TargetState] = {}
         self._live: dict[str, Incident] = {}
         self._lag, self._step, self._tracks_known = LAG_S, -sys.maxsize, 0
         self._lock = Lock()
@@ -287,13 +287,13 @@ class Fusion:
         usable = usable[seen_placed.is_seen[usable]][:MOST_RAYS]
         recent = (x for x in identities.targets if time - x.fix_time < EXPECTED_FOR_S)
         expected = [fix for target in recent if (fix := target.expected(time))]
-        groups = self._associator.step(usable, camera, is_drone, seen, expected)
-        sightings = [([tracks[n] for n in group.tracks], group.fix) for group in groups]
-        self._follow_traffic(time, self._frame.places[camera], seen_placed, sightings)
-        self._follow_specks(time, sightings)
+        associated = self._associator.step(usable, camera, is_drone, seen, expected)
+        groups = [([tracks[n] for n in group.tracks], group.fix) for group in associated]
+        self._follow_traffic(time, self._frame.places[camera], seen_placed, groups)
+        self._follow_specks(time, groups)
         identities.step(
             time,
-            sightings,
+            groups,
             {tracks[n] for n in np.flatnonzero(seen.is_seen).tolist()},
             lambda first, second: self._associator.disagree(first.place, second.place),
         )
@@ -301,10 +301,10 @@ class Fusion:
         return ended + self._describe(identities.targets, time, IN_VIEW_S)
 
     def _follow_traffic(
-        self, time: float, origin: Array, seen: Smoothed, sightings: Sequence[Sighting]
+        self, time: float, origin: Array, seen: Smoothed, groups: Sequence[TrackGroup]
     ) -> None:
         farthest = np.full(len(origin), np.inf)
-        for tracks, fix in sightings:
+        for tracks, fix in groups:
             if fix:
                 places = [track.place for track in tracks]
                 farthest[places] = length(fix.point - origin[places]) + 2 * fix.error
@@ -316,13 +316,13 @@ class Fusion:
             if steps > 0:
                 self._followed[track] = matches.get(place, call_sign), steps
 
-    def _follow_specks(self, time: float, sightings: Sequence[Sighting]) -> None:
-        sighting_of = {track: sighting for sighting in sightings for track in sighting[0]}
+    def _follow_specks(self, time: float, groups: Sequence[TrackGroup]) -> None:
+        group_of = {track: group for group in groups for track in group[0]}
         is_heard = self._step - self._heard_step < FEED_WORKS_FOR_S * STEPS_A_SECOND
         for track in self._buffer.tracks:
             if not (track.is_speck and track.has_bearing and track.smoothed_time == time):
                 continue
-            camera, (mates, fix) = track.camera, sighting_of.get(track, ([], None))
+            camera, (mates, fix) = track.camera, group_of.get(track, ([], None))
             if track not in self._histories:
                 is_head = self._cameras[camera].can_zoom
                 least_angle = HEAD_ERROR if is_head else self._buffer.pixel_angle[camera]
@@ -343,12 +343,14 @@ class Fusion:
     def _ended(self, targets: Sequence[Target], time: float) -> list[Incident]:
         ended = []
         for target in targets:
-            standing, last = self._standing.pop(target, None), self._live.pop(target.id, None)
+            state, last = self._states.pop(target, None), self._live.pop(target.id, None)
             survivor = target.survivor.id if target.merged_into else None
-            if standing and survivor and (heir := self._standing.get(target.survivor)):
-                heir.trail = tuple(sorted({*heir.trail, *standing.trail}, key=lambda x: x.time))
-                until = heir.glimpses[-1].time if heir.glimpses else -math.inf
-                heir.glimpses += tuple(x for x in standing.glimpses if x.time > until)
+            if state and survivor and (successor := self._states.get(target.survivor)):
+                successor.trail = tuple(
+                    sorted({*successor.trail, *state.trail}, key=lambda x: x.time)
+                )
+                until = successor.glimpses[-1].time if successor.glimpses else -math.inf
+                successor.glimpses += tuple(x for x in state.glimpses if x.time > until)
             if last:
                 last = last._replace(time=time, position=None, bearings=(), gaps=target.gaps)
                 ended.append(last._replace(has_ended=True, merged_into=survivor))
@@ -364,29 +366,29 @@ class Fusion:
         }
         incidents = []
         for target in targets:
-            standing = self._standing.setdefault(target, Standing())
+            state = self._states.setdefault(target, TargetState())
             in_view = [x for x in target.tracks if time - x.last_time < IN_VIEW_S]
-            self._judge(target, standing, in_view, time)
-            target.is_drone = standing.label == "drone"
+            self._judge(target, state, in_view, time)
+            target.is_drone = state.label == "drone"
             position, bearings = positions.get(target), self._bearings(in_view, time)
-            _extend_past(standing, position, self._glimpse(standing, in_view, bearings, time))
+            _extend_past(state, position, self._glimpse(state, in_view, bearings, time))
             incident = self._live[target.id] = Incident(
                 target.id,
                 time,
                 target.start,
                 tuple(self._cameras[number].name for number in target.cameras),
                 tuple(target.alerts),
-                standing.label,
-                standing.certainty,
+                state.label,
+                state.certainty,
                 position,
                 bearings,
-                standing.call_sign,
-                standing.closer_look,
-                standing.flight,
+                state.call_sign,
+                state.closer_look,
+                state.flight,
                 target.gaps,
-                standing.trail,
-                may_be_flight=standing.may_be_flight,
-                glimpses=standing.glimpses,
+                state.trail,
+                may_be_flight=state.may_be_flight,
+                glimpses=state.glimpses,
             )
             incidents.append(incident)
         return incidents
@@ -417,7 +419,7 @@ class Fusion:
         return tuple(bearings)
 
     def _glimpse(
-        self, past: Standing, tracks: list[CameraTrack], bearings: Sequence[Bearing], time: float
+        self, past: TargetState, tracks: list[CameraTrack], bearings: Sequence[Bearing], time: float
     ) -> Glimpse | None:
         """From the same camera as before, for as long as that sees it."""
         if not tracks:
@@ -429,49 +431,49 @@ class Fusion:
         return Glimpse(seen_at, self._cameras[tracks[0].camera].name, None)
 
     def _authorise(
-        self, target: Target, standing: Standing, tracks: Sequence[CameraTrack], time: float
+        self, target: Target, state: TargetState, tracks: Sequence[CameraTrack], time: float
     ) -> None:
         flights, when, frame = self.authorised_flights, self.epoch + time, self._frame
         fix = target.fix if target.fix_time >= target.unbroken_since else None
         age_s = time - target.fix_time if time - target.fix_time > AUTHORISED_GRACE_S else 0
-        standing.flight = next((x.name for x in flights if x.covers(when, fix, frame, age_s)), None)
+        state.flight = next((x.name for x in flights if x.covers(when, fix, frame, age_s)), None)
         is_new = time - max(target.start, target.unbroken_since) < LOCATING_S
-        may_be_located = is_new and not (fix or standing.flight) and frame.is_placed.sum() > 1
+        may_be_located = is_new and not (fix or state.flight) and frame.is_placed.sum() > 1
         rays = [
             (frame.places[x.camera], x.direction)
             for x in tracks
             if may_be_located and x.has_bearing and frame.is_placed[x.camera]
         ]
         likely = (x.name for x in flights for ray in rays if x.may_cover(when, *ray, frame))
-        standing.may_be_flight = next(likely, None)
+        state.may_be_flight = next(likely, None)
 
     def _judge(
-        self, target: Target, standing: Standing, tracks: Sequence[CameraTrack], time: float
+        self, target: Target, state: TargetState, tracks: Sequence[CameraTrack], time: float
     ) -> None:
         """Decides what the target is, unless it is out of sight or a track may be another's."""
         if not tracks or target.unproven:
-            standing.may_be_flight = None
+            state.may_be_flight = None
             return
-        self._authorise(target, standing, tracks, time)
-        standing.closer_look = self._closer_look(target)
+        self._authorise(target, state, tracks, time)
+        state.closer_look = self._closer_look(target)
         if drones := [track for track in tracks if track.label == "drone"]:
-            was_identified = standing.certainty == "identified"
+            was_identified = state.certainty == "identified"
             is_identified = was_identified or any(x.certainty != "possible" for x in drones)
             current = (x for x in drones if x.last_time >= target.unbroken_since)
             followed = (self._followed.get(track, ("", 0)) for track in current)
             call_sign, steps = max(followed, key=lambda match: match[1], default=("", 0))
             if not is_identified and steps >= STEPS_TO_MATCH:
-                standing.label, standing.certainty, standing.call_sign = "aircraft", None, call_sign
-            elif not is_identified and (seen_closely := standing.closer_look):
-                standing.label, standing.certainty, standing.call_sign = seen_closely, None, None
+                state.label, state.certainty, state.call_sign = "aircraft", None, call_sign
+            elif not is_identified and (seen_closely := state.closer_look):
+                state.label, state.certainty, state.call_sign = seen_closely, None, None
             else:
-                standing.label, standing.call_sign = "drone", None
-                standing.certainty = "identified" if is_identified else "possible"
+                state.label, state.call_sign = "drone", None
+                state.certainty = "identified" if is_identified else "possible"
         # One camera's doubt does not withdraw what another has identified and lost.
         elif not any(x.label == "drone" and x.certainty != "possible" for x in target.tracks):
             others = Counter(track.label for track in tracks if track.label != "unknown")
             if others:
-                standing.label, standing.certainty = others.most_common(1)[0][0], None
+                state.label, state.certainty = others.most_common(1)[0][0], None
 
     def _closer_look(self, target: Target) -> str | None:
         close = (x for x in target.tracks if self._cameras[x.camera].can_zoom)
@@ -481,8 +483,8 @@ class Fusion:
         return latest.label if latest.label in ("bird", "aircraft") else None
 
 
-def _extend_past(standing: Standing, position: Position | None, glimpse: Glimpse | None) -> None:
-    trail, glimpses, step_s = standing.trail, standing.glimpses, standing.trail_step_s - 0.01
+def _extend_past(state: TargetState, position: Position | None, glimpse: Glimpse | None) -> None:
+    trail, glimpses, step_s = state.trail, state.glimpses, state.trail_step_s - 0.01
     if position and (not trail or position.time - trail[-1].time > step_s):
         trail += (position,)
     if glimpse and (not glimpses or glimpse.time > glimpses[-1].time):
@@ -490,5 +492,5 @@ def _extend_past(standing: Standing, position: Position | None, glimpse: Glimpse
         glimpses = *(glimpses[:-1] if is_close else glimpses), glimpse
     if max(len(trail), len(glimpses)) > MOST_TRAIL_POINTS:
         trail, glimpses = trail[::2], glimpses[:-1:2] + glimpses[-1:]
-        standing.trail_step_s *= 2
-    standing.trail, standing.glimpses = trail, glimpses
+        state.trail_step_s *= 2
+    state.trail, state.glimpses = trail, glimpses

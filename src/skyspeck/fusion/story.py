@@ -19,7 +19,7 @@ from skyspeck.fusion.landmarks import (
     height_in_words,
 )
 
-DeedKind: TypeAlias = Literal[
+EpisodeKind: TypeAlias = Literal[
     "first", "approached", "over", "hovered", "descended", "lowest", "crossed", "gap", "last"
 ]
 MOST_OF_A_KIND = 3
@@ -32,38 +32,38 @@ APPROACH_M, CROSSING_DEGREES = 30.0, 10.0
 LOW_M = 5.0
 
 
-class Deed(NamedTuple):
+class Episode(NamedTuple):
     time: float
-    kind: DeedKind
+    kind: EpisodeKind
     text: str
     weight: float = 0.0
     """Of many of one kind, the weightiest are told."""
 
 
-def story_of(incident: Incident, landmarks: Landmarks) -> list[Deed]:
+def story_of(incident: Incident, landmarks: Landmarks) -> list[Episode]:
     """In the order of time. Its `position` counts as the end of its trail."""
     if not (glimpses := incident.glimpses):
         return []
     trail = sorted({*incident.trail, *filter(None, [incident.position])}, key=lambda x: x.time)
     first, last = glimpses[0], glimpses[-1]
     is_gone = incident.has_ended or incident.time - last.time > SHORTEST_GAP_S
-    opening = [Deed(first.time, "first", f"First seen {_sight(first)}.")]
-    closing = [Deed(last.time, "last", f"Last seen {_sight(last)}.")]
+    opening = [Episode(first.time, "first", f"First seen {_sight(first)}.")]
+    closing = [Episode(last.time, "last", f"Last seen {_sight(last)}.")]
     if trail:
         path = _Path(trail, landmarks, incident.cameras)
         opening, closing = path.end(*opening), path.end(*closing)
-        deeds = [*path.areas(), *path.hovers(), *path.descents(), *path.lowest()]
+        episodes = [*path.areas(), *path.hovers(), *path.descents(), *path.lowest()]
         located = np.array([position.time for position in trail])
         unlocated = [x for x in glimpses if np.abs(located - x.time).min() > SHORTEST_GAP_S]
-        deeds += [deed for deed in _by_bearing(unlocated) if deed.kind == "hovered"]
+        episodes += [episode for episode in _by_bearing(unlocated) if episode.kind == "hovered"]
     else:
-        deeds = list(_by_bearing(glimpses))
-    by_kind = defaultdict[DeedKind, list[Deed]](list)
-    for deed in sorted(deeds, key=lambda deed: -deed.weight):
-        by_kind[deed.kind].append(deed)
-    told = [deed for kind in by_kind.values() for deed in kind[:MOST_OF_A_KIND]]
-    deeds = [*opening, *told, *_gaps(incident), *(closing if is_gone else ())]
-    return sorted(deeds, key=lambda deed: min(max(deed.time, first.time), last.time))
+        episodes = list(_by_bearing(glimpses))
+    by_kind = defaultdict[EpisodeKind, list[Episode]](list)
+    for episode in sorted(episodes, key=lambda episode: -episode.weight):
+        by_kind[episode.kind].append(episode)
+    told = [episode for kind in by_kind.values() for episode in kind[:MOST_OF_A_KIND]]
+    episodes = [*opening, *told, *_gaps(incident), *(closing if is_gone else ())]
+    return sorted(episodes, key=lambda episode: min(max(episode.time, first.time), last.time))
 
 
 class _Path:
@@ -79,18 +79,18 @@ class _Path:
             for xy, x in zip(self._xy, trail, strict=True)
         ]
 
-    def end(self, sight: Deed) -> list[Deed]:
+    def end(self, sight: Episode) -> list[Episode]:
         """The first or last `sight` with its position, or beside the position nearest in time."""
         n, word = 0 if sight.kind == "first" else -1, sight.kind.capitalize()
         at = self._trail[n]
         text = f"{self._at(n)}, {flight_in_words(at.speed, at.course, at.climb)}."
         if abs(at.time - sight.time) >= SHORTEST_GAP_S:
-            return [sight, Deed(at.time, sight.kind, f"{word} located {text}")]
+            return [sight, Episode(at.time, sight.kind, f"{word} located {text}")]
         if sight.kind == "last" and at.height + at.error < LOW_M:
             text = f"low down, {text} No landing was seen."
         return [sight._replace(text=f"{word} seen {text}")]
 
-    def areas(self) -> Iterator[Deed]:
+    def areas(self) -> Iterator[Episode]:
         """Those that it was surely over, or else how near it came to any."""
         places, steps = self._places, np.diff(self._times, append=self._times[-1])
         steps[steps > _longest_step(self._times)] = 0
@@ -103,7 +103,7 @@ class _Path:
             text = f"Was over {name} for at least {duration(seconds)}"
             if first and steps[first - 1]:
                 text += f", coming from the {self._side(first - 1, first)}"
-            yield Deed(self._times[first], "over", f"{text}.", seconds)
+            yield Episode(self._times[first], "over", f"{text}.", seconds)
         has_area = any(place.is_area for place in places)
         nearest = min(
             range(len(places)), key=lambda n: (has_area > places[n].is_area, places[n][1])
@@ -111,28 +111,28 @@ class _Path:
         if not over and places[0].distance - places[nearest].distance > APPROACH_M + self._error:
             side = self._side(0, nearest)
             text = f"Approached from the {side}, and was nearest {self._at(nearest)}."
-            yield Deed(self._times[nearest], "approached", text)
+            yield Episode(self._times[nearest], "approached", text)
 
-    def hovers(self) -> Iterator[Deed]:
+    def hovers(self) -> Iterator[Episode]:
         radius = float(np.clip(self._error, *HOVER_M))
         points = np.column_stack([self._xy, self._heights])
         for first, last in _stays(self._times, points, radius, radius / HOVER_M_S):
             seconds = self._times[last] - self._times[first]
             text = f"Hovered {self._at((first + last) // 2)}, for {duration(seconds)}."
-            yield Deed(self._times[first], "hovered", text, seconds)
+            yield Episode(self._times[first], "hovered", text, seconds)
 
-    def descents(self) -> Iterator[Deed]:
+    def descents(self) -> Iterator[Episode]:
         heights, times = self._heights, self._times
         for top, bottom in _falls(times, heights, max(DESCENT_M, 2 * self._error)):
             drop, seconds = heights[top] - heights[bottom], times[bottom] - times[top]
             text = f"Descended {drop:.0f} m in {duration(seconds)}, ending {self._at(bottom)}."
-            yield Deed(times[top], "descended", text, drop)
+            yield Episode(times[top], "descended", text, drop)
 
-    def lowest(self) -> Iterator[Deed]:
+    def lowest(self) -> Iterator[Episode]:
         """Unless the first or last sighting has said as much."""
         n = int(self._heights.argmin())
         if self._heights[[0, -1]].min() - self._heights[n] > max(self._error, 1):
-            yield Deed(self._times[n], "lowest", f"Its lowest known point was {self._at(n)}.")
+            yield Episode(self._times[n], "lowest", f"Its lowest known point was {self._at(n)}.")
 
     def _at(self, n: int) -> str:
         return f"{self._places[n]}, {height_in_words(self._heights[n])}"
@@ -141,7 +141,7 @@ class _Path:
         return compass_point(np.degrees(np.arctan2(*(self._xy[origin] - self._xy[goal]))))
 
 
-def _by_bearing(glimpses: Sequence[Glimpse]) -> Iterator[Deed]:
+def _by_bearing(glimpses: Sequence[Glimpse]) -> Iterator[Episode]:
     """A bearing tells no distance, so each sentence names both things that it may mean."""
     aimed = (x for x in glimpses if x.direction)
     for camera, seen in groupby(aimed, key=lambda glimpse: glimpse.camera):
@@ -151,29 +151,29 @@ def _by_bearing(glimpses: Sequence[Glimpse]) -> Iterator[Deed]:
             seconds = times[last] - times[first]
             where = bearing_in_words(camera, azimuths[first], elevations[first])
             text = f"Stood {where} for {duration(seconds)}: hovering, or flying along that line."
-            yield Deed(times[first], "hovered", text, seconds)
+            yield Episode(times[first], "hovered", text, seconds)
         for top, bottom in _falls(times, elevations, DESCENT_DEGREES):
             text = (
                 f"Sank from an elevation of {elevations[top]:z.0f}° to {elevations[bottom]:z.0f}° "
                 f"as {camera} saw it: descending, or flying away."
             )
-            yield Deed(times[top], "descended", text, elevations[top] - elevations[bottom])
+            yield Episode(times[top], "descended", text, elevations[top] - elevations[bottom])
         turn = np.unwrap(azimuths, period=360)[-1] - azimuths[0]
         if abs(turn) > CROSSING_DEGREES:
             way = "left to right" if turn > 0 else "right to left"
             text = f"Moved {abs(turn):.0f}° from {way} as {camera} saw it."
-            yield Deed(times[0], "crossed", text, abs(turn))
+            yield Episode(times[0], "crossed", text, abs(turn))
 
 
-def _gaps(incident: Incident) -> list[Deed]:
+def _gaps(incident: Incident) -> list[Episode]:
     times = np.array([glimpse.time for glimpse in incident.glimpses])
     gaps = [(times[a.stop - 1], times[b.start]) for a, b in pairwise(unbroken(times))]
     doubt = " What was seen next may be another drone." if incident.gaps else ""
     if len(gaps) > 1:
         longest = duration(max(found - lost for lost, found in gaps))
         text = f"First of {len(gaps)} long gaps in its track, of up to {longest}.{doubt}"
-        return [Deed(gaps[0][0], "gap", text)]
-    return [Deed(x, "gap", f"Out of sight for {duration(y - x)}.{doubt}") for x, y in gaps]
+        return [Episode(gaps[0][0], "gap", text)]
+    return [Episode(x, "gap", f"Out of sight for {duration(y - x)}.{doubt}") for x, y in gaps]
 
 
 def _sight(glimpse: Glimpse) -> str:

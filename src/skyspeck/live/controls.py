@@ -55,7 +55,7 @@ class Flight(FlightPlan):
     user: str | None
 
 
-class Standing(Section):
+class ControlState(Section):
     """Replaced whole at each change, so that any thread may read it."""
 
     version: Literal[1] = 1
@@ -72,7 +72,7 @@ class Controls:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._standing = Standing.model_validate(store.recall(NOTE, {}))
+        self._state = ControlState.model_validate(store.recall(NOTE, {}))
         store.alarms.is_snoozed = lambda camera_id: self.is_snoozed(camera_id, time.time())
 
     def is_armed(self, camera_id: str, when: float, scheduled: bool = True) -> bool:
@@ -84,16 +84,16 @@ class Controls:
         return self.snooze_of(camera_id, when) is not None
 
     def switch_of(self, camera_id: str) -> Switch | None:
-        return self._standing.switches.get(camera_id)
+        return self._state.switches.get(camera_id)
 
     def snooze_of(self, camera_id: str, when: float) -> Snooze | None:
         """A clock that is set back before its start ends a snooze, and does not lengthen it."""
-        snooze = self._standing.snoozes.get(camera_id)
+        snooze = self._state.snoozes.get(camera_id)
         return snooze if snooze and snooze.since <= when < snooze.until else None
 
     def flights(self, when: float) -> list[Flight]:
         """Those under way and those to come."""
-        return [flight for flight in self._standing.flights if when < flight.end.timestamp()]
+        return [flight for flight in self._state.flights if when < flight.end.timestamp()]
 
     def arm(self, camera_id: str, armed: bool | None = True, user: str | None = None) -> None:
         """False disarms the camera, and None leaves it to the site file's hours again."""
@@ -123,15 +123,15 @@ class Controls:
         """Gives a renamed camera its switch and its snooze."""
         with self._store.database.changing():
             self._switch(new_id, self.switch_of(old_id))
-            if snooze := self._standing.snoozes.get(old_id):
-                self._change(snoozes=self._standing.snoozes | {new_id: snooze})
+            if snooze := self._state.snoozes.get(old_id):
+                self._change(snoozes=self._state.snoozes | {new_id: snooze})
 
     def snooze(self, camera_id: str, seconds: float, user: str | None = None) -> None:
         """For a day at most. 0 ends a snooze."""
         now = time.time()
         snooze = Snooze(since=now, until=now + min(seconds, LONGEST_SNOOZE_S), user=user)
         with self._store.database.changing():
-            self._change(snoozes=self._standing.snoozes | {camera_id: snooze})
+            self._change(snoozes=self._state.snoozes | {camera_id: snooze})
             if seconds:
                 self._store.record(user, "snoozed", camera_id, f"until {utc_text(snooze.until)}")
             else:
@@ -146,7 +146,7 @@ class Controls:
             f"within {plan.radius:g} m of {plan.latitude}, {plan.longitude}" if plan.radius else ""
         )
         with self._store.database.changing():
-            for other in self._standing.flights:
+            for other in self._state.flights:
                 if other.model_dump(exclude={"id", "user"}) == plan.model_dump():
                     return other
             self._change(flights=(*self.flights(time.time()), flight))
@@ -157,16 +157,16 @@ class Controls:
     def revoke(self, flight_id: str, user: str | None = None) -> bool:
         """Whether there was such a flight."""
         with self._store.database.changing():
-            flights = {flight.id: flight for flight in self._standing.flights}
+            flights = {flight.id: flight for flight in self._state.flights}
             if revoked := flights.pop(flight_id, None):
                 self._change(flights=tuple(flights.values()))
                 self._store.record(user, "revoked a flight", flight_id, revoked.name)
         return revoked is not None
 
     def _switch(self, camera_id: str, switch: Switch | None) -> None:
-        others = {k: x for k, x in self._standing.switches.items() if k != camera_id}
+        others = {k: x for k, x in self._state.switches.items() if k != camera_id}
         self._change(switches=others | ({camera_id: switch} if switch else {}))
 
     def _change(self, **changes: object) -> None:
-        self._standing = self._standing.model_copy(update=changes)
-        self._store.remember(NOTE, self._standing.model_dump(mode="json"))
+        self._state = self._state.model_copy(update=changes)
+        self._store.remember(NOTE, self._state.model_dump(mode="json"))

@@ -16,7 +16,7 @@ from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.identity import LONGEST_LOSS_S
 from skyspeck.fusion.incidents import STEPS_A_SECOND, Fusion, Glimpse, Incident, Position, Speck
 from skyspeck.fusion.landmarks import Landmarks
-from skyspeck.fusion.story import Deed, story_of
+from skyspeck.fusion.story import Episode, story_of
 from skyspeck.live.areas import landmarks_of
 from skyspeck.live.config.site import Site
 from skyspeck.live.controls import Controls
@@ -47,7 +47,7 @@ NEWS = "cameras", "label", "certainty", "silenced", *Findings.__annotations__
 """A change in any of these is told at once."""
 
 
-class Observation(NamedTuple):
+class TrackedFrame(NamedTuple):
     """One frame's tracks."""
 
     camera: str
@@ -62,7 +62,7 @@ class Observation(NamedTuple):
     """The alert of each of these tracks that is called a drone."""
 
 
-class Told(NamedTuple):
+class OpenIncident(NamedTuple):
     event: Event
     time: float
     incident: Incident
@@ -86,20 +86,20 @@ class IncidentService(Worker):
         """May be replaced at any time."""
         self.traffic = TrafficFeed(self)
         self._store, self._controls = store, controls
-        self._frames: deque[Observation] = deque(maxlen=MOST_WAITING_FRAMES)
+        self._frames: deque[TrackedFrame] = deque(maxlen=MOST_WAITING_FRAMES)
         self._unstored: dict[str, Future[Incident]] = {}
         self._unfiled: set[str] = set()
         self._wake = threading.Event()
-        self._told: dict[str, Told] = {}
+        self._open: dict[str, OpenIncident] = {}
         self._specks: list[tuple[object, Speck]] = []
         """Each with its connection. Both are replaced whole, for other threads to read."""
         self._start_afresh()
         store.story_so_far = self._story_so_far
 
-    def observe(self, observation: Observation, new_alerts: list[str]) -> None:
+    def observe(self, frame: TrackedFrame, new_alerts: list[str]) -> None:
         self._unstored.update({alert_id: Future() for alert_id in new_alerts})
         self._unfiled.update(new_alerts)
-        self._frames.append(observation)
+        self._frames.append(frame)
         if new_alerts:
             self._wake.set()
 
@@ -120,7 +120,7 @@ class IncidentService(Worker):
     def live(self) -> list[Event]:
         """Each open incident as it stands now: an `incident_update` with a `trail`, not stored."""
         epoch, live = self._fusion.epoch, []
-        for last, _, incident, _ in self._told.values():
+        for last, _, incident, _ in self._open.values():
             event = self._event("incident_update", last, incident, epoch + incident.time)
             event["trail"] = _trail(incident, epoch)
             live.append(event)
@@ -204,9 +204,11 @@ class IncidentService(Worker):
         live = [x for x in fusion.live() if not any(alert in self._unstored for alert in x.alerts)]
         # In this order, a merged incident ends between the start and the update of the one that it
         # joins.
-        new, known = ([x for x in live if (x.id in self._told) == is_so] for is_so in (False, True))
-        for incident in (*new, *ended, *known):
-            self._tell(incident, now)
+        new, continuing = (
+            [x for x in live if (x.id in self._open) == is_so] for is_so in (False, True)
+        )
+        for incident in (*new, *ended, *continuing):
+            self._publish(incident, now)
 
     def _recover(self, error: Exception, pause_s: float) -> None:
         super()._recover(error, pause_s)
@@ -220,17 +222,17 @@ class IncidentService(Worker):
         site = self._site = self.site
         self._placements = [camera.for_fusion(camera.name) for camera in site.camera]
         self._cameras = {camera.name: camera for camera in site.camera}
-        self._fusion = Fusion(self._placements, lambda _: self._naming or new_id(time.time()))
+        self._fusion = Fusion(self._placements, lambda _: self._next_id or new_id(time.time()))
         self.read_landmarks()
-        self._naming: str | None = None
+        self._next_id: str | None = None
         self._connections: dict[str, object] = {}
         self._heard, self._specks = self.traffic.aircraft, []
 
     def _end_all(self) -> None:
-        for told in self._told.values():
-            self._tell(told.incident._replace(has_ended=True), time.monotonic())
+        for known in self._open.values():
+            self._publish(known.incident._replace(has_ended=True), time.monotonic())
 
-    def _take(self, seen: Observation, now: float) -> None:
+    def _take(self, seen: TrackedFrame, now: float) -> None:
         fusion, camera = self._fusion, seen.camera
         if camera not in self._cameras:
             return
@@ -244,38 +246,40 @@ class IncidentService(Worker):
             if is_new or not (is_stale or fusion.has_incident(camera, track)):
                 # A new incident takes its first alert's id, which that alert also names if its wait
                 # times out.
-                self._naming = alert_id if is_new else None
+                self._next_id = alert_id if is_new else None
                 incident = fusion.alert(camera, track, alert_id, self._dismissed())
-                self._naming = None
+                self._next_id = None
                 self._unfiled.discard(alert_id)
                 if answer := self._unstored.get(alert_id):
                     answer.set_result(incident)
 
     def _dismissed(self) -> list[str]:
         """The open incidents that a person has marked as no drone."""
-        stored = map(self._store.incidents.get, self._told)
+        stored = map(self._store.incidents.get, self._open)
         return [x.id for x in stored if x and x.mark not in (None, "drone")]
 
-    def _tell(self, incident: Incident, now: float) -> None:
-        told = self._told.get(incident.id) or self._start(incident, now)
-        position = incident.position or told.position
+    def _publish(self, incident: Incident, now: float) -> None:
+        known = self._open.get(incident.id) or self._start(incident, now)
+        position = incident.position or known.position
         if incident.has_ended:
             last_seen = incident._replace(position=position)
-            end = self._event("incident_end", told.event, last_seen, time.time())
+            end = self._event("incident_end", known.event, last_seen, time.time())
             end["trail"] = _trail(incident, self._fusion.epoch)
             seen_at = incident.glimpses[-1].time if incident.glimpses else incident.time
             end["last_seen"] = utc_text(self._fusion.epoch + seen_at)
             end["heights"] = [position.height for position in incident.trail]
             end["story"] = [] if incident.merged_into else self._story(last_seen)
             self._store.append(end)
-            self._told = {name: x for name, x in self._told.items() if name != incident.id}
+            self._open = {name: x for name, x in self._open.items() if name != incident.id}
             return
-        if update := self._update(told, incident, now):
+        if update := self._update(known, incident, now):
             self._store.append(update)
-            told = told._replace(event=update, time=now)
-        self._told = self._told | {incident.id: told._replace(incident=incident, position=position)}
+            known = known._replace(event=update, time=now)
+        self._open = self._open | {
+            incident.id: known._replace(incident=incident, position=position)
+        }
 
-    def _start(self, incident: Incident, now: float) -> Told:
+    def _start(self, incident: Incident, now: float) -> OpenIncident:
         first = self._cameras[incident.cameras[0]].event("incident_start", time.time())
         first["label"], first["certainty"] = incident.label, incident.certainty
         first["identified_at"] = first["silenced"] = None
@@ -283,26 +287,26 @@ class IncidentService(Worker):
             "incident_start", first, incident._replace(merged_into=None), time.time()
         )
         self._store.append(start)
-        return Told(start, now, incident, incident.position)
+        return OpenIncident(start, now, incident, incident.position)
 
-    def _update(self, told: Told, incident: Incident, now: float) -> Event | None:
+    def _update(self, known: OpenIncident, incident: Incident, now: float) -> Event | None:
         """The event that tells what has changed since `told`, if anything has."""
-        last, stored = told.event, self._store.incidents.get(incident.id)
+        last, stored = known.event, self._store.incidents.get(incident.id)
         event = self._event("incident_update", last, incident, time.time())
         if stored and stored.id == incident.id:
             event["label"], event["certainty"] = stored.label, stored.certainty
             event["silenced"] = stored.silenced
         # To an outlet for identified drones, that update is the start, and so lists every alert.
         if last["identified_at"] or event["certainty"] != "identified":
-            event["alerts"] = [x for x in incident.alerts if x not in told.incident.alerts]
-        is_due = now - told.time >= POSITION_EVERY_S or not told.position
+            event["alerts"] = [x for x in incident.alerts if x not in known.incident.alerts]
+        is_due = now - known.time >= POSITION_EVERY_S or not known.position
         has_moved = is_due and event["position"] != last["position"]
         is_news = event["alerts"] or any(event.get(key) != last.get(key) for key in NEWS)
         return event if has_moved or is_news else None
 
     def _story_so_far(self, incident_id: str) -> list[Chapter]:
-        told = self._told.get(incident_id)
-        return self._story(told.incident._replace(position=told.position)) if told else []
+        known = self._open.get(incident_id)
+        return self._story(known.incident._replace(position=known.position)) if known else []
 
     def _story(self, incident: Incident) -> list[Chapter]:
         return _chapters(story_of(incident, self._landmarks), self._fusion.epoch)
@@ -375,7 +379,7 @@ def _rebuilt(events: list[Event]) -> Incident:
     )
 
 
-def _chapters(story: list[Deed], epoch: float) -> list[Chapter]:
+def _chapters(story: list[Episode], epoch: float) -> list[Chapter]:
     return [Chapter(time=utc_text(epoch + x.time), kind=x.kind, text=x.text) for x in story]
 
 

@@ -14,7 +14,7 @@ from skyspeck.live.cameras.recorder import Recorder
 from skyspeck.live.cameras.suspects import Suspects
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.equipment.mount import PANORAMA_WH, on_panorama
-from skyspeck.live.incidents import IncidentService, Observation, findings
+from skyspeck.live.incidents import IncidentService, TrackedFrame, findings
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import (
     Box,
@@ -171,7 +171,7 @@ class AlertKeeper:
             if not (aim or new) and report.time - self._aimed_at < SWING_S:
                 return
             found, size_wh = on_panorama(found, size_wh, aim or UNAIMED), PANORAMA_WH
-        seen = Observation(self._camera.name, self, when, found, size_wh, not aim, alerts)
+        seen = TrackedFrame(self._camera.name, self, when, found, size_wh, not aim, alerts)
         self._incidents.observe(seen, [alert["id"] for alert in new.values()])
 
     def _raise(self, alert: Event, report: Report, asked_at: float) -> None:

@@ -12,7 +12,7 @@ from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.geoid import sea_level
 from skyspeck.live.config.coordinates import Latitude, Longitude
 from skyspeck.live.config.values import Section
-from skyspeck.outputs.publishers.events import Position
+from skyspeck.outputs.publishers.events import CameraPosition
 
 HALF_WIDTH_SIZES = {(640, 720), (960, 1080), (1280, 1440), (1296, 1944), (1920, 2160)}
 """Recorders call them 720N, 1080N, 4M-N, 5M-N and 4K-N."""
@@ -101,11 +101,11 @@ class Placement(Section):
         return Camera(name, self.pose, *place, self.clock_offset)
 
     @property
-    def position(self) -> Position | None:
+    def position(self) -> CameraPosition | None:
         if self.latitude is None or self.longitude is None:
             return None
         altitude = self.above_ellipsoid
-        return Position(latitude=self.latitude, longitude=self.longitude, altitude=altitude)
+        return CameraPosition(latitude=self.latitude, longitude=self.longitude, altitude=altitude)
 
 
 @cache  # So that it is said once.

@@ -23,7 +23,7 @@ from skyspeck.outputs.publishers.templates import check_fields, escaping_for
 from skyspeck.sources.urls import Endpoint, origin_of, with_escaped_login
 
 
-class Connection(Section):
+class OutletConfig(Section):
     certainty: Certainty | None = None
     """None takes the site's."""
     ca: values.SiteFile | None = None
@@ -33,7 +33,7 @@ class Connection(Section):
     key_password: str = Field(default="", repr=False)
 
 
-class MqttConfig(Connection):
+class MqttConfig(OutletConfig):
     url: Annotated[str, AfterValidator(values.url_of("mqtt", "mqtts")), Field(repr=False)]
     topic: values.Topic = "skyspeck"
     home_assistant: bool = False
@@ -45,7 +45,7 @@ class SignInConfig(Section):
     body: dict[str, JsonValue] = Field(repr=False)
 
 
-class WebhookConfig(Connection):
+class WebhookConfig(OutletConfig):
     url: Annotated[str, AfterValidator(values.url_of("http", "https")), Field(repr=False)]
     name: values.Name = "webhook"
     headers: dict[values.HeaderName, values.HeaderText] = Field(default={}, repr=False)
@@ -69,7 +69,7 @@ class WebhookConfig(Connection):
         return self
 
 
-class TakConfig(Connection):
+class TakConfig(OutletConfig):
     package: values.SiteFile | None = None
     url: str = Field(default="", repr=False, validate_default=True)
     """The package's, unless one is given."""
@@ -102,7 +102,7 @@ class TakConfig(Connection):
             ) from None
 
 
-class SapientConfig(Connection):
+class SapientConfig(OutletConfig):
     url: Annotated[str, AfterValidator(values.url_of("tcp", "tls")), Field(repr=False)]
     server_name: str = ""
 

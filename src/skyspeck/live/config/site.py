@@ -22,7 +22,7 @@ from skyspeck.live.config.notify import NotifyConfig
 from skyspeck.live.config.publishers import MqttConfig, SapientConfig, TakConfig, WebhookConfig
 from skyspeck.live.config.traffic import MOST_AREAS, AdsbConfig, AreaConfig, AuthorisedConfig
 from skyspeck.live.config.values import Section
-from skyspeck.outputs.publishers.events import Certainty, Position
+from skyspeck.outputs.publishers.events import CameraPosition, Certainty
 
 SITE_VERSION = 1
 MOST_CAMERAS = 64
@@ -106,7 +106,7 @@ class Site(Section):
         return None
 
     @property
-    def places(self) -> dict[str, Position]:
+    def places(self) -> dict[str, CameraPosition]:
         """Of the cameras that have one, by name."""
         return {x.name: position for x in self.camera if (position := x.position)}
 

@@ -86,7 +86,7 @@ class Access:
         is_right = secret and hmac.compare_digest(offered.encode(), secret.encode())
         return User(TOKEN_USER, "administrator") if is_right else None
 
-    def watcher_of(self, authorization: str, cookies: Mapping[str, str]) -> User | None:
+    def stream_user_of(self, authorization: str, cookies: Mapping[str, str]) -> User | None:
         """For the cameras' streams alone. Video systems give `stream_token` as a password."""
         scheme, _, login = authorization.partition(" ")
         if (secret := self.config.stream_token) and scheme.lower() == "basic":

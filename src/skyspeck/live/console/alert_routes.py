@@ -9,7 +9,7 @@ from skyspeck.live.config.values import Section
 from skyspeck.live.console.parameters import ByGuard, Limit, Number
 from skyspeck.live.storage.descriptions import Descriptions
 from skyspeck.live.storage.incidents import LARGEST_NUMBER
-from skyspeck.live.storage.store import Alert, Store, Verdict
+from skyspeck.live.storage.store import Store, StoredAlert, Verdict
 
 
 class Review(Section):
@@ -19,7 +19,7 @@ class Review(Section):
 def alert_routes(store: Store) -> APIRouter:
     routes, describe = APIRouter(prefix="/api"), Descriptions(store)
 
-    def alert_of(alert_id: str) -> Alert:
+    def alert_of(alert_id: str) -> StoredAlert:
         if alert := store.alert(alert_id):
             return alert
         raise HTTPException(404, "no such alert")

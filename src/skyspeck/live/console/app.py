@@ -20,9 +20,9 @@ from starlette.types import ASGIApp
 from skyspeck.live.console.access import Access, User
 from skyspeck.live.console.alert_routes import alert_routes
 from skyspeck.live.console.camera_routes import camera_routes
-from skyspeck.live.console.guard import Guard
 from skyspeck.live.console.incident_routes import incident_routes
 from skyspeck.live.console.metrics import registry_of
+from skyspeck.live.console.middleware import AccessMiddleware
 from skyspeck.live.console.parameters import refuse_unknown_parameters
 from skyspeck.live.console.session_routes import session_routes
 from skyspeck.live.console.site_routes import site_routes
@@ -86,7 +86,7 @@ def console_app(supervisor: Supervisor) -> ASGIApp:
         who = partial(access.user_of, request.headers.get("authorization", ""), request.cookies)
         return StreamingResponse(_statuses(supervisor, who), media_type="text/event-stream")
 
-    return Guard(app, access, lambda: supervisor.site.linked_host)
+    return AccessMiddleware(app, access, lambda: supervisor.site.linked_host)
 
 
 async def _statuses(supervisor: Supervisor, who: Callable[[], User | None]) -> AsyncIterator[str]:

@@ -12,7 +12,7 @@ from skyspeck.live.cameras.camera import Camera
 from skyspeck.live.config.values import Section, Zones
 from skyspeck.live.console.access import Access
 from skyspeck.live.console.parameters import ByAdministrator, ByGuard
-from skyspeck.live.console.pictures import MOTION_JPEG, Picture, Pictures, motion_jpeg
+from skyspeck.live.console.pictures import MOTION_JPEG, LivePicture, PictureCache, motion_jpeg
 from skyspeck.live.console.status import camera_status
 from skyspeck.live.controls import LONGEST_SNOOZE_S
 from skyspeck.live.supervisor import Supervisor
@@ -38,18 +38,18 @@ class Snoozing(Section):
 
 def camera_routes(supervisor: Supervisor, access: Access) -> APIRouter:
     routes, store = APIRouter(prefix="/api/cameras"), supervisor.store
-    pictures, drawing_zones = WeakKeyDictionary[Camera, Pictures](), threading.Lock()
+    pictures, drawing_zones = WeakKeyDictionary[Camera, PictureCache](), threading.Lock()
 
-    drawn = WeakKeyDictionary[Camera, Pictures]()
+    drawn = WeakKeyDictionary[Camera, PictureCache]()
 
     def camera_of(camera_id: str) -> Camera:
         if camera := supervisor.cameras.get(camera_id):
             return camera
         raise HTTPException(404, "no such camera")
 
-    def picture_of(camera_id: str) -> Picture:
+    def picture_of(camera_id: str) -> LivePicture:
         camera = camera_of(camera_id)
-        if picture := pictures.setdefault(camera, Pictures(is_drawn=False)).newest(camera):
+        if picture := pictures.setdefault(camera, PictureCache(is_drawn=False)).newest(camera):
             return picture
         raise HTTPException(503, NO_PICTURE)
 
@@ -75,11 +75,11 @@ def camera_routes(supervisor: Supervisor, access: Access) -> APIRouter:
 
         authorization = request.headers.get("authorization", "")
 
-        def newest() -> Picture | None:
+        def newest() -> LivePicture | None:
             camera = supervisor.cameras.get(camera_id)
-            if not (camera and access.watcher_of(authorization, request.cookies)):
+            if not (camera and access.stream_user_of(authorization, request.cookies)):
                 return None
-            return drawn.setdefault(camera, Pictures(is_drawn=True)).newest(camera)
+            return drawn.setdefault(camera, PictureCache(is_drawn=True)).newest(camera)
 
         camera_of(camera_id)
         if not (first := newest()):

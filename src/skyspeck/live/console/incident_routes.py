@@ -21,7 +21,7 @@ from skyspeck.live.reports.evidence import EXPORTED, write_evidence
 from skyspeck.live.reports.period import LONGEST_PERIOD_DAYS, Period, span_of
 from skyspeck.live.reports.site import SiteFacts
 from skyspeck.live.storage.descriptions import Descriptions
-from skyspeck.live.storage.incidents import LARGEST_NUMBER, Incident, Mark, Search
+from skyspeck.live.storage.incidents import LARGEST_NUMBER, IncidentRow, Mark, Search
 from skyspeck.live.storage.sight import downtime
 from skyspeck.live.storage.store import Verdict
 from skyspeck.live.supervisor import Supervisor
@@ -61,7 +61,7 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
     routes, store = APIRouter(prefix="/api"), supervisor.store
     describe, exporting = Descriptions(store), threading.Lock()
 
-    def incident_of(some_id: str) -> Incident:
+    def incident_of(some_id: str) -> IncidentRow:
         if incident := store.incidents.containing(some_id):
             return incident
         raise HTTPException(404, "no such incident")

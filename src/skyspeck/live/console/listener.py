@@ -53,7 +53,7 @@ class Listener(socket.socket):
         self._connections[peer[:2]] = Connection(link, time.monotonic())
         return link, peer
 
-    def following(self, app: ASGIApp) -> ASGIApp:
+    def tracking(self, app: ASGIApp) -> ASGIApp:
         """The app, with a note of which connection serves each request."""
 
         async def serve(scope: Scope, receive: Receive, send: Send) -> None:

@@ -11,7 +11,7 @@ from skyspeck.live.config.console import Role
 from skyspeck.live.storage.incidents import LARGEST_NUMBER
 
 
-def _in_living_memory(moment: datetime) -> datetime:
+def _in_plausible_years(moment: datetime) -> datetime:
     if not 1970 < moment.year < 3000:
         raise ValueError("expected a time such as 2027-01-31T22:00:00Z")
     return moment
@@ -30,7 +30,7 @@ def _name_of(least: Role) -> Callable[[Request], str | None]:
 
 Limit: TypeAlias = Annotated[int, Field(ge=1, le=1000)]
 Number: TypeAlias = Annotated[int, Field(ge=0, le=LARGEST_NUMBER)]
-Moment: TypeAlias = Annotated[datetime, AfterValidator(_in_living_memory)]
+Moment: TypeAlias = Annotated[datetime, AfterValidator(_in_plausible_years)]
 """Without an offset, it is the site's local time."""
 ByGuard: TypeAlias = Annotated[str | None, Depends(_name_of("guard"))]
 ByAdministrator: TypeAlias = Annotated[str | None, Depends(_name_of("administrator"))]

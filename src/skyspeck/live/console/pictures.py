@@ -23,23 +23,23 @@ LONGEST_WAIT_S = 5.0
 MOTION_JPEG = "multipart/x-mixed-replace; boundary=picture"
 
 
-class Picture(NamedTuple):
+class LivePicture(NamedTuple):
     time: float
     jpeg: bytes
     tracks: list[dict[str, Any]]
     """The most urgent come first, and have close-ups."""
 
 
-class Pictures:
+class PictureCache:
     """Of one camera, either plain or with its tracks drawn in."""
 
     def __init__(self, *, is_drawn: bool) -> None:
         self._is_drawn = is_drawn
         self._lock, self._taken_at = threading.Lock(), -math.inf
-        self._last: Picture | None = None
+        self._last: LivePicture | None = None
         self._asked_on: View | None = None
 
-    def newest(self, camera: Camera) -> Picture | None:
+    def newest(self, camera: Camera) -> LivePicture | None:
         with self._lock:
             now, view = time.monotonic(), camera.view
             if not view or "no_picture" in camera.degraded:
@@ -54,10 +54,10 @@ class Pictures:
 
 
 async def motion_jpeg(
-    first: Picture, newest: Callable[[], Picture | None], fps: float
+    first: LivePicture, newest: Callable[[], LivePicture | None], fps: float
 ) -> AsyncIterator[bytes]:
     """It ends when pictures do, so that a video system shows a lost camera and not a calm sky."""
-    picture: Picture | None = first
+    picture: LivePicture | None = first
     due = time.monotonic()
     while picture:
         head = f"--picture\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture.jpeg)}"
@@ -67,7 +67,7 @@ async def motion_jpeg(
         picture = await run_in_threadpool(newest)
 
 
-def _take(link: Link | None, view: View, is_drawn: bool) -> Picture | None:
+def _take(link: Link | None, view: View, is_drawn: bool) -> LivePicture | None:
     if not link:
         return None
     tracks = sorted(view.tracks, key=lambda x: (urgency_rank(x["label"]), x["track"]))
@@ -80,5 +80,5 @@ def _take(link: Link | None, view: View, is_drawn: bool) -> Picture | None:
             for x in tracks
             if x["track"] in shown.xyxy
         ]
-        return Picture(shown.time, shown.picture, described)
+        return LivePicture(shown.time, shown.picture, described)
     return None

@@ -30,7 +30,7 @@ class Console(threading.Thread):
             cause = str(error.strerror).partition(" (")[0]
             raise InputError(f"{host}:{config.port}: {cause}; name another --port") from error
         settings = uvicorn.Config(
-            self._listener.following(console_app(supervisor)),
+            self._listener.tracking(console_app(supervisor)),
             log_config=None,
             access_log=False,
             server_header=False,

@@ -10,7 +10,7 @@ import pymap3d
 
 from skyspeck.core.frames import Array
 from skyspeck.core.geometry import Pose, bearing_of, unit
-from skyspeck.outputs.publishers.events import Event, Position, unix_time
+from skyspeck.outputs.publishers.events import CameraPosition, Event, unix_time
 
 RANGES_M = 100.0, 1500.0
 """Another camera's bearing has no range, so the view takes in its ray between these."""
@@ -30,7 +30,7 @@ class Cue(NamedTuple):
     """Cues from two sources differ by more than the drone has moved."""
 
 
-def cue_of(incident: Event, camera: str, places: Mapping[str, Position]) -> Cue | None:
+def cue_of(incident: Event, camera: str, places: Mapping[str, CameraPosition]) -> Cue | None:
     """From the camera's own sight of it, else from its position, else from another's bearing."""
     when, here = unix_time(incident["time"]), places[camera]
     rays = {
@@ -54,7 +54,11 @@ def cue_of(incident: Event, camera: str, places: Mapping[str, Position]) -> Cue 
 
 
 def _offset(
-    here: Position, latitude: float, longitude: float, altitude: float | None, height: float = 0
+    here: CameraPosition,
+    latitude: float,
+    longitude: float,
+    altitude: float | None,
+    height: float = 0,
 ) -> Array:
     """Where either has no altitude, the head is taken to be as low as the lowest camera."""
     ours = here["altitude"]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from skyspeck.core.geometry import Pose
 from skyspeck.live.equipment.cues import Course, Curiosity, cue_of
 from skyspeck.live.equipment.mount import Mount, Setting, angle_between, turn, width_of
-from skyspeck.outputs.publishers.events import Event, Position
+from skyspeck.outputs.publishers.events import CameraPosition, Event
 
 LEAD_S = 0.45
 """A head's usual delay in obeying, and half of its wait for the next command."""
@@ -100,7 +100,7 @@ class Follower:
         now: float,
         reading: Setting,
         incidents: Sequence[Event],
-        places: Mapping[str, Position],
+        places: Mapping[str, CameraPosition],
     ) -> Setting | None:
         """Takes the head's latest reading, and returns a command if one is due."""
         pose = self._mount.pose_at(reading)
@@ -135,7 +135,9 @@ class Follower:
         self.is_disobeyed = not has_started and now - self._astray_since > DISOBEYED_AFTER_S
         return has_started and now - moved_at > STILL_OBEYED_S
 
-    def _hear(self, now: float, incidents: Sequence[Event], places: Mapping[str, Position]) -> None:
+    def _hear(
+        self, now: float, incidents: Sequence[Event], places: Mapping[str, CameraPosition]
+    ) -> None:
         courses, self._specks = {}, {x["incident"] for x in incidents if x["label"] == "unknown"}
         for incident in incidents:
             is_drone = incident["label"] == "drone" and incident.get("silenced") != "authorised"

@@ -14,7 +14,7 @@ from skyspeck.live.equipment.follower import Follower
 from skyspeck.live.equipment.mount import Setting, angle_between, turn, width_of
 from skyspeck.live.equipment.steering import CANNOT_FOLLOW, steered
 from skyspeck.live.worker import Worker
-from skyspeck.outputs.publishers.events import Event, Position
+from skyspeck.outputs.publishers.events import CameraPosition, Event
 
 READ_EVERY_S = 0.1
 KEPT_READINGS = 100
@@ -73,7 +73,7 @@ class Head(Worker):
         self,
         camera: CameraConfig,
         incidents: Callable[[], Sequence[Event]],
-        places: Callable[[], Mapping[str, Position]],
+        places: Callable[[], Mapping[str, CameraPosition]],
     ) -> None:
         super().__init__(f"{camera.name}'s head")
         assert camera.mount

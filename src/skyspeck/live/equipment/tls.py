@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from skyspeck.core.errors import InputError
-from skyspeck.live.config.publishers import Connection
+from skyspeck.live.config.publishers import OutletConfig
 from skyspeck.live.equipment.data_package import DataPackage, KeyStore
 from skyspeck.sources.certificates import client_context
 
@@ -22,7 +22,7 @@ USUAL_PASSWORD = "atakatak"
 """What TAK servers protect their files with, unless they are told otherwise."""
 
 
-def tls_of(connection: Connection, package: DataPackage | None = None) -> ssl.SSLContext:
+def tls_of(connection: OutletConfig, package: DataPackage | None = None) -> ssl.SSLContext:
     """The site file's own keys go before the package's."""
     authority = _key_store(connection.ca, connection.ca_password or connection.key_password)
     client = _key_store(connection.certificate, connection.key_password)

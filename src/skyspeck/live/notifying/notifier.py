@@ -18,10 +18,10 @@ from skyspeck.live.areas import landmarks_of
 from skyspeck.live.config.notify import NotifyConfig, Topic
 from skyspeck.live.config.site import Site
 from skyspeck.live.notifying.troubles import Trouble
-from skyspeck.live.notifying.wording import Report, Wording, span
+from skyspeck.live.notifying.wording import IncidentReport, Wording, rough_duration
 from skyspeck.live.outlets import Outlet
 from skyspeck.live.storage.descriptions import Descriptions
-from skyspeck.live.storage.incidents import Incident
+from skyspeck.live.storage.incidents import IncidentRow
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import (
     DeliveryError,
@@ -54,7 +54,7 @@ SETTLED_AFTER_S = 5.0
 log = logging.getLogger(__name__)
 
 
-class Memory(BaseModel):
+class NotifierState(BaseModel):
     """What must outlast a restart. Times are Unix times."""
 
     version: Literal[1, 2] = 2
@@ -90,7 +90,7 @@ class Notifier(Publisher):
         self._name, self._rule, self._site = name, rule, site
         self._recipient, self._wording = Recipient(rule.recipients[name]), Wording(site)
         self._store, self._descriptions, self._troubles = store, Descriptions(store), troubles
-        self._memory, self._note = Memory(), f"notified/{name}"
+        self._state, self._note = NotifierState(), f"notified/{name}"
         self._changing_since: dict[tuple[Topic, str], float] = {}
         self._settled_since: dict[str, float] = {}
         self._retry_at, self._retry_s = 0.0, FIRST_RETRY_S
@@ -99,19 +99,19 @@ class Notifier(Publisher):
         self._wait_s = max(60 * rule.unacknowledged_minutes, LOCATING_S if is_fused else 0)
 
     def resume(self, standing: list[Event]) -> None:
-        stored = Memory.model_validate(self._store.recall(self._note, {}))
+        stored = NotifierState.model_validate(self._store.recall(self._note, {}))
         # A store that has lost its last incidents gives their numbers out again.
         alarms = [alarm for alarm in stored.alarms if alarm <= self._store.alarms.last]
-        self._memory = stored.model_copy(update={"version": 2, "alarms": alarms})
+        self._state = stored.model_copy(update={"version": 2, "alarms": alarms})
         self._recipient.resume(stored.left_out)
-        self.held_back = len(self._memory.pending)
+        self.held_back = len(self._state.pending)
 
     def wants(self, event: Event) -> bool:
         is_wanted = "incident" in event and "drones" in self._rule.about
-        return is_wanted and self._is_hour(unix_time(event["time"]))
+        return is_wanted and self._is_within_hours(unix_time(event["time"]))
 
     def send(self, event: Event) -> None:
-        incident, pending = self._store.incidents.get(event["incident"]), self._memory.pending
+        incident, pending = self._store.incidents.get(event["incident"]), self._state.pending
         position = event.get("position")
         # This silence can time out without an event, so the incident must be pending already.
         if incident and incident.silenced == "locating":
@@ -122,7 +122,7 @@ class Notifier(Publisher):
                 since = max(since, unix_time(incident.sounded))
             if pending.get(incident.id) != since:
                 pending[incident.id] = since
-                self._remember()
+                self._save()
 
     def keep_up(self) -> None:
         """A failure is only a `warning`, so that events are still taken meanwhile."""
@@ -133,8 +133,8 @@ class Notifier(Publisher):
             self._tell_of_troubles(time.time())
             self._follow_up(time.time())
             self._recipient.keep_up()
-            if self._recipient.left_out != self._memory.left_out:
-                self._remember()
+            if self._recipient.left_out != self._state.left_out:
+                self._save()
         except DeliveryError as error:
             if str(error) != self.warning:
                 log.warning("%s: %s; trying again", self._name, error)
@@ -144,53 +144,58 @@ class Notifier(Publisher):
             self.warning, self._retry_s = self._recipient.warning, FIRST_RETRY_S
 
     def _tell_of_drones(self, now: float) -> None:
-        memory, get = self._memory, self._store.incidents.get
-        if 0 <= now - memory.told_at < min(GATHERING_S, self._quiet_s):
+        state, get = self._state, self._store.incidents.get
+        if 0 <= now - state.told_at < min(GATHERING_S, self._quiet_s):
             return
-        waited = (x for x, since in memory.pending.items() if not 0 <= now - since < self._wait_s)
+        waited = (x for x, since in state.pending.items() if not 0 <= now - since < self._wait_s)
         due = {x: found for x in waited if not (found := get(x)) or found.silenced != "locating"}
-        told = filter(None, (get(x) for x, was_sure in memory.following.items() if not was_sure))
-        news = {x.id: x for x in told if _is_sure(x) and not _is_explained(x)}
-        if 0 <= now - memory.told_at < self._quiet_s:
+        told = filter(
+            None, (get(x) for x, was_identified in state.following.items() if not was_identified)
+        )
+        news = {x.id: x for x in told if _is_identified(x) and not _is_explained(x)}
+        if 0 <= now - state.told_at < self._quiet_s:
             early = [x for x in (*news.values(), *due.values()) if x and self._may_go_early(x, now)]
             if not any(x.id in news or self._is_news(x) for x in early):
                 return
         news |= {x.id: x for x in due.values() if x and self._is_news(x)}
         if news:
-            due_at = min((memory.pending[x] + self._wait_s for x in due), default=now)
-            late_s = now - max(due_at, memory.told_at + self._quiet_s)
+            due_at = min((state.pending[x] + self._wait_s for x in due), default=now)
+            late_s = now - max(due_at, state.told_at + self._quiet_s)
             self._recipient.send(self._message(_ranked([*news.values()], now), late_s))
-            memory.alarms = [*memory.alarms[-MOST_REMEMBERED:], *(x.alarm for x in news.values())]
-            certainty = "identified" if any(map(_is_sure, news.values())) else "possible"
+            state.alarms = [*state.alarms[-MOST_REMEMBERED:], *(x.alarm for x in news.values())]
+            certainty = "identified" if any(map(_is_identified, news.values())) else "possible"
             spent_s = self._burst_spent_s(certainty, now) + self._quiet_s
-            memory.told_at, memory.bursts_restored_at[certainty] = now, now + spent_s
-            followed = {x.id: sure for name, sure in memory.following.items() if (x := get(name))}
-            followed |= {x.id: _is_sure(x) for x in news.values() if self._rule.follow_up}
-            memory.following = dict([*followed.items()][-MOST_REMEMBERED:])
+            state.told_at, state.bursts_restored_at[certainty] = now, now + spent_s
+            followed = {x.id: sure for name, sure in state.following.items() if (x := get(name))}
+            followed |= {x.id: _is_identified(x) for x in news.values() if self._rule.follow_up}
+            state.following = dict([*followed.items()][-MOST_REMEMBERED:])
         if news or due:
-            memory.pending = {x: memory.pending[x] for x in memory.pending.keys() - due.keys()}
-            self._remember()
+            state.pending = {x: state.pending[x] for x in state.pending.keys() - due.keys()}
+            self._save()
 
-    def _may_go_early(self, incident: Incident, now: float) -> bool:
+    def _may_go_early(self, incident: IncidentRow, now: float) -> bool:
         """A drone that has only come back after a gap waits, and so uses up no other's burst."""
         certainty = incident.certainty
-        if not certainty or self._memory.following.get(incident.id) in (True, _is_sure(incident)):
+        if not certainty or self._state.following.get(incident.id) in (
+            True,
+            _is_identified(incident),
+        ):
             return False
         return self._burst_spent_s(certainty, now) <= (BURSTS[certainty] - 1) * self._quiet_s
 
     def _burst_spent_s(self, certainty: str, now: float) -> float:
         """How long until the whole burst is earned back, unless the clock has been set back."""
-        spent_s = self._memory.bursts_restored_at.get(certainty, now) - now
+        spent_s = self._state.bursts_restored_at.get(certainty, now) - now
         return spent_s if 0 < spent_s <= (BURSTS[certainty] + 1) * self._quiet_s else 0
 
-    def _message(self, news: list[Incident], late_s: float) -> Message:
+    def _message(self, news: list[IncidentRow], late_s: float) -> Message:
         notes, picture = [], None
-        if self._memory.following.get(news[0].id) is False and _is_sure(news[0]):
+        if self._state.following.get(news[0].id) is False and _is_identified(news[0]):
             notes.append("You were told of it as a possible drone. It is now identified.")
         elif self._rule.unacknowledged_minutes:
-            notes.append(f"Nobody has acknowledged it within {span(self._wait_s)}.")
+            notes.append(f"Nobody has acknowledged it within {rough_duration(self._wait_s)}.")
         if late_s > LATE_FROM_S:
-            notes.append(f"This message could not be sent for {span(late_s)}.")
+            notes.append(f"This message could not be sent for {rough_duration(late_s)}.")
         if self._rule.snapshot and (pictured := self._descriptions.brief(news[0])["pictured"]):
             with suppress(OSError):
                 picture = self._descriptions.folder(pictured).latest_snapshot.read_bytes()
@@ -199,73 +204,73 @@ class Notifier(Publisher):
 
     def _follow_up(self, now: float) -> None:
         """It has a quiet time of its own, so that it never delays the news of a drone."""
-        memory, steady = self._memory, time.monotonic()
-        if 0 <= now - memory.followed_up_at < self._quiet_s:
+        state, steady = self._state, time.monotonic()
+        if 0 <= now - state.followed_up_at < self._quiet_s:
             return
-        found = {name: self._store.incidents.get(name) for name in memory.following}
+        found = {name: self._store.incidents.get(name) for name in state.following}
         # What is still to be told of a drone comes before its end.
         over = {
             name: x
             for name, x in found.items()
-            if x and name not in memory.pending and _is_over(x, memory.following[name], now)
+            if x and name not in state.pending and _is_over(x, state.following[name], now)
         }
         since = self._settled_since = {x: self._settled_since.get(x, steady) for x in over}
         settled = {x.id: x for name, x in over.items() if steady - since[name] >= SETTLED_AFTER_S}
         if not settled:
             return
         ranked = _ranked([*settled.values()], now)
-        drones = [x for x in ranked if _is_sure(x) and not _is_explained(x)]
+        drones = [x for x in ranked if _is_identified(x) and not _is_explained(x)]
         # A message has room for one story, so the other drones go in the next ones.
         later = drones[1:] if len(drones) <= MOST_STORIES else []
         told = [x for x in ranked if x not in later]
         story = [] if _is_explained(told[0]) else self._descriptions.story(told[0])
         self._recipient.send(self._wording.follow_up(self._reports(told), story))
-        memory.following = {
-            name: memory.following[name] for name, x in found.items() if x and x not in told
+        state.following = {
+            name: state.following[name] for name, x in found.items() if x and x not in told
         }
         if not later:
-            memory.followed_up_at = now
-        self._remember()
+            state.followed_up_at = now
+        self._save()
 
     def _tell_of_troubles(self, now: float) -> None:
-        memory, steady = self._memory, time.monotonic()
-        sentences = {(x.topic, x.name): x.sentence for x in self._troubles() if self._minds(x)}
-        changed = sentences.keys() ^ memory.troubles
+        state, steady = self._state, time.monotonic()
+        sentences = {(x.topic, x.name): x.sentence for x in self._troubles() if self._is_wanted(x)}
+        changed = sentences.keys() ^ state.troubles
         since = self._changing_since = {x: self._changing_since.get(x, steady) for x in changed}
         lasting = sorted(x for x in changed if steady - since[x] >= TROUBLE_LASTS_S)
-        is_quiet = 0 <= now - memory.troubles_told_at < self._quiet_s
-        if lasting and not is_quiet and self._is_hour(now):
+        is_quiet = 0 <= now - state.troubles_told_at < self._quiet_s
+        if lasting and not is_quiet and self._is_within_hours(now):
             begun = [sentences[x] for x in lasting if x in sentences]
             mended = [name for topic, name in lasting if (topic, name) not in sentences]
             self._recipient.send(self._wording.troubles(begun, mended))
-            memory.troubles, memory.troubles_told_at = memory.troubles ^ set(lasting), now
-            self._remember()
+            state.troubles, state.troubles_told_at = state.troubles ^ set(lasting), now
+            self._save()
 
-    def _remember(self) -> None:
-        self.held_back, self._memory.left_out = len(self._memory.pending), self._recipient.left_out
-        self._store.remember(self._note, self._memory.model_dump(mode="json"))
+    def _save(self) -> None:
+        self.held_back, self._state.left_out = len(self._state.pending), self._recipient.left_out
+        self._store.remember(self._note, self._state.model_dump(mode="json"))
 
-    def _is_hour(self, when: float) -> bool:
+    def _is_within_hours(self, when: float) -> bool:
         hours, moment = self._rule.hours, datetime.fromtimestamp(when, self._site.timezone)
         return hours is None or any(each.include(moment) for each in hours)
 
-    def _minds(self, trouble: Trouble) -> bool:
+    def _is_wanted(self, trouble: Trouble) -> bool:
         rule = self._rule
         if trouble.topic == "cameras" and rule.cameras and trouble.name not in rule.cameras:
             return False
         return trouble.topic in rule.about and trouble.name != self._name
 
-    def _is_due(self, incident: Incident) -> bool:
+    def _is_due(self, incident: IncidentRow) -> bool:
         """Whether its alarm is of the kind that the rule asks for, and has not been told."""
         rule = self._rule
-        if incident.alarm in self._memory.alarms or incident.silenced:
+        if incident.alarm in self._state.alarms or incident.silenced:
             return False
         is_answered = rule.unacknowledged_minutes and incident.acknowledged
         if is_answered or incident.mark not in (None, "drone"):
             return False
         return incident.certainty in ("identified", rule.certainty or self._site.certainty)
 
-    def _is_news(self, incident: Incident) -> bool:
+    def _is_news(self, incident: IncidentRow) -> bool:
         if not self._is_due(incident):
             return False
         cameras = set(self._rule.cameras)
@@ -282,7 +287,7 @@ class Notifier(Publisher):
         area = self._rule.area
         return not (area and positions) or any(_may_be_inside(x, area) for x in reversed(positions))
 
-    def _reports(self, incidents: list[Incident]) -> list[Report]:
+    def _reports(self, incidents: list[IncidentRow]) -> list[IncidentReport]:
         landmarks, reports = landmarks_of(self._site, self._store), []
         for incident in incidents:
             stored, live = self._descriptions.brief(incident), self._live(incident)
@@ -293,13 +298,13 @@ class Notifier(Publisher):
             )
             is_live = not incident.ended and (position is not None or at is None)
             bearings = bearings or stored["bearings"]
-            reports.append(Report(incident, cameras, at, place, bearings, is_live))
+            reports.append(IncidentReport(incident, cameras, at, place, bearings, is_live))
         return reports
 
-    def _live(self, incident: Incident) -> Event | None:
+    def _live(self, incident: IncidentRow) -> Event | None:
         return next((x for x in self.live_incidents() if x["incident"] == incident.id), None)
 
-    def _paths(self, incident: Incident) -> list[list[IncidentPosition]]:
+    def _paths(self, incident: IncidentRow) -> list[list[IncidentPosition]]:
         """Its positions, in a new list after each gap, since it may be something else by then."""
         events = [*(x for _, x in self._store.events_about(incident.id)), self._live(incident)]
         paths: list[list[IncidentPosition]] = [[] for _ in range(incident.gaps + 1)]
@@ -317,30 +322,30 @@ def notifiers_of(
             yield Outlet(name, Notifier(name, rule, site, store, troubles), "possible", site)
 
 
-def _ranked(news: list[Incident], now: float) -> list[Incident]:
+def _ranked(news: list[IncidentRow], now: float) -> list[IncidentRow]:
     """What stands out from a flock comes first: the surer, the one apart, the one that stays."""
     crowds = Counter((x.certainty, x.camera_ids) for x in news)
 
-    def weight(x: Incident) -> tuple[float, ...]:
+    def weight(x: IncidentRow) -> tuple[float, ...]:
         seen_s = (unix_time(x.ended) if x.ended else now) - unix_time(x.time)
-        return _is_sure(x), -crowds[x.certainty, x.camera_ids], not x.ended, seen_s, x.number
+        return _is_identified(x), -crowds[x.certainty, x.camera_ids], not x.ended, seen_s, x.number
 
     return sorted(news, key=weight, reverse=True)
 
 
-def _is_sure(incident: Incident) -> bool:
+def _is_identified(incident: IncidentRow) -> bool:
     return incident.certainty == "identified"
 
 
-def _is_explained(incident: Incident) -> bool:
+def _is_explained(incident: IncidentRow) -> bool:
     is_dismissed = incident.mark not in (None, "drone")
     return is_dismissed or not incident.certainty or incident.silenced == "authorised"
 
 
-def _is_over(incident: Incident, was_told_as_sure: bool, now: float) -> bool:
+def _is_over(incident: IncidentRow, was_identified: bool, now: float) -> bool:
     if _is_explained(incident):
         return True
-    if not incident.ended or _is_sure(incident) > was_told_as_sure:
+    if not incident.ended or _is_identified(incident) > was_identified:
         return False
     return not incident.is_fused or abs(now - unix_time(incident.ended)) > GONE_AFTER_S
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skyspeck.core.text import duration
 from skyspeck.fusion.landmarks import bearing_in_words, flight_in_words, height_in_words
 from skyspeck.live.config.site import Site
-from skyspeck.live.storage.incidents import Incident
+from skyspeck.live.storage.incidents import IncidentRow
 from skyspeck.outputs.publishers.events import Bearing, Chapter, IncidentPosition, unix_time
 from skyspeck.outputs.publishers.notify import Message
 
@@ -25,10 +25,10 @@ NOT_A_DRONE = {
 }
 
 
-class Report(NamedTuple):
+class IncidentReport(NamedTuple):
     """All that is known of one incident."""
 
-    incident: Incident
+    incident: IncidentRow
     cameras: list[str]
     position: IncidentPosition | None
     place: str
@@ -42,7 +42,7 @@ class Wording:
         self._site = site
         self._at_site = f" at {site.name}" if site.name else ""
 
-    def drones(self, reports: Sequence[Report], delay: str) -> Message:
+    def drones(self, reports: Sequence[IncidentReport], delay: str) -> Message:
         """The first is told in full. `delay` says why the message comes only now, if it does."""
         first, *others = reports
         incident = first.incident
@@ -57,7 +57,7 @@ class Wording:
         more = f", and {len(others)} more" if others else ""
         return Message(f"{_what(incident)}{self._at_site}{more}", body)
 
-    def follow_up(self, reports: Sequence[Report], story: Sequence[Chapter]) -> Message:
+    def follow_up(self, reports: Sequence[IncidentReport], story: Sequence[Chapter]) -> Message:
         """Of drones that were told, and are now gone or explained. `story` is the first one's."""
         first, *others = reports
         title, ending = self._outcome(first.incident)
@@ -91,7 +91,7 @@ class Wording:
         title = f"TEST of Skyspeck{self._at_site}"
         return Message(title, "\n".join(filter(None, lines)), picture, is_bad_news=False)
 
-    def _outcome(self, incident: Incident) -> tuple[str, str]:
+    def _outcome(self, incident: IncidentRow) -> tuple[str, str]:
         """A title, and the end of a sentence."""
         if incident.mark in NOT_A_DRONE:
             return "Not a drone", f"has been marked as {NOT_A_DRONE[incident.mark]}"
@@ -106,7 +106,9 @@ class Wording:
         since = f"{self._local(ended):%H:%M:%S}, after {duration(seconds)}"
         return f"{_what(incident)} out of sight", f"has not been seen since {since}"
 
-    def _sighting(self, report: Report, beside: Report | None = None, noun: bool = False) -> str:
+    def _sighting(
+        self, report: IncidentReport, beside: IncidentReport | None = None, noun: bool = False
+    ) -> str:
         """`beside` has already named the day and the time zone."""
         *others, last = report.cameras or ["a camera"]
         cameras = f"{', '.join(others)} and {last}" if others else last
@@ -117,9 +119,9 @@ class Wording:
         text = f"{_what(incident)} seen by {cameras} at {when}"
         return f"{text}, and again after a gap" if incident.gaps else text
 
-    def _crowds(self, reports: Sequence[Report], beside: Report) -> list[str]:
+    def _crowds(self, reports: Sequence[IncidentReport], beside: IncidentReport) -> list[str]:
         """A line for each camera and certainty, so that a flock fits a phone and hides nobody."""
-        crowds = defaultdict[tuple[str, ...], list[Report]](list)
+        crowds = defaultdict[tuple[str, ...], list[IncidentReport]](list)
         for report in reports:
             crowds[_what(report.incident), *report.cameras[:1]].append(report)
         lines = []
@@ -130,7 +132,7 @@ class Wording:
             lines.append(f"{self._sighting(first, beside)}{_where(first)}{more}.")
         return lines
 
-    def _place(self, report: Report) -> list[str]:
+    def _place(self, report: IncidentReport) -> list[str]:
         verb = "It is" if report.is_live else "It was last"
         if not (at := report.position):
             bearings = report.bearings[:MOST_BEARINGS]
@@ -154,18 +156,18 @@ class Wording:
         return f"{address}{view}" if (address := self._site.console_address) else ""
 
 
-def span(seconds: float) -> str:
+def rough_duration(seconds: float) -> str:
     for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}s"
     return f"{seconds:.0f} seconds"
 
 
-def _what(incident: Incident) -> str:
+def _what(incident: IncidentRow) -> str:
     return "Drone" if incident.certainty == "identified" else "Possible drone"
 
 
-def _where(report: Report) -> str:
+def _where(report: IncidentReport) -> str:
     if at := report.position:
         return f", {report.place}" + (
             f", {height_in_words(at['height'])}" if "height" in at else ""

@@ -25,7 +25,7 @@ from skyspeck.fusion.story import unbroken
 from skyspeck.live.reports.site import SiteFacts, csv_bytes
 from skyspeck.live.storage.alert_folder import AlertFolder, Row
 from skyspeck.live.storage.descriptions import Descriptions
-from skyspeck.live.storage.incidents import Incident
+from skyspeck.live.storage.incidents import IncidentRow
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.files.annotation import Annotator
 from skyspeck.outputs.files.video import VideoFile
@@ -62,7 +62,7 @@ class SummedZip(zipfile.ZipFile):
 
 
 def write_evidence(
-    store: Store, incident: Incident, site: SiteFacts, file: BinaryIO, user: str | None = None
+    store: Store, incident: IncidentRow, site: SiteFacts, file: BinaryIO, user: str | None = None
 ) -> str:
     """Returns the zip's own SHA-256, and leaves `file` at its start.
 

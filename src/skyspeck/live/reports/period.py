@@ -13,7 +13,7 @@ import numpy as np
 from skyspeck.core.geometry import COMPASS, compass_point
 from skyspeck.core.text import duration
 from skyspeck.live.reports.site import SiteFacts, csv_bytes
-from skyspeck.live.storage.incidents import LARGEST_NUMBER, Incident, Mark, Search
+from skyspeck.live.storage.incidents import LARGEST_NUMBER, IncidentRow, Mark, Search
 from skyspeck.live.storage.sight import Span, camera_seconds, downtime, overlap, watched
 from skyspeck.live.storage.store import ROWS_AT_A_TIME, Store
 from skyspeck.outputs.publishers.events import unix_time, utc_text
@@ -94,7 +94,7 @@ class Period:
     def write_csv(self, path: Path) -> None:
         path.write_bytes(csv_bytes([("section", "item", "measure", "value"), *self._rows()]))
 
-    def _count(self, incident: Incident) -> None:
+    def _count(self, incident: IncidentRow) -> None:
         local = self.site.local(max(unix_time(incident.time), self.start))
         azimuth, found = incident.azimuth, incident.certainty or "withdrawn"
         # A person's mark goes before what Skyspeck found, except where the two are compared.
@@ -139,7 +139,7 @@ def _filters_of(search: Search) -> dict[str, str]:
     return {key: {True: "yes", False: "no"}.get(value, value) for key, value in given.items()}
 
 
-def _incidents(store: Store, search: Search) -> Iterator[Incident]:
+def _incidents(store: Store, search: Search) -> Iterator[IncidentRow]:
     before = LARGEST_NUMBER
     while page := store.incidents.search(search, ROWS_AT_A_TIME, before):
         yield from page

@@ -17,7 +17,7 @@ from skyspeck.fusion.recordings import Recording, Rows, check_crowding, locate
 from skyspeck.live.siting.layout import Layout, Lookout
 from skyspeck.live.storage.descriptions import Descriptions
 from skyspeck.live.storage.sight import overlap, watched
-from skyspeck.live.storage.store import Alert, Store
+from skyspeck.live.storage.store import Store, StoredAlert
 from skyspeck.outputs.publishers.events import unix_time, utc_text
 from skyspeck.pipeline.camera import CameraPipeline
 from skyspeck.sources.source import Source
@@ -105,7 +105,7 @@ def from_state(layout: Layout, state: Path, flight: tuple[float, float]) -> Reco
 
 
 def _sightings_of(
-    alert: Alert, lookout: Lookout, descriptions: Descriptions, until: float
+    alert: StoredAlert, lookout: Lookout, descriptions: Descriptions, until: float
 ) -> Iterator[Sighting]:
     """Its events say how long it stood, and its clip's rows say best what it was on."""
     told, raised = [alert.event, *alert.updates], unix_time(alert.event["time"])

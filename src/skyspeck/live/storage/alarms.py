@@ -10,18 +10,23 @@ from collections.abc import Callable
 from skyspeck.fusion.identity import MOST_ALERTS
 from skyspeck.fusion.incidents import LOCATING_S
 from skyspeck.live.storage.database import Database
-from skyspeck.live.storage.incidents import LARGEST_NUMBER, AlertRow, Incident, Incidents, Search
+from skyspeck.live.storage.incidents import LARGEST_NUMBER, AlertRow, IncidentRow, Incidents, Search
 from skyspeck.outputs.publishers.events import Event, utc_text
 
 RANK = {None: 0, "possible": 1, "identified": 2}
 
 
 def decide(
-    before: Incident, label: str, certainty: str | None, *, is_snoozed: bool, may_be_another: bool
-) -> tuple[Incident, bool]:
+    before: IncidentRow,
+    label: str,
+    certainty: str | None,
+    *,
+    is_snoozed: bool,
+    may_be_another: bool,
+) -> tuple[IncidentRow, bool]:
     """The incident once its surest alert says this, and whether people must look at it anew."""
     # If another track takes up an unacknowledged incident, nothing about that track may silence it.
-    has_unseen = before.has_unseen or (may_be_another and _is_owed(before))
+    has_unseen = before.has_unseen or (may_be_another and _needs_a_look(before))
     silenced = None
     if not has_unseen:
         if before.flight:
@@ -49,7 +54,7 @@ def decide(
     return now, is_news
 
 
-def _is_owed(incident: Incident) -> bool:
+def _needs_a_look(incident: IncidentRow) -> bool:
     """Whether a person has yet to see it, unless it proves to be an authorised flight."""
     is_put_off = incident.silenced == "locating" and not incident.acknowledged
     return incident.is_waiting or bool(is_put_off and incident.certainty)
@@ -81,7 +86,7 @@ class Alarms:
     def end_snoozes(self) -> bool:
         """What is still in the air when its camera's snooze ends asks for attention after all."""
         query = "SELECT * FROM all_incidents WHERE ended IS NULL AND silenced = 'snoozed'"
-        snoozed = [Incident(*row) for row in self._database.rows(query)]
+        snoozed = [IncidentRow(*row) for row in self._database.rows(query)]
         awake = [x for x in snoozed if not all(map(self.is_snoozed, x.camera_ids.split()))]
         for incident in awake:
             self._settle(incident, utc_text(time.time()))
@@ -90,7 +95,7 @@ class Alarms:
     def end_locating(self) -> bool:
         """Fusion ends that wait itself. This is in case it has stalled."""
         query = "SELECT * FROM all_incidents WHERE ended IS NULL AND silenced = 'locating'"
-        found, now = [Incident(*row) for row in self._database.rows(query)], time.monotonic()
+        found, now = [IncidentRow(*row) for row in self._database.rows(query)], time.monotonic()
         since = self._locating_since = {x.id: self._locating_since.get(x.id, now) for x in found}
         overdue = [x for x in found if now - since[x.id] > LOCATING_S + 1]
         for incident in overdue:
@@ -103,7 +108,7 @@ class Alarms:
             if not self._incidents.alerts_of(incident.id):
                 self._database.put("incidents", incident._replace(ended=incident.time))
 
-    def _add_alert(self, number: int, event: Event) -> Incident:
+    def _add_alert(self, number: int, event: Event) -> IncidentRow:
         incident = self._incident_named(event.get("incident") or event["id"], number, event)
         certainty = event.get("certainty") or "possible"
         alert = AlertRow(number, event["id"], incident.id, event["time"], None, "drone", certainty)
@@ -114,7 +119,7 @@ class Alarms:
         self._pass_mark_on(incident, [alert])
         return incident
 
-    def _change_alert(self, alert: AlertRow, event: Event) -> Incident:
+    def _change_alert(self, alert: AlertRow, event: Event) -> IncidentRow:
         if event["event"] == "track_end":
             alert = alert._replace(ended=event.get("last_seen", event["time"]))
         else:
@@ -140,9 +145,9 @@ class Alarms:
         if not alerts:
             ended = event.get("last_seen", when) if has_ended else None
             incident = _seen_by(incident, event)._replace(ended=ended)
-        heir = self._incidents.get(event.get("merged_into") or "")
-        if heir and heir.id != incident.id:
-            self._settle(self._merge(heir, incident, may_be_another), when, may_be_another)
+        survivor = self._incidents.get(event.get("merged_into") or "")
+        if survivor and survivor.id != incident.id:
+            self._settle(self._merge(survivor, incident, may_be_another), when, may_be_another)
             return
         incident = self._settle(incident, when, may_be_another, event)
         event["label"], event["certainty"] = incident.label, incident.certainty
@@ -151,8 +156,8 @@ class Alarms:
             event["identified_at"] = event.get("identified_at") or when
 
     def _take_alert(
-        self, incident: Incident, alert: AlertRow, when: str, may_be_another: bool
-    ) -> Incident:
+        self, incident: IncidentRow, alert: AlertRow, when: str, may_be_another: bool
+    ) -> IncidentRow:
         """Fusion has filed an alert that was raised without it, or has moved its track."""
         former = self._incident_of(alert)
         # An incident that ended at `MOST_ALERTS` is not merged back, or it would never end.
@@ -162,42 +167,48 @@ class Alarms:
         self._settle(former, when)
         return _seen_by(incident, self._incidents.event_of(alert))
 
-    def _merge(self, heir: Incident, other: Incident, may_be_another: bool) -> Incident:
+    def _merge(
+        self, survivor: IncidentRow, other: IncidentRow, may_be_another: bool
+    ) -> IncidentRow:
         """Returns the two as one, which is still to be settled."""
         for alert in self._incidents.alerts_of(other.id):
-            self._database.put("alerts", alert._replace(incident=heir.id))
+            self._database.put("alerts", alert._replace(incident=survivor.id))
         for merged in (other, *self._incidents.merged_into(other)):
-            self._database.put("incidents", merged._replace(merged_into=heir.id))
-        both = heir, other
-        has_unseen = any(x.has_unseen or (may_be_another and _is_owed(x)) for x in both)
+            self._database.put("incidents", merged._replace(merged_into=survivor.id))
+        both = survivor, other
+        has_unseen = any(x.has_unseen or (may_be_another and _needs_a_look(x)) for x in both)
 
-        def precedence(x: Incident) -> tuple[object, ...]:
+        def precedence(x: IncidentRow) -> tuple[object, ...]:
             urgency = 0 if x.silenced else RANK[x.certainty]
             if has_unseen:
-                return x.is_waiting, _is_owed(x), x.has_unseen, x.alarm
+                return x.is_waiting, _needs_a_look(x), x.has_unseen, x.alarm
             return urgency, bool(x.acknowledged), bool(x.flight), x.alarm > 0, -x.alarm
 
         # The merged incident keeps the alarm that people already know, unless the other is surer.
         leader, first = max(both, key=precedence), min(both)
         merged = leader._replace(
-            number=heir.number,
-            id=heir.id,
+            number=survivor.number,
+            id=survivor.id,
             time=first.time,
-            camera_ids=_joined(heir.camera_ids, *other.camera_ids.split()),
-            azimuth=first.azimuth if heir.azimuth is None else heir.azimuth,
-            mark="drone" if "drone" in (heir.mark, other.mark) else leader.mark,
-            held=heir.held or other.held,
-            gaps=heir.gaps,
-            is_fused=heir.is_fused,
+            camera_ids=_joined(survivor.camera_ids, *other.camera_ids.split()),
+            azimuth=first.azimuth if survivor.azimuth is None else survivor.azimuth,
+            mark="drone" if "drone" in (survivor.mark, other.mark) else leader.mark,
+            held=survivor.held or other.held,
+            gaps=survivor.gaps,
+            is_fused=survivor.is_fused,
             has_unseen=has_unseen,
         )
         if not may_be_another:
-            self._pass_mark_on(merged, self._incidents.alerts_of(heir.id))
+            self._pass_mark_on(merged, self._incidents.alerts_of(survivor.id))
         return merged
 
     def _settle(
-        self, incident: Incident, when: str, may_be_another: bool = False, word: Event | None = None
-    ) -> Incident:
+        self,
+        incident: IncidentRow,
+        when: str,
+        may_be_another: bool = False,
+        fusion_event: Event | None = None,
+    ) -> IncidentRow:
         """An incident is open while any of its alerts is, and as certain as the surest.
 
         One without alerts is what fusion's `word` says, or else stays as it was.
@@ -208,8 +219,8 @@ class Alarms:
             incident = incident._replace(ended=max(filter(None, ends)) if all(ends) else None)
             surest = max(reversed(alerts), key=lambda alert: RANK[alert.certainty])
             label, certainty = surest.label, surest.certainty
-        elif word:
-            label, certainty = word.get("label", "drone"), word.get("certainty")
+        elif fusion_event:
+            label, certainty = fusion_event.get("label", "drone"), fusion_event.get("certainty")
         is_snoozed = all(map(self.is_snoozed, incident.camera_ids.split()))
         incident, is_news = decide(
             incident, label, certainty, is_snoozed=is_snoozed, may_be_another=may_be_another
@@ -222,22 +233,22 @@ class Alarms:
         self._database.put("incidents", incident)
         return incident
 
-    def _pass_mark_on(self, incident: Incident, alerts: list[AlertRow]) -> None:
+    def _pass_mark_on(self, incident: IncidentRow, alerts: list[AlertRow]) -> None:
         """Other views of the very thing that a person has marked have that mark too."""
         for alert in alerts:
             if incident.mark and incident.acknowledged and not alert.mark:
                 self._database.put("alerts", alert._replace(mark=incident.mark))
 
-    def _incident_named(self, incident_id: str, number: int, event: Event) -> Incident:
-        return self._incidents.get(incident_id) or Incident(number, incident_id, event["time"])
+    def _incident_named(self, incident_id: str, number: int, event: Event) -> IncidentRow:
+        return self._incidents.get(incident_id) or IncidentRow(number, incident_id, event["time"])
 
-    def _incident_of(self, alert: AlertRow) -> Incident:
-        return self._incidents.get(alert.incident) or Incident(
+    def _incident_of(self, alert: AlertRow) -> IncidentRow:
+        return self._incidents.get(alert.incident) or IncidentRow(
             alert.number, alert.incident, alert.time
         )
 
 
-def _with_findings(incident: Incident, event: Event) -> Incident:
+def _with_findings(incident: IncidentRow, event: Event) -> IncidentRow:
     if "gaps" not in event:  # Fusion did not answer in time.
         return incident
     return incident._replace(
@@ -249,7 +260,7 @@ def _with_findings(incident: Incident, event: Event) -> Incident:
     )
 
 
-def _seen_by(incident: Incident, event: Event) -> Incident:
+def _seen_by(incident: IncidentRow, event: Event) -> IncidentRow:
     azimuth = event.get("azimuth") if incident.azimuth is None else incident.azimuth
     camera_ids = _joined(incident.camera_ids, event["camera_id"])
     return incident._replace(camera_ids=camera_ids, azimuth=azimuth)

@@ -13,7 +13,7 @@ from pathlib import Path
 from skyspeck.live.config.site import ClipsConfig
 from skyspeck.live.storage.alert_folder import AlertFolder
 from skyspeck.live.storage.retention import days_ago, delete_some
-from skyspeck.live.storage.store import AlertWorth, Store
+from skyspeck.live.storage.store import AlertValue, Store
 from skyspeck.live.worker import Worker, cause_of
 from skyspeck.outputs.publishers.events import ID_PATTERN
 
@@ -110,15 +110,15 @@ class Archive(Worker):
             then = days_ago(self._store, self.incident_days)
             while not self._stopping.is_set() and delete_some(self._store, then):
                 self._pause(BETWEEN_DELETIONS_S)
-        worths = self._store.alert_worths(self._sizes)
-        too_old = self._older_than(self.config.keep_days) - {x.id for x in worths if x.held}
-        of_deleted = self._older_than(self.incident_days) - {x.id for x in worths}
+        alerts = self._store.alert_values(self._sizes)
+        too_old = self._older_than(self.config.keep_days) - {x.id for x in alerts if x.held}
+        of_deleted = self._older_than(self.incident_days) - {x.id for x in alerts}
         for alert_id in too_old | of_deleted:
             self._evict(alert_id)
-        worths = [worth for worth in worths if worth.id in self._sizes]
-        self._pinned_bytes = sum(self._sizes[x.id] for x in worths if x.is_pinned)
+        alerts = [alert for alert in alerts if alert.id in self._sizes]
+        self._pinned_bytes = sum(self._sizes[x.id] for x in alerts if x.is_pinned)
         used = sum(self._sizes.values())
-        for alert_id in self._least_valuable_first(worths):
+        for alert_id in self._least_valuable_first(alerts):
             if used <= self.quota_bytes:
                 break
             used -= self._evict(alert_id)
@@ -130,16 +130,16 @@ class Archive(Worker):
         then = days_ago(self._store, days) if days else 0
         return {x for x in self._sizes if datetime.fromisoformat(x[:16]).timestamp() < then}
 
-    def _least_valuable_first(self, worths: list[AlertWorth]) -> Iterator[str]:
+    def _least_valuable_first(self, alerts: list[AlertValue]) -> Iterator[str]:
         """`worths` are in the order of storing, which holds when the wall clock steps back."""
-        yield from sorted(self._sizes.keys() - {worth.id for worth in worths})  # Never stored.
+        yield from sorted(self._sizes.keys() - {alert.id for alert in alerts})  # Never stored.
         values, newer_bytes = {}, 0
-        for age, worth in enumerate(x for x in reversed(worths) if not x.is_pinned):
-            newer_bytes += self._sizes[worth.id]
+        for age, alert in enumerate(x for x in reversed(alerts) if not x.is_pinned):
+            newer_bytes += self._sizes[alert.id]
             is_new = age == 0 or newer_bytes <= NEWEST_SHARE * self.quota_bytes
-            is_alone = self._alerts_in_minute[_minute(worth.id)] < BURST_FROM
-            value = VALUE_ORDER.index("marked as no drone" if worth.mark else worth.certainty)
-            values[worth.id] = is_new, value, is_alone, -age
+            is_alone = self._alerts_in_minute[_minute(alert.id)] < BURST_FROM
+            value = VALUE_ORDER.index("marked as no drone" if alert.mark else alert.certainty)
+            values[alert.id] = is_new, value, is_alone, -age
         yield from sorted(values, key=values.__getitem__)
 
     def _evict(self, alert_id: str) -> int:

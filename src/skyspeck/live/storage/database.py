@@ -148,7 +148,7 @@ class Database:
         with self.changing():
             self.rows(f"REPLACE INTO unsaved_{table} VALUES ({places})", *row)
 
-    def delete(self, doomed: Mapping[str, Sequence[str]]) -> bool:
+    def delete(self, matching: Mapping[str, Sequence[str]]) -> bool:
         """The rows with these values in each `table.column`: all, or if that fails, none."""
         with self.lock:
             if self._is_copy or self.problem:  # Rows that wait in memory would come back.
@@ -156,7 +156,7 @@ class Database:
             try:
                 with self.connection:
                     self.connection.execute("BEGIN IMMEDIATE")
-                    for column, values in doomed.items():
+                    for column, values in matching.items():
                         query = f"DELETE FROM {column.partition('.')[0]} WHERE {column} = ?"
                         self.connection.executemany(query, zip(values))
             except sqlite3.Error as error:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from skyspeck.live.storage.alert_folder import AlertFolder
-from skyspeck.live.storage.incidents import Incident
-from skyspeck.live.storage.store import Alert, Store
+from skyspeck.live.storage.incidents import IncidentRow
+from skyspeck.live.storage.store import Store, StoredAlert
 from skyspeck.outputs.publishers.events import Bearing, Chapter, Event, unix_time
 
-UNTOLD = "is_fused", "has_unseen"
+INTERNAL_KEYS = "is_fused", "has_unseen"
 
 
 class Descriptions:
@@ -26,7 +26,7 @@ class Descriptions:
         paths = folder.snapshot, folder.update, folder.close_up, folder.clip, folder.tracks
         return {path.name: path for path in paths if path.is_file()}
 
-    def alert(self, alert: Alert) -> dict[str, Any]:
+    def alert(self, alert: StoredAlert) -> dict[str, Any]:
         return {
             **alert.event,
             "number": alert.number,
@@ -40,9 +40,11 @@ class Descriptions:
             "recording": bool(self.folder(alert.event["id"]).originals()),
         }
 
-    def brief(self, incident: Incident, alerts: list[Alert] | None = None) -> dict[str, Any]:
+    def brief(
+        self, incident: IncidentRow, alerts: list[StoredAlert] | None = None
+    ) -> dict[str, Any]:
         alerts = self._store.alerts_of(incident.id) if alerts is None else alerts
-        fused: Any = self._store.last_word_on(incident.id) or {}
+        fused: Any = self._store.last_incident_event(incident.id) or {}
         told = [alert.latest for alert in reversed(alerts)]
         agreeing = (x for x in told if x.get("certainty") == incident.certainty)
         ids = [alert.event["id"] for alert in alerts]
@@ -52,7 +54,7 @@ class Descriptions:
         pictured = filter(self._has_picture, (alert.event["id"] for alert in ranked))
         names = [*(alert.event["camera"] for alert in alerts), *fused.get("cameras", ())]
         return {
-            **{key: x for key, x in incident._asdict().items() if key not in UNTOLD},
+            **{key: x for key, x in incident._asdict().items() if key not in INTERNAL_KEYS},
             "camera_ids": incident.camera_ids.split(),
             "held": bool(incident.held),
             "waiting": incident.is_waiting,
@@ -65,7 +67,7 @@ class Descriptions:
             "pictured": next(pictured, None),
         }
 
-    def whole(self, incident: Incident) -> dict[str, Any]:
+    def whole(self, incident: IncidentRow) -> dict[str, Any]:
         alerts = self._store.alerts_of(incident.id)
         ids = self._ids_of(incident)
         points = sorted(
@@ -79,13 +81,13 @@ class Descriptions:
             "log": [entry._asdict() for entry in self._store.audit_of(ids)],
         }
 
-    def story(self, incident: Incident) -> list[Chapter]:
+    def story(self, incident: IncidentRow) -> list[Chapter]:
         """It has several parts if fusion had to start afresh meanwhile."""
-        ends = filter(None, map(self._store.last_word_on, self._ids_of(incident)))
+        ends = filter(None, map(self._store.last_incident_event, self._ids_of(incident)))
         told = [chapter for end in ends for chapter in end.get("story", ())]
         return sorted(told + self._store.story_so_far(incident.id), key=itemgetter("time"))
 
-    def _ids_of(self, incident: Incident) -> list[str]:
+    def _ids_of(self, incident: IncidentRow) -> list[str]:
         return [incident.id, *(x.id for x in self._store.incidents.merged_into(incident))]
 
     def _has_picture(self, alert_id: str) -> bool:

@@ -26,7 +26,7 @@ class AlertRow(NamedTuple):
     mark: Mark | None = None
 
 
-class Incident(NamedTuple):
+class IncidentRow(NamedTuple):
     number: int
     """That of its first event."""
     id: str
@@ -111,30 +111,30 @@ class Incidents:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def get(self, incident_id: str) -> Incident | None:
+    def get(self, incident_id: str) -> IncidentRow | None:
         """The incident that it has become, if it was merged."""
         rows = self._database.rows("SELECT * FROM all_incidents WHERE id = ?", incident_id)
-        found = Incident(*rows[0]) if rows else None
+        found = IncidentRow(*rows[0]) if rows else None
         return self.get(found.merged_into) if found and found.merged_into else found
 
-    def containing(self, some_id: str) -> Incident | None:
+    def containing(self, some_id: str) -> IncidentRow | None:
         """Takes the id of an incident, or of any of its alerts."""
         alert = self.alert(some_id)
         return self.get(alert.incident if alert else some_id)
 
-    def merged_into(self, incident: Incident) -> list[Incident]:
+    def merged_into(self, incident: IncidentRow) -> list[IncidentRow]:
         query = "SELECT * FROM all_incidents WHERE merged_into = ?"
-        return [Incident(*row) for row in self._database.rows(query, incident.id)]
+        return [IncidentRow(*row) for row in self._database.rows(query, incident.id)]
 
     def search(
         self, search: Search, limit: int, before: int = LARGEST_NUMBER, after: int | None = None
-    ) -> list[Incident]:
+    ) -> list[IncidentRow]:
         """The newest first: of those just above the number `after`, or else just below `before`."""
         test, values = search.as_sql()
         query = f"""SELECT * FROM all_incidents WHERE {test} AND number < ? AND number > ?
             ORDER BY number {"DESC" if after is None else ""} LIMIT ?"""
         rows = self._database.rows(query, *values, before, after or 0, limit)
-        return sorted((Incident(*row) for row in rows), reverse=True)
+        return sorted((IncidentRow(*row) for row in rows), reverse=True)
 
     def count(self, search: Search) -> int:
         test, values = search.as_sql()

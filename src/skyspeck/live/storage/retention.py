@@ -2,7 +2,7 @@
 
 import time
 
-from skyspeck.live.storage.incidents import Incident
+from skyspeck.live.storage.incidents import IncidentRow
 from skyspeck.live.storage.sight import downtime
 from skyspeck.live.storage.store import Store, Uptime
 from skyspeck.outputs.publishers.events import utc_text
@@ -32,7 +32,8 @@ def delete_some(store: Store, ended_before: float) -> bool:
     database, incidents = store.database, store.incidents
     with database.lock:
         old = [
-            Incident(*x) for x in database.rows(query, utc_text(ended_before), INCIDENTS_AT_A_TIME)
+            IncidentRow(*x)
+            for x in database.rows(query, utc_text(ended_before), INCIDENTS_AT_A_TIME)
         ]
         if not old:
             return False

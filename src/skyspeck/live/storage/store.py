@@ -31,7 +31,7 @@ class Numbered(NamedTuple):
     event: Event
 
 
-class Alert(NamedTuple):
+class StoredAlert(NamedTuple):
     number: int
     event: Event
     updates: list[Event]
@@ -46,7 +46,7 @@ class Alert(NamedTuple):
         return [self.event, *self.updates][-1]
 
 
-class AlertWorth(NamedTuple):
+class AlertValue(NamedTuple):
     """What decides how long an alert's files are kept."""
 
     id: str
@@ -135,7 +135,7 @@ class Store:
         """Those of an alert, or the `incident_` events of an incident. The oldest first."""
         return self._events("subject = ? ORDER BY +number", subject)
 
-    def last_word_on(self, incident_id: str) -> Event | None:
+    def last_incident_event(self, incident_id: str) -> Event | None:
         """Its latest `incident_` event."""
         condition = "subject = ? AND kind LIKE 'incident%' ORDER BY +number DESC LIMIT 1"
         return next((event for _, event in self._events(condition, incident_id)), None)
@@ -143,21 +143,21 @@ class Store:
     def events_of_kind(self, kind: str) -> list[Numbered]:
         return self._events("kind = ?", kind)
 
-    def alerts(self, limit: int, before: int = LARGEST_NUMBER) -> list[Alert]:
+    def alerts(self, limit: int, before: int = LARGEST_NUMBER) -> list[StoredAlert]:
         """The newest first."""
         return self._alerts("number < ? ORDER BY number DESC LIMIT ?", before, limit)
 
-    def alert(self, alert_id: str) -> Alert | None:
+    def alert(self, alert_id: str) -> StoredAlert | None:
         return next(iter(self._alerts("id = ?", alert_id)), None)
 
-    def alerts_of(self, incident_id: str) -> list[Alert]:
+    def alerts_of(self, incident_id: str) -> list[StoredAlert]:
         """The oldest first."""
         return [self._whole(row) for row in self.incidents.alerts_of(incident_id)]
 
     def open_alerts(self) -> list[Event]:
         return [alert.event for alert in self._alerts("ended IS NULL ORDER BY number")]
 
-    def marked_alerts(self) -> list[Alert]:
+    def marked_alerts(self) -> list[StoredAlert]:
         """Those whose `mark` names a class, the oldest first."""
         return self._alerts("mark NOT NULL ORDER BY number")
 
@@ -165,7 +165,7 @@ class Store:
         """The class of each marked alert, by its id."""
         return dict(self._rows("SELECT id, mark FROM all_alerts WHERE mark NOT NULL"))
 
-    def alert_worths(self, among: Collection[str] | None = None) -> list[AlertWorth]:
+    def alert_values(self, among: Collection[str] | None = None) -> list[AlertValue]:
         """In the order of storing, whatever the clock said. `among` limits it to these ids."""
         if among is None:
             among = [alert_id for (alert_id,) in self._rows("SELECT id FROM all_alerts")]
@@ -175,7 +175,7 @@ class Store:
                 FROM all_alerts AS a CROSS JOIN all_incidents AS i ON i.id = a.incident
                 WHERE a.id IN ({", ".join("?" * len(batch))})"""
             rows += self._rows(query, *batch)
-        return [AlertWorth(*row[1:]) for row in sorted(rows)]
+        return [AlertValue(*row[1:]) for row in sorted(rows)]
 
     def count_unacknowledged(self) -> int:
         """Of incidents that are neither withdrawn nor silenced."""
@@ -331,11 +331,11 @@ class Store:
         rows = self._rows(f"SELECT number, body FROM all_events WHERE {condition}", *values)
         return [Numbered(number, json.loads(body)) for number, body in rows]
 
-    def _alerts(self, condition: str, *values: object) -> list[Alert]:
+    def _alerts(self, condition: str, *values: object) -> list[StoredAlert]:
         rows = self._rows(f"SELECT * FROM all_alerts WHERE {condition}", *values)
         return [self._whole(AlertRow(*row)) for row in rows]
 
-    def _whole(self, row: AlertRow) -> Alert:
+    def _whole(self, row: AlertRow) -> StoredAlert:
         events = [event for _, event in self.events_about(row.id)]
         (start, *_), updates, ends = (
             [event for event in events if event["event"] == kind]
@@ -343,6 +343,6 @@ class Store:
         )
         incident = self.incidents.get(row.incident)
         seen = incident.acknowledged if incident else None
-        return Alert(
+        return StoredAlert(
             row.number, start, updates, next(iter(ends), None), row.incident, seen, row.mark
         )

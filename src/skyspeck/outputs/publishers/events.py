@@ -44,7 +44,7 @@ class Box(TypedDict):
     h: float
 
 
-class Position(TypedDict):
+class CameraPosition(TypedDict):
     latitude: float
     longitude: float
     altitude: float | None
@@ -111,7 +111,7 @@ class Event(Sighted, Findings):
     id: str
     camera_id: str
     version: int
-    camera_position: NotRequired[Position]
+    camera_position: NotRequired[CameraPosition]
     sensor: NotRequired[str]
     alert: NotRequired[str]
     duration: NotRequired[float]

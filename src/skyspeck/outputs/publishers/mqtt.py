@@ -110,7 +110,7 @@ def discovery_messages(
         yield f"{prefix}/{component}/{node}/{key}/config", json.dumps(config)
 
 
-class Session:
+class BrokerSession:
     """One connection: MQTT 5, whose brokers say when they refuse a message, or else 3.1.1."""
 
     def __init__(
@@ -230,7 +230,7 @@ class Mqtt(Publisher):
         self._broker, self._tls, self._topics = broker, tls, Topics(root_topic)
         self._camera_names, self._discovery_prefix = camera_names, discovery_prefix
         self._snapshot_of = snapshot_of
-        self._session: Session | None = None
+        self._session: BrokerSession | None = None
         self._standing = Standing()
 
     def send(self, event: Event) -> None:
@@ -250,7 +250,7 @@ class Mqtt(Publisher):
             session.publish(topic, _shrunk(snapshot, session.room_in(topic)), qos=0)
 
     def send_test(self, event: Event) -> None:
-        session = Session(self._broker, self._tls, f"skyspeck{secrets.token_hex(4)}", None)
+        session = BrokerSession(self._broker, self._tls, f"skyspeck{secrets.token_hex(4)}", None)
         with closing(session):
             session.deliver(self._topics.events, as_json(event), retain=False)
 
@@ -269,20 +269,20 @@ class Mqtt(Publisher):
                 session.deliver(self._topics.status, "offline", 1, retain=True)
             session.close()
 
-    def _connected(self) -> Session:
+    def _connected(self) -> BrokerSession:
         if self._session and (ending := self._session.ending):
             self.close()
             raise DeliveryError(ending)
         if self._session is None:
             # The same id after a restart makes the broker end the old session, and its will, first.
             identity = zlib.crc32(f"{socket.gethostname()}/{self._topics.root}".encode())
-            self._session = Session(
+            self._session = BrokerSession(
                 self._broker, self._tls, f"skyspeck{identity:08x}", self._topics.status
             )
             self._introduce(self._session)
         return self._session
 
-    def _introduce(self, session: Session) -> None:
+    def _introduce(self, session: BrokerSession) -> None:
         """On every connection, since a restarted broker may have forgotten what it retained."""
         for camera, name in self._camera_names.items():
             for topic, config in self._discovery(camera, name):
@@ -294,7 +294,7 @@ class Mqtt(Publisher):
         if self._discovery_prefix:
             yield from discovery_messages(self._discovery_prefix, self._topics, camera, name)
 
-    def _publish_state(self, session: Session, camera: str) -> None:
+    def _publish_state(self, session: BrokerSession, camera: str) -> None:
         standing = self._standing
         drones = {x.get("certainty") or "identified" for x in standing.drones_of(camera)}
         for leaf, state in (
@@ -305,7 +305,7 @@ class Mqtt(Publisher):
         ):
             session.publish(self._topics.of_camera(camera, leaf), state)
 
-    def _forget(self, session: Session, camera: str) -> None:
+    def _forget(self, session: BrokerSession, camera: str) -> None:
         """An empty message ends a retained one, and makes Home Assistant drop an entity."""
         for topic, _ in self._discovery(camera, ""):
             session.publish(topic, "")

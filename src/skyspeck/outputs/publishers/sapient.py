@@ -43,7 +43,7 @@ class Sapient(Publisher):
     ) -> None:
         self._connect = partial(connect, address, tls, server_name)
         self._nodes, self._cameras = nodes, cameras
-        self._sessions: list[Session] = []
+        self._sessions: list[NodeSession] = []
         self._reckoning = DeadReckoning()
 
     def wants(self, event: Event) -> bool:
@@ -52,7 +52,7 @@ class Sapient(Publisher):
     def send_test(self, event: Event) -> None:
         """Registers a node of its own, since a second one with a running node's id ousts it."""
         node = self._nodes[0]._replace(id=str(uuid.uuid4()), name="TEST of Skyspeck")
-        with closing(Session(node, self._connect())) as session:
+        with closing(NodeSession(node, self._connect())) as session:
             deadline = time.monotonic() + TIMEOUT_S
             while not (session.is_registered or session.problem) and time.monotonic() < deadline:
                 session.listen(wait_s=0.1)
@@ -61,7 +61,7 @@ class Sapient(Publisher):
 
     def keep_up(self) -> None:
         for node in self._nodes[len(self._sessions) :]:
-            self._sessions.append(Session(node, self._connect()))
+            self._sessions.append(NodeSession(node, self._connect()))
         cameras, now = self._cameras(), time.time()
         incidents = self._reckoning.at(now, aloft(self.live_incidents()))
         for session in self._sessions:
@@ -76,7 +76,7 @@ class Sapient(Publisher):
             self._sessions.pop().close()
 
 
-class Session:
+class NodeSession:
     """One node's connection. It reports nothing until its registration is accepted."""
 
     def __init__(self, node: Node, stream: socket.socket) -> None:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 from ulid import ULID
 
 from skyspeck.outputs.publishers.events import (
+    CameraPosition,
     Event,
     IncidentPosition,
-    Position,
     degradation,
 )
 from skyspeck.outputs.publishers.present import CameraState, CameraStates
@@ -54,12 +54,12 @@ class Node(NamedTuple):
 
     id: str
     name: str
-    place: Position | None = None
+    place: CameraPosition | None = None
     """A camera's."""
     dependants: tuple[str, ...] = ()
 
 
-def nodes_of(site: str, places: dict[str, Position]) -> list[Node]:
+def nodes_of(site: str, places: dict[str, CameraPosition]) -> list[Node]:
     """Ids stay the same from run to run, and differ between sites whose cameras share names."""
     nodes = [
         Node(_uuid(name, at["latitude"], at["longitude"]), name, at) for name, at in places.items()
@@ -190,7 +190,7 @@ def detection(node: Node, incident: Event) -> Fields | None:
     return None
 
 
-def _location(at: Position | IncidentPosition) -> Fields:
+def _location(at: CameraPosition | IncidentPosition) -> Fields:
     return {"x": at["longitude"], "y": at["latitude"], "z": at["altitude"], **GEODETIC}
 
 

@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from skyspeck.outputs.publishers.connections import connect, received
 from skyspeck.outputs.publishers.events import (
+    CameraPosition,
     Event,
     IncidentPosition,
-    Position,
     Publisher,
     alert_id_of,
     summary,
@@ -96,7 +96,7 @@ def track_xml(incident: Event, now: float, stale_after_s: float = TRACK_STALE_AF
 def _cot(
     uid: str,
     kind: str,
-    at: Position | IncidentPosition,
+    at: CameraPosition | IncidentPosition,
     now: float,
     stale_after_s: float = STALE_AFTER_S,
     error: str = UNKNOWN,

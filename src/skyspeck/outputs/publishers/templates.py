@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
-from skyspeck.outputs.publishers.events import Box, Event, IncidentPosition, Position, summary
+from skyspeck.outputs.publishers.events import Box, CameraPosition, Event, IncidentPosition, summary
 
 FIELD = re.compile(r"\{([A-Za-z_][\w.]*)\}")
-GROUPS = {"box": Box, "camera_position": Position, "position": IncidentPosition}
+GROUPS = {"box": Box, "camera_position": CameraPosition, "position": IncidentPosition}
 FIELDS = {
     "summary",
     *Event.__annotations__,

@@ -26,7 +26,7 @@ HEADERS = {
 }
 
 
-class Guard:
+class AccessMiddleware:
     """Routes find who is asking in `request.user`, and from where in `request.client`."""
 
     def __init__(self, app: ASGIApp, access: Access, linked_host: Callable[[], str | None]) -> None:
@@ -46,7 +46,7 @@ class Guard:
             scope["scheme"] = "https"
         authorization = request.headers.get("authorization", "")
         is_stream = STREAM_PATH.fullmatch(scope["path"])
-        identify = self._access.watcher_of if is_stream else self._access.user_of
+        identify = self._access.stream_user_of if is_stream else self._access.user_of
         scope["user"] = identify(authorization, request.cookies)
         if refusal := self._refusal(request):
             status, detail = refusal
