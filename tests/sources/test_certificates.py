@@ -105,3 +105,11 @@ def test_the_certificate_of_a_segment_is_checked_too(camera, playlist):
     with pytest.raises(InputError, match="mismatch"):
         frames_with(camera, ca=camera.pem)
     assert set(camera.requests) == {f"127.0.0.1:{camera.server_port}"}
+
+
+@pytest.mark.parametrize("port", ["abc", "99999"])
+def test_a_mistyped_port_is_named_without_the_password(monkeypatch, port):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with pytest.raises(InputError, match="port is not valid") as refusal:
+        list(Source(f"https://admin:s3c@127.0.0.1:{port}/a.m3u8").frames())
+    assert "s3c" not in str(refusal.value)

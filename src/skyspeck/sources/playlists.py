@@ -9,8 +9,9 @@ from urllib.error import HTTPError
 
 import av
 
+from skyspeck.core.errors import InputError
 from skyspeck.sources.certificates import Trust, connect_trusted, refusal
-from skyspeck.sources.urls import Endpoint, is_url, origin_of, with_escaped_login
+from skyspeck.sources.urls import Endpoint, is_url, origin_of, with_escaped_login, without_secrets
 
 LARGEST_SEGMENT_BYTES = 256_000_000
 FORMATS_BUT_PLAYLISTS = ",".join(av.formats_available - {"concat", "dash", "hls"})
@@ -49,7 +50,11 @@ class SegmentFetcher:
             def https_open(self, asked: request.Request) -> HTTPResponse:
                 return self.do_open(Connection, asked)
 
-        logins, server = request.HTTPPasswordMgrWithDefaultRealm(), Endpoint.of(url)
+        try:
+            server = Endpoint.of(url)
+        except ValueError:
+            raise InputError(f"{without_secrets(url)}: its host or port is not valid") from None
+        logins = request.HTTPPasswordMgrWithDefaultRealm()
         if server.user is not None:
             logins.add_password(None, origin_of(url), server.user, server.password or "")
         # A bare opener, which cannot open file: or plain http: addresses.
