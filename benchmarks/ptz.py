@@ -15,8 +15,8 @@ import pymap3d
 
 from skyspeck.core.geometry import Pose, bearing_of
 from skyspeck.live.config.ptz import PtzConfig
-from skyspeck.live.equipment.follower import Follower
-from skyspeck.live.equipment.head import History, Reading
+from skyspeck.live.equipment.follower import DroneFollower
+from skyspeck.live.equipment.head import PoseHistory, Reading
 from skyspeck.live.equipment.mount import Mount, Setting, angle_between
 from skyspeck.outputs.publishers.events import utc_text
 
@@ -89,7 +89,7 @@ def incident_at(offset, when, name="one", is_located=True, **keys):
 
 def run(head, incidents_at, seconds):
     """Yields the seconds so far and the follower, ten times a second. Readings are 0.1 s old."""
-    follower, reading = Follower("Dome", head.mount, START), head.reading
+    follower, reading = DroneFollower("Dome", head.mount, START), head.reading
     for tenth in range(round(seconds * 10)):
         now = START + tenth / 10
         if tenth % 2 == 0:
@@ -120,7 +120,7 @@ def trial(seed, pan_speed, is_located, seconds=7.0):
         offset = flight(when) + random.normal(0, 0.5, 3)
         return [incident_at(offset, START + when, is_located=is_located)]
 
-    held_from, history, poses, errors = math.inf, History(), [], []
+    held_from, history, poses, errors = math.inf, PoseHistory(), [], []
     for elapsed, follower in run(head, incidents_at, seconds):
         heading, tilt, width, *_ = pose = head.pose
         is_held = width < 5.5 and shows(

@@ -16,7 +16,7 @@ from views import THERMAL, VISIBLE, pictures_of
 from skyspeck import CameraPipeline
 from skyspeck.core.geometry import Pose
 from skyspeck.live import demo
-from skyspeck.live.siting.trials import Footage, RangeTest
+from skyspeck.live.siting.trials import FootageSample, RangeTest
 from skyspeck.simulation.camera import Camera, Imager
 from skyspeck.simulation.filming import Scene, held
 
@@ -30,7 +30,7 @@ def usual(sensor, flights=3):
         picture, pipeline = pictures_of(view)[0], CameraPipeline(sensor)
         camera = Camera(Pose(0, 8, 24 if view.is_thermal else 40), picture.shape[1::-1])
         filmed = Scene(camera).film(held(picture, 2 * FPS, FPS), Imager(noise=1.3))
-        footage = Footage.of((frame for frame, _ in filmed), pipeline)
+        footage = FootageSample.of((frame for frame, _ in filmed), pipeline)
         test = RangeTest(footage, pipeline, camera.focal_px)
         test.run(int(flights), lambda _: None)
         print(view.name, test.backdrops, flush=True)

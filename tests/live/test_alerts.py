@@ -11,7 +11,7 @@ from live_rig import wait_for
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.live.cameras import alerts
 from skyspeck.live.cameras.camera import Camera
-from skyspeck.live.cameras.recorder import Recorder
+from skyspeck.live.cameras.recorder import AlertRecorder
 from skyspeck.live.storage.alert_folder import AlertFolder
 from skyspeck.sources import read_frames, read_image
 
@@ -257,7 +257,7 @@ def test_what_a_kill_leaves_of_a_clip_is_kept(
     def copy(_recorder, alert_id, _time):
         shutil.copytree(AlertFolder.of(tmp_path / "state", alert_id).path, left.path)
 
-    monkeypatch.setattr(Recorder, "wind_down", copy)
+    monkeypatch.setattr(AlertRecorder, "wind_down", copy)
     played(supervisor_of({"source": spot_clip(**FOOTAGE[kind])}))
     left.make_clip()
     with av.open(left.clip) as clip:

@@ -8,7 +8,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.frames import CameraMotion, Frame
 from skyspeck.core.geometry import Lens, Pose, unit
 from skyspeck.live.cameras.coverage import Coverage
-from skyspeck.live.cameras.messages import Glance
+from skyspeck.live.cameras.messages import MotionSample
 from skyspeck.live.cameras.steadiness import thumbnail_of
 from skyspeck.live.config.site_file import read_site
 from skyspeck.simulation import thermal_scene
@@ -39,7 +39,7 @@ def test_a_tilted_corner_agrees_with_a_rotation_matrix():
 
 
 def show(coverage, frame, motion, now):
-    coverage.follow(Glance(thumbnail_of(frame.pixels), motion), frame.size_wh, now)
+    coverage.follow(MotionSample(thumbnail_of(frame.pixels), motion), frame.size_wh, now)
 
 
 @pytest.fixture
@@ -59,8 +59,8 @@ def test_an_hour_of_sway_and_measuring_error_is_no_move(coverage_of, views):
     thumbnail = thumbnail_of(views[0].pixels)
     for step in range(18_000):
         sway = np.sin(step + 1) - np.sin(step)
-        glance = Glance(thumbnail, CameraMotion(sway + random.normal(0.002, 0.05)))
-        coverage.follow(glance, views[0].size_wh, step / 5)
+        motion_sample = MotionSample(thumbnail, CameraMotion(sway + random.normal(0.002, 0.05)))
+        coverage.follow(motion_sample, views[0].size_wh, step / 5)
         assert coverage.aim
 
 

@@ -11,7 +11,7 @@ from live_rig import wait_for
 from PIL import Image
 
 from skyspeck.core.errors import InputError
-from skyspeck.live.cameras.worker.pictures import Photographer
+from skyspeck.live.cameras.worker.pictures import PictureMaker
 from skyspeck.live.config.site_file import read_site
 from skyspeck.outputs.files.style import colour_of
 from skyspeck.sources import read_frames
@@ -110,8 +110,8 @@ def test_a_mask_that_would_not_hold_is_refused(site_file, keys, complaint):
 def test_a_stream_shows_the_tracks_has_its_own_token_and_costs_nothing_unwatched(
     supervisor_of, spot_clip, monkeypatch, tmp_path
 ):
-    drawn, draw = [], Photographer.shown
-    monkeypatch.setattr(Photographer, "shown", lambda *x: drawn.append(1) or draw(*x))
+    drawn, draw = [], PictureMaker.shown
+    monkeypatch.setattr(PictureMaker, "shown", lambda *x: drawn.append(1) or draw(*x))
     tokens = f"token = '{TOKEN}'\nstream_token = '{STREAM_TOKEN}'"
     supervisor = supervisor_of({"source": spot_clip(shown=range(60)), "loop": True}, console=tokens)
     web, login, camera = supervisor.web, ("video", STREAM_TOKEN), supervisor.cameras["north"]

@@ -18,7 +18,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.live import backoff
 from skyspeck.live import supervisor as supervising
 from skyspeck.live.cameras import health
-from skyspeck.live.cameras.steadiness import Steadiness
+from skyspeck.live.cameras.steadiness import MoveDetector
 from skyspeck.live.notifying.troubles import camera_troubles
 from skyspeck.live.siting.reach import USUAL_PX
 from skyspeck.live.storage.sight import camera_seconds
@@ -174,7 +174,7 @@ def test_each_kind_of_trouble_is_an_event_and_so_is_its_end(
         elif reason == "disk_full":
             trouble.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
         elif reason == "moved":
-            trouble.setattr(Steadiness, "update", lambda x, *_: setattr(x, "has_moved", True))
+            trouble.setattr(MoveDetector, "update", lambda x, *_: setattr(x, "has_moved", True))
         else:
             trouble.setattr("skyspeck.sources.streams.feed.pixels_of", held_by(over))
         supervisor.start()

@@ -107,10 +107,16 @@ def test_an_order_arrives_as_it_was_sent(source):
 
 def test_a_report_arrives_as_it_was_sent():
     found = Detections.of([1.25, 2, 3, 4.1], [0.9], "drone", 7, "possible", "hovers")
-    glance = messages.Glance(np.arange(6, dtype=">u2").reshape(2, 3), CameraMotion(1.5, cut=True))
-    verdict = messages.Verdict(7, "drone", "possible", "hovers")
-    sent = messages.Report(1.0, 2.0, (80, 64), 1.0, found, {7: 0.5}, [verdict], [], glance=glance)
+    motion_sample = messages.MotionSample(
+        np.arange(6, dtype=">u2").reshape(2, 3), CameraMotion(1.5, cut=True)
+    )
+    verdict = messages.TrackVerdict(7, "drone", "possible", "hovers")
+    sent = messages.FrameReport(
+        1.0, 2.0, (80, 64), 1.0, found, {7: 0.5}, [verdict], [], motion_sample=motion_sample
+    )
     _, got = messages.decode(messages.encode(0, sent))
-    assert got._replace(found=None, glance=None) == sent._replace(found=None, glance=None)
+    assert got._replace(found=None, motion_sample=None) == sent._replace(
+        found=None, motion_sample=None
+    )
     np.testing.assert_equal([tuple(x) for x in got.found], [tuple(x) for x in found])
-    np.testing.assert_equal(tuple(got.glance), tuple(glance))
+    np.testing.assert_equal(tuple(got.motion_sample), tuple(motion_sample))

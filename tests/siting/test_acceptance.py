@@ -23,8 +23,8 @@ from skyspeck.fusion.flight_log import read_flight_log
 from skyspeck.fusion.recordings import Rows
 from skyspeck.live.config.site_file import read_site
 from skyspeck.live.siting.acceptance import Acceptance
+from skyspeck.live.siting.flight_record import from_recordings
 from skyspeck.live.siting.layout import Layout
-from skyspeck.live.siting.sightings import from_recordings
 
 SITE, LOG, PAGE = Path("site.toml"), Path("log.csv"), Path("site-acceptance.html")
 
@@ -60,12 +60,12 @@ def test_alerts_misses_and_errors_are_those_of_the_flight():
     write_log(flight, np.arange(0, 30, 0.2), clock=1234.3)
     report = judged([without(first, 0, 8), without(second, 12, 22), misaimed(third, heading=9)])
     assert report.lag == pytest.approx(1234.3, abs=0.05)
-    late, broken, astray = report.showings
+    late, broken, astray = report.scores
     true = np.linalg.norm(flight(np.array([8, 29.6])) - local(*first.camera[2:5]), axis=1)
     assert [late.alerted_metres[n] for n in (0, -1)] == pytest.approx(true, abs=3)
     (miss,) = broken.misses
     assert (miss.start, miss.seconds) == pytest.approx((12, 10), abs=0.8)
-    assert [x.other_alerts for x in report.showings] == [1, 1, 2] and not astray.alerted_metres
+    assert [x.other_alerts for x in report.scores] == [1, 1, 2] and not astray.alerted_metres
     assert np.median(report.errors) < 0.5 and report.other_trails == 1
 
 

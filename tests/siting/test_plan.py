@@ -13,7 +13,7 @@ from PIL import Image
 from skyspeck.live.siting import reach
 from skyspeck.live.siting.layout import Layout
 from skyspeck.live.siting.plan import AIM_ERROR, coverage_at
-from skyspeck.live.siting.reach import Measurement, Reach, write_measurements
+from skyspeck.live.siting.reach import RangeMeasurement, Reach, write_measurements
 
 SITE = Path("site.toml")
 FOCAL_PX = 320 / math.tan(math.radians(20))
@@ -78,9 +78,9 @@ def test_one_camera_covers_its_wedge_and_the_rest_is_a_gap(skyspeck_command):
 def test_crossed_rays_give_the_error_of_their_geometry():
     SITE.write_text(camera() + camera("b", -100, 100, 90) + camera("far", 0, -2000))
     layout = Layout(SITE)
-    origin = layout.lookouts[0].place
+    origin = layout.viewsheds[0].place
     points = origin + np.array([(0, 100, 1), (0, 50, 1), (0, 100, 60), (0, -50, 1), (0, 100, -9)])
-    alerts, error = coverage_at(layout.lookouts, points, 0.35)
+    alerts, error = coverage_at(layout.viewsheds, points, 0.35)
     # Each ray fixes one level axis, and both fix the height.
     blur = 100 * math.hypot(AIM_ERROR, 1 / FOCAL_PX)
     assert error[0] == pytest.approx(2 * blur * math.sqrt(2.5), rel=0.01)
@@ -92,19 +92,19 @@ def test_crossed_rays_give_the_error_of_their_geometry():
 )
 def test_what_is_not_searched_is_not_covered(key):
     SITE.write_text(camera(more=f'resolution = "640x512"\n{key}'))
-    (lookout,) = Layout(SITE).lookouts
-    assert lookout.shows(np.array([(-9, 50, 1), (9, 50, 1)])).tolist() == [True, False]
+    (viewshed,) = Layout(SITE).viewsheds
+    assert viewshed.shows(np.array([(-9, 50, 1), (9, 50, 1)])).tolist() == [True, False]
 
 
 def test_measured_ranges_take_the_place_of_usual_ones_for_that_picture():
     reaches = {"sky": [Reach(90, 50, 0), Reach(100, 70, 0), Reach(400, 180, 0)]}
-    found = Measurement(
+    found = RangeMeasurement(
         sensor="thermal", size_wh=(640, 512), fps=9, focal_px=FOCAL_PX / 2, reach=reaches
     )
     write_measurements(Path("site-range.json"), {"a": found})
     write_measurements(Path("site-range.json"), {"b": found})
     SITE.write_text(camera(more="") + camera("b", more='resolution = "320x256"'))
-    measured, other = Layout(SITE).lookouts
+    measured, other = Layout(SITE).viewsheds
     assert measured.reach(0.35) == pytest.approx((200, 140, 0))
     assert other.reach(0.35).alert == pytest.approx(ALERT_M / 2)
 

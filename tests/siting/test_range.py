@@ -10,7 +10,7 @@ import pytest
 
 from skyspeck.core.detections import Detections
 from skyspeck.live.siting.reach import SPANS
-from skyspeck.live.siting.trials import Footage, RangeTest, Trial
+from skyspeck.live.siting.trials import FootageSample, RangeTest, Trial
 from skyspeck.simulation.landscape import thermal_landscape
 
 
@@ -31,7 +31,7 @@ class BySize:
 def test_the_range_is_where_nine_in_ten_reach_a_known_size():
     pipeline, sky = BySize(), np.full((96, 256), 30, np.uint8)
     shares = []
-    footage = Footage([sky] * 5, (256, 96), 4, 1, np.ones(sky.shape, bool))
+    footage = FootageSample([sky] * 5, (256, 96), 4, 1, np.ones(sky.shape, bool))
     test = RangeTest(footage, pipeline, focal_px=500)
     found = test.run(3, shares.append)
     assert list(found.reach) == ["sky"] and shares == sorted(shares) and shares[-1] == 1

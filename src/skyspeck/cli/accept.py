@@ -24,7 +24,7 @@ from skyspeck.core.errors import InputError
 
 if TYPE_CHECKING:
     from skyspeck.fusion.recordings import Rows
-    from skyspeck.live.siting.layout import Layout, Lookout
+    from skyspeck.live.siting.layout import Layout, Viewshed
 
 DATED_FROM = 1e9
 """A log's times are Unix times if they are later than this."""
@@ -64,7 +64,7 @@ def accept(
     from skyspeck.fusion.flight_log import read_flight_log
     from skyspeck.fusion.recordings import read_rows
     from skyspeck.live.config.survey import read_planned_site
-    from skyspeck.live.siting import sightings
+    from skyspeck.live.siting import flight_record
     from skyspeck.live.siting.acceptance import Acceptance
     from skyspeck.live.siting.layout import Layout
     from skyspeck.outputs.publishers.events import utc_text
@@ -83,16 +83,16 @@ def accept(
     began, ended = flight.times[[0, -1]].tolist()
     if paths:
         recorded = []
-        for lookout in (x for x in layout.lookouts if x.name in paths):
-            path = paths[lookout.name]
-            found = rows.get(lookout.name) or _searched(path, lookout, layout)
-            recorded.append(recording_of(lookout.config, found, path, lookout.size_wh))
-        record = sightings.from_recordings(layout, recorded)
+        for viewshed in (x for x in layout.viewsheds if x.name in paths):
+            path = paths[viewshed.name]
+            found = rows.get(viewshed.name) or _searched(path, viewshed, layout)
+            recorded.append(recording_of(viewshed.config, found, path, viewshed.size_wh))
+        record = flight_record.from_recordings(layout, recorded)
     elif began < DATED_FROM:
         raise InputError(f"{log}: has no dates; say with --start when it began")
     else:
         state = state or state_beside(site)
-        record = sightings.from_state(layout, state, (began, ended))
+        record = flight_record.from_state(layout, state, (began, ended))
     report = Acceptance(layout, list(paths or names), record, flight, protect.span)
     (page,) = claim_report(out, site, "acceptance")
     day = f"{utc_text(began)[:19].replace('T', ' ')} UTC" if began >= DATED_FROM else None
@@ -112,12 +112,12 @@ def _seconds(text: str) -> float:
     raise BadParameter(f"expected seconds or a day and a time, not {text!r}", param_hint="--start")
 
 
-def _searched(video: Path, lookout: "Lookout", layout: "Layout") -> "Rows":
+def _searched(video: Path, viewshed: "Viewshed", layout: "Layout") -> "Rows":
     """Searches a video with its camera's settings, and gives the rows."""
-    from skyspeck.live.siting.sightings import rows_in
+    from skyspeck.live.siting.flight_record import rows_in
     from skyspeck.sources.source import Source
 
-    camera, sensor = lookout.config, lookout.acuity.sensor
+    camera, sensor = viewshed.config, viewshed.range_model.sensor
     source, pipeline = Source(video, crop=camera.crop), camera.pipeline(sensor, layout.site.device)
     with progress_bar(camera.name, source.expected_frames(), shown=console.is_terminal) as show:
         return rows_in(source, pipeline, show)

@@ -30,11 +30,11 @@ def plan(
 ) -> None:
     """Draw where a site would alert and give positions, before any camera is bought."""
     from skyspeck.live.siting.layout import Layout
-    from skyspeck.live.siting.plan import Plan
+    from skyspeck.live.siting.plan import CoveragePlan
 
     layout = Layout(site)
     protect = protect_with(layout.site.protect, span=span, height=height)
-    result = Plan(layout, protect.span, protect.height)
+    result = CoveragePlan(layout, protect.span, protect.height)
     page, areas = claim_report(out, site, "plan", ".geojson")
     result.write_html(page)
     areas.write_text(json.dumps(result.as_geojson()), "utf-8")

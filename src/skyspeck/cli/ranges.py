@@ -16,7 +16,7 @@ from skyspeck.core.errors import InputError
 if TYPE_CHECKING:
     from skyspeck.core.settings import Sensor
     from skyspeck.live.config.site import Site
-    from skyspeck.live.siting.reach import Measurement
+    from skyspeck.live.siting.reach import RangeMeasurement
 
 NICENESS = 15
 """A `watch` on the same machine must not drop frames for it."""
@@ -49,7 +49,7 @@ def measure_range(
     out: ReportOption = None,
 ) -> None:
     """Measure how far each camera sees, by flying simulated drones through its picture."""
-    from skyspeck.live.siting.range_report import Section, weak_places, write_range_report
+    from skyspeck.live.siting.range_report import CameraSection, weak_places, write_range_report
     from skyspeck.live.siting.reach import read_measurements, write_measurements
     from skyspeck.live.siting.trials import RangeTest
 
@@ -71,7 +71,7 @@ def measure_range(
             continue
         with stage_bar() as show:
             measurement = test.run(flights, partial(show, config.name))
-        sections[config.name] = Section(measurement, weak_places(test, config.privacy))
+        sections[config.name] = CameraSection(measurement, weak_places(test, config.privacy))
         _print(config.name, measurement)
         if site.protect.ranges:
             write_measurements(site.protect.ranges, {config.name: measurement})
@@ -100,7 +100,7 @@ def _site(
     return site_of_one_camera(str(source), sensor, heading=0, field_of_view=field_of_view)
 
 
-def _print(name: str, measurement: "Measurement") -> None:
+def _print(name: str, measurement: "RangeMeasurement") -> None:
     from skyspeck.live.siting.reach import SPANS
 
     typer.echo(

@@ -33,7 +33,7 @@ GEOMETRIC_SLACK_M, BAROMETRIC_SLACK_M = 60.0, 250.0
 
 class Aircraft(NamedTuple):
     call_sign: str
-    """Or its address, if it sends none."""
+    """An aircraft that sends none goes by its registration or its address."""
     time: float
     """The Unix time of its position."""
     latitude: float
@@ -46,7 +46,7 @@ class Aircraft(NamedTuple):
 
 
 def read_aircraft(source: Path | str, now: float) -> list[Aircraft]:
-    """Manned ones in the air with a fresh position. A URL may take a few seconds, and needs httpx.
+    """The crewed aircraft in the air with a fresh position. A URL may take a few seconds.
 
     A feed that is out of reach, malformed or stale is an `InputError`.
     """
@@ -101,7 +101,7 @@ def _fetch(url: str, name: str) -> bytes:
 
 
 def _number(entry: dict[str, Any], *keys: str) -> float | None:
-    """Under the first of the keys that has one. The last are those of the older dump1090."""
+    """The number under the first key that has one. The last keys are the older dump1090's."""
     values = (entry[key] for key in keys if key in entry)
     return next((float(x) for x in values if type(x) in (int, float) and abs(x) < 1e15), None)
 

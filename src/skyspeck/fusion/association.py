@@ -19,17 +19,17 @@ from skyspeck.fusion.rays import Smoothed, across, sums, times, triangulate
 NEAREST_M, FARTHEST_M = 5.0, 20_000.0
 LEAST_PARALLAX = math.radians(2)
 LARGEST_ERROR_SHARE = 0.3
-"""Of the range. A position that is less sure than this is only a bearing."""
+"""A position whose error is more than this share of its range is only a bearing."""
 
 ASSUMED_ERROR = math.radians(0.5)
-"""Of a camera's bearings, until its misses have shown how good it is."""
+"""The error of a camera's bearings, until its misses have shown how good it is."""
 LEAST_ERROR, MOST_ERROR = math.radians(0.015), math.radians(2)
 CALIBRATED_ERROR = math.radians(0.25)
 GATE_SLACK = math.radians(0.1)
 CLOCK_ERROR_S, CLOCK_SLACK_S = 0.01, 0.05
 RATE_SLACK, RATE_SLACK_SHARE = math.radians(0.15), 0.12
 GATE = 16.0
-"""Squared standard deviations."""
+"""The largest miss that is allowed, in squared standard deviations."""
 
 CHANCE_MISS = math.radians(15)
 """By how much the rays to two different objects typically miss each other."""
@@ -38,13 +38,13 @@ EVIDENCE_A_STEP = 0.3
 MOST_EVIDENCE, ENOUGH_EVIDENCE, CONTINUITY, RIVAL_MARGIN = 10.0, 4.0, 3.0, 2.5
 UNSEEN = 1.5
 """The evidence against a crossing from each camera that should see it and does not."""
-NEWS_S = 0.2
+STEP_S = 0.2
 PARTNERS_TRIED = 3
-FIRST_LESSONS = 50
+FIRST_UPDATES = 50
 
 
 class Fix(NamedTuple):
-    """In the site's frame."""
+    """An object's position and velocity in the site's frame."""
 
     point: Array
     velocity: Array
@@ -67,17 +67,17 @@ class Rays(NamedTuple):
     rate: Array
     variance: Array
     gate_variance: Array
-    """Wider, for the faults that a calibration leaves in one corner of a picture."""
+    """A wider variance, for the faults that a calibration leaves in one corner of a picture."""
     rate_variance: Array
 
 
-class Pairs(NamedTuple):
+class RayPairs(NamedTuple):
     """Matrices, with an entry for each two rays."""
 
     meet: Array
     odds: Array
     """The logarithm of the odds that they show one object."""
-    news: Array
+    novelty: Array
     """From 0 to 1: how far the plane of the two has turned since the last step."""
     ranges: Array
     """How far along the first ray they meet."""
@@ -97,14 +97,14 @@ class Associator:
         order = np.arange(len(places))
         self._axis = unit(between + np.sign(order[:, None] - order)[..., None] * (0, 0, 1e-6))
         self._variance = np.full(len(places), ASSUMED_ERROR**2)
-        self._lessons = np.zeros(len(places))
+        self._updates = np.zeros(len(places))
         self._evidence = np.zeros((0, 0), np.float32)
         self._last_group = np.zeros(0, int)
 
     @property
     def bearing_errors(self) -> dict[int, float]:
-        """In degrees, of each camera whose misses have shown its own."""
-        known = np.flatnonzero(self._lessons >= FIRST_LESSONS).tolist()
+        """The error in degrees of each camera whose misses have shown it."""
+        known = np.flatnonzero(self._updates >= FIRST_UPDATES).tolist()
         return {camera: math.degrees(math.sqrt(self._variance[camera])) for camera in known}
 
     def renumber(self, kept: Array, count: int) -> None:
@@ -137,7 +137,7 @@ class Associator:
         first, second = crossings.pair.T
         prior = np.where(_is_expected(crossings, expected), CONTINUITY, -chance[first, second])
         score = favour[first, second] + support.sum(axis=1) + prior
-        score -= np.minimum(UNSEEN * self._count_unseeing(rays, crossings, support), 2 * UNSEEN)
+        score -= UNSEEN * np.minimum(self._count_missing_views(rays, crossings, support), 2)
         chosen = _choose(crossings, support, score)
         groups = self._locate(rays, chosen, pairs.parallax, evidence)
         for number, group in enumerate(groups):
@@ -157,8 +157,8 @@ class Associator:
             seen.rate_variance + RATE_SLACK**2 + turning * RATE_SLACK_SHARE**2,
         )
 
-    def _compare(self, rays: Rays) -> Pairs:
-        """In single precision, and by camera for as long as can be: this is most of the work."""
+    def _compare(self, rays: Rays) -> RayPairs:
+        """This is most of the work, so it is in single precision, and by camera where it can be."""
         camera, axis = rays.camera, self._axis[rays.camera]
         direction, rate, gate_variance, rate_variance = (
             column.astype(np.float32)
@@ -195,19 +195,19 @@ class Associator:
 
         drift = (turn + turn.T) ** 2 / lever / drift_variance
         odds = np.log(CHANCE_MISS**2 / variance * (1 + pooled(dot(rate, rate)) / drift_variance))
-        news = np.abs(turn) / sine - 2 * np.sqrt(rate_variance)
-        news = np.clip(np.minimum(news, news.T) * NEWS_S / np.sqrt(variance), 0, 1)
+        novelty = np.abs(turn) / sine - 2 * np.sqrt(rate_variance)
+        novelty = np.clip(np.minimum(novelty, novelty.T) * STEP_S / np.sqrt(variance), 0, 1)
         ranges = np.maximum(baseline, 0.5) * other_sine / np.maximum(np.sin(angle), 1e-6)
         is_other = camera[:, None] != camera
-        return Pairs(
+        return RayPairs(
             is_other & (squared < GATE),
             (odds - squared - drift) / 2 * is_other,
-            news,
+            novelty,
             np.where(baseline > 0.5, np.clip(ranges, NEAREST_M, FARTHEST_M), FARTHEST_M),
             np.sqrt(np.maximum(1 - between**2, 0)) * (baseline > 0.5),
         )
 
-    def _count_unseeing(self, rays: Rays, crossings: "Crossings", support: Array) -> Array:
+    def _count_missing_views(self, rays: Rays, crossings: "Crossings", support: Array) -> Array:
         """The cameras that follow other things, and have nothing where a crossing should show."""
         count, rows = len(self._places), np.arange(len(support))[:, None]
         distance = length(crossings.point[:, None] - self._places)
@@ -225,7 +225,7 @@ class Associator:
         groups = [Group(x.tolist(), None) for x, w in zip(chosen, is_wide, strict=True) if not w]
         wide = [members for members, w in zip(chosen, is_wide, strict=True) if w]
         if not wide:
-            self._doubt(np.unique(rays.camera))
+            self._widen_gates(np.unique(rays.camera))
             return groups
         count, sizes = len(wide), np.array([len(members) for members in wide])
         group, members = np.repeat(np.arange(count), sizes), np.concatenate(wide)
@@ -241,11 +241,11 @@ class Associator:
         # Only firm groups teach a camera's error, since a ghost's misses would widen the gate that
         # should reject it.
         is_firm = np.array([evidence[np.ix_(x, x)].sum() > 1.8 * MOST_EVIDENCE for x in wide])
-        teaches = is_firm[group] | (self._lessons[used.camera] < FIRST_LESSONS)
+        teaches = is_firm[group] | (self._updates[used.camera] < FIRST_UPDATES)
         if teaches.any():
             redundancy = np.maximum(2 - leverage, 0.01)
             self._learn(used.camera[teaches], squared[teaches], redundancy[teaches])
-        self._doubt(np.setdiff1d(rays.camera, used.camera))
+        self._widen_gates(np.setdiff1d(rays.camera, used.camera))
 
         freedom = 2 * sizes - 3
         scale = np.maximum(1, (2 + np.bincount(group, squared)) / (2 + freedom))
@@ -269,19 +269,19 @@ class Associator:
         ratio = np.bincount(camera, squared, count)[is_used] / freedom[is_used]
         variance = self._variance[is_used]
         shown = variance * np.minimum(ratio, GATE)
-        # Or one camera could take all the weight, and then seem to have no error at all.
+        # Mix in the cameras' mean, or one could take all the weight and seem to have no error.
         shown = 0.8 * shown + 0.2 * np.exp(np.log(shown + LEAST_ERROR**2).mean())
-        self._lessons += is_used
-        variance += (shown - variance) * np.maximum(2 / (self._lessons[is_used] + 9), 0.02)
+        self._updates += is_used
+        variance += (shown - variance) * np.maximum(2 / (self._updates[is_used] + 9), 0.02)
         self._variance[is_used] = np.clip(variance, LEAST_ERROR**2, MOST_ERROR**2)
 
-    def _doubt(self, cameras: Array) -> None:
+    def _widen_gates(self, cameras: Array) -> None:
         """A camera that agrees with no other may have slipped, so its gate opens slowly."""
         variance = self._variance[cameras]
         self._variance[cameras] = np.where(variance < ASSUMED_ERROR**2, variance * 1.005, variance)
 
 
-def _chance(evidence: Array, pairs: Pairs, camera: Array, is_drone: Array) -> Array:
+def _chance(evidence: Array, pairs: RayPairs, camera: Array, is_drone: Array) -> Array:
     """The logarithm of how many unmatched tracks could have met by chance, as each pair has."""
     is_lone = ~(pairs.meet & (evidence > 0) & (pairs.odds > 0)).any(axis=1)
     lone, lone_drones = (np.bincount(camera, x)[camera] for x in (is_lone, is_lone & is_drone))
@@ -289,7 +289,7 @@ def _chance(evidence: Array, pairs: Pairs, camera: Array, is_drone: Array) -> Ar
     return np.asarray(others[:, None] + others)
 
 
-def _weigh(evidence: Array, pairs: Pairs, camera: Array, chance: Array) -> Array:
+def _weigh(evidence: Array, pairs: RayPairs, camera: Array, chance: Array) -> Array:
     """The evidence after this step.
 
     Two things that stand still meet for ever if they meet once, so only movement takes the evidence
@@ -299,7 +299,7 @@ def _weigh(evidence: Array, pairs: Pairs, camera: Array, chance: Array) -> Array
     odds = pairs.odds - np.maximum(crowd[:, None], crowd) * (camera[:, None] != camera)
     single_look = odds + 1.5 - chance
     change = np.maximum(EVIDENCE_A_STEP * odds, -2)
-    allowed = np.maximum(single_look - evidence, change * pairs.news)
+    allowed = np.maximum(single_look - evidence, change * pairs.novelty)
     weighed: Array = np.clip(evidence + np.minimum(change, allowed), -MOST_EVIDENCE, MOST_EVIDENCE)
     return weighed
 
@@ -315,7 +315,7 @@ class Crossings(NamedTuple):
 
 
 def _crossings(rays: Rays, rank: Array, ranges: Array, is_settled: Array) -> Crossings:
-    """Of each ray with its likeliest few partners, or with one if it is settled in a group."""
+    """Crosses each ray with its likeliest few partners, or with one if it is in a group."""
     count = len(rank)
     partners = np.argpartition(-rank, min(PARTNERS_TRIED, count - 1), axis=1)[:, :PARTNERS_TRIED]
     is_tried = np.zeros((count, count), bool)

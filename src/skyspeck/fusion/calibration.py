@@ -26,8 +26,8 @@ from skyspeck.fusion.flight_samples import (
     NEAR_CLOCKS_S,
     STEP_S,
     LoggedPath,
-    Sampler,
     Samples,
+    TrackSampler,
     rough_clocks,
     rough_log_clock,
     turning,
@@ -41,7 +41,7 @@ TOLERANCES = tuple(np.radians([8, 5, 3, 2, 1.2, 0.7, 0.4, 0.25]))
 LOG_ERROR_M, LEAST_LOG_ERROR_M = 1.5, 0.7
 LINKS_A_ROUND = 3000
 UNLIKE = 0.25
-"""By this share of their sum, two tracks' movements differ too much for one object."""
+"""Two tracks whose movements differ by this share of their sum are not of one object."""
 FEWEST_SAMPLES = 25
 INDEPENDENT_POINTS = 100
 """A lens's faults do not average out, however long the flight."""
@@ -57,9 +57,9 @@ HOW_TO_FLY = (
 
 class Calibrated(NamedTuple):
     camera: Camera
-    """With its new pose and clock offset."""
+    """The camera with its new pose and clock offset."""
     seconds: float
-    """Of the flight that it was fitted to."""
+    """How much of the flight it was fitted to."""
     miss: float
     """The median angle by which its rays still miss the drone, in degrees."""
     miss_px: float
@@ -68,14 +68,14 @@ class Calibrated(NamedTuple):
     clock_doubt: float
 
 
-class Model:
+class SiteModel:
     """The unknowns are one vector: each camera's heading, tilt, roll and clock offset, and then the
     log's clock offset and the error of its altitudes."""
 
     def __init__(self, recordings: Sequence[Recording], log: FlightLog | None) -> None:
         self.frame = SiteFrame([recording.camera for recording in recordings])
         self.path = LoggedPath(log, self.frame) if log else None
-        self.count, self._sampler = len(recordings), Sampler(recordings)
+        self.count, self._sampler = len(recordings), TrackSampler(recordings)
         poses = [(x.camera.pose or Pose(0, 0), x.camera.clock_offset) for x in recordings]
         rows = [(pose.heading, pose.tilt, pose.roll, offset) for pose, offset in poses]
         self.unknowns = np.append(rows, (0.0, 0.0))
@@ -122,7 +122,7 @@ class Model:
 
     @staticmethod
     def _slopes(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
-        """By steps that a Unix time does not round away, as it would SciPy's own."""
+        """The Jacobian by finite differences. SciPy's own steps vanish beside a Unix time."""
 
         def slopes(at: Array) -> Array:
             here = function(at)
@@ -152,7 +152,7 @@ def _without_heading(recording: Recording) -> Recording:
 
 def _calibrate(recordings: Sequence[Recording], log: FlightLog | None) -> list[Calibrated]:
     cameras = [recording.camera for recording in recordings]
-    model = Model(recordings, log)
+    model = SiteModel(recordings, log)
     _check_layout(model)
     _check_seen(cameras, model.samples.camera, "has too few rows")
     _guess_aims(model)
@@ -201,7 +201,7 @@ def _calibrate(recordings: Sequence[Recording], log: FlightLog | None) -> list[C
     return results
 
 
-def _check_layout(model: Model) -> None:
+def _check_layout(model: SiteModel) -> None:
     places = model.frame.places
     if model.path:
         if (nearest := length(model.path.points[:, None, :2] - places[:, :2]).min()) > 20_000:
@@ -219,7 +219,7 @@ def _check_layout(model: Model) -> None:
         )
 
 
-def _no_match(model: Model) -> str:
+def _no_match(model: SiteModel) -> str:
     partner = "the log" if model.path else "another camera's track"
     return f"has too few rows that match {partner} (are its place and lens right?)"
 
@@ -242,7 +242,7 @@ def _check_answer(results: Sequence[Calibrated], largest_doubt: float) -> None:
         raise InputError(f"this flight does not fix the answer: {fault}. {HOW_TO_FLY}")
 
 
-def _guess_aims(model: Model) -> None:
+def _guess_aims(model: SiteModel) -> None:
     rows, samples, places = model.unknowns[:-2].reshape(-1, 4), model.samples, model.frame.places
     is_open = np.isnan(rows[:, 0])
     if model.path:
@@ -254,8 +254,8 @@ def _guess_aims(model: Model) -> None:
         rows[is_open, :2] = aims_by_rays(samples, places)[is_open]
 
 
-def _best_start(stated: Model) -> Model:
-    """Searched from the clocks as they seem to be, and if that is far off, as they are stated."""
+def _best_start(stated: SiteModel) -> SiteModel:
+    """Searches from the clocks as they seem and, if those differ much, as they are stated."""
     matched = deepcopy(stated)
     _match_clocks(matched)
     shifts = np.append(matched.clocks - stated.clocks, matched.unknowns[-2])
@@ -266,7 +266,7 @@ def _best_start(stated: Model) -> Model:
     return max(models, key=lambda model: Links(model).agreeing(model).sum())
 
 
-def _match_clocks(model: Model) -> None:
+def _match_clocks(model: SiteModel) -> None:
     def in_world() -> tuple[Samples, Array, Array, Array]:
         samples = model.samples
         rotation = model.rotations(model.unknowns)[samples.camera]
@@ -283,7 +283,7 @@ def _match_clocks(model: Model) -> None:
         model.unknowns[-2] = rough_log_clock(*in_world(), model.path)
 
 
-def _match_log_height(model: Model) -> None:
+def _match_log_height(model: SiteModel) -> None:
     """The log's altitudes may count from the sea, the ellipsoid or the take-off."""
     if model.path:
         samples, places = model.samples, model.frame.places
@@ -300,7 +300,7 @@ def _match_log_height(model: Model) -> None:
 class Links:
     """Samples that may show one object: two cameras' at one step, or a camera's and the log."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: SiteModel) -> None:
         camera, track, step, _, _ = model.samples
         order = np.argsort(step, kind="stable")
         pairs = [np.zeros((0, 2), int)]
@@ -318,7 +318,7 @@ class Links:
         """Which pair of tracks each link belongs to."""
         self.worth = self._worth(model)
 
-    def _worth(self, model: Model) -> Array:
+    def _worth(self, model: SiteModel) -> Array:
         """From 0 to 1: whether the two move alike, which shows before the aims are right."""
         camera, _, step, ray, rate = model.samples
         rotation, ends = model.rotations(model.unknowns)[camera], self.pair.T
@@ -342,12 +342,12 @@ class Links:
 
     def misses(
         self,
-        model: Model,
+        model: SiteModel,
         unknowns: Array,
         chosen: Array | slice = slice(None),
         scale: Array | float = 1,
     ) -> Array:
-        """Angles, as vectors."""
+        """The angle by which each link misses, as a vector."""
         pair, samples = self.pair[chosen], model.samples
         first, second = (model.directions(unknowns, end) for end in pair.T)
         origin, other = (model.frame.places[samples.camera[end]] for end in pair.T)
@@ -361,7 +361,7 @@ class Links:
             misses[is_log] = unit(offset) - first[is_log]
         return misses * scale
 
-    def judged(self, model: Model, tolerance: float) -> tuple[Array, Array, Array]:
+    def judged(self, model: SiteModel, tolerance: float) -> tuple[Array, Array, Array]:
         """Each link's tolerance, and in units of that its miss and its tracks' mean miss."""
         allowed = np.full(len(self.pair), tolerance)
         if (is_log := self.pair[:, 0] == self.pair[:, 1]).any():
@@ -372,7 +372,7 @@ class Links:
         mean = np.bincount(self.tracks, miss) / np.bincount(self.tracks)
         return allowed, miss, mean[self.tracks]
 
-    def agreeing(self, model: Model) -> Array:
+    def agreeing(self, model: SiteModel) -> Array:
         """Which links show the drone. A lens that is poorly known needs a wider tolerance."""
         _, miss, mean = self.judged(model, TOLERANCES[-1])
         is_long = np.bincount(self.tracks)[self.tracks] * STEP_S >= 3
@@ -381,7 +381,7 @@ class Links:
         return np.asarray(next(x for x in choices if x.sum() >= 0.6 * choices[-1].sum()))
 
 
-def _search(model: Model) -> None:
+def _search(model: SiteModel) -> None:
     """Iteratively reweighted least squares, with a weight for each pair of tracks."""
     links, random = Links(model), np.random.default_rng(0)
     for tolerance in TOLERANCES:
@@ -397,7 +397,7 @@ def _search(model: Model) -> None:
             links = Links(model)
 
 
-def _gather(model: Model, pair: Array) -> tuple[Array, Array, Array]:
+def _gather(model: SiteModel, pair: Array) -> tuple[Array, Array, Array]:
     """The samples of the drone, the point that each shows, and which points the log has too."""
     camera, count = model.samples.camera, len(model.samples.camera)
     is_log = pair[:, 0] == pair[:, 1]
@@ -412,7 +412,7 @@ def _gather(model: Model, pair: Array) -> tuple[Array, Array, Array]:
     return members, points.searchsorted(point[members]), np.isin(points, point[count:])
 
 
-def _adjust(model: Model, members: Array, group: Array, has_log: Array) -> tuple[Array, Array]:
+def _adjust(model: SiteModel, members: Array, group: Array, has_log: Array) -> tuple[Array, Array]:
     """Bundle adjustment, in which the points follow from the unknowns and so need none.
 
     Returns each sample's miss, and the unknowns' covariance.

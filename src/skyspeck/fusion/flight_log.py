@@ -49,7 +49,7 @@ class FlightLog(NamedTuple):
     """Latitude, longitude and altitude."""
 
 
-class Column(NamedTuple):
+class LogColumn(NamedTuple):
     place: int
     scale: float
     """What turns its unit into ours."""
@@ -119,8 +119,8 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip().strip("\"'# ") for cell in cells]
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[Column]]:
-    """Its place among the lines, its separator, and where each of `COLUMNS` stands."""
+def _header(path: Path, lines: list[str]) -> tuple[int, str, list[LogColumn]]:
+    """The header's line number, its separator, and where each of `COLUMNS` stands."""
     filled = (place for place, line in enumerate(lines) if line.strip(f"{SEPARATORS} "))
     for place, separator in product(islice(filled, MOST_TITLE_LINES), SEPARATORS):
         headings = [HEADING.fullmatch(x) for x in _cells(lines[place].casefold(), separator)]
@@ -131,14 +131,14 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[Column]]:
     raise InputError(f"{path}: expected {expected}")
 
 
-def _column(headings: list[re.Match[str] | None], names: tuple[str, ...]) -> Column | None:
+def _column(headings: list[re.Match[str] | None], names: tuple[str, ...]) -> LogColumn | None:
     """Among equals, one with a unit goes first: `OSD.flyTime` is text, unlike `OSD.flyTime [s]`."""
     choices = []
     for place, found in enumerate(headings):
         if found and found["name"] in names and not NOT_THE_DRONE.match(found["part"] or ""):
             unit = found["unit"] or found["note"]
             rank = bool(found["part"]), names.index(found["name"]), not unit
-            choices.append((rank, Column(place, UNITS.get(unit, 1.0))))
+            choices.append((rank, LogColumn(place, UNITS.get(unit, 1.0))))
     return min(choices)[1] if choices else None
 
 

@@ -21,17 +21,17 @@ NEAR_CLOCKS_S = 1.0
 
 
 class Samples(NamedTuple):
-    """One for each track at each step, in its camera's own axes."""
+    """A sample for each track at each step, in its camera's own axes."""
 
     camera: Array
     track: Array
-    """Numbered across all cameras."""
+    """Tracks are numbered across all cameras."""
     step: Array
     ray: Array
     rate: Array
 
 
-class Sampler:
+class TrackSampler:
     def __init__(self, recordings: Sequence[Recording]) -> None:
         self._cameras, first_track = [], 0
         for camera, (times, found, _), size_wh in recordings:

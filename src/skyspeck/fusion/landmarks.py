@@ -40,7 +40,7 @@ class Landmarks:
         self._origin = points[0] if points else (0.0, 0.0)
         self._masts = {name: self.on_ground([place])[0] for name, place in cameras.items()}
         outlines = {name: self.on_ground(x).astype(np.float32) for name, x in areas.items()}
-        # Of a yard within a prison, the yard says more.
+        # The smallest area comes first, since a yard says more than the prison around it.
         self._outlines = sorted(outlines.items(), key=lambda x: cv2.contourArea(x[1]))
         circles = (cv2.minEnclosingCircle(outline) for _, outline in self._outlines)
         self._circles = np.reshape([(*centre, radius) for centre, radius in circles], (-1, 3))
@@ -51,7 +51,7 @@ class Landmarks:
         return np.column_stack([east, north])
 
     def whereabouts(self, point: Array, error: float, cameras: Collection[str]) -> Whereabouts:
-        """Of a point `on_ground`. Only the `cameras` that saw it serve, unless none has a place."""
+        """Describes a point from `on_ground`, by an area or by one of the cameras that saw it."""
         found, apart, radii = [], length(self._circles[:, :2] - point), self._circles[:, 2]
         may_be_nearest = apart - radii <= (apart + radii).min(initial=np.inf)
         for name, outline in compress(self._outlines, may_be_nearest):

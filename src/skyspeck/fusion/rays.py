@@ -20,12 +20,12 @@ class Smoothed(NamedTuple):
     rate: Array
     """The change of the direction in a second."""
     variance: Array
-    """Of the direction along one axis, from the samples' scatter and distance in time."""
+    """The direction's variance along one axis, from the samples' scatter and distance in time."""
     rate_variance: Array
 
 
 def sums(group: Array, values: Array, count: int) -> Array:
-    """Of the rows of `values` in each of `count` groups."""
+    """The sum of the rows of `values` in each of `count` groups."""
     width = int(np.prod(values.shape[1:]))
     cells = (group[:, None] * width + np.arange(width)).ravel()
     return np.bincount(cells, values.ravel(), count * width).reshape(count, *values.shape[1:])

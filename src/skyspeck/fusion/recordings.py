@@ -40,7 +40,7 @@ class Recording(NamedTuple):
 
     @property
     def span(self) -> tuple[float, float]:
-        """On the site's clock."""
+        """The times of its first and last rows, on the site's clock."""
         first, last = self.rows.times[[0, -1]] + self.camera.clock_offset
         return float(first), float(last)
 

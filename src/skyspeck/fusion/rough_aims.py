@@ -16,7 +16,7 @@ MOMENTS, STARTS, ROUNDS = 100, 1000, 6
 
 
 def heading_by_log(samples: Samples, pose: Pose, place: Array, path: LoggedPath) -> float:
-    """Of the one camera whose samples these are. Its clock may be any."""
+    """The heading of the one camera whose samples these are, whatever its clock."""
     rotation = pose._replace(heading=0.0).rotation
     direction, rate = samples.ray @ rotation.T, samples.rate @ rotation.T
     alone = samples._replace(camera=np.zeros_like(samples.camera))

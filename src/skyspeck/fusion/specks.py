@@ -18,11 +18,11 @@ UNEXPLAINED_FOR_S = 20.0
 SIDEREAL_RATE = 2 * math.pi / 86164
 """The fastest that a star moves, in radians a second."""
 STRETCHES = 9, 27, 45
-"""In steps. Each is odd, so that its median lies on one side of a jolt to the camera."""
+"""Lengths in steps. Each is odd, so that its median lies on one side of a jolt to the camera."""
 
 
 class SpeckHistory:
-    """Of one camera's track. Call `update` at each step at which the camera shows it."""
+    """Follows one camera's track. Call `update` at each step at which the camera shows it."""
 
     def __init__(self, least_angle: float) -> None:
         """A move by less than `least_angle`, in radians, may be the camera's own error."""

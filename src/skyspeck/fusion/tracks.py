@@ -37,13 +37,13 @@ class CameraTrack:
     has_bearing: bool = False
     first_direction: Array = field(default_factory=lambda: np.zeros(3))
     direction: Array = field(default_factory=lambda: np.zeros(3))
-    """At `last_time`."""
+    """The direction at `last_time`."""
     smoothed_time: float = -math.inf
     smoothed: Array = field(default_factory=lambda: np.zeros(3))
     rate: Array = field(default_factory=lambda: np.zeros(3))
     """The direction and its change in a second, at the last moment for which it was in view."""
     place: int = -1
-    """In `TrackBuffer.tracks`."""
+    """Its index in `TrackBuffer.tracks`."""
 
 
 class Waiting(NamedTuple):

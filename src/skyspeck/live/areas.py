@@ -11,33 +11,33 @@ from skyspeck.live.storage.store import Store
 NOTE = "areas"
 
 
-class Drawn(Section):
+class DrawnAreas(Section):
     version: Literal[1] = 1
     areas: tuple[AreaConfig, ...] = ()
 
 
 def drawn_areas(store: Store) -> tuple[AreaConfig, ...]:
-    return Drawn.model_validate(store.recall(NOTE, {})).areas
+    return DrawnAreas.model_validate(store.recall(NOTE, {})).areas
 
 
 def draw_area(area: AreaConfig, site: Site, store: Store, user: str | None) -> None:
-    """Raises `ValueError` if there is no place for it."""
+    """Raises `ValueError` if its name is taken, or if there are too many."""
     with store.database.changing():
         drawn = drawn_areas(store)
         if area.name.casefold() in (x.name.casefold() for x in (*site.area, *drawn)):
             raise ValueError(f"there is an area named {area.name} already")
         if len(drawn) >= MOST_AREAS:
             raise ValueError(f"up to {MOST_AREAS} areas can be drawn")
-        store.remember(NOTE, Drawn(areas=(*drawn, area)).model_dump(mode="json"))
+        store.remember(NOTE, DrawnAreas(areas=(*drawn, area)).model_dump(mode="json"))
         store.record(user, "drew an area", detail=area.name)
 
 
 def erase_area(name: str, store: Store, user: str | None) -> bool:
-    """Whether such an area had been drawn."""
+    """Returns whether such an area had been drawn."""
     with store.database.changing():
         drawn = drawn_areas(store)
         if len(kept := tuple(area for area in drawn if area.name != name)) < len(drawn):
-            store.remember(NOTE, Drawn(areas=kept).model_dump(mode="json"))
+            store.remember(NOTE, DrawnAreas(areas=kept).model_dump(mode="json"))
             store.record(user, "erased an area", detail=name)
         return len(kept) < len(drawn)
 

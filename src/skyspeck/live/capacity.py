@@ -29,7 +29,7 @@ from skyspeck.runtime.devices import usable_cores
 from skyspeck.runtime.models import load_model
 
 SPARE_SHARE = 0.25
-"""Of the machine, left for busier skies, the clips and the console."""
+"""The share of the machine that is left for busier skies, the clips and the console."""
 WARM_UP_FRAMES = 25
 SIMULATED_SECONDS = 2
 SWARM_CELL_WH, SWARM_FRAMES, SWARM_TIMED = (160, 128), 45, 20
@@ -60,17 +60,17 @@ class Capacity:
     device: str
     cores: int
     frame_ms: Latency
-    """From the compressed frame to its tracks, with one camera running."""
+    """The time from a compressed frame to its tracks, with one camera running."""
     network_ms: Latency | None
     """One pass of the colour network at 640×640."""
     swarm_ms: Latency | None
     """A colour frame so full of drones that the detector works at its bounds, without decoding."""
     total_fps: float
-    """With a process running a camera on each core."""
+    """The frames a second of all cameras together, with one running on each core."""
     memory_mb: int
-    """Of a worker with one camera. A GPU's own is not counted."""
+    """The memory of a worker with one camera. A GPU's own is not counted."""
     memory_mb_for_each_more: int
-    """For each further camera in that worker."""
+    """What each further camera in that worker adds."""
     main_ms: float | None = None
     """What a frame with a drone in it costs the main process of `watch`."""
 
@@ -89,7 +89,7 @@ def simulate_camera(path: Path, sensor: Sensor, size_wh: tuple[int, int], fps: f
 
 
 def measure(plan: Plan, settings: Settings, seconds: float) -> Capacity:
-    """One camera for half of the time, and then one for each core."""
+    """Runs one camera for half of the time, and then one on each core."""
     if not plan.is_tracked:  # One picture over and over is hardly looked at.
         raise InputError(f"{plan.source.name}: is stills or too few frames; give a recording")
     if plan.source.is_pipe:
@@ -121,7 +121,7 @@ def measure(plan: Plan, settings: Settings, seconds: float) -> Capacity:
 
 
 def main_process_ms(seconds: float) -> float | None:
-    """For each frame of small simulated cameras. None without the `live` extra."""
+    """What a simulated camera's frame costs the main process, or None without the `live` extra."""
     try:
         from skyspeck.live.config.site import Site
         from skyspeck.live.supervisor import Supervisor

@@ -24,7 +24,7 @@ from skyspeck.simulation.things import build
 
 FPS, SIZE_WH = 10, (416, 256)
 FRAMES, EMPTY_FRAMES = 511, 101
-"""Each loop has incidents of its own."""
+"""A loop is long enough for its incidents to end before the next one's begin."""
 SPANS = {"thermal": 1.5, "visible": 7.0}
 """In metres. The pictures are small, to be light on any computer, so the drones are large."""
 CENTRE = 47.4, 8.5, 450.0
@@ -101,7 +101,7 @@ POSTS = (
 
 
 def flight_log(flight: Flight) -> str:
-    """As the drone would have written it, for `skyspeck accept`."""
+    """The log that the drone would have written, for `skyspeck accept`."""
     rows = [(time, *pymap3d.enu2geodetic(*flight(time), *CENTRE)) for time in np.arange(0, 20, 0.2)]
     lines = ("{:.1f},{:.7f},{:.7f},{:.2f}\n".format(*row) for row in rows)
     return "time,latitude,longitude,altitude\n" + "".join(lines)

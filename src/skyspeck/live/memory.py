@@ -8,7 +8,7 @@ GIVE_BACK_EVERY_S = 600
 
 
 def give_back() -> None:
-    """Replaced cameras wait for a full collection, and glibc keeps what each thread has freed."""
+    """Only a full collection frees replaced cameras, and glibc holds freed memory until asked."""
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

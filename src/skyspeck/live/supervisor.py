@@ -79,7 +79,7 @@ class Supervisor:
                 self.store.append(track_end(told, {}, "watch restarted", now, duration_s))
             for told in standing.incidents.values():
                 self.incidents.end_abandoned(told)
-            # Whether a camera is online is told afresh, but its troubles are taken to last.
+            # Each camera says anew whether it is online, but its troubles are taken to last.
             troubles = [x for x in standing.events() if x["event"] == "camera_degraded"]
             for dispatcher in self.dispatchers:
                 dispatcher.resume(troubles)
@@ -97,7 +97,7 @@ class Supervisor:
             self._give_back_due = time.monotonic() + GIVE_BACK_EVERY_S
             give_back()
         self._shed()
-        # Counted and not timed, so that a machine which has slept does not seem to hang.
+        # Seconds are counted, so that a machine which was suspended does not seem to hang.
         for worker in (workers := self._workers()):
             worker.unanswered_s += self.CHECK_EVERY_S
         lost = [worker for worker in workers if worker.has_died]
@@ -109,7 +109,7 @@ class Supervisor:
         return lost
 
     def problems(self) -> list[str]:
-        """All but cameras that are offline, which their own state shows."""
+        """Every present problem but offline cameras, which their own state shows."""
         problems = [self.store.problem, self.archive.problem, self._upkeep_fault, self._refusal]
         problems.append(self.store.database.damage)
         if self.archive.fault:
@@ -215,7 +215,7 @@ class Supervisor:
             self._upkeep_fault = f"The store's upkeep failed: {cause_of(error)}"
 
     def _cameras_of(self, site: Site) -> dict[str, Camera]:
-        """Those that run already with the same settings, and new ones for the rest."""
+        """The site's cameras. Those that already run with the same settings are kept."""
         cameras = {}
         follow_renames(site, self.store, self.controls)
         for config in with_learnt_classifier(site, self.store.folder).camera:

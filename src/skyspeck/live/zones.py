@@ -1,4 +1,4 @@
-"""Faults of ignore zones that a hand makes by accident."""
+"""Checks for the slips that are made in drawing zones."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,7 @@ from skyspeck.live.config.values import Zone, Zones
 
 GRID_PX = 200
 SLIVER_PX = 9
-"""Of the grid. What is left of the picture is of no use if it is everywhere thinner than this."""
+"""What the zones leave of the grid is of no use if it is everywhere thinner than this."""
 HIDE_EVERYTHING = "the zones hide the whole picture, so no drone can raise an alert"
 
 

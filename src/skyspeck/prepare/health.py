@@ -29,7 +29,9 @@ NEW_DETAIL_GAIN = 3
 DARK, BRIGHT, FLAT = 24, 230, 2
 """In 8-bit levels. Video's black is 16 and its white 235."""
 BLURRED_BELOW, COVERED_BELOW, WIPED_BELOW = 0.4, 0.25, 0.08
-"""Shares of the usual detail."""
+"""These are shares of the usual detail."""
+STRONG_PERCENTILE, LEAST_TEXTURE, LEAST_TEXTURED_SHARE = 85, 0.25, 0.14
+"""A picture with fewer textured cells is an empty sky, which has no detail to lose."""
 
 
 class Blindness(str):
@@ -43,7 +45,7 @@ class Blindness(str):
         return blindness
 
 
-class _Look(NamedTuple):
+class _Summary(NamedTuple):
     """A picture in a few numbers."""
 
     layout: Array
@@ -53,12 +55,12 @@ class _Look(NamedTuple):
 
 
 class PictureMonitor:
-    """For one camera. It compares a picture each second with what that camera usually shows."""
+    """Compares a picture each second with what its one camera usually shows."""
 
     def __init__(self) -> None:
         self._sampled_at = -np.inf
         self._shape: tuple[int, ...] = (0, 0)
-        self._usual: _Look | None = None
+        self._usual: _Summary | None = None
         self._changes, self._last_detail = 0, np.zeros((GRID, GRID))
         self._is_fixed = [False] * GRID**2
         """The cells of the last good picture whose edges have stayed in place."""
@@ -68,7 +70,7 @@ class PictureMonitor:
         self._verdict = ""
         self._meter = ClarityMeter()
         self.clarity: Clarity | None = None
-        """Of the last frame, if that was one of those compared."""
+        """The last frame's clarity, or None if that frame was not one of those compared."""
 
     def update(self, frame: Frame, motion: CameraMotion | None) -> str:
         """Why the camera cannot see, as a `Blindness`, or nothing if it can."""
@@ -107,7 +109,7 @@ class PictureMonitor:
             self._verdict = Blindness(blind, self._lost_at)
         else:  # Clouds may have gone meanwhile, so only scenery can be missed.
             detail *= np.reshape(memory["is_fixed"], detail.shape)
-        self._shape, self._usual = tuple(memory["shape"]), _Look(layout, detail)
+        self._shape, self._usual = tuple(memory["shape"]), _Summary(layout, detail)
         self._changes, self._is_fixed = TRUSTED_AFTER_CHANGES, memory["is_fixed"]
 
     def _judge(self, frame: Frame) -> str:
@@ -117,20 +119,20 @@ class PictureMonitor:
         has_turned = bool(has_turned and self._lost_at is None)
         if shape != self._shape or has_turned:
             self._shape, self._usual, self._turn = shape, None, CameraMotion()
-        look, edges = _look_at(frame.pixels)
-        self.clarity = self._meter.measure(frame.pixels, time, edges, look.detail, has_turned)
-        shade, is_flat = _shade(look.layout, frame.pixels.dtype == np.uint8)
-        frozen_at = self._stillness.frozen_since(look.detail, time)
-        loss = _loss(look, self._usual) if self._usual else None
+        summary, edges = _summarise(frame.pixels)
+        self.clarity = self._meter.measure(frame.pixels, time, edges, summary.detail, has_turned)
+        shade, is_flat = _shade(summary.layout, frame.pixels.dtype == np.uint8)
+        frozen_at = self._stillness.frozen_since(summary.detail, time)
+        loss = _loss(summary, self._usual) if self._usual else None
         if loss and self._changes < TRUSTED_AFTER_CHANGES:
             loss, self._usual, self._changes = None, None, 0
-        if loss == "covered" and not self._verdict and self._shows_something_new(look):
+        if loss == "covered" and not self._verdict and self._shows_something_new(summary):
             loss, self._usual = None, None  # It has turned to the sky, in which something flies.
-        self._changes += bool(not loss and (look.detail != self._last_detail).any())
-        self._last_detail = look.detail
+        self._changes += bool(not loss and (summary.detail != self._last_detail).any())
+        self._last_detail = summary.detail
         if not (loss or (shade and is_flat)):
             self._lost_at, self._is_fixed = None, self.clarity.is_fixed
-            self._learn(look)
+            self._learn(summary)
             # Compression leaves no change in a black night sky, so that is not frozen.
             is_frozen = frozen_at is not None and shade != "black"
             return Blindness("frozen", frozen_at or 0.0) if is_frozen else ""
@@ -141,7 +143,7 @@ class PictureMonitor:
             return self._verdict
         return Blindness(shade or loss or "", self._lost_at)
 
-    def _shows_something_new(self, look: _Look) -> bool:
+    def _shows_something_new(self, summary: _Summary) -> bool:
         """Whether sharp detail has appeared where there was none, usually or a second ago.
 
         The first second of a loss does not count, since a cover may have an edge or bear words.
@@ -149,11 +151,14 @@ class PictureMonitor:
         if not self._usual or self._lost_at is None:
             return False
         before = NEW_DETAIL_GAIN * np.maximum(self._usual.detail, self._last_detail)
-        return bool((look.detail > np.maximum(before, np.percentile(self._usual.detail, 85))).any())
+        strong = np.percentile(self._usual.detail, STRONG_PERCENTILE)
+        return bool((summary.detail > np.maximum(before, strong)).any())
 
-    def _learn(self, look: _Look) -> None:
-        pairs = zip(self._usual or look, look, strict=True)
-        self._usual = _Look(*(old + (new - old) * SAMPLE_EVERY_S / MEMORY_S for old, new in pairs))
+    def _learn(self, summary: _Summary) -> None:
+        pairs = zip(self._usual or summary, summary, strict=True)
+        self._usual = _Summary(
+            *(old + (new - old) * SAMPLE_EVERY_S / MEMORY_S for old, new in pairs)
+        )
 
 
 class _Stillness:
@@ -193,7 +198,7 @@ class _Stillness:
         return bool((np.abs(detail - self._seen[-1]) > REPLAY_CHANGE * (detail + 1)).any())
 
     def _restless_share(self) -> float:
-        """Of the cells that were different in each of the last samples, as in a calm loop."""
+        """The share of the cells that differed in each of the last samples, as in a calm loop."""
         latest = np.sort(list(self._seen)[-REPLAY_SAMPLES:], axis=0)
         return float(np.diff(latest, axis=0).all(axis=0).mean()) * (len(latest) == REPLAY_SAMPLES)
 
@@ -210,7 +215,7 @@ class _Stillness:
         self._alive_at, self._forgiven = time, 0
 
 
-def _look_at(pixels: Array) -> tuple[_Look, Array]:
+def _summarise(pixels: Array) -> tuple[_Summary, Array]:
     """The picture's summary, and the map of its edges."""
     scale = max(min(max(pixels.shape[:2]) // SAMPLE_SIDE, *pixels.shape[:2]), 1)
     grey = shrunk(as_grey(pixels), scale).astype(np.float32)
@@ -219,7 +224,7 @@ def _look_at(pixels: Array) -> tuple[_Look, Array]:
     edges = smooth - cv2.GaussianBlur(smooth, (0, 0), 1.5)
     energy = cv2.resize(edges * edges, (GRID, GRID), interpolation=cv2.INTER_AREA)
     layout = cv2.resize(grey, (4 * GRID, 4 * GRID), interpolation=cv2.INTER_AREA)
-    return _Look(layout, np.sqrt(energy)), edges
+    return _Summary(layout, np.sqrt(energy)), edges
 
 
 def is_unlit(grey: Array) -> bool:
@@ -237,13 +242,13 @@ def _shade(layout: Array, is_8_bit: bool) -> tuple[Reason | None, bool]:
     return shade, bool(high - low < 0.02 and np.ptp(layout[GRID:-GRID]) < FLAT)
 
 
-def _loss(look: _Look, usual: _Look) -> Reason | None:
+def _loss(summary: _Summary, usual: _Summary) -> Reason | None:
     """Dimming takes contrast and detail alike, a lens the detail alone, and a cover the scene."""
-    textured = usual.detail > max(np.percentile(usual.detail, 85) / 2, 0.25)
-    if textured.mean() < 0.14:  # An empty sky has nothing to lose, and a bird may leave it.
+    textured = usual.detail > max(np.percentile(usual.detail, STRONG_PERCENTILE) / 2, LEAST_TEXTURE)
+    if textured.mean() < LEAST_TEXTURED_SHARE:
         return None
-    kept = np.percentile(look.detail[textured] / usual.detail[textured], 70)
-    now, before = (one - cv2.blur(one, (9, 9)) for one in (look.layout, usual.layout))
+    kept = np.percentile(summary.detail[textured] / usual.detail[textured], 70)
+    now, before = (one - cv2.blur(one, (9, 9)) for one in (summary.layout, usual.layout))
     contrast = now.std() / (before.std() or 1)
     if (now * before).mean() <= 0.5 * now.std() * before.std():
         return "covered" if kept < COVERED_BELOW else None

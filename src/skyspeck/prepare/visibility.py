@@ -19,7 +19,7 @@ RANGE_EXPONENT = 0.75
 """A speck's signal falls with the square of its range, which alone would give 0.5. But a drone
 is further off than the scenery, and so lies behind more of the fog."""
 SAMPLES = 5
-"""A change must last for so many, since a lorry or a shutter soon passes."""
+"""A change must last for so many samples, since a lorry or a shutter soon passes."""
 FADING = 0.5 ** (1 / (14 * DAY_S))
 """The best fades by half in a fortnight, as leaves fall and snow comes."""
 COOLING, COLDEST_SHARE = 0.5 ** (1 / 5400), 0.2
@@ -39,14 +39,14 @@ WINTER_SOLSTICE_DAY = -10
 
 
 class Clarity(NamedTuple):
-    """Of one picture, in its own levels. The lists have a value for each cell of a grid."""
+    """One picture's contrast and noise, in its own levels. Lists have a value for each cell."""
 
     detail: list[float]
     """The strength of the edges."""
     is_fixed: list[bool]
-    """They are where they were in an earlier picture."""
+    """Whether the edges are where they were in an earlier picture."""
     is_proof: bool
-    """That picture is `PROOF_S` old."""
+    """Whether that earlier picture is at least `PROOF_S` old."""
     noise: float
     level: float
     has_colour: bool
@@ -62,7 +62,7 @@ class Clarity(NamedTuple):
 
 
 class ClarityMeter:
-    """For one camera, beside its pictures."""
+    """Measures one camera's pictures. It runs in the worker, where the pixels are."""
 
     def __init__(self) -> None:
         self._earlier: deque[tuple[float, Array, Array]] = deque(maxlen=2)
@@ -94,11 +94,11 @@ class ClarityMeter:
 
 
 class Visibility:
-    """For one camera. It takes a `Clarity` each second, and outlasts connections."""
+    """It serves one camera, takes a `Clarity` each second, and outlasts connections."""
 
     def __init__(self, memory: list[Any] | None = None, is_poor: bool = False) -> None:
         self.share: float | None = None
-        """Of its best range, or None while that is unknown."""
+        """The present range as a share of the best, or None while that is unknown."""
         self.is_poor, self.is_night = is_poor, False
         self._recent: deque[Clarity] = deque(maxlen=SAMPLES)
         best, fixed_share, warmth = memory or (None, 0.0, 1.0)
@@ -107,7 +107,7 @@ class Visibility:
         self._best, self._fixed_share = Clarity(*best) if best else None, np.array(fixed_share)
 
     def memory(self) -> list[Any]:
-        """As JSON can hold it."""
+        """What it has learnt, as JSON can hold it."""
         return [self._best, self._fixed_share.tolist(), self._warmth]
 
     @property

@@ -8,7 +8,7 @@ from skyspeck.core.geometry import Pose, bearing_of
 from skyspeck.fusion.cameras import Camera
 from skyspeck.fusion.incidents import Fusion
 from skyspeck.live.equipment.cues import cue_of
-from skyspeck.live.equipment.head import History, Reading
+from skyspeck.live.equipment.head import PoseHistory, Reading
 from skyspeck.live.equipment.mount import ALL_ROUND, PANORAMA_WH, Mount, Setting, on_panorama
 
 
@@ -144,7 +144,7 @@ def test_reversed_axes_and_an_uneven_zoom():
 
 
 def test_a_pose_is_given_in_a_slow_turn_but_not_in_a_swing_or_a_silence():
-    history = History()
+    history = PoseHistory()
     for tenth, heading in enumerate([359, 359.5, 0, 0.5, 1, 10, 20, 30]):
         history.add(Reading(tenth / 10, Pose(heading, 10, 20)))
     assert history.pose_at(0.15)[:3] == pytest.approx((359.75, 10, 20))

@@ -1,4 +1,4 @@
-"""From one camera's alerts to `alert`, `alert_update` and `track_end` events."""
+"""Turns one camera's alerts into `alert`, `alert_update` and `track_end` events."""
 
 import time
 from collections import deque
@@ -9,8 +9,8 @@ import numpy as np
 from skyspeck.core.geometry import Pose, in_square_pixels
 from skyspeck.core.settings import Sensor
 from skyspeck.fusion.tracks import UNAIMED
-from skyspeck.live.cameras.messages import Report, Verdict
-from skyspeck.live.cameras.recorder import Recorder
+from skyspeck.live.cameras.messages import FrameReport, TrackVerdict
+from skyspeck.live.cameras.recorder import AlertRecorder
 from skyspeck.live.cameras.suspects import Suspects
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.equipment.mount import PANORAMA_WH, on_panorama
@@ -31,7 +31,7 @@ SWING_S = 1.0
 TIMED_FRAMES = 64
 STORM_WINDOW_S = 60.0
 STORM_STARTS_AT, STORM_ENDS_BELOW = 15, 5
-"""Tracks that are called a drone within the window."""
+"""How many tracks must be called drones within the window."""
 STORM_PROOF_S = 5.0
 """How old a possible drone's track must be to raise an alert in a storm. Snow is soon gone."""
 
@@ -51,12 +51,12 @@ class StormGauge:
 
 
 @dataclass(slots=True)
-class _Call:
+class _DroneTrack:
     """A living track that the pipeline has called a drone. Times are the frames' own."""
 
     since: float
     """When it was first seen."""
-    verdict: Verdict
+    verdict: TrackVerdict
     told: Event | None = None
     """Its `alert` or latest `alert_update`. None while the camera is disarmed, or in a storm."""
     raised: float = 0.0
@@ -74,7 +74,7 @@ class AlertKeeper:
         camera: CameraConfig,
         sensor: Sensor,
         store: Store,
-        recorder: Recorder,
+        recorder: AlertRecorder,
         storm: StormGauge,
         incidents: IncidentService,
     ) -> None:
@@ -83,18 +83,18 @@ class AlertKeeper:
         self._camera, self._sensor, self._storm = camera, sensor, storm
         self._store, self._recorder = store, recorder
         self._incidents, self._suspects = incidents, Suspects()
-        self._calls: dict[int, _Call] = {}
+        self._drones: dict[int, _DroneTrack] = {}
         self._time = 0.0
         self._aimed_at = -SWING_S
         self._clock_offsets: deque[float] = deque(maxlen=TIMED_FRAMES)
 
     @property
     def awaited(self) -> list[int]:
-        """The tracks that may need pictures in a frame that is no news to the camera."""
-        held_back = (x for x, call in self._calls.items() if call.is_held_back)
+        """The tracks on which the site may raise an alert without the worker's asking."""
+        held_back = (x for x, drone in self._drones.items() if drone.is_held_back)
         return sorted({*held_back, *self._suspects.tracks, *self._incidents.suspicions(self)})
 
-    def update(self, report: Report, aim: Pose | None, armed: bool) -> int:
+    def update(self, report: FrameReport, aim: Pose | None, armed: bool) -> int:
         """Returns how many alerts it raised."""
         when = time.time() - (time.monotonic() - report.arrived)
         aspect = self._camera.pixel_aspect_of(
@@ -113,34 +113,36 @@ class AlertKeeper:
         }
         for verdict in (*report.alerts, *report.updates):
             since = report.time - ages.get(verdict.track, 0)
-            call = self._calls.setdefault(verdict.track, _Call(since, verdict))
-            call.verdict = verdict
-            if call.told:
-                self._recorder.take_pictures(alert_id_of(call.told), report, verdict.track)
-                call.told = self._event(call, "alert_update", when)
-                self._store.append(call.told)
+            drone = self._drones.setdefault(verdict.track, _DroneTrack(since, verdict))
+            drone.verdict = verdict
+            if drone.told:
+                self._recorder.take_pictures(alert_id_of(drone.told), report, verdict.track)
+                drone.told = self._event(drone, "alert_update", when)
+                self._store.append(drone.told)
         due = [
-            call for track, call in self._calls.items() if track in places and self._is_due(call)
+            drone
+            for track, drone in self._drones.items()
+            if track in places and self._is_due(drone)
         ]
-        new = {call.verdict.track: self._event(call, "alert", when) for call in due if armed}
+        new = {drone.verdict.track: self._event(drone, "alert", when) for drone in due if armed}
         asked_at = time.monotonic()
         if len(found):
             self._report_tracks(report, new, aim)
         for alert in new.values():
             self._raise(alert, report, asked_at)
-        for track in sorted(self._calls.keys() - ages.keys()):
+        for track in sorted(self._drones.keys() - ages.keys()):
             self._end(track, "lost from view", when)
         self.tracks = {track: sighted for track, sighted in self.tracks.items() if track in ages}
         return len(new)
 
     def end_all(self, reason: str) -> None:
-        for track in list(self._calls):
+        for track in list(self._drones):
             self._end(track, reason, time.time())
         self.tracks = {}
 
-    def _keep_identified(self, report: Report) -> Report:
-        """Until it is withdrawn, or those who hear only of identified drones might miss it."""
-        sure = [x for x, call in self._calls.items() if call.verdict.certainty == "identified"]
+    def _keep_identified(self, report: FrameReport) -> FrameReport:
+        """A drone stays identified until it is withdrawn, or some outlets would miss its news."""
+        sure = [x for x, drone in self._drones.items() if drone.verdict.certainty == "identified"]
         if not sure:
             return report
         found = report.found
@@ -149,16 +151,16 @@ class AlertKeeper:
         updates = [x for x in report.updates if x.track not in sure or x.label != "drone"]
         return report._replace(found=found, updates=updates)
 
-    def _is_due(self, call: _Call) -> bool:
-        if not call.is_held_back:
+    def _is_due(self, drone: _DroneTrack) -> bool:
+        if not drone.is_held_back:
             return False
-        needs_proof = self._storm.is_storm and call.verdict.certainty == "possible"
-        return not needs_proof or self._time - call.since >= STORM_PROOF_S
+        needs_proof = self._storm.is_storm and drone.verdict.certainty == "possible"
+        return not needs_proof or self._time - drone.since >= STORM_PROOF_S
 
-    def _report_tracks(self, report: Report, new: dict[int, Event], aim: Pose | None) -> None:
+    def _report_tracks(self, report: FrameReport, new: dict[int, Event], aim: Pose | None) -> None:
         """A drone without an alert, as on a disarmed camera, only helps to locate the others."""
         found = report.found
-        told = {track: call.told for track, call in self._calls.items() if call.told} | new
+        told = {track: drone.told for track, drone in self._drones.items() if drone.told} | new
         is_drone, has_alert = found.label == "drone", np.isin(found.track, list(told))
         found = replace(found, label=np.where(is_drone & ~has_alert, "unknown", found.label))
         alerts = {x: alert_id_of(told[x]) for x in found.track[is_drone & has_alert].tolist()}
@@ -174,19 +176,19 @@ class AlertKeeper:
         seen = TrackedFrame(self._camera.name, self, when, found, size_wh, not aim, alerts)
         self._incidents.observe(seen, [alert["id"] for alert in new.values()])
 
-    def _raise(self, alert: Event, report: Report, asked_at: float) -> None:
-        call = self._calls[alert["track"]]
-        # Pictures first, so that whoever gets the event can fetch them.
+    def _raise(self, alert: Event, report: FrameReport, asked_at: float) -> None:
+        drone = self._drones[alert["track"]]
+        # The pictures come first, so that whoever gets the event can fetch them.
         self._recorder.take_pictures(alert["id"], report, alert["track"], is_first=True)
         with self._incidents.incident_of(alert["id"], asked_at) as incident:
             self._store.append(
                 {**alert, **findings(incident), "incident": incident.id} if incident else alert
             )
-        call.told, call.raised = alert, self._time
-        self._recorder.start(alert["id"], call.verdict.track, self._time)
+        drone.told, drone.raised = alert, self._time
+        self._recorder.start(alert["id"], drone.verdict.track, self._time)
 
-    def _event(self, call: _Call, kind: Kind, when: float) -> Event:
-        verdict, told = call.verdict, call.told
+    def _event(self, drone: _DroneTrack, kind: Kind, when: float) -> Event:
+        verdict, told = drone.verdict, drone.told
         event: Event = {
             **self._camera.event(kind, when),
             **self.tracks.get(verdict.track, Sighted()),
@@ -202,18 +204,18 @@ class AlertKeeper:
         return event
 
     def _end(self, track: int, reason: str, when: float) -> None:
-        call = self._calls.pop(track)
-        if call.told:
+        drone = self._drones.pop(track)
+        if drone.told:
             last_seen = self.tracks.get(track, Sighted())
-            duration_s = self._time - call.raised
-            self._store.append(track_end(call.told, last_seen, reason, when, duration_s))
-            self._recorder.wind_down(alert_id_of(call.told), self._time)
+            duration_s = self._time - drone.raised
+            self._store.append(track_end(drone.told, last_seen, reason, when, duration_s))
+            self._recorder.wind_down(alert_id_of(drone.told), self._time)
 
 
 def track_end(
     told: Event, last_seen: Sighted, reason: str, when: float, duration_s: float
 ) -> Event:
-    """Says all that was last `told` of the alert, with the track's last place if that is known."""
+    """An alert's last event, which repeats its latest one, `told`, with the track's last place."""
     return {
         **told,
         **last_seen,
@@ -229,7 +231,7 @@ def box_of(left: float, top: float, right: float, bottom: float) -> Box:
     return Box(x=x, y=y, w=w, h=h)
 
 
-def _sighted(report: Report, place: int, aim: Pose | None, when: float) -> Sighted:
+def _sighted(report: FrameReport, place: int, aim: Pose | None, when: float) -> Sighted:
     found = report.found
     box, size_wh = in_square_pixels(found.xyxy[place], report.size_wh, report.pixel_aspect)
     across, down = (box[:2] + box[2:]) / 2

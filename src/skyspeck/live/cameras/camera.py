@@ -1,4 +1,4 @@
-"""One camera as the site sees it: has a worker connect, and connect again whatever happens."""
+"""A camera's thread in the main process, which has a worker connect and reconnect to it."""
 
 import logging
 import threading
@@ -16,9 +16,9 @@ from skyspeck.live.cameras import messages, pool
 from skyspeck.live.cameras.alerts import AlertKeeper, StormGauge
 from skyspeck.live.cameras.coverage import Coverage
 from skyspeck.live.cameras.health import CameraHealth
-from skyspeck.live.cameras.messages import Adjust, Done, Load, Report
+from skyspeck.live.cameras.messages import Adjust, Done, FrameReport, Load
 from skyspeck.live.cameras.pool import Link, WorkerLostError, WorkerPool
-from skyspeck.live.cameras.recorder import Recorder
+from skyspeck.live.cameras.recorder import AlertRecorder
 from skyspeck.live.cameras.statistics import StreamStatistics
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.site import Site
@@ -41,21 +41,21 @@ LONGEST_WAIT_FOR_OTHERS_S = 60.0
 LONGEST_LOADING_S, LONGEST_CONNECTING_S = 3600, 180
 """TensorRT builds its engine for many minutes, and a key frame is awaited for two."""
 WEIGHTS: dict[Sensor | None, float] = {"thermal": 1, "visible": 3, None: 1}
-"""Roughly what each kind costs, for sharing cameras out before their pictures are known."""
+"""The rough cost of each kind of camera, by which cameras are shared among the workers."""
 ALONE_AFTER_LOSSES, LOSSES_SPAN_S = 2, 600
-"""One of the cameras in a worker that keeps failing is the cause, and must not blind the rest."""
+"""A camera whose worker keeps failing gets one of its own, in case it is the cause."""
 ERRORS = {kind.__name__: kind for kind in (LoginError, FootageEndedError)}
 
 log = logging.getLogger(__name__)
 
 
-class View(NamedTuple):
+class LatestView(NamedTuple):
     size_wh: tuple[int, int]
     tracks: list[Sighted]
 
 
 class Camera(Worker):
-    """A step is one connection, which ends only by failing or being stopped."""
+    """Each `step` is one connection, which ends only by failing or being stopped."""
 
     def __init__(
         self,
@@ -80,10 +80,10 @@ class Camera(Worker):
         self.state: State = "starting"
         self.problem: str | None = None
         """Why it is offline."""
-        self.view: View | None = None
+        self.view: LatestView | None = None
         self.link: Link | None = None
         self.most_share, self.slows_pictures = 1.0, False
-        """Its part in the site's plan for an overload."""
+        """What the site's `SheddingPlan` asks of this camera."""
         self.alerts_raised = 0
         self.start_line = threading.Barrier(1)
         self._store, self._archive, self._controls = store, archive, controls
@@ -94,12 +94,12 @@ class Camera(Worker):
         self._adjustment: Adjust | None = None
         self._sizes: set[tuple[int, int]] = set()
         self._losses: deque[float] = deque(maxlen=ALONE_AFTER_LOSSES)
-        if config.stream_settings.is_file:  # One that is no video is refused before anything runs.
+        if config.stream_settings.is_file:  # Refuse a file that is no video, before the start.
             count_frames(Path(config.source))
 
     @property
     def degraded(self) -> dict[str, str]:
-        """Each reason, and the UTC time since when."""
+        """Each reason for which it is degraded, with the UTC time at which that began."""
         return self.health.degraded
 
     @property
@@ -129,7 +129,7 @@ class Camera(Worker):
         return wanted == (self.config, self.settings, self._models)
 
     def begin_loading(self) -> None:
-        """Gives it a place in a worker. `finish_loading` must follow."""
+        """Assigns the camera to a worker. `finish_loading` must follow."""
         now = time.monotonic()
         is_suspect = sum(now - x < LOSSES_SPAN_S for x in self._losses) == ALONE_AFTER_LOSSES
         weight = WEIGHTS[self.sensor]
@@ -170,7 +170,7 @@ class Camera(Worker):
 
     def step(self) -> None:
         link, sensor = self._prepared()
-        with closing(Recorder(link, self._archive)) as recorder:
+        with closing(AlertRecorder(link, self._archive)) as recorder:
             keeper = AlertKeeper(
                 self.config, sensor, self._store, recorder, self._storm, self._incidents
             )
@@ -182,7 +182,7 @@ class Camera(Worker):
                     is_online = self.state == "online"
                     news = link.receive(pool.HUNG_AFTER_S if is_online else LONGEST_CONNECTING_S)
                     recorder.take(news)
-                    if isinstance(news, Report):
+                    if isinstance(news, FrameReport):
                         self._follow(news, keeper, link)
             finally:
                 link.send(messages.Disconnect())
@@ -229,7 +229,7 @@ class Camera(Worker):
             self._adjustment = wanted
             link.send(wanted)
 
-    def _follow(self, report: Report, keeper: AlertKeeper, link: Link) -> None:
+    def _follow(self, report: FrameReport, keeper: AlertKeeper, link: Link) -> None:
         health, coverage = self.health, self.coverage
         self.answer()
         if self.state != "online":
@@ -240,12 +240,12 @@ class Camera(Worker):
         if report.size_wh not in self._sizes:
             self._sizes.add(report.size_wh)
             link.worker.expect_growth()
-        coverage.follow(report.glance, report.size_wh, report.arrived)
+        coverage.follow(report.motion_sample, report.size_wh, report.arrived)
         self.alerts_raised += keeper.update(report, coverage.aim, self.is_armed)
         self._adjust(link, keeper)
         if report.waits:
             link.send(messages.GoOn())
-        self.view = View(report.size_wh, list(keeper.tracks.values()))
+        self.view = LatestView(report.size_wh, list(keeper.tracks.values()))
         self.statistics.count(report.tally, report.arrived)
         health.note("no_picture", False)
         health.note("moved", coverage.has_moved)
@@ -277,7 +277,7 @@ class Camera(Worker):
 
 
 def load_all(cameras: Iterable[Camera]) -> None:
-    """Side by side. If one's models cannot be used, it raises `InputError` and keeps none."""
+    """Loads their models in parallel. If one fails, it unloads all and raises `InputError`."""
     present = [camera for camera in cameras if not camera.config.missing_file]
     try:
         for camera in sorted(present, key=lambda x: -WEIGHTS[x.sensor]):
@@ -307,7 +307,7 @@ def learnt_classifier(state: Path) -> Path:
 
 
 def with_learnt_classifier(site: Site, state: Path) -> Site:
-    """It serves each camera that names no other."""
+    """The site with its learnt classifier given to each camera that names no other."""
     if not (learnt := learnt_classifier(state)).is_file():
         return site
     cameras = [x.model_copy(update={"classifier": x.classifier or learnt}) for x in site.camera]

@@ -5,8 +5,8 @@ import logging
 import numpy as np
 
 from skyspeck.core.geometry import Pose
-from skyspeck.live.cameras.messages import Glance
-from skyspeck.live.cameras.steadiness import Steadiness
+from skyspeck.live.cameras.messages import MotionSample
+from skyspeck.live.cameras.steadiness import MoveDetector
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.values import Zones
 from skyspeck.live.equipment.head import Head
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class Coverage:
-    """Both are kept in the store, so the site file is never written to."""
+    """A camera's drawn zones and its moves are kept in the store, and never in the site file."""
 
     def __init__(self, camera: CameraConfig, store: Store, head: Head | None = None) -> None:
         self._camera, self._store, self._head = camera, store, head
@@ -35,11 +35,11 @@ class Coverage:
         """A stored reference view holds only while this stays the same."""
         setup, reference = store.recall(self._reference_note, (None, None))
         views = (np.array(x) if x else None for x in (home, setup == self._setup and reference))
-        self._steadiness = Steadiness(camera.privacy, has_moved, *views)
+        self._moves = MoveDetector(camera.privacy, has_moved, *views)
 
     @property
     def has_moved(self) -> bool:
-        return self._steadiness.has_moved
+        return self._moves.has_moved
 
     @property
     def aim(self) -> Pose | None:
@@ -57,22 +57,24 @@ class Coverage:
         """A person has seen that the camera looks where the site file says."""
         self._store.remember(self._moved_note, None)
         self._store.remember(self._reference_note, (None, None))
-        self._steadiness = Steadiness(self._camera.privacy)
+        self._moves = MoveDetector(self._camera.privacy)
 
-    def follow(self, glance: Glance | None, size_wh: tuple[int, int], now: float) -> None:
+    def follow(
+        self, motion_sample: MotionSample | None, size_wh: tuple[int, int], now: float
+    ) -> None:
         if head := self._head:
             self._stated_aim = head.pose_of(now)
             self.is_away = not head.is_home(self._stated_aim)
-        if head or not (glance and self._stated_aim and self._camera.can_move):
+        if head or not (motion_sample and self._stated_aim and self._camera.can_move):
             return
-        steadiness = self._steadiness
-        had_moved, reference = steadiness.has_moved, steadiness.reference
-        steadiness.update(glance, size_wh, now)
-        if steadiness.reference is not reference and steadiness.reference is not None:
-            self._store.remember(self._reference_note, (self._setup, steadiness.reference.tolist()))
-        if steadiness.has_moved != had_moved:
+        moves = self._moves
+        had_moved, reference = moves.has_moved, moves.reference
+        moves.update(motion_sample, size_wh, now)
+        if moves.reference is not reference and moves.reference is not None:
+            self._store.remember(self._reference_note, (self._setup, moves.reference.tolist()))
+        if moves.has_moved != had_moved:
             news = "is back in place" if had_moved else "has moved, so it gives no bearings"
             log.warning("%s: %s", self._camera.name, news)
-            home = None if had_moved else steadiness.home
+            home = None if had_moved else moves.home
             self._store.remember(self._home_note, None if home is None else home.tolist())
             self._store.remember(self._moved_note, None if had_moved else self._stated_aim)

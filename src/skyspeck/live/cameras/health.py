@@ -4,14 +4,14 @@ import threading
 import time
 from collections.abc import Mapping
 
-from skyspeck.live.cameras.messages import Connect, Report
+from skyspeck.live.cameras.messages import Connect, FrameReport
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.storage.store import Store
 from skyspeck.outputs.publishers.events import POOR_VISIBILITY, utc_text
 from skyspeck.prepare.visibility import SAMPLES, Clarity, Visibility, sun_elevation
 
 WAITS_S = {"overload": (6.0, 15.0), "disk_full": (0.0, 10.0), "moved": (3.0, 0.0)}
-"""How long a state that can flicker must hold before its start is told, and before its end is."""
+"""How long a state that can flicker must hold before its start, or its end, is reported."""
 NOT_OF_THE_PICTURE = {"no_picture", "overload", "disk_full", "moved", "storm", POOR_VISIBILITY}
 SETTLING_S = 20.0
 """A new connection's picture must be watched this long before it is known not to be frozen."""
@@ -23,11 +23,11 @@ HIGH_SUN = 10.0
 
 
 class CameraHealth:
-    """Outlasts connections, so that each `camera_degraded` gets one `camera_recovered`."""
+    """It outlasts connections, so that each `camera_degraded` gets one `camera_recovered`."""
 
     def __init__(self, camera: CameraConfig, store: Store) -> None:
         self.degraded: dict[str, str] = {}
-        """Each reason, and the UTC time since when. Replaced whole, for other threads to read."""
+        """When each reason began, in UTC. It is replaced whole, for other threads to read."""
         self._camera, self._store = camera, store
         self._changing_since: dict[str, float] = {}
         self._lock = threading.Lock()
@@ -38,12 +38,12 @@ class CameraHealth:
         self.visibility = Visibility(store.recall(self._best_note))
 
     def resume(self, degraded: Mapping[str, str]) -> None:
-        """Takes over what was told before a restart."""
+        """Takes over the troubles that were reported before a restart."""
         self.degraded = dict(degraded)
         self.visibility.is_poor = POOR_VISIBILITY in degraded
 
     def note(self, reason: str, is_so: bool, for_s: float = 0.0) -> None:
-        """`for_s` is how long it has been so already."""
+        """Records whether a trouble holds now. `for_s` is how long it has held already."""
         with self._lock:
             if is_so == (reason in self.degraded):
                 self._changing_since.pop(reason, None)
@@ -66,7 +66,7 @@ class CameraHealth:
         is_recent = abs(time.time() - scene["time"]) < SCENE_HOLDS_S and not self._camera.ptz
         return Connect(bool(blind), (scene, loss) if loss or is_recent else None)
 
-    def note_picture(self, report: Report) -> None:
+    def note_picture(self, report: FrameReport) -> None:
         blind = report.blind
         self._is_settled |= bool(blind) or report.time >= SETTLING_S
         if report.scene:
@@ -80,7 +80,7 @@ class CameraHealth:
 
     def note_clarity(self, clarity: Clarity, needs_light: bool) -> None:
         visibility, now = self.visibility, time.monotonic()
-        if self._camera.ptz:  # It has come back to its home.
+        if self._camera.ptz:  # Its turn was only the head's return to its home.
             clarity = clarity._replace(has_turned=False)
         place = self._camera.position
         sun = sun_elevation(place["latitude"], place["longitude"], time.time()) if place else 0

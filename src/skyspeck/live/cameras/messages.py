@@ -36,10 +36,10 @@ Bytes: TypeAlias = Annotated[bytes, PlainValidator(lambda text: b64decode(text))
 Pixels: TypeAlias = Annotated[Array, PlainValidator(_array)]
 Rows: TypeAlias = Annotated[Detections, PlainValidator(lambda columns: Detections.of(*columns))]
 Polygons: TypeAlias = list[list[tuple[float, float]]]
-"""In shares of the picture's width and height."""
+"""Their corners are in shares of the picture's width and height."""
 
 
-class Verdict(NamedTuple):
+class TrackVerdict(NamedTuple):
     track: int
     label: str
     certainty: str
@@ -51,7 +51,7 @@ class Load(NamedTuple):
 
     stream: Annotated[StreamSettings, AfterValidator(_with_path)]
     sensor: Sensor | None
-    """Without one, the models wait for `WarmUp`, which chooses it from the pictures."""
+    """If it is None, `WarmUp` chooses it from the pictures and then loads the models."""
     weights: Path | None
     classifier: Path | None
     sensitivity: float
@@ -70,20 +70,20 @@ class Adjust(NamedTuple):
     before_s: float
     """How much footage to hold for the start of a clip."""
     awaited: list[int]
-    """A frame that shows one of these tracks waits, as one with alerts or updates does."""
+    """The worker waits for `GoOn` at a frame that shows one of these tracks, as at an alert."""
     most_share: float
-    """Of its frames, how many it may examine."""
+    """The largest share of its frames that the camera may examine."""
 
 
 class Connect(NamedTuple):
     is_blind: bool
-    """If so, the pipeline is not reset, since it needs its past to tell a lens is covered."""
+    """A blind camera's pipeline is not reset, since it needs its past to tell a covered lens."""
     last_scene: tuple[dict[str, Any], str] | None
     """For a new pipeline: what the camera last showed, and why it then went blind, if it did."""
 
 
 class TakePictures(NamedTuple):
-    """Of a track in the frame that waits. `Pictures` is the answer."""
+    """Asks for pictures of a track in the waiting frame. `AlertPictures` is the answer."""
 
     track: int
     found: Rows
@@ -107,10 +107,10 @@ class GoOn(NamedTuple):
 class Show(NamedTuple):
     """Asks for the newest frame. `Shown` is the answer."""
 
-    verdicts: list[Verdict]
-    """On its tracks, as the site labels them. The most urgent come first."""
+    verdicts: list[TrackVerdict]
+    """The site's verdicts on the frame's tracks, with the most urgent first."""
     is_drawn: bool
-    """The tracks are drawn into the picture. Otherwise the first few get close-ups."""
+    """Whether the tracks are drawn into the picture. If not, the first few get close-ups."""
 
 
 class Disconnect(NamedTuple):
@@ -121,7 +121,7 @@ class Unload(NamedTuple):
     """A camera's last order."""
 
 
-class Tally(NamedTuple):
+class FrameTally(NamedTuple):
     """Frames since the last tally, and the processor time that they took."""
 
     received: int = 0
@@ -135,47 +135,47 @@ class Tally(NamedTuple):
     def dropped(self) -> int:
         return self.undecoded + self.unexamined
 
-    def plus(self, other: "Tally") -> "Tally":
-        return Tally._make(map(operator.add, self, other))
+    def plus(self, other: "FrameTally") -> "FrameTally":
+        return FrameTally._make(map(operator.add, self, other))
 
-    def minus(self, other: "Tally") -> "Tally":
-        return Tally._make(map(operator.sub, self, other))
+    def minus(self, other: "FrameTally") -> "FrameTally":
+        return FrameTally._make(map(operator.sub, self, other))
 
 
-class Glance(NamedTuple):
+class MotionSample(NamedTuple):
     """What tells whether the camera has moved."""
 
     thumbnail: Pixels
     motion: CameraMotion
-    """Since the last glance, in the frame's pixels."""
+    """The camera's motion since the last sample, in the frame's pixels."""
 
 
-class Report(NamedTuple):
-    """On one frame. Of those in which nothing happens, only a few a second are reported."""
+class FrameReport(NamedTuple):
+    """What a frame showed. Of those in which nothing happens, only a few a second are reported."""
 
     time: float
     arrived: float
-    """On the monotonic clock, which a machine's processes share."""
+    """When it arrived, on the monotonic clock, which a machine's processes share."""
     size_wh: tuple[int, int]
     pixel_aspect: float
     found: Rows
     """The boxes that belong to tracks."""
     ages: dict[int, float]
-    """Of every living track."""
-    alerts: list[Verdict]
-    updates: list[Verdict]
+    """The age in seconds of every living track."""
+    alerts: list[TrackVerdict]
+    updates: list[TrackVerdict]
     waits: bool = False
     """The site may want this frame's pictures, so the camera stays on it until `GoOn`."""
     blind: str = ""
     blind_s: float = 0.0
     scene: dict[str, Any] | None = None
     """What the camera usually shows. It comes each minute, and as a blind spell begins."""
-    glance: Glance | None = None
+    motion_sample: MotionSample | None = None
     clarity: Clarity | None = None
-    tally: Tally = Tally()
+    tally: FrameTally = FrameTally()
 
 
-class Pictures(NamedTuple):
+class AlertPictures(NamedTuple):
     snapshot: Bytes
     close_up: Bytes
 
@@ -209,9 +209,9 @@ class Shown(NamedTuple):
 
 class Done(NamedTuple):
     sensor: Sensor | None
-    tally: Tally
+    tally: FrameTally
     error: tuple[str, str] | None
-    """The name of its class, and its words."""
+    """The name of the exception's class, and its message."""
 
 
 class Logged(NamedTuple):
@@ -222,7 +222,9 @@ class Logged(NamedTuple):
 Order: TypeAlias = (Load | WarmUp | Adjust | Connect | Disconnect | Unload) | (
     TakePictures | StartClip | ShortenClip | GoOn | Show
 )
-News: TypeAlias = Report | Pictures | ClipStart | ClipPart | ClipEnd | Shown | Done | Logged
+News: TypeAlias = (
+    FrameReport | AlertPictures | ClipStart | ClipPart | ClipEnd | Shown | Done | Logged
+)
 _READERS = {kind.__name__: TypeAdapter(kind) for kind in get_args(Order | News)}
 
 

@@ -32,7 +32,7 @@ from skyspeck.runtime.devices import usable_cores
 HUNG_AFTER_S = 30
 SETTLED_AFTER_CHECKS = 12
 MOST_GROWTH, SPARE_BYTES_A_CAMERA = 1.5, 200_000_000
-"""Over what a worker needed once it had settled. A camera's held footage comes and goes."""
+"""How far a worker may outgrow its settled size. The spare bytes allow for footage in memory."""
 ENDS_WITHIN_S = 1.0
 
 T = TypeVar("T")
@@ -55,7 +55,7 @@ class WorkerPool:
         return [worker for worker in self._workers if not worker.end]
 
     def make_room(self, cameras: int, workers: int | None) -> None:
-        """For the cameras that are placed from now on.
+        """Sets the number of workers for the cameras that are placed from now on.
 
         Two cameras in one process hardly wait for each other, and save a worker's memory.
         """
@@ -64,7 +64,7 @@ class WorkerPool:
     def place(
         self, name: str, weight: float, lost: "Link | None" = None, *, alone: bool = False
     ) -> "Link":
-        """In a new worker while there is room for one, and then in the one with least to do.
+        """Puts a camera in a new worker while there is room, and then in the least busy one.
 
         The cameras of a `lost` worker stay together, since one of them may be the cause.
         """
@@ -93,7 +93,7 @@ class WorkerPool:
                 worker.kill()
 
     def check(self) -> None:
-        """Call it every few seconds."""
+        """Replaces workers that have grown too large. Call it every few seconds."""
         for worker in self.workers:
             worker.check_memory()
 
@@ -111,9 +111,9 @@ class WorkerProcess(threading.Thread):
         super().__init__(name="worker", daemon=True)
         self.is_for_one, self._pool = is_for_one, pool
         self.group = group
-        """The process that replaces it has the same."""
+        """The process that replaces this one has the same group, and so the same cameras."""
         self.links: dict[int, Link] = {}
-        """Replaced whole, for other threads to read."""
+        """It is replaced whole, for other threads to read."""
         self.end: str | None = None
         """Why it is gone, in the words that its cameras go offline with."""
         self.orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -204,7 +204,7 @@ class Link:
         self._inbox.put(None)
 
     def receive(self, patience_s: int) -> News | None:
-        """All that a lost worker has sent comes first. After so long a silence, it is replaced."""
+        """The next news, even of a lost worker. One that is silent for so long is replaced."""
         return self._passed_over.popleft() if self._passed_over else self._next(patience_s)
 
     def ask(self, order: Order, answer: type[T]) -> T:
@@ -217,7 +217,7 @@ class Link:
         return news
 
     def show(self, order: Show, timeout_s: float) -> Shown:
-        """For any thread. Raises `queue.Empty` if no picture comes in time."""
+        """Any thread may call it. Raises `queue.Empty` if no picture comes in time."""
         with self._showing:
             # A new queue, so that no late answer is taken for this one.
             self._shown = queue.SimpleQueue()
@@ -229,7 +229,7 @@ class Link:
         self._pool.release(self)
 
     def _next(self, patience_s: int) -> News | None:
-        # Counted and not timed, so that a site which was suspended does not blame its workers.
+        # Seconds are counted, since the clock would run on while the machine is suspended.
         for _ in range(patience_s):
             if self.worker.end and self._inbox.empty():
                 break
@@ -240,7 +240,7 @@ class Link:
 
 
 def start_worker() -> "subprocess.Popen[bytes]":
-    """In a process group of its own, so that Ctrl-C reaches only the site."""
+    """It runs in a process group of its own, so that Ctrl-C reaches only the site."""
     path = os.pathsep.join(filter(None, sys.path))
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "skyspeck.live.cameras.worker"],
@@ -254,5 +254,5 @@ def start_worker() -> "subprocess.Popen[bytes]":
 
 def _fate(status: int | None) -> str:
     if status is None:
-        return "sent what is no message"
+        return "sent an unreadable message"
     return f"crashed ({signal.strsignal(-status) if status < 0 else f'status {status}'})"

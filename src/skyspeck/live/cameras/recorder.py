@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from io import BufferedWriter
 
 from skyspeck.live.cameras import messages
-from skyspeck.live.cameras.messages import ClipEnd, ClipPart, ClipStart, News, Report
+from skyspeck.live.cameras.messages import ClipEnd, ClipPart, ClipStart, FrameReport, News
 from skyspeck.live.cameras.pool import Link, WorkerLostError
 from skyspeck.live.storage.alert_folder import TRACKS_VERSION, ClipTracks, Row
 from skyspeck.live.storage.archive import Archive
@@ -29,7 +29,7 @@ class _Clip:
     file: BufferedWriter | None = None
 
 
-class Recorder:
+class AlertRecorder:
     """Serves one connection. Nothing that goes wrong with a file reaches the caller."""
 
     def __init__(self, link: Link, archive: Archive) -> None:
@@ -38,7 +38,7 @@ class Recorder:
         self._alerts: dict[str, int] = {}
         self._clips: dict[str, _Clip] = {}
 
-    def add_tracks(self, report: Report) -> None:
+    def add_tracks(self, report: FrameReport) -> None:
         found, (width, height) = report.found, report.size_wh
         for track, label, (left, top, right, bottom) in zip(
             found.track.tolist(), found.label, found.xyxy.tolist(), strict=True
@@ -59,12 +59,12 @@ class Recorder:
                 clip.tracks_due = report.time + (report.time - clip.start) / 2
 
     def take_pictures(
-        self, alert_id: str, report: Report, track: int, *, is_first: bool = False
+        self, alert_id: str, report: FrameReport, track: int, *, is_first: bool = False
     ) -> None:
-        """Of the frame that waits."""
+        """Stores a snapshot and a close-up of the frame at which the worker waits."""
         folder, order = self._archive.folder(alert_id), messages.TakePictures(track, report.found)
         try:
-            folder.keep_pictures(*self._link.ask(order, messages.Pictures), is_first=is_first)
+            folder.keep_pictures(*self._link.ask(order, messages.AlertPictures), is_first=is_first)
         except (OSError, WorkerLostError) as error:
             log.warning("alert %s has no snapshot: %s", alert_id, cause_of(error))
 
@@ -80,11 +80,11 @@ class Recorder:
             self._link.send(messages.StartClip(alert_id, time + self._archive.config.after))
 
     def wind_down(self, alert_id: str, time: float) -> None:
-        """The alert's track has ended."""
+        """Ends the clip soon, since the alert's track has ended."""
         self._link.send(messages.ShortenClip(alert_id, time + AFTER_TRACK_S))
 
     def take(self, news: News | None) -> None:
-        """Passes over what is not about one of its clips."""
+        """Writes the parts of its clips, and ignores all other news."""
         if not isinstance(news, ClipStart | ClipPart | ClipEnd) or news.alert not in self._clips:
             return
         clip = self._clips[news.alert]

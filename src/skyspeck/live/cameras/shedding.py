@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 BUSY_SHARE, USABLE_SHARE = 0.8, 0.95
-"""Of the cores. Past the first, pictures for people slow down, and past the second, frames go."""
+"""Shares of the cores: past the first, live pictures slow down, and past the second, frames go."""
 NOTICED_DROPS = 0.02
 FEWEST_FPS = 5.0
-"""No camera gives up more for the others' sake."""
+"""No camera is held below this rate for the others' sake."""
 
 
 class Demand(NamedTuple):
-    """One camera's last seconds. Costs are in cores."""
+    """What one camera needed in the last few seconds. Costs are in cores."""
 
     fps: float = 0.0
     decoding: float = 0.0
@@ -25,13 +25,13 @@ class Demand(NamedTuple):
         return self.decoding + self.examining
 
 
-class Plan(NamedTuple):
+class SheddingPlan(NamedTuple):
     slows_pictures: bool
     shares: list[float]
     """Of each camera's frames, the most that it may examine."""
 
 
-def plan_for(demands: Sequence[Demand], cores: int) -> Plan:
+def plan_for(demands: Sequence[Demand], cores: int) -> SheddingPlan:
     """Max-min fairness: cheap cameras keep every frame, and the rest get equal time.
 
     Costs are estimates, so no camera is held back until frames are being lost somewhere.
@@ -43,11 +43,11 @@ def plan_for(demands: Sequence[Demand], cores: int) -> Plan:
         min(max(level / x.examining, FEWEST_FPS / x.fps), 1.0) if x.examining and x.fps else 1.0
         for x in demands
     ]
-    return Plan(is_behind or sum(x.cores for x in demands) > BUSY_SHARE * cores, shares)
+    return SheddingPlan(is_behind or sum(x.cores for x in demands) > BUSY_SHARE * cores, shares)
 
 
 def _fair_level(needs: list[float], supply: float) -> float:
-    """The most that any one may take."""
+    """The most that one camera may take, so that all together stay within the supply."""
     for served, need in enumerate(sorted(needs)):
         if need > (even := supply / (len(needs) - served)):
             return even

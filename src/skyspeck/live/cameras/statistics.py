@@ -2,7 +2,7 @@
 
 import time
 
-from skyspeck.live.cameras.messages import Tally
+from skyspeck.live.cameras.messages import FrameTally
 from skyspeck.live.cameras.shedding import Demand
 
 WINDOW_S = 3.0
@@ -12,7 +12,7 @@ class StreamStatistics:
     """Totals since the start, and rates over the last few seconds."""
 
     def __init__(self) -> None:
-        self.total = Tally()
+        self.total = FrameTally()
         self.restart()
 
     @property
@@ -29,10 +29,10 @@ class StreamStatistics:
         self._since = time.monotonic(), self.total
         self._window_s = 1.0  # The first is short, so that there is soon something to show.
 
-    def add(self, tally: Tally) -> None:
+    def add(self, tally: FrameTally) -> None:
         self.total = self.total.plus(tally)
 
-    def count(self, tally: Tally, arrived: float) -> None:
+    def count(self, tally: FrameTally, arrived: float) -> None:
         """Takes the tally that came with a frame, and that frame's `time.monotonic`."""
         now, (start, before) = time.monotonic(), self._since
         self.add(tally)

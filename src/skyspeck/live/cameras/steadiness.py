@@ -9,11 +9,11 @@ import numpy as np
 
 from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey
-from skyspeck.live.cameras.messages import Glance, Polygons
+from skyspeck.live.cameras.messages import MotionSample, Polygons
 from skyspeck.prepare.health import is_unlit
 
 MOVED_SHARE = 0.02
-"""Of the picture's width. A mast that sways stays below it."""
+"""The shift that counts as a move, as a share of the width. A swaying mast stays below it."""
 MEMORY_S = 10.0
 """Shifts fade over this time, or the errors in measuring them would add up to a move."""
 HOME_EVERY_S, AFTER_DOUBT_S = 15.0, 1.0
@@ -37,8 +37,8 @@ class Thumbnail(NamedTuple):
     is_unlit: bool
 
 
-class Steadiness:
-    """A shift or a cut raises a doubt, which a view from before it settles.
+class MoveDetector:
+    """After a shift or a cut, it compares the picture with a view from before.
 
     A drift that is too slow for that shows against the `reference`, a view that is kept for good.
     Once moved, a camera stays so until its picture matches the view that it left, its `home`.
@@ -71,8 +71,8 @@ class Steadiness:
     def home(self) -> Array | None:
         return self._homes[0].edges if self._homes else None
 
-    def update(self, glance: Glance, size_wh: tuple[int, int], now: float) -> None:
-        small, motion = glance
+    def update(self, motion_sample: MotionSample, size_wh: tuple[int, int], now: float) -> None:
+        small, motion = motion_sample
         self._was_cut |= motion.cut and size_wh == self._size_wh
         self._shift_xy = self._shift_xy * math.exp((self._last_time - now) / MEMORY_S) + motion[:2]
         self._last_time, self._size_wh = now, size_wh
@@ -123,7 +123,7 @@ def thumbnail_of(pixels: Array) -> Array:
 
 
 def _edges(small: Array, is_public: Array) -> Array:
-    """Of equal strength everywhere, so that lighting counts for little, and of unit length."""
+    """The edges as a unit vector. Their strength is evened out, so lighting counts for little."""
     rows = slice(CAPTION_ROWS, -CAPTION_ROWS)  # A caption never moves.
     grey = small[rows].astype(np.float32)
     edges = (grey - cv2.blur(grey, (3, 3))) * is_public[rows]

@@ -1,9 +1,9 @@
-"""Calls a speck a possible drone on the site's word, where its camera alone could not tell."""
+"""Calls a speck a possible drone when fusion suspects it and its camera alone cannot tell."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from skyspeck.live.cameras.messages import Report, Verdict
+from skyspeck.live.cameras.messages import FrameReport, TrackVerdict
 
 
 class Suspects:
@@ -16,7 +16,7 @@ class Suspects:
     def tracks(self) -> Collection[int]:
         return self._reasons.keys()
 
-    def call(self, report: Report, reasons: Mapping[int, str]) -> Report:
+    def call(self, report: FrameReport, reasons: Mapping[int, str]) -> FrameReport:
         """The report as if the pipeline had called the tracks that have `reasons` drones."""
         if not (reasons or self._reasons):
             return report
@@ -26,11 +26,11 @@ class Suspects:
         for place, box in enumerate(found):
             if box.label != "unknown":
                 if self._reasons.pop(box.track, None) and box.track not in called:
-                    updates.append(Verdict(box.track, box.label, box.certainty, box.reason))
+                    updates.append(TrackVerdict(box.track, box.label, box.certainty, box.reason))
             elif why := self._reasons.get(box.track) or reasons.get(box.track):
                 label[place], certainty[place], reason[place] = "drone", "possible", why
                 if box.track not in self._reasons:
-                    alerts.append(Verdict(box.track, "drone", "possible", why))
+                    alerts.append(TrackVerdict(box.track, "drone", "possible", why))
                 self._reasons[box.track] = why
         self._reasons = {x: why for x, why in self._reasons.items() if x in report.ages}
         found = replace(found, label=label, certainty=certainty, reason=reason)

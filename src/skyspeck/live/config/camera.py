@@ -61,10 +61,10 @@ class CameraSetup(Placement):
     crop: Annotated[str, BeforeValidator(tidy_crop)] | None = None
     resolution: values.PictureSize | None = None
     fps: float | None = Field(default=None, gt=0, le=1000)
-    """Both are for planning. A camera that runs has its own."""
+    """`resolution` and `fps` are for planning. A running camera has its own."""
 
     def pipeline(self, sensor: Sensor, device: Device | None) -> "CameraPipeline":
-        """For work on its recordings."""
+        """A pipeline with this camera's settings, for work on its recordings."""
         from skyspeck.pipeline.camera import CameraPipeline
         from skyspeck.pipeline.masks import IgnoredArea
 
@@ -101,7 +101,7 @@ class CameraConfig(CameraSetup):
 
     @property
     def missing_file(self) -> str | None:
-        """As a complaint. It is no fault of the site file, since the other cameras must start."""
+        """Names a file that is missing. The site file is not refused, so that the others start."""
         for key in ("source", "weights", "classifier", "ca"):
             path = getattr(self, key)
             if isinstance(path, Path) and not (

@@ -44,7 +44,7 @@ class LensConfig(Section):
 
 class Placement(Section):
     NEEDS_HEADING: ClassVar[bool] = True
-    """Otherwise a camera that has only a lens has a pose, whose heading is NaN."""
+    """If false, a camera that has a lens and no heading gets a pose whose heading is NaN."""
 
     latitude: Latitude | None = None
     longitude: Longitude | None = None
@@ -91,7 +91,7 @@ class Placement(Section):
         return round(self.altitude_above_sea + sea_level(self.latitude, self.longitude), 3)
 
     def pixel_aspect_of(self, name: str, size_wh: tuple[int, int], tagged: float = 1.0) -> float:
-        """Of this camera's pictures. A `lens` has the pixels' shape in it already."""
+        """A pixel's width over its height. A `lens` has the pixels' shape in it already."""
         if self.field_of_view and not self.pixel_aspect and tagged == 1:
             _doubt_shape(name, size_wh)
         return self.pixel_aspect or tagged

@@ -44,7 +44,7 @@ class ProtectConfig(Section):
 
     span: float = Field(default=0.35, ge=0.05, le=20)
     height: float = Field(default=30.0, ge=-2000, le=5000)
-    """Above the lowest camera."""
+    """In metres above the lowest camera."""
     ranges: values.SitePath | None = None
     """What `skyspeck range` found. It need not exist yet."""
 
@@ -107,7 +107,7 @@ class Site(Section):
 
     @property
     def places(self) -> dict[str, CameraPosition]:
-        """Of the cameras that have one, by name."""
+        """The place of each camera that has one, by name."""
         return {x.name: position for x in self.camera if (position := x.position)}
 
     @property

@@ -86,18 +86,18 @@ def _likely_cause(text: str, error: tomllib.TOMLDecodeError) -> str:
 
 
 def _name_of(source: Path | str) -> str:
-    """Of a URL the host alone, since some cameras keep their secret in the path."""
+    """A URL gives only its host, since some cameras keep their secret in the path."""
     name = source.stem if isinstance(source, Path) else without_secrets(source).split("/")[2]
     return "".join(filter(str.isprintable, name))[:LONGEST_NAME].strip() or "camera"
 
 
 def _validated(tables: dict[str, Any], folder: Path, may_lack_files: bool = False) -> Site:
     try:
-        site = Site.model_validate(_with_variables(tables, ()), context=folder)
+        site = Site.model_validate(with_variables(tables, ()), context=folder)
     except ValidationError as error:
         # A misspelt key comes first, since it also explains a missing one.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise InputError("; ".join(map(_complaint, faults[:3]))) from None
+        raise InputError("; ".join(map(complaint, faults[:3]))) from None
     lacking = [
         f"camera[{n}].{x.missing_file}" for n, x in enumerate(site.camera, 1) if x.missing_file
     ]
@@ -121,11 +121,11 @@ def _check_plan(path: Path) -> None:
         raise InputError(f"console.map.plan: {error}") from None
 
 
-def _with_variables(value: Any, place: tuple[str | int, ...]) -> Any:
+def with_variables(value: Any, place: tuple[str | int, ...]) -> Any:
     if isinstance(value, dict):
-        return {key: _with_variables(inner, (*place, key)) for key, inner in value.items()}
+        return {key: with_variables(inner, (*place, key)) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_with_variables(inner, (*place, number)) for number, inner in enumerate(value)]
+        return [with_variables(inner, (*place, number)) for number, inner in enumerate(value)]
     if not isinstance(value, str):
         return value
 
@@ -138,7 +138,7 @@ def _with_variables(value: Any, place: tuple[str | int, ...]) -> Any:
     return VARIABLE.sub(look_up, value)
 
 
-def _complaint(fault: ErrorDetails) -> str:
+def complaint(fault: ErrorDetails) -> str:
     place, message = fault["loc"], fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "missing":
         message = "missing"

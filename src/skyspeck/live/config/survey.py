@@ -21,11 +21,7 @@ from skyspeck.live.config.console import ConsoleConfig
 from skyspeck.live.config.coordinates import stray_camera
 from skyspeck.live.config.placement import Placement
 from skyspeck.live.config.site import MOST_CAMERAS, SITE_VERSION, ProtectConfig, Site
-from skyspeck.live.config.site_file import (
-    _complaint,
-    _with_variables,
-    read_tables,
-)
+from skyspeck.live.config.site_file import complaint, read_tables, with_variables
 from skyspeck.live.config.traffic import MOST_AREAS, AreaConfig
 from skyspeck.sources import read_frames
 
@@ -40,7 +36,7 @@ class SurveyedCamera(Placement):
 
     name: values.Name
     source: Path | None = None
-    """Only if it is a file."""
+    """It is None unless the source is a file."""
 
     def for_fusion(self, name: str) -> Camera:
         offset = self.clock_offset + self.recording_offset
@@ -71,7 +67,7 @@ class PlannedSite(values.Section):
     )
     protect: ProtectConfig
     console: ConsoleConfig = ConsoleConfig()
-    """Only its site plan."""
+    """Only the console's site plan is read."""
 
 
 Form = TypeVar("Form", Survey, PlannedSite)
@@ -119,9 +115,9 @@ def _checked(path: Path, tables: dict[str, Any], form: type[Form], camera: type[
         keys = {key: x for key, x in entry.items() if key not in _unread(CameraConfig, camera)}
         wanted["camera"].append(keys | {"source": source if os.path.isfile(source) else None})  # noqa: PTH113
     try:
-        site = form.model_validate(_with_variables(wanted, ()), context=path.parent)
+        site = form.model_validate(with_variables(wanted, ()), context=path.parent)
     except ValidationError as error:
-        raise InputError(f"{path}: {'; '.join(map(_complaint, error.errors()[:3]))}") from None
+        raise InputError(f"{path}: {'; '.join(map(complaint, error.errors()[:3]))}") from None
     names = [camera.name for camera in site.camera]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{path}: several cameras are named {twice[0]!r}; each needs its own name")
@@ -141,7 +137,7 @@ def check_placed(path: Path, cameras: Sequence[Camera]) -> None:
 
 
 def first_frame(*footage: Path | None) -> Frame | None:
-    """Of the first of these that can be read."""
+    """The first frame of the first of these files that can be read."""
     for path in footage:
         with suppress(InputError, OSError, StopIteration):
             if path and path.is_file():

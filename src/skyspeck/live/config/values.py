@@ -1,4 +1,4 @@
-"""The kinds of value that a site file holds. No complaint quotes one that may be a secret."""
+"""The kinds of value that a site file holds. No error quotes one that may be a secret."""
 
 import re
 from collections.abc import Callable

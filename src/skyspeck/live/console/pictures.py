@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from fastapi.concurrency import run_in_threadpool
 
 from skyspeck.live.cameras.alerts import box_of
-from skyspeck.live.cameras.camera import Camera, View
-from skyspeck.live.cameras.messages import Show, Verdict
+from skyspeck.live.cameras.camera import Camera, LatestView
+from skyspeck.live.cameras.messages import Show, TrackVerdict
 from skyspeck.live.cameras.pool import Link
 from skyspeck.outputs.files.style import urgency_rank
 from skyspeck.outputs.files.views import data_url
@@ -37,7 +37,7 @@ class PictureCache:
         self._is_drawn = is_drawn
         self._lock, self._taken_at = threading.Lock(), -math.inf
         self._last: LivePicture | None = None
-        self._asked_on: View | None = None
+        self._asked_on: LatestView | None = None
 
     def newest(self, camera: Camera) -> LivePicture | None:
         with self._lock:
@@ -67,11 +67,13 @@ async def motion_jpeg(
         picture = await run_in_threadpool(newest)
 
 
-def _take(link: Link | None, view: View, is_drawn: bool) -> LivePicture | None:
+def _take(link: Link | None, view: LatestView, is_drawn: bool) -> LivePicture | None:
     if not link:
         return None
     tracks = sorted(view.tracks, key=lambda x: (urgency_rank(x["label"]), x["track"]))
-    verdicts = [Verdict(x["track"], x["label"], x["certainty"] or "", x["reason"]) for x in tracks]
+    verdicts = [
+        TrackVerdict(x["track"], x["label"], x["certainty"] or "", x["reason"]) for x in tracks
+    ]
     with suppress(queue.Empty):
         shown = link.show(Show(verdicts, is_drawn), LONGEST_WAIT_S)
         close_ups = {track: data_url(jpeg) for track, jpeg in shown.close_ups.items()}

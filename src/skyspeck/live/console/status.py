@@ -8,7 +8,7 @@ from skyspeck.live.cameras.camera import Camera
 from skyspeck.live.config.camera import CameraConfig
 from skyspeck.live.config.site import ProtectConfig
 from skyspeck.live.controls import Flight
-from skyspeck.live.siting.reach import Acuity, latest_measurements, picture_size
+from skyspeck.live.siting.reach import RangeModel, latest_measurements, picture_size
 from skyspeck.live.storage.descriptions import Descriptions, last_bearings
 from skyspeck.live.storage.incidents import Search
 from skyspeck.live.storage.sight import STILL_SEEING, downtime
@@ -148,8 +148,8 @@ def _alert_range(camera: Camera, protect: ProtectConfig) -> int | None:
     size_wh = view.size_wh if view else picture_size(config, measurement)
     if not (config.pose and camera.sensor and size_wh):
         return None
-    acuity = Acuity(camera.sensor, size_wh, config.pose.focal_px(size_wh), measurement)
-    return round(acuity.reach(protect.span).alert)
+    range_model = RangeModel(camera.sensor, size_wh, config.pose.focal_px(size_wh), measurement)
+    return round(range_model.reach(protect.span).alert)
 
 
 def _field_of_view(config: CameraConfig) -> float | None:

@@ -27,11 +27,11 @@ class Cue(NamedTuple):
     doubt: float
     """The degrees by which it may be off."""
     source: str
-    """Cues from two sources differ by more than the drone has moved."""
+    """The camera whose bearing it is, if any. Cues of two sources are not fitted together."""
 
 
 def cue_of(incident: Event, camera: str, places: Mapping[str, CameraPosition]) -> Cue | None:
-    """From the camera's own sight of it, else from its position, else from another's bearing."""
+    """Where to look: by the head's own bearing, else the position, else another's bearing."""
     when, here = unix_time(incident["time"]), places[camera]
     rays = {
         x["camera"]: Pose(x["azimuth"], x["elevation"]).rotation[:, 2]
@@ -67,7 +67,7 @@ def _offset(
     return np.array(pymap3d.geodetic2enu(latitude, longitude, theirs, *origin))
 
 
-class Course:
+class CueTrack:
     """One incident's latest cues. They come late, and a head is slow, so it looks ahead."""
 
     def __init__(self) -> None:
@@ -96,7 +96,7 @@ class Course:
         return bearing_of(self.latest.direction + self._rate * ahead_s)
 
 
-class Curiosity:
+class SpeckChooser:
     """Gives each speck one look, so that no star or lamp keeps a head.
 
     A twinkling star has many tracks, so the places that were looked at are remembered too.
@@ -107,9 +107,9 @@ class Curiosity:
         self._speck, self._began = "", -math.inf
         self._seen: dict[str, Cue] = {}
 
-    def choose(self, now: float, specks: Mapping[str, Course]) -> str | None:
+    def choose(self, now: float, specks: Mapping[str, CueTrack]) -> str | None:
         """The speck to look at now, if any."""
-        seen = self._seen | {x: course.latest for x, course in specks.items() if x in self._seen}
+        seen = self._seen | {x: track.latest for x, track in specks.items() if x in self._seen}
         self._seen = {x: cue for x, cue in seen.items() if abs(now - cue.time) < SEEN_FOR_S}
         name, elapsed_s = None, abs(now - self._began)
         if elapsed_s < self._look_s:

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from skyspeck.core.errors import InputError
 
 LARGEST_BYTES = 10_000_000
-"""Of the settings and certificates together. Maps and plug-ins in a package are not read."""
+"""The limit on settings and certificates together. Maps and plug-ins are not read."""
 
 
 class KeyStore(NamedTuple):

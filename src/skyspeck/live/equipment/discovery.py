@@ -15,7 +15,7 @@ from skyspeck.live.equipment.soap import NAMESPACES, parse, text
 
 GROUP, LISTEN_S = ("239.255.255.250", 3702), 3.0
 TYPES = "tds:Device", "dn:NetworkVideoTransmitter"
-"""The present one and the first. A device must have all that a probe names, so each has its own."""
+"""ONVIF's present and first device types. A device must match all of a probe, so each gets one."""
 DISCOVERY = "http://schemas.xmlsoap.org/ws/2005/04/discovery"
 PROBE = f"""<?xml version="1.0" encoding="UTF-8"?>
 <s:Envelope xmlns:s="http://www.w3.org/2003/05/soap-envelope" xmlns:d="{DISCOVERY}"
@@ -43,7 +43,7 @@ def network_cards() -> list[str]:
 
 
 def _search(card: str) -> dict[str, str]:
-    """The system's TTL of 1 keeps it on the card's own network."""
+    """The system's TTL of 1 keeps the probe on the card's own network."""
     found: dict[str, str] = {}
     with socket.socket(type=socket.SOCK_DGRAM) as udp, suppress(OSError):
         udp.bind((card, 0))

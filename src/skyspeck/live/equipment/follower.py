@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from skyspeck.core.geometry import Pose
-from skyspeck.live.equipment.cues import Course, Curiosity, cue_of
+from skyspeck.live.equipment.cues import CueTrack, SpeckChooser, cue_of
 from skyspeck.live.equipment.mount import Mount, Setting, angle_between, turn, width_of
 from skyspeck.outputs.publishers.events import CameraPosition, Event
 
@@ -16,12 +16,12 @@ LOST_AFTER_S = 4.0
 COMMANDS_EVERY_S, STILL_OBEYED_S, DISOBEYED_AFTER_S = 0.2, 1.5, 5.0
 FLATTEST_SHARE = 9 / 16
 OFF_CENTRE_SHARE = 0.2
-"""Of the picture's height. Until the drone is so far out the head rests, for a sharp picture."""
+"""The head rests, for a sharp picture, until the drone is this share of the height off centre."""
 JITTER_DEGREES, JITTER_OF_ZOOM = 0.4, 0.015
 FAR_OFF_DEGREES, SWING_DEGREES = 3.0, 20.0
 
 
-class Supervision:
+class OverrideDetector:
     """Tells a person's commands from ours: ours bring each axis nearer to where we sent it."""
 
     def __init__(self, mount: Mount) -> None:
@@ -29,7 +29,7 @@ class Supervision:
         self._scales = *(span / 2 / JITTER_DEGREES for span in spans), 1 / JITTER_OF_ZOOM
         self._rests: list[float] = []
         self._goals: list[tuple[list[float], float]] = []
-        """Each with the time until which the head may still be obeying it."""
+        """Each command's goal, with the time until which the head may still be obeying it."""
         self.moved_at = -math.inf
 
     def expect(self, goal: Setting, now: float) -> None:
@@ -57,7 +57,7 @@ class Supervision:
         return not is_ours
 
     def _scaled(self, setting: Setting) -> list[float]:
-        """In steps of what a resting head's readings may differ by."""
+        """The setting in units of a resting head's jitter."""
         return [value * scale for value, scale in zip(setting, self._scales, strict=True)]
 
     def _gaps(self, axis: int, start: float, end: float) -> list[float]:
@@ -66,7 +66,7 @@ class Supervision:
         return [abs(end - start), *([around] if axis == 0 else [])]
 
 
-class Follower:
+class DroneFollower:
     """Has no thread and reads no clock. Times are Unix times, as incidents have them.
 
     Its commands name a position and never a speed, so a head that loses its link stops within the
@@ -77,10 +77,10 @@ class Follower:
         self.following: str | None = None
         """The id of an incident, or of a speck."""
         self.is_disobeyed = False
-        self._camera, self._mount, self._supervision = camera, mount, Supervision(mount)
-        self._courses: dict[str, Course] = {}
+        self._camera, self._mount, self._overrides = camera, mount, OverrideDetector(mount)
+        self._tracks: dict[str, CueTrack] = {}
         self._specks: set[str] = set()
-        self._curiosity = Curiosity(LOOK_S)
+        self._speck_chooser = SpeckChooser(LOOK_S)
         self._turned_to: dict[str, float] = {}
         self._goal: Pose | None = None
         self._commanded_at = self._person_at = -math.inf
@@ -90,7 +90,7 @@ class Follower:
         assert mount.home
         self._home = mount.home
         # An earlier run may have sent it home a moment ago.
-        self._supervision.expect(mount.setting_for(mount.within_limits(*[mount.home] * 2)), now)
+        self._overrides.expect(mount.setting_for(mount.within_limits(*[mount.home] * 2)), now)
 
     def is_yielding(self, now: float) -> bool:
         return now - self._person_at < self._mount.config.yield_for
@@ -104,9 +104,9 @@ class Follower:
     ) -> Setting | None:
         """Takes the head's latest reading, and returns a command if one is due."""
         pose = self._mount.pose_at(reading)
-        if self._supervision.is_overruled(reading, now) or self._was_halted(pose, now):
+        if self._overrides.is_overruled(reading, now) or self._was_halted(pose, now):
             self._person_at, self._goal, self._astray_since = now, None, math.inf
-        self._hear(now, incidents, places)
+        self._update_cues(now, incidents, places)
         if self.is_yielding(now):
             self.following, self.is_disobeyed = None, False
             return None
@@ -118,7 +118,7 @@ class Follower:
         if not self._is_due(goal, pose, now, is_following=bool(wanted)):
             return None
         self._goal, self._commanded_at = goal, now
-        self._supervision.expect(setting, now)
+        self._overrides.expect(setting, now)
         return setting
 
     def parting(self, reading: Setting) -> Setting | None:
@@ -130,35 +130,35 @@ class Follower:
         """A head that stops on its way was stopped by someone. One that never starts disobeys."""
         is_astray = self._goal and angle_between(pose, self._goal) > FAR_OFF_DEGREES
         self._astray_since = min(self._astray_since, now) if is_astray else math.inf
-        moved_at = self._supervision.moved_at
+        moved_at = self._overrides.moved_at
         has_started = moved_at > self._astray_since
         self.is_disobeyed = not has_started and now - self._astray_since > DISOBEYED_AFTER_S
         return has_started and now - moved_at > STILL_OBEYED_S
 
-    def _hear(
+    def _update_cues(
         self, now: float, incidents: Sequence[Event], places: Mapping[str, CameraPosition]
     ) -> None:
-        courses, self._specks = {}, {x["incident"] for x in incidents if x["label"] == "unknown"}
+        tracks, self._specks = {}, {x["incident"] for x in incidents if x["label"] == "unknown"}
         for incident in incidents:
             is_drone = incident["label"] == "drone" and incident.get("silenced") != "authorised"
             if is_drone or incident["incident"] in self._specks:
-                name, course = incident["incident"], self._courses.get(incident["incident"])
+                name, track = incident["incident"], self._tracks.get(incident["incident"])
                 if cue := cue_of(incident, self._camera, places):
-                    (course := course or Course()).add(cue)
-                if course and now - course.latest.time < LOST_AFTER_S:
-                    courses[name] = course
-        self._courses = courses
-        self._turned_to = {name: self._turned_to.get(name, -math.inf) for name in courses}
+                    (track := track or CueTrack()).add(cue)
+                if track and now - track.latest.time < LOST_AFTER_S:
+                    tracks[name] = track
+        self._tracks = tracks
+        self._turned_to = {name: self._turned_to.get(name, -math.inf) for name in tracks}
 
     def _choose(self, now: float) -> Pose | None:
         """The view of the incident that has waited longest for a look, once a look is over.
 
-        Only when there is none does a speck get one.
+        A speck gets a look only when there is no incident.
         """
-        views = {name: self._view_of(course, now) for name, course in self._courses.items()}
+        views = {name: self._view_of(track, now) for name, track in self._tracks.items()}
         views = {name: view for name, view in views.items() if self._mount.may_see(view)}
         if views.keys() <= self._specks:
-            self.following = self._curiosity.choose(now, {x: self._courses[x] for x in views})
+            self.following = self._speck_chooser.choose(now, {x: self._tracks[x] for x in views})
             return views.get(self.following or "")
         views = {name: view for name, view in views.items() if name not in self._specks}
         if (
@@ -170,9 +170,9 @@ class Follower:
             self._turned_to[self.following] = now
         return views[self.following]
 
-    def _view_of(self, course: Course, now: float) -> Pose:
-        width = max(self._mount.config.narrowest, 2.5 * course.latest.doubt / FLATTEST_SHARE)
-        return Pose(*course.bearing_at(now + LEAD_S), min(width, self._mount.widest))
+    def _view_of(self, track: CueTrack, now: float) -> Pose:
+        width = max(self._mount.config.narrowest, 2.5 * track.latest.doubt / FLATTEST_SHARE)
+        return Pose(*track.bearing_at(now + LEAD_S), min(width, self._mount.widest))
 
     def _is_due(self, goal: Pose, pose: Pose, now: float, *, is_following: bool) -> bool:
         if self._goal is None:

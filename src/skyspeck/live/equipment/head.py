@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skyspeck.core.errors import InputError
 from skyspeck.core.geometry import Pose
 from skyspeck.live.config.camera import CameraConfig
-from skyspeck.live.equipment.follower import Follower
+from skyspeck.live.equipment.follower import DroneFollower
 from skyspeck.live.equipment.mount import Setting, angle_between, turn, width_of
 from skyspeck.live.equipment.steering import CANNOT_FOLLOW, steered
 from skyspeck.live.worker import Worker
@@ -20,7 +20,7 @@ READ_EVERY_S = 0.1
 KEPT_READINGS = 100
 TIMING_DOUBT_S, LONGEST_GAP_S = 0.1, 1.0
 FASTEST_TURN, FASTEST_ZOOM = 10.0, 0.5
-"""Degrees, and the logarithm of the view, a second. Faster, a frame's moment is too unsure."""
+"""In degrees, and logarithms of the view, a second. A head that moves faster gives no bearings."""
 HOME_DEGREES = 1.0
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class Reading(NamedTuple):
     pose: Pose
 
 
-class History:
+class PoseHistory:
     """One thread adds to it, and any may read it."""
 
     def __init__(self) -> None:
@@ -67,7 +67,7 @@ class History:
 
 
 class Head(Worker):
-    """A step is one connection. The camera's thread only reads what this one has noted."""
+    """Each `step` is one connection. The camera's thread only reads what this one has noted."""
 
     def __init__(
         self,
@@ -77,13 +77,13 @@ class Head(Worker):
     ) -> None:
         super().__init__(f"{camera.name}'s head")
         assert camera.mount
-        self.mount, self.history, self._camera = camera.mount, History(), camera
+        self.mount, self.history, self._camera = camera.mount, PoseHistory(), camera
         self._incidents, self._places = incidents, places
         self._home = self.mount.home and self.mount.pose_at(self.mount.setting_for(self.mount.home))
         self._can_point = True
-        self.follower: Follower | None = None
+        self.follower: DroneFollower | None = None
         if self.mount.config.follow and self._home:
-            self.follower = Follower(camera.name, self.mount, time.time())
+            self.follower = DroneFollower(camera.name, self.mount, time.time())
             self._home = self.mount.within_limits(self._home, self._home)
 
     @property
@@ -101,7 +101,7 @@ class Head(Worker):
         return self.history.pose_at(arrived - self.mount.config.delay)
 
     def is_home(self, pose: Pose | None) -> bool:
-        """Without a `home` in the site file, that is where it was first found."""
+        """Without a `home` in the site file, its home is where it was first found."""
         if not (pose and self._home):
             return False
         is_as_wide = math.isclose(width_of(pose), width_of(self._home), rel_tol=0.1)
@@ -138,7 +138,7 @@ class Head(Worker):
 
 
 def try_head(camera: CameraConfig) -> str:
-    """What it says, in the words that help to fill in the site file. It is not turned."""
+    """Reads the head without turning it, and says what helps to fill in the site file."""
     assert camera.mount
     with steered(camera) as steering:
         setting, clock = steering.read(), steering.device.clock_complaint

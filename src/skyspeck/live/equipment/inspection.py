@@ -15,7 +15,7 @@ from skyspeck.sources.urls import Endpoint, is_url, origin_of
 
 TIMEOUT_S = 8.0
 PASSWORD = "\0"
-"""Stands for it in a stream's path, where some cameras put it."""
+"""Marks the password's place in a stream's path, where some cameras put it."""
 LEAST_FPS, LEAST_BITS_A_PIXEL, LONGEST_KEY_FRAME_GAP_S = 10, 0.03, 4
 LONGEST_EXPOSURE_US, MOST_NOISE_REDUCTION = 40_000, 0.5
 
@@ -24,7 +24,7 @@ class Channel(NamedTuple):
     """One sensor's best stream. A recorder has many, and a two-sensor camera has two."""
 
     url: str
-    """Without a login."""
+    """The stream's address, without a login."""
     size_wh: tuple[int, int]
     fps: float | None
     head_profile: str | None
@@ -87,7 +87,7 @@ def _worth(profile: Profile) -> tuple[int, bool, float]:
 
 
 def _tidy(stream: str, device: str, password: str) -> str:
-    """At the host that was asked, with no secret, and no text that a site file would expand."""
+    """The stream's URL at the host that was asked, with no secret and no `${` to expand."""
     if not _host_of(stream):
         raise InputError("it gives no address for its stream")
     parts, asked = urlsplit(stream), urlsplit(origin_of(device))

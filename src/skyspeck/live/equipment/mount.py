@@ -13,7 +13,7 @@ from skyspeck.core.geometry import Lens, Pose
 from skyspeck.live.config.ptz import PtzConfig
 
 TALLEST_SHARE = 0.8
-"""Of its width, the height of a thermal picture, which is the most that limits must allow for."""
+"""A thermal picture's height over its width, which is the most that the limits must allow for."""
 LONGEST_TURN = 150.0
 """A head takes the shorter way, which for a turn under 180° is the one that is meant."""
 
@@ -33,7 +33,7 @@ class Mount(NamedTuple):
     heading: float
     """Where it looks at a pan of 0°."""
     widest: float
-    """The field of view."""
+    """The field of view when it is zoomed out."""
 
     @property
     def home(self) -> Pose | None:
@@ -48,7 +48,7 @@ class Mount(NamedTuple):
         return Pose(float(self.heading + pan) % 360, float(tilt), width)
 
     def setting_for(self, pose: Pose) -> Setting:
-        """The nearest that the head can reach."""
+        """The setting nearest to that pose which the head can reach."""
         (left, right), (first, last) = self.config.pan_range, self.config.tilt_range
         pan = turn(self.heading + (left + right) / 2, pose.heading) / (right - left) * 2
         tilt = (pose.tilt - first) / (last - first) * 2 - 1
@@ -114,7 +114,7 @@ def turn(start: float, end: float) -> float:
 
 
 def angle_between(first: Pose, second: Pose) -> float:
-    """Of the middles of two views, in degrees."""
+    """The degrees between the middles of two views."""
     cosine = float(first.rotation[:, 2] @ second.rotation[:, 2])
     return math.degrees(math.acos(min(max(cosine, -1), 1)))
 
@@ -129,5 +129,5 @@ def _half_tangent(degrees: float) -> float:
 
 
 def _clamp(value: float, least: float, most: float) -> float:
-    """Half way between them if they have crossed."""
+    """If the limits have crossed, it gives the value half way between them."""
     return min(max(value, least), most) if least <= most else (least + most) / 2

@@ -88,7 +88,7 @@ def site_text(cameras: Sequence[NewCamera]) -> str:
 
 
 def share_of_machine(cameras: Sequence[NewCamera]) -> float:
-    """Of what it can give, with room to spare. Each kind of camera is run on a simulated scene."""
+    """What the cameras need, with room to spare. Each kind is run on a simulated scene."""
     kinds = Counter((x.sensor, x.channel.size_wh, x.channel.fps or USUAL_FPS) for x in cameras)
     share = 0.0
     for (sensor, size_wh, fps), count in kinds.items():

@@ -66,7 +66,7 @@ class Device:
         return f"{text(made, './/Manufacturer')} {text(made, './/Model')}".strip()
 
     def profiles(self) -> list[Profile]:
-        """From Media2 where there is one, since the first media service cannot describe H.265."""
+        """Asks Media2 where there is one, since the first media service cannot describe H.265."""
         found: list[Profile] = []
         with suppress(FaultError):
             found = self._profiles("media2", "<Type>All</Type>")
@@ -79,7 +79,7 @@ class Device:
         return text(self._call(profile.service, "GetStreamUri", arguments), ".//Uri")
 
     def sensor_sizes(self) -> dict[str, tuple[int, int]]:
-        """By token. Like the next, it is empty if the device does not tell."""
+        """The size of each sensor by its token. It is empty if the device does not tell."""
         with suppress(FaultError):
             sensors = self._call("media", "GetVideoSources").iter("VideoSources")
             return {sensor.get("token", ""): _size_of(sensor) for sensor in sensors}
@@ -148,7 +148,7 @@ class Device:
 
     @cached_property
     def _services(self) -> dict[str, str]:
-        """Each at the host that was asked, so that the login goes to no other."""
+        """Each service's URL, at the host that was asked, so that the login goes to no other."""
         try:
             wanted = "<IncludeCapability>false</IncludeCapability>"
             listed = self._call("device", "GetServices", wanted).iter("Service")

@@ -100,7 +100,7 @@ class Soap:
         return reply, None if envelope is None else envelope.find("Body")
 
     def _token(self) -> str:
-        """It is signed with the time by the device's own clock."""
+        """A WS-UsernameToken. It is signed with the time by the device's own clock."""
         nonce = secrets.token_bytes(16)
         now = datetime.fromtimestamp(time.time() + self._clock_ahead_s, UTC)
         created = f"{now:%Y-%m-%dT%H:%M:%SZ}"
@@ -144,7 +144,7 @@ class Soap:
 
 
 def parse(xml: bytes) -> Element | None:
-    """Without namespaces, which makers often get wrong. None for what is not SOAP's XML."""
+    """The XML without namespaces, which makers often get wrong, or None if it is not SOAP's."""
     if b"<!DOCTYPE" in xml:
         return None
     try:
@@ -157,13 +157,13 @@ def parse(xml: bytes) -> Element | None:
 
 
 def text(element: Element | None, path: str) -> str:
-    """Fit to print, and empty if it is missing."""
+    """The text at that path, fit to print. It is empty if it is missing."""
     found = "" if element is None else element.findtext(path, "")
     return "".join(filter(str.isprintable, " ".join(found.split())))
 
 
 def number(written: str | None) -> float:
-    """0 if it is missing, or is no finite number."""
+    """The number, or 0 if it is missing or not finite."""
     with suppress(ValueError):
         if abs(value := float(written or "")) < 1e12:
             return value

@@ -17,8 +17,8 @@ from skyspeck.fusion.association import LARGEST_ERROR_SHARE
 from skyspeck.fusion.flight_log import FlightLog
 from skyspeck.fusion.flight_samples import LoggedPath
 from skyspeck.live.siting.drawing import BAD, GOOD, INK, QUIET, around, draw_site, embedded
-from skyspeck.live.siting.layout import Layout, Lookout
-from skyspeck.live.siting.sightings import Record, Sighting
+from skyspeck.live.siting.flight_record import AlertSpan, FlightRecord
+from skyspeck.live.siting.layout import Layout, Viewshed
 from skyspeck.outputs.reports.page import write_page
 
 STEP_S = 0.2
@@ -43,10 +43,10 @@ class Miss(NamedTuple):
     farthest: float
 
 
-class Showing(NamedTuple):
+class CameraScore(NamedTuple):
     """How one camera did. The arrays have a value for each step of the flight."""
 
-    lookout: Lookout
+    viewshed: Viewshed
     seconds: Array
     metres: Array
     is_in_view: Array
@@ -76,13 +76,18 @@ class Showing(NamedTuple):
 
 class Acceptance:
     def __init__(
-        self, layout: Layout, names: Sequence[str], record: Record, log: FlightLog, span: float
+        self,
+        layout: Layout,
+        names: Sequence[str],
+        record: FlightRecord,
+        log: FlightLog,
+        span: float,
     ) -> None:
         """`names` are the cameras to be judged."""
         self.layout, self.span = layout, span
-        self._places = {x.name: x.place for x in layout.lookouts}
+        self._places = {x.name: x.place for x in layout.viewsheds}
         self._path = path = LoggedPath(log, layout.frame)
-        self.lag, self.lift = self._fit(record.sightings)
+        self.lag, self.lift = self._fit(record.alert_spans)
         """What to add to the site's times to get the log's, and to the log's heights."""
         times = np.arange(path.times[0], path.times[-1], STEP_S) - self.lag
         self.points = self._logged(times)
@@ -91,22 +96,22 @@ class Acceptance:
         has_left, has_not_landed = is_away[:, 0].cumsum() > 0, is_away[::-1, 1].cumsum()[::-1] > 0
         self._is_flying = path.covers(times + self.lag) & has_left & has_not_landed
         self.seconds = self._is_flying.sum() * STEP_S
-        self.showings = [
-            self._showing(x, times, [one for one in record.sightings if one.camera == x.name])
-            for x in layout.lookouts
+        self.scores = [
+            self._score(x, times, [one for one in record.alert_spans if one.camera == x.name])
+            for x in layout.viewsheds
             if x.name in names
         ]
         self.errors, self.stated, self.other_trails = self._position_errors(record.trails)
 
     @property
     def is_alerted(self) -> Array:
-        """By any camera."""
-        return np.asarray(np.any([x.is_alerted for x in self.showings], axis=0))
+        """At which steps any camera had an alert on the drone."""
+        return np.asarray(np.any([x.is_alerted for x in self.scores], axis=0))
 
     @property
     def findings(self) -> list[str]:
-        """As sentences."""
-        in_view = np.any([x.is_in_view for x in self.showings], axis=0)
+        """The results, as sentences."""
+        in_view = np.any([x.is_in_view for x in self.scores], axis=0)
         findings = [
             f"The drone flew for {self.seconds:.0f} s. It was in some camera's view for "
             f"{in_view.sum() * STEP_S:.0f} s, and under an alert for "
@@ -132,14 +137,14 @@ class Acceptance:
     def _logged(self, times: Array) -> Array:
         return np.asarray(self._path.at(times + self.lag) + UP * self.lift)
 
-    def _fit(self, sightings: Sequence[Sighting]) -> tuple[float, float]:
-        """The log's clock and the zero of its heights, but never a camera's aim."""
-        if not sightings:
+    def _fit(self, alert_spans: Sequence[AlertSpan]) -> tuple[float, float]:
+        """Fits the log's clock and the zero of its heights, but never a camera's aim."""
+        if not alert_spans:
             raise InputError("no camera raised an alert during the flight, so all of it was missed")
         rows = np.vstack(
             [
                 np.column_stack([x.times, x.directions, [self._places[x.camera]] * len(x.times)])
-                for x in sightings
+                for x in alert_spans
             ]
         )
         rows = rows[np.random.default_rng(0).permutation(len(rows))[:MOST_SAMPLES]]
@@ -182,28 +187,30 @@ class Acceptance:
         misses = _misses(offsets + UP * lifts[:, None, None], directions)
         return np.array([(is_logged * np.exp(-2 * misses**2)).mean(axis=1), lifts])
 
-    def _showing(self, lookout: Lookout, times: Array, sightings: Sequence[Sighting]) -> Showing:
+    def _score(
+        self, viewshed: Viewshed, times: Array, alert_spans: Sequence[AlertSpan]
+    ) -> CameraScore:
         is_alerted, on_drone = np.zeros(len(times), bool), set()
-        sightings = [x for x in sightings if x.span[0] <= times[-1] and times[0] <= x.span[1]]
-        for one in sightings:
-            if np.median(_misses(self._logged(one.times) - lookout.place, one.directions)) < 1:
+        alert_spans = [x for x in alert_spans if x.span[0] <= times[-1] and times[0] <= x.span[1]]
+        for one in alert_spans:
+            if np.median(_misses(self._logged(one.times) - viewshed.place, one.directions)) < 1:
                 start, end = one.span[0] - STEP_S / 2, one.span[1] + BRIDGED_S
                 is_alerted[times.searchsorted(start) : times.searchsorted(end)] = True
                 on_drone.add(one.alert)
-        is_in_view = lookout.shows(self.points) | (is_alerted & lookout.config.ptz)
+        is_in_view = viewshed.shows(self.points) | (is_alerted & viewshed.config.ptz)
         is_in_view &= self._is_flying
-        return Showing(
-            lookout,
+        return CameraScore(
+            viewshed,
             times - times[0],
-            length(self.points - lookout.place),
+            length(self.points - viewshed.place),
             is_in_view,
             is_alerted & is_in_view,
-            lookout.reaches(self.points, self.span)[1] & self._is_flying,
-            len({one.alert for one in sightings} - on_drone),
+            viewshed.reaches(self.points, self.span)[1] & self._is_flying,
+            len({one.alert for one in alert_spans} - on_drone),
         )
 
     def _position_errors(self, trails: Sequence[Array]) -> tuple[Array, Array, int]:
-        """Of the drone's positions, how far each was out and said it was. And the other trails."""
+        """Each position's true and stated error, and the number of trails of other things."""
         frame, kept, others = self.layout.frame, [np.zeros((2, 0))], 0
         axes = slice(3 if frame.has_altitudes else 2)
         for trail in trails:
@@ -220,19 +227,19 @@ class Acceptance:
 
     def _picture(self) -> str:
         """The flight from above, and each camera's range to it over time."""
-        rows = len(self.showings)
+        rows = len(self.scores)
         figure = Figure((9.5, max(3.6, 0.62 * rows)), layout="constrained")
         left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(4, 5))[0]
         above, strips = left.subplots(), right.subplots(rows, 1, sharex=True, squeeze=False)[:, 0]
-        in_view = np.any([x.is_in_view for x in self.showings], axis=0)
+        in_view = np.any([x.is_in_view for x in self.scores], axis=0)
         curves = [(above, self.points[:, :2].T, in_view, self.is_alerted)]
-        for axes, one in zip(strips, self.showings, strict=True):
+        for axes, one in zip(strips, self.scores, strict=True):
             curves.append(
                 (axes, np.array([one.seconds, one.metres]), one.is_in_view, one.is_alerted)
             )
             axes.set_ylim(0, 1.15 * one.metres.max())
-            axes.axhline(one.lookout.reach(self.span).alert, c=INK, ls=":", lw=1)
-            axes.set_title(one.lookout.name, fontsize=8, loc="left", pad=2, parse_math=False)
+            axes.axhline(one.viewshed.reach(self.span).alert, c=INK, ls=":", lw=1)
+            axes.set_title(one.viewshed.name, fontsize=8, loc="left", pad=2, parse_math=False)
             axes.tick_params(labelsize=7)
         for axes, xy, is_in_view, is_alerted in curves:
             axes.plot(*xy, c=QUIET, lw=1)
@@ -248,7 +255,7 @@ class Acceptance:
 
 
 def _misses(offsets: Array, directions: Array) -> Array:
-    """Of bearings from these offsets to the drone, as shares of what they may miss by."""
+    """By how much the bearings miss these offsets to the drone, as shares of what is allowed."""
     allowed = AIM_SLACK + LOG_SLACK_M / np.maximum(length(offsets), 1)
     misses: Array = length(unit(offsets) - directions) / allowed
     return misses

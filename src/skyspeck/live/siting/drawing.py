@@ -35,13 +35,13 @@ def draw_site(axes: Axes, layout: Layout, corners: Array) -> None:
         axes.add_patch(Polygon(area, fill=False, edgecolor=INK, linestyle="--", zorder=3))
     names: dict[tuple[float, ...], list[str]] = {}
     arrow_m = np.ptp(corners, axis=0).max() / 30
-    for lookout in layout.lookouts:
-        xy, ahead = lookout.place[:2], lookout.directions(np.array([0.5, 0.5]))[0, :2]
-        names.setdefault(tuple((xy / arrow_m).round()), []).append(lookout.name)
+    for viewshed in layout.viewsheds:
+        xy, ahead = viewshed.place[:2], viewshed.directions(np.array([0.5, 0.5]))[0, :2]
+        names.setdefault(tuple((xy / arrow_m).round()), []).append(viewshed.name)
         axes.plot(*np.transpose([xy, xy + arrow_m * ahead]), "o-", c=INK, ms=4, markevery=[0])
     for on_one_mast in names.values():
         first, *others = on_one_mast
-        xy = next(x.place[:2] for x in layout.lookouts if x.name == first)
+        xy = next(x.place[:2] for x in layout.viewsheds if x.name == first)
         label = f"{first} and {len(others)} more" if others else first
         write_under(axes, xy, label)
     axes.set(xlim=corners[:, 0], ylim=corners[:, 1], aspect="equal")

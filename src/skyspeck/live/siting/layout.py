@@ -12,14 +12,20 @@ from skyspeck.core.geometry import length
 from skyspeck.core.pixels import window_of
 from skyspeck.fusion.cameras import SiteFrame
 from skyspeck.live.config.survey import PlannedCamera, first_frame, read_planned_site
-from skyspeck.live.siting.reach import Acuity, Measurement, Reach, picture_size, read_measurements
+from skyspeck.live.siting.reach import (
+    RangeMeasurement,
+    RangeModel,
+    Reach,
+    picture_size,
+    read_measurements,
+)
 
 USUAL_FPS = 25.0
 POINTS_AN_EDGE = 12
 """A lens may bend a straight edge."""
 
 
-class Lookout:
+class Viewshed:
     """One camera. Points are in metres east, north and up in the site's frame."""
 
     def __init__(
@@ -27,7 +33,7 @@ class Lookout:
         config: PlannedCamera,
         place: Array,
         level: Array,
-        measurement: Measurement | None,
+        measurement: RangeMeasurement | None,
         footage: Path | None,
     ) -> None:
         assert config.pose and config.sensor
@@ -37,7 +43,9 @@ class Lookout:
             raise InputError('resolution: missing; give it as in resolution = "1920x1080"')
         self.size_wh = size_wh
         self.fps = config.fps or (measurement.fps if measurement else USUAL_FPS)
-        self.acuity = Acuity(config.sensor, size_wh, config.pose.focal_px(size_wh), measurement)
+        self.range_model = RangeModel(
+            config.sensor, size_wh, config.pose.focal_px(size_wh), measurement
+        )
         aspect = config.pixel_aspect_of(self.name, size_wh, frame.pixel_aspect if frame else 1)
         self._lens = config.pose.lens_for((round(size_wh[0] * aspect), size_wh[1]))
         self._rotation = level @ config.pose.rotation
@@ -48,12 +56,12 @@ class Lookout:
         self._ignored = [self._outline(np.array(zone)) for zone in config.ignore]
 
     def directions(self, shares_xy: Array) -> Array:
-        """Through points that are given in shares of the picture."""
+        """The directions through points that are given in shares of the picture."""
         directions: Array = self._lens.rays(shares_xy, (1, 1)) @ self._rotation.T
         return directions
 
     def shows(self, points: Array) -> Array:
-        """Which lie in the part of the picture that is searched."""
+        """Which points lie in the part of the picture that is searched."""
         rays = (points - self.place) @ self._rotation
         is_shown: Array = rays[:, 2] > 0
         ahead = rays[is_shown, :2] / rays[is_shown, 2:]
@@ -68,7 +76,7 @@ class Lookout:
 
         Whatever lies above the camera's level is taken to have the sky behind it.
         """
-        sky, ground = (np.array(self.acuity.reach(span, x)[:2]) for x in ("sky", "ground"))
+        sky, ground = (np.array(self.range_model.reach(span, x)[:2]) for x in ("sky", "ground"))
         limits = np.where(points[:, 2:] > self.place[2], sky, ground)
         is_within = length(points - self.place)[:, None] <= limits
         is_near = is_within.any(axis=1)
@@ -76,11 +84,11 @@ class Lookout:
         return is_within[:, 0], is_within[:, 1]
 
     def reach(self, span: float) -> Reach:
-        return self.acuity.reach(span)
+        return self.range_model.reach(span)
 
     @property
     def basis(self) -> str:
-        return "measured" if "sky" in self.acuity.measured else "usual"
+        return "measured" if "sky" in self.range_model.measured else "usual"
 
     def _outline(self, corners: Array) -> Polygon:
         edges = np.linspace(corners, np.roll(corners, -1, 0), POINTS_AN_EDGE, False, axis=1)
@@ -93,13 +101,13 @@ class Layout:
         """`footage` gives cameras' recordings, by name, from which to take their pictures' size."""
         self.site = site = read_planned_site(path)
         self.cameras = [camera.for_fusion(camera.name) for camera in site.camera]
-        self.frame, self.lookouts = SiteFrame(self.cameras), []
+        self.frame, self.viewsheds = SiteFrame(self.cameras), []
         measurements = read_measurements(site.protect.ranges)
         for number, camera in enumerate(site.camera):
             where = self.frame.places[number], self.frame.levels[number]
             known = measurements.get(camera.name), (footage or {}).get(camera.name)
             try:
-                self.lookouts.append(Lookout(camera, *where, *known))
+                self.viewsheds.append(Viewshed(camera, *where, *known))
             except InputError as error:
                 raise InputError(f"{path}: camera[{number + 1}]: {error}") from None
 

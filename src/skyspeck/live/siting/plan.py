@@ -20,15 +20,15 @@ from skyspeck.fusion.rays import across
 from skyspeck.live.capacity import SPARE_SHARE
 from skyspeck.live.config.coordinates import WIDEST_GAP_M
 from skyspeck.live.siting.drawing import BAD, FAIR, around, draw_site, embedded
-from skyspeck.live.siting.layout import Layout, Lookout
+from skyspeck.live.siting.layout import Layout, Viewshed
 from skyspeck.live.siting.reach import INBOUND_SPEED
 from skyspeck.outputs.reports.page import write_page
 
 GEOJSON_VERSION = 1
 CELLS = 400
-"""Along each side of the map."""
+"""The number of cells along each side of the map."""
 AIM_ERROR = math.radians(0.2)
-"""Of a camera that has been calibrated by a flight."""
+"""The error of a camera that has been calibrated by a flight."""
 FRAME_MS: dict[Sensor, dict[float, float]] = {
     "thermal": {0.33: 4.0},
     "visible": {0.1: 9, 0.92: 19, 2.07: 24, 8.3: 67},
@@ -36,23 +36,23 @@ FRAME_MS: dict[Sensor, dict[float, float]] = {
 """What a frame of so many megapixels costs, as docs/figures.md has it."""
 
 
-class Coverage(NamedTuple):
-    """Of each cell of a grid."""
+class CoverageGrid(NamedTuple):
+    """Each array has a value for each cell of a grid."""
 
     alerts: Array
     error: Array
     """The radius in metres that holds the drone 95 times in 100, or NaN without a position."""
 
 
-def coverage_at(lookouts: list[Lookout], points: Array, span: float) -> Coverage:
+def coverage_at(viewsheds: list[Viewshed], points: Array, span: float) -> CoverageGrid:
     """A position needs one camera that alerts, and another that at least tracks the drone."""
     alerts, views = np.zeros(len(points), bool), np.zeros(len(points))
     information, summed_range = np.zeros((len(points), 3, 3)), np.zeros(len(points))
-    for lookout in lookouts:
-        tracks, does_alert = lookout.reaches(points, span)
-        offset = points[tracks] - lookout.place
+    for viewshed in viewsheds:
+        tracks, does_alert = viewshed.reaches(points, span)
+        offset = points[tracks] - viewshed.place
         metres = np.maximum(length(offset), 1)
-        blur = np.hypot(AIM_ERROR, 1 / lookout.acuity.focal_px) * metres
+        blur = np.hypot(AIM_ERROR, 1 / viewshed.range_model.focal_px) * metres
         information[tracks] += across(unit(offset)) / blur[:, None, None] ** 2
         summed_range[tracks] += metres
         alerts, views = alerts | does_alert, views + tracks
@@ -61,10 +61,10 @@ def coverage_at(lookouts: list[Lookout], points: Array, span: float) -> Coverage
     spread = np.sqrt(np.einsum("nii->n", covariance))
     is_sure = 3 * spread < LARGEST_ERROR_SHARE * summed_range[is_crossed] / views[is_crossed]
     error[is_crossed] = np.where(is_sure, 2 * spread, np.nan)
-    return Coverage(alerts, error)
+    return CoverageGrid(alerts, error)
 
 
-class Plan:
+class CoveragePlan:
     def __init__(self, layout: Layout, span: float, height: float) -> None:
         self.layout, self.span, self.height = layout, span, height
         places, areas = layout.frame.places[:, :2], layout.protected
@@ -75,13 +75,13 @@ class Plan:
                     "camera; each is a latitude and then a longitude"
                 )
         edges = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T
-        ends = [x.place + x.reach(span).alert * x.directions(edges) for x in layout.lookouts]
+        ends = [x.place + x.reach(span).alert * x.directions(edges) for x in layout.viewsheds]
         shown = [places, *(x[:, :2] for x in ends), *areas]
         self._corners = corners = around(np.vstack(shown))
         self._east, self._north = np.meshgrid(*np.linspace(corners[0], corners[1], CELLS).T)
         points = np.dstack([self._east, self._north, np.full((CELLS, CELLS), height)])
         points = points.reshape(-1, 3)
-        self.alerts, self.error = coverage_at(layout.lookouts, points, span)
+        self.alerts, self.error = coverage_at(layout.viewsheds, points, span)
         self.is_located = np.isfinite(self.error)
         self.is_protected = np.zeros(len(points), bool)
         for area in areas:
@@ -91,16 +91,16 @@ class Plan:
     @property
     def cores(self) -> float:
         load = 0.0
-        for lookout in self.layout.lookouts:
-            sizes, costs = zip(*FRAME_MS[lookout.acuity.sensor].items(), strict=True)
-            megapixels = math.prod(lookout.size_wh) / 1e6
+        for viewshed in self.layout.viewsheds:
+            sizes, costs = zip(*FRAME_MS[viewshed.range_model.sensor].items(), strict=True)
+            megapixels = math.prod(viewshed.size_wh) / 1e6
             frame_ms = np.interp(megapixels, sizes, costs) * max(megapixels / sizes[-1], 1)
-            load += lookout.fps * float(frame_ms) / 1000
+            load += viewshed.fps * float(frame_ms) / 1000
         return load / (1 - SPARE_SHARE)
 
     @property
     def findings(self) -> list[str]:
-        """As sentences."""
+        """The results, as sentences."""
         cell_ha = np.prod(np.ptp(self._corners, axis=0) / (CELLS - 1)) / 10_000
         has_area = self.is_protected.any()
 
@@ -131,11 +131,11 @@ class Plan:
         for kind, cells in kinds.items():
             shape = {"type": "MultiPolygon", "coordinates": self._polygons(cells)}
             features.append(_feature(shape if cells.any() else None, kind=kind))
-        for lookout in self.layout.lookouts:
-            place = [lookout.config.longitude, lookout.config.latitude]
-            ranges = {key: round(x) for key, x in lookout.reach(self.span)._asdict().items()}
+        for viewshed in self.layout.viewsheds:
+            place = [viewshed.config.longitude, viewshed.config.latitude]
+            ranges = {key: round(x) for key, x in viewshed.reach(self.span)._asdict().items()}
             point = {"type": "Point", "coordinates": place}
-            features.append(_feature(point, kind="camera", name=lookout.name, **ranges))
+            features.append(_feature(point, kind="camera", name=viewshed.name, **ranges))
         about = {"version": GEOJSON_VERSION, "span": self.span, "height": self.height}
         return {"type": "FeatureCollection", **about, "simulated": True, "features": features}
 

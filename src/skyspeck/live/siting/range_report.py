@@ -13,16 +13,16 @@ from skyspeck.core.pixels import as_rgb
 from skyspeck.live.cameras.messages import Polygons
 from skyspeck.live.cameras.worker.privacy import PrivacyMask
 from skyspeck.live.siting.drawing import BAD, GOOD, embedded, write_under
-from skyspeck.live.siting.reach import INBOUND_SPEED, SPANS, Measurement
+from skyspeck.live.siting.reach import INBOUND_SPEED, SPANS, RangeMeasurement
 from skyspeck.live.siting.trials import RangeTest
 from skyspeck.outputs.reports.page import write_page
 
 WEAK_SHARE = 0.5
-"""Of the range that the better flights had."""
+"""A place is weak if its range is below this share of the better flights' range."""
 
 
-class Section(NamedTuple):
-    measurement: Measurement
+class CameraSection(NamedTuple):
+    measurement: RangeMeasurement
     picture: str
 
 
@@ -52,7 +52,7 @@ def weak_places(test: RangeTest, privacy: Polygons) -> str:
 
 
 def write_range_report(
-    path: Path, sections: Mapping[str, Section], failures: Mapping[str, str], flights: int
+    path: Path, sections: Mapping[str, CameraSection], failures: Mapping[str, str], flights: int
 ) -> None:
     facts = {"flights": flights, "spans": SPANS, "speed": INBOUND_SPEED}
     write_page(path, "live/siting/range.html", sections=sections, failures=failures, **facts)

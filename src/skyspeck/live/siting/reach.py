@@ -36,7 +36,7 @@ USUAL_PX: dict[tuple[Sensor, Backdrop], tuple[float, float, float]] = {
 
 
 class Reach(NamedTuple):
-    """In metres. 0 is never."""
+    """The ranges in metres at which a drone reaches each stage. A range of 0 means never."""
 
     tracked: Metres = 0.0
     alert: Metres = 0.0
@@ -47,7 +47,7 @@ class Reach(NamedTuple):
         return self.alert / INBOUND_SPEED
 
 
-class Measurement(BaseModel):
+class RangeMeasurement(BaseModel):
     """What `range` found for one camera."""
 
     sensor: Sensor
@@ -58,65 +58,67 @@ class Measurement(BaseModel):
     """For each of `SPANS`, against each backdrop that the picture has."""
 
 
-class Measurements(BaseModel):
+class RangeFile(BaseModel):
     version: Literal[1] = 1
     simulated: Literal[True] = True
-    cameras: dict[str, Measurement]
+    cameras: dict[str, RangeMeasurement]
 
 
-def read_measurements(path: Path | None) -> dict[str, Measurement]:
-    """By camera name. There are none until `range` has run."""
+def read_measurements(path: Path | None) -> dict[str, RangeMeasurement]:
+    """The measurements by camera name. There are none until `range` has run."""
     if not (path and path.exists()):
         return {}
     try:
-        return Measurements.model_validate_json(path.read_bytes()).cameras
+        return RangeFile.model_validate_json(path.read_bytes()).cameras
     except ValidationError:
         raise InputError(
             f"{path}: is not what this release's `skyspeck range` writes; move it away"
         ) from None
 
 
-def latest_measurements(path: Path | None) -> dict[str, Measurement]:
-    """For a site that runs, which a bad file must not disturb."""
+def latest_measurements(path: Path | None) -> dict[str, RangeMeasurement]:
+    """Gives none if the file is bad, since that must not disturb a running site."""
     with suppress(InputError, OSError):
         return _read_once(path, path.stat().st_mtime_ns) if path else {}
     return {}
 
 
 @lru_cache(maxsize=1)
-def _read_once(path: Path, _changed: int) -> dict[str, Measurement]:
+def _read_once(path: Path, _changed: int) -> dict[str, RangeMeasurement]:
     return read_measurements(path)
 
 
-def picture_size(camera: CameraSetup, measurement: Measurement | None) -> tuple[int, int] | None:
-    """Of a camera whose pictures are not at hand."""
+def picture_size(
+    camera: CameraSetup, measurement: RangeMeasurement | None
+) -> tuple[int, int] | None:
+    """The size of a camera's pictures, when none is at hand."""
     known = measurement or camera.lens
     return camera.resolution or (known.size_wh if known else None)
 
 
-def write_measurements(path: Path, cameras: Mapping[str, Measurement]) -> None:
-    """Those of other cameras are kept."""
-    kept = Measurements(cameras={**read_measurements(path), **cameras})
+def write_measurements(path: Path, cameras: Mapping[str, RangeMeasurement]) -> None:
+    """The file's measurements of other cameras are kept."""
+    kept = RangeFile(cameras={**read_measurements(path), **cameras})
     write_whole(path, json.dumps(kept.model_dump(), indent=1).encode())
 
 
-class Acuity(NamedTuple):
+class RangeModel(NamedTuple):
     """What a camera's range depends on."""
 
     sensor: Sensor
     size_wh: tuple[int, int]
     focal_px: float
-    measurement: Measurement | None = None
+    measurement: RangeMeasurement | None = None
 
     @property
     def measured(self) -> Mapping[Backdrop, list[Reach]]:
-        """It holds for another lens, but not for another sensor or size of picture."""
+        """A measurement holds for another lens, but not for another sensor or size of picture."""
         found = self.measurement
         is_same = found and (found.sensor, found.size_wh) == (self.sensor, self.size_wh)
         return found.reach if found and is_same else {}
 
     def reach(self, span: float, backdrop: Backdrop = "sky") -> Reach:
-        """Of nine drones in ten that are so many metres wide."""
+        """The ranges for nine in ten of the drones that are so many metres wide."""
         per_px = 1 / np.array(USUAL_PX[self.sensor, backdrop])
         if self.measurement and (measured := self.measured.get(backdrop)):
             stages = np.transpose(measured) / SPANS / self.measurement.focal_px

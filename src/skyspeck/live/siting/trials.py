@@ -27,7 +27,7 @@ from skyspeck.live.siting.reach import (
     INBOUND_SPEED,
     SPANS,
     Backdrop,
-    Measurement,
+    RangeMeasurement,
     Reach,
 )
 from skyspeck.live.storage.store import Store
@@ -61,22 +61,22 @@ SETTLING_S, LAUNCH_EVERY_S, REST_S = 3.0, 0.5, 3.0
 HELD_S, HIT_PX = 0.5, 3
 """A track must stay on a drone so long, since a passing car's may cross it."""
 LEAST_SHARE = 0.02
-"""Of the picture, for a backdrop to be tried."""
+"""A backdrop is tried only if it fills this share of the picture."""
 
 
-class Footage(NamedTuple):
+class FootageSample(NamedTuple):
     """A few seconds of one camera, as its pipeline reads them."""
 
     pictures: list[Array]
     size_wh: tuple[int, int]
-    """As the camera sends them. The pictures have even sides, as H.264 needs."""
+    """The size that the camera sends. The pictures are cut to even sides, as H.264 needs."""
     fps: float
     scale: float
     """How many pixels a recorder has made of each of the sensor's."""
     is_searched: Array
 
     @classmethod
-    def of(cls, frames: Iterator[Frame], pipeline: CameraPipeline) -> "Footage":
+    def of(cls, frames: Iterator[Frame], pipeline: CameraPipeline) -> "FootageSample":
         pictures: list[Array] = []
         times, crop = [], pipeline.settings.crop
         preparer = Preparer(pipeline.sensor, rescales=False, crop=crop)
@@ -104,7 +104,7 @@ class Footage(NamedTuple):
 
 
 def as_watched(site: Site, state: Path) -> Site:
-    """With the classifier that it has learnt, and the zones that were drawn in its console."""
+    """The site with the classifier that it has learnt, and the zones drawn in its console."""
     site = with_learnt_classifier(site, state)
     if not state.is_dir():
         return site
@@ -134,7 +134,7 @@ class Trial:
     backdrop: Backdrop
     xy: Array = field(default_factory=lambda: np.zeros(2))
     ranges: dict[int, float] = field(default_factory=dict)
-    """At which it reached each stage, by that stage's place in `Reach`."""
+    """The range at which it reached each stage, by that stage's place in `Reach`."""
     _first: dict[tuple[int, int], float] = field(default_factory=dict)
     _frames: Counter[tuple[int, int]] = field(default_factory=Counter)
 
@@ -154,9 +154,9 @@ class Trial:
 
 
 class RangeTest:
-    """Of one camera."""
+    """Flies the simulated drones at one camera."""
 
-    def __init__(self, footage: Footage, pipeline: CameraPipeline, focal_px: float) -> None:
+    def __init__(self, footage: FootageSample, pipeline: CameraPipeline, focal_px: float) -> None:
         self.footage, self._pipeline, self._rng = footage, pipeline, np.random.default_rng(0)
         self.trials: list[Trial] = []
         self.picture = picture = footage.pictures[0]
@@ -178,7 +178,7 @@ class RangeTest:
 
     @classmethod
     def of(cls, camera: CameraConfig, device: Device | None) -> "RangeTest":
-        """With footage from the camera itself, or from its file."""
+        """Takes its footage from the camera itself, or from its file."""
         if fault := camera.missing_file or (not camera.pose and "field_of_view: missing"):
             raise InputError(fault)
         assert camera.pose
@@ -186,11 +186,11 @@ class RangeTest:
         sensor = camera.sensor or choose_live_sensor(stream)[0]
         pipeline = camera.pipeline(sensor, device)
         with closing(_frames_of(stream, colour=sensor == "visible")) as frames:
-            footage = Footage.of(frames, pipeline)
+            footage = FootageSample.of(frames, pipeline)
         return cls(footage, pipeline, camera.pose.focal_px(footage.size_wh))
 
-    def run(self, flights: int, on_progress: Callable[[float], None]) -> Measurement:
-        """With so many flights of each span against each backdrop."""
+    def run(self, flights: int, on_progress: Callable[[float], None]) -> RangeMeasurement:
+        """Makes so many flights of each span against each backdrop."""
         waiting = deque(  # The longest go first, and the short ones fill the time that is left.
             Trial(span, x) for span in SPANS[::-1] for _ in range(flights) for x in self.backdrops
         )
@@ -208,7 +208,7 @@ class RangeTest:
                 self.trials[number].note(rows[is_hit], metres, HELD_S * self.footage.fps)
             spans = (one.during for one in self._fliers)
             on_progress(sum(np.interp(frame.time, x, (0, 1)) for x in spans) / total)
-        return Measurement(
+        return RangeMeasurement(
             sensor=self._pipeline.sensor,
             size_wh=self.footage.size_wh,
             fps=round(self.footage.fps, 2),
@@ -221,7 +221,7 @@ class RangeTest:
         return Reach(*np.sort(alike, axis=0)[len(alike) // 10].round(1).tolist())
 
     def _frames(self, waiting: deque[Trial]) -> Iterator[Frame]:
-        """The footage to and fro, while drones are launched into it and taken out again."""
+        """Plays the footage to and fro, while drones are launched into it and taken out again."""
         pictures, next_launch = self.footage.pictures, SETTLING_S
         for index, picture in enumerate(cycle([*pictures, *pictures[-2:0:-1]])):
             now, taken = index / self.footage.fps, []
@@ -247,7 +247,7 @@ class RangeTest:
         return inside
 
     def _free_place(self, backdrop: Backdrop, taken: list[Array]) -> Array | None:
-        """Away from the drones in flight, and then as far as may be from all earlier ones."""
+        """A place away from the drones in flight, and as far as may be from all earlier ones."""
         places = self._rng.uniform(0, self.size_wh, (1000, 2))
         places = places[values_at(self._clear_of_edges[backdrop], places)]
         for xy in taken:
@@ -268,7 +268,7 @@ class RangeTest:
         return next(iter(ends[is_free.reshape(16, -1).all(axis=0)]), xy)
 
     def _launch(self, trial: Trial, xy: Array, end_xy: Array, now: float) -> None:
-        """On a course that passes within metres of the camera, which is the hardest to notice."""
+        """Starts a drone nearly straight at the camera, which is the hardest course to notice."""
         camera, rng, scale = self._camera, self._rng, self.footage.scale
         far = min(camera.range_at(trial.span, FIRST_PX[self._pipeline.sensor] * scale), FARTHEST_M)
         near = min(camera.range_at(trial.span, LAST_PX * scale), far / 2)

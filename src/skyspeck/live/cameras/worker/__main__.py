@@ -17,7 +17,7 @@ def main() -> None:
     # The site ends its workers once their clips are closed, whoever else gets its signals.
     for name in {"SIGINT", "SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
         signal.signal(signal.Signals[name], signal.SIG_IGN)
-    if sys.platform == "linux":  # One that hangs would not notice that the site has gone.
+    if sys.platform == "linux":  # Even a worker that hangs must end with the site.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.enable()
     gc.set_threshold(50_000)

@@ -52,7 +52,7 @@ class ClipCutter:
 
     def __init__(self, stream: VideoStream, send: Callable[[News], None]) -> None:
         self._stream, self._send, self._backlog = stream, send, Backlog()
-        self._clips: dict[str, _Clip] = {}
+        self._clips: dict[str, _ClipWriter] = {}
 
     def add(self, coded: Packet, before_s: float) -> None:
         self._backlog.add(coded, before_s)
@@ -67,7 +67,7 @@ class ClipCutter:
         with self._giving_up_on_error(alert):
             if not (first := next(iter(self._backlog), None)):
                 raise ValueError("no key frame has arrived yet")
-            self._clips[alert] = _Clip(alert, self._stream, first, until, self._send)
+            self._clips[alert] = _ClipWriter(alert, self._stream, first, until, self._send)
             self._clips[alert].write(self._backlog)
 
     def shorten(self, alert: str, until: float) -> None:
@@ -92,7 +92,7 @@ class ClipCutter:
             self._finish(alert, str(error))
 
 
-class _Clip:
+class _ClipWriter:
     def __init__(
         self,
         alert: str,

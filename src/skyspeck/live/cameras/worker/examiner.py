@@ -16,7 +16,7 @@ from skyspeck.live.cameras import messages
 from skyspeck.live.cameras.messages import Adjust, Connect, Load, News, Order
 from skyspeck.live.cameras.worker.clips import ClipCutter
 from skyspeck.live.cameras.worker.numbering import Numbering
-from skyspeck.live.cameras.worker.pictures import Photographer
+from skyspeck.live.cameras.worker.pictures import PictureMaker
 from skyspeck.live.cameras.worker.privacy import MaskedClipCutter, PrivacyMask
 from skyspeck.live.cameras.worker.reporter import Reporter
 from skyspeck.live.cameras.worker.warm_up import warm_up
@@ -48,7 +48,7 @@ class Examiner(threading.Thread):
         self._settings, self._send, self._sensor = settings, send, settings.sensor
         self._orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
         self._mask = PrivacyMask(settings.privacy)
-        self._reporter, self._photographer = Reporter(settings), Photographer(self._mask)
+        self._reporter, self._pictures = Reporter(settings), PictureMaker(self._mask)
         self._adjustment, self._pipeline_started = Adjust([], 0.0, [], 1.0), time.monotonic()
         self._is_wanted = self._is_unloaded = False
         self._reports_ahead = 0
@@ -66,7 +66,7 @@ class Examiner(threading.Thread):
 
     def show(self, order: messages.Show) -> None:
         if newest := self._newest:
-            self._send(self._photographer.shown(newest, order))
+            self._send(self._pictures.shown(newest, order))
 
     def run(self) -> None:
         while not self._is_unloaded:
@@ -85,7 +85,7 @@ class Examiner(threading.Thread):
                     self._pipeline.ignored = IgnoredArea(zones=order.ignore)
                 self._adjustment = order
             case messages.TakePictures() if self._newest:
-                self._send(self._photographer.of_alert(self._newest.frame, order))
+                self._send(self._pictures.of_alert(self._newest.frame, order))
             case messages.StartClip(alert, until) if self._clips:
                 self._clips.start(alert, until)
             case messages.ShortenClip(alert, until) if self._clips:
@@ -157,7 +157,7 @@ class Examiner(threading.Thread):
     def _resume(self, order: Connect) -> float:
         """Returns the pipeline's time at which this connection starts."""
         self._reporter.restart()
-        self._photographer, self._numbering = Photographer(self._mask), Numbering()
+        self._pictures, self._numbering = PictureMaker(self._mask), Numbering()
         if not order.is_blind:
             self._pipeline.reset()
             self._pipeline_started = time.monotonic()
@@ -173,7 +173,7 @@ class Examiner(threading.Thread):
         if report := self._reporter.report(self._newest, self._pipeline.monitor, start_s):
             self._tell(report)
 
-    def _tell(self, report: messages.Report) -> None:
+    def _tell(self, report: messages.FrameReport) -> None:
         is_awaited = not set(self._adjustment.awaited).isdisjoint(report.found.track.tolist())
         is_far_ahead = self._reports_ahead >= MOST_REPORTS_AHEAD
         waits = is_awaited or is_far_ahead or bool(report.alerts or report.updates)

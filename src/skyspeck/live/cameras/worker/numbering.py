@@ -15,16 +15,16 @@ from skyspeck.core.tracks import Alert, Track, Tracks
 from skyspeck.pipeline.camera import FrameResult
 
 SURE_WITHIN_PX = 10.0
-"""Of where it was expected, beyond its own length."""
+"""A track that returns so near where it was expected, beyond its own length, keeps its number."""
 
 
 class Numbering:
-    """Of one connection."""
+    """It serves one connection."""
 
     def __init__(self) -> None:
         self._unused, self._time = count(1), 0.0
         self._last: dict[int, Track] = {}
-        """By the pipeline's number, each with the site's."""
+        """The tracks with the site's numbers, keyed by the pipeline's."""
 
     def apply(self, result: FrameResult) -> FrameResult:
         """The result in the site's numbers. A drone with a new one raises a new alert."""

@@ -2,7 +2,7 @@
 
 from skyspeck.core.detections import Detections, Result
 from skyspeck.core.frames import Frame
-from skyspeck.live.cameras.messages import Pictures, Show, Shown, TakePictures
+from skyspeck.live.cameras.messages import AlertPictures, Show, Shown, TakePictures
 from skyspeck.live.cameras.worker.privacy import PrivacyMask
 from skyspeck.outputs.files.annotation import Annotator
 from skyspeck.outputs.files.views import Exposure, close_up, jpeg, resized, scaled_size
@@ -13,17 +13,17 @@ CLOSE_UP_PX, INSET_PX, INSETS = 192, 144, 2
 LARGEST_SHOWN_PX = 1280
 
 
-class Photographer:
-    """Of one connection. Close-ups are cut from the frame at its full size."""
+class PictureMaker:
+    """It serves one connection. Close-ups are cut from the frame at its full size."""
 
     def __init__(self, mask: PrivacyMask) -> None:
         self._mask, self._exposure, self._annotator = mask, Exposure(), Annotator(shows_time=False)
 
-    def of_alert(self, frame: Frame, order: TakePictures) -> Pictures:
+    def of_alert(self, frame: Frame, order: TakePictures) -> AlertPictures:
         frame, (track, found) = self._mask.cover(frame), order
         snapshot = Annotator(shows_time=False, subject=track).draw(Result(frame, found))
         magnified = close_up(frame.pixels, found.xyxy[found.track == track][0], CLOSE_UP_PX)
-        return Pictures(jpeg(snapshot, KEPT_QUALITY), jpeg(magnified, KEPT_QUALITY))
+        return AlertPictures(jpeg(snapshot, KEPT_QUALITY), jpeg(magnified, KEPT_QUALITY))
 
     def shown(self, result: FrameResult, order: Show) -> Shown:
         frame, xyxy = self._mask.cover(result.frame), {x.id: x.xyxy for x in result.tracks}

@@ -22,7 +22,7 @@ class Server(logging.Handler):
 
     def serve(self, orders: IO[bytes]) -> None:
         examiners: dict[int, Examiner] = {}
-        # Pictures for people have a thread of their own, so that no camera waits for them.
+        # Live pictures have a thread of their own, so that no camera waits for them.
         with ThreadPoolExecutor(1) as showing:
             for camera, order in (decode(line) for line in orders if line.endswith(b"\n")):
                 if isinstance(order, Load):

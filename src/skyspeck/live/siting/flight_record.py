@@ -14,7 +14,7 @@ from skyspeck.core.frames import Array
 from skyspeck.core.geometry import Pose
 from skyspeck.fusion.incidents import Fusion
 from skyspeck.fusion.recordings import Recording, Rows, check_crowding, locate
-from skyspeck.live.siting.layout import Layout, Lookout
+from skyspeck.live.siting.layout import Layout, Viewshed
 from skyspeck.live.storage.descriptions import Descriptions
 from skyspeck.live.storage.sight import overlap, watched
 from skyspeck.live.storage.store import Store, StoredAlert
@@ -29,19 +29,19 @@ CLOCK_SLACK_S = 60.0
 log = logging.getLogger(__name__)
 
 
-class Sighting(NamedTuple):
+class AlertSpan(NamedTuple):
     """A time for which one camera had an alert on one thing. Times are on the site's clock."""
 
     camera: str
     alert: object
-    """The same for all sightings of one alert."""
+    """It is the same for all spans of one alert."""
     span: tuple[float, float]
     times: Array
     directions: Array
 
 
-class Record(NamedTuple):
-    sightings: list[Sighting]
+class FlightRecord(NamedTuple):
+    alert_spans: list[AlertSpan]
     trails: list[Array]
     """For each incident, rows of time, latitude, longitude, altitude or NaN, and error."""
 
@@ -57,60 +57,60 @@ def rows_in(source: Source, pipeline: CameraPipeline, on_frame: Callable[[int], 
     return Rows(np.array(times), Detections.of(*zip(*found, strict=True)), source.name)
 
 
-def from_recordings(layout: Layout, recordings: Sequence[Recording]) -> Record:
-    lookouts, sightings = {x.name: x for x in layout.lookouts}, []
+def from_recordings(layout: Layout, recordings: Sequence[Recording]) -> FlightRecord:
+    viewsheds, alert_spans = {x.name: x for x in layout.viewsheds}, []
     for camera, (times, found, _), size_wh in recordings:
         is_drone = found.label == "drone"
         times, found = times[is_drone] + camera.clock_offset, found[is_drone]
-        directions = lookouts[camera.name].directions(found.centre_xy / size_wh)
+        directions = viewsheds[camera.name].directions(found.centre_xy / size_wh)
         order = np.lexsort([times, found.track])
         keys = np.array([found.track, times // PIECE_S])[:, order]
         for piece in np.split(order, np.flatnonzero(np.diff(keys).any(axis=0)) + 1):
             if len(piece):
                 span, track = tuple(times[piece[[0, -1]]]), found.track[piece[0]]
-                sightings.append(
-                    Sighting(camera.name, track, span, times[piece], directions[piece])
+                alert_spans.append(
+                    AlertSpan(camera.name, track, span, times[piece], directions[piece])
                 )
-    fixed = [x for x in recordings if len(x.rows.times) and not lookouts[x.camera.name].config.ptz]
+    fixed = [x for x in recordings if len(x.rows.times) and not viewsheds[x.camera.name].config.ptz]
     check_crowding(fixed)
     trails: dict[str, list[tuple[float | None, ...]]] = {}
     for incident in locate(Fusion(layout.cameras), fixed):
         if incident.position:
             trails.setdefault(incident.id, []).append(incident.position[:5])
-    return Record(sightings, [np.array(trail, float) for trail in trails.values()])
+    return FlightRecord(alert_spans, [np.array(trail, float) for trail in trails.values()])
 
 
-def from_state(layout: Layout, state: Path, flight: tuple[float, float]) -> Record:
+def from_state(layout: Layout, state: Path, flight: tuple[float, float]) -> FlightRecord:
     """`flight` is in Unix time."""
-    store, lookouts = Store(state, read_only=True), {x.name: x for x in layout.lookouts}
+    store, viewsheds = Store(state, read_only=True), {x.name: x for x in layout.viewsheds}
     if not any(overlap(flight, span) for span in watched(store.uptime())):
         raise InputError(
             f"{state}: `watch` did not run during the log's flight, at {utc_text(flight[0])}; "
             "if the log's clock is not UTC, say with --start when the log began"
         )
     first, last = flight[0] - CLOCK_SLACK_S, flight[1] + CLOCK_SLACK_S
-    sightings: list[Sighting] = []
+    alert_spans: list[AlertSpan] = []
     incidents, descriptions = {}, Descriptions(store)
     for _, event in store.events_of_kind("alert"):
-        is_ours = event["camera"] in lookouts and first <= unix_time(event["time"]) <= last
+        is_ours = event["camera"] in viewsheds and first <= unix_time(event["time"]) <= last
         if is_ours and (alert := store.alert(event["id"])):
-            sightings += _sightings_of(alert, lookouts[event["camera"]], descriptions, last)
+            alert_spans += _spans_of(alert, viewsheds[event["camera"]], descriptions, last)
             if incident := store.incidents.containing(event["id"]):
                 incidents[incident.id] = incident
     # Only an incident's end has positions with their exact times.
     if not all(incident.ended for incident in incidents.values()):
         log.warning("an incident of this flight has not ended, so its positions are left out")
     trails = (descriptions.whole(x)["trail"] for x in incidents.values() if x.ended)
-    return Record(sightings, [np.array(trail, float) for trail in trails if trail])
+    return FlightRecord(alert_spans, [np.array(trail, float) for trail in trails if trail])
 
 
-def _sightings_of(
-    alert: StoredAlert, lookout: Lookout, descriptions: Descriptions, until: float
-) -> Iterator[Sighting]:
-    """Its events say how long it stood, and its clip's rows say best what it was on."""
+def _spans_of(
+    alert: StoredAlert, viewshed: Viewshed, descriptions: Descriptions, until: float
+) -> Iterator[AlertSpan]:
+    """The alert's events give the times, and its clip's rows give the directions."""
     told, raised = [alert.event, *alert.updates], unix_time(alert.event["time"])
     folder, event = descriptions.folder(alert.event["id"]), alert.event
-    if lookout.config.ptz:
+    if viewshed.config.ptz:
         if (azimuth := event.get("azimuth")) is None:
             return
         times, directions = np.zeros(1), Pose(azimuth, event["elevation"] or 0).rotation[None, :, 2]
@@ -123,8 +123,8 @@ def _sightings_of(
             own = (row for row in clip["rows"] if row[1] == clip["track"])
             rows += [(row[0] - clip["alert_time"], *row[3:]) for row in own]
         table = np.array(rows)
-        times, directions = table[:, 0], lookout.directions(table[:, 1:3] + table[:, 3:] / 2)
-    offset = lookout.config.clock_offset
+        times, directions = table[:, 0], viewshed.directions(table[:, 1:3] + table[:, 3:] / 2)
+    offset = viewshed.config.clock_offset
     moments = [
         *(unix_time(x["time"]) for x in told),
         unix_time(alert.end["time"]) if alert.end else until,
@@ -132,4 +132,4 @@ def _sightings_of(
     for said, (start, end) in zip(told, pairwise(moments), strict=True):
         if said.get("label", "drone") == "drone":
             span = start + offset, end + offset
-            yield Sighting(lookout.name, event["id"], span, times + raised + offset, directions)
+            yield AlertSpan(viewshed.name, event["id"], span, times + raised + offset, directions)
