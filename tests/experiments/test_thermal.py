@@ -8,7 +8,7 @@ import pytest
 from skyspeck.core.errors import InputError
 from skyspeck.datasets.data_set import open_data_set
 from skyspeck.experiments.thermal import reproduction
-from skyspeck.experiments.thermal.blocks import LabelledBlock, VariantPipeline, measure_on_blocks
+from skyspeck.experiments.thermal.blocks import ScoredBlock, VariantPipeline, measure_on_blocks
 from skyspeck.experiments.thermal.reproduction import reproduce_thermal
 from skyspeck.experiments.thermal.variants import cost_table
 from skyspeck.simulation import Target, straight, thermal_scene
@@ -60,7 +60,7 @@ def test_a_variant_is_the_detector_with_those_options(options, tmp_path):
     pipeline = VariantPipeline(Network(device="cpu"), tmp_path)
 
     for _ in "computed", "from the cache":
-        found = pipeline.detect(Variant(**options), LabelledBlock(frames, 0, 4, truths[4]))
+        found = pipeline.detect(Variant(**options), ScoredBlock(frames, 0, 4, truths[4]))
         np.testing.assert_array_equal(found.xyxy, expected.xyxy)
         np.testing.assert_array_equal(found.score, expected.score)
 
@@ -68,7 +68,7 @@ def test_a_variant_is_the_detector_with_those_options(options, tmp_path):
 def test_each_part_alone_leaves_out_the_other(tmp_path):
     frames, truths = zip(*scene(frames=9), strict=True)
     block, pipeline = (
-        LabelledBlock(frames, 0, 4, truths[4]),
+        ScoredBlock(frames, 0, 4, truths[4]),
         VariantPipeline(Network(device="cpu"), tmp_path),
     )
     trx = pipeline.detect(Variant(tcrnet=False, gumbel=False), block)

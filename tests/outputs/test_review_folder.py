@@ -9,7 +9,7 @@ import pytest
 from skyspeck.core.detections import NO_TRACK, Detections, Result
 from skyspeck.core.frames import Frame
 from skyspeck.outputs.reports.review_folder import ReviewFolder
-from skyspeck.outputs.reports.sightings import MOST_PATH_POINTS, SightingLog
+from skyspeck.outputs.reports.summaries import MOST_PATH_POINTS, TrackSummaries
 from skyspeck.pipeline.recordings import Plan
 from skyspeck.prepare.health import Blindness
 from skyspeck.sources import Source
@@ -102,7 +102,7 @@ def test_nothing_is_overwritten(tmp_path):
 
 @pytest.mark.parametrize("frames", [5, 129, 1000])
 def test_a_long_track_keeps_a_short_even_path_from_end_to_end(frames):
-    log = SightingLog(is_sequence=True)
+    log = TrackSummaries(is_sequence=True)
     for result in results("a.mp4", *[["drone"]] * frames):
         log.add(result)
     (sighting,) = log.sightings

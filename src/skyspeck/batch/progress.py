@@ -17,7 +17,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.outputs.files.new_files import write_whole
 from skyspeck.outputs.reports.report import ReviewedSource
-from skyspeck.outputs.reports.sightings import SourceSummary
+from skyspeck.outputs.reports.summaries import SourceSummary
 from skyspeck.runtime.models import fingerprint_of_models
 from skyspeck.sources import Source
 from skyspeck.sources.finding import unlisted_videos

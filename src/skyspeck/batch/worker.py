@@ -18,7 +18,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.outputs.files.table import DetectionTable, create_table_file
 from skyspeck.outputs.reports.review_folder import write_copies
-from skyspeck.outputs.reports.sightings import SourceSummary
+from skyspeck.outputs.reports.summaries import SourceSummary
 from skyspeck.pipeline.recordings import Runner
 
 WARM = "warm"

@@ -12,7 +12,7 @@ from skyspeck.core.errors import InputError
 from skyspeck.core.settings import Settings
 from skyspeck.outputs.files.style import TIME_TO_ALERT_S, clock, urgency_rank
 from skyspeck.outputs.files.table import DetectionTable
-from skyspeck.outputs.reports.sightings import SourceSummary
+from skyspeck.outputs.reports.summaries import SourceSummary
 from skyspeck.pipeline.recordings import Runner
 from skyspeck.sources import Source, find_sources
 

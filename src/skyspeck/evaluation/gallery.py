@@ -12,7 +12,7 @@ from skyspeck.core.frames import Array
 from skyspeck.core.pixels import as_grey
 from skyspeck.evaluation.footage import LabelledFootage
 from skyspeck.evaluation.matching import FALSE_ALARM
-from skyspeck.evaluation.tally import Tally
+from skyspeck.evaluation.tally import MatchTally
 from skyspeck.outputs.files.views import close_up, jpeg
 
 PICTURES = 12
@@ -36,7 +36,7 @@ class Mistake:
     """The kind and the `xywh` of each box in the picture, in percent of its side."""
 
 
-def gallery(tally: Tally, footage: Sequence[LabelledFootage]) -> dict[str, list[Mistake]]:
+def gallery(tally: MatchTally, footage: Sequence[LabelledFootage]) -> dict[str, list[Mistake]]:
     """The worst misses and false alarms among the rows shown, by centre distance."""
     groups = {"misses": _misses(tally), "false alarms": _false_alarms(tally)}
     of_clip: dict[int, dict[int, list[Mistake]]] = defaultdict(lambda: defaultdict(list))
@@ -52,7 +52,7 @@ def gallery(tally: Tally, footage: Sequence[LabelledFootage]) -> dict[str, list[
     return groups
 
 
-def _misses(tally: Tally) -> list[Mistake]:
+def _misses(tally: MatchTally) -> list[Mistake]:
     """The worst misses: first drones with no candidate at all, and of those the largest."""
     truth, rows = tally.matcher.truth, tally.matcher.rows
     is_missed = truth.is_drone.copy()
@@ -72,7 +72,7 @@ def _misses(tally: Tally) -> list[Mistake]:
     ]
 
 
-def _false_alarms(tally: Tally) -> list[Mistake]:
+def _false_alarms(tally: MatchTally) -> list[Mistake]:
     matcher, rows = tally.matcher, tally.matcher.rows
     order = np.flatnonzero(tally.shown == FALSE_ALARM)
     return [
@@ -101,7 +101,7 @@ def _varied(order: Array, group: Array, clip: Array, frame: Array) -> list[int]:
     return [int(order[rank]) for rank in sorted(rank for _, rank in sorted(turns)[:PICTURES])]
 
 
-def _draw(mistake: Mistake, pixels: Array, tally: Tally) -> None:
+def _draw(mistake: Mistake, pixels: Array, tally: MatchTally) -> None:
     height, width = pixels.shape[:2]
     span = min(max(int(4 * mistake.xywh[2:].max()), SMALLEST_VIEW_PX), width, height)
     corner = mistake.xywh[:2] + (mistake.xywh[2:] - span) / 2

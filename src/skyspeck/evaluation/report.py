@@ -18,7 +18,7 @@ from skyspeck.evaluation.footage import LabelledFootage
 from skyspeck.evaluation.gallery import gallery
 from skyspeck.evaluation.protocols import HEADLINES
 from skyspeck.evaluation.record import Comparison, Evaluation
-from skyspeck.evaluation.tally import Tally
+from skyspeck.evaluation.tally import MatchTally
 from skyspeck.outputs.files.new_files import claim
 from skyspeck.outputs.reports.page import write_page
 
@@ -137,7 +137,7 @@ def _svg(axes: Axes) -> bytes:
 
 
 def write_evaluation(
-    folder: Path, run: Evaluation, tally: Tally, footage: Sequence[LabelledFootage]
+    folder: Path, run: Evaluation, tally: MatchTally, footage: Sequence[LabelledFootage]
 ) -> None:
     json_path, page_path = claim(folder, "evaluation", ".json", ".html")
     json_path.write_text(run.to_json(), "utf-8")

@@ -16,7 +16,7 @@ from skyspeck.evaluation.matching import Matcher, has_area
 from skyspeck.evaluation.ranking import curve_of
 from skyspeck.evaluation.record import SizeRow
 from skyspeck.evaluation.resampling import RESAMPLES, draws, interval
-from skyspeck.evaluation.tally import Tally, counted_figures, percent, significant
+from skyspeck.evaluation.tally import MatchTally, counted_figures, percent, significant
 
 SIZE_EDGES_PX = (0, 10, 20, 40, 80, math.inf)
 COCO_AREAS = {"ap_small": (0, 32**2), "ap_medium": (32**2, 96**2), "ap_large": (96**2, 1e10)}
@@ -35,7 +35,7 @@ COUNT_PREFIXES = ("frames", "drones", "hits", "seconds", "drone_clips", "other_c
 COUNTS = "false_alarms", "true_alerts", "false_alerts", "false_identified"
 
 
-def by_clip(tally: Tally) -> dict[str, dict[str, float]]:
+def by_clip(tally: MatchTally) -> dict[str, dict[str, float]]:
     """The figures of each clip. The stills of one scene are one entry."""
     groups, table = len(tally.groups), {}
     clips_of = indices_by_value(tally.group_of_clip, groups)
@@ -54,7 +54,7 @@ def by_clip(tally: Tally) -> dict[str, dict[str, float]]:
     return table
 
 
-def by_size(tally: Tally, draws: Iterable[Array]) -> dict[str, SizeRow]:
+def by_size(tally: MatchTally, draws: Iterable[Array]) -> dict[str, SizeRow]:
     """Recall by the label's longer side. A false alarm has no true size, so there is no AP."""
     truth, groups = tally.matcher.truth, len(tally.groups)
     size = np.searchsorted(SIZE_EDGES_PX[1:], truth.longer_side)
@@ -80,7 +80,7 @@ def by_size(tally: Tally, draws: Iterable[Array]) -> dict[str, SizeRow]:
     return table
 
 
-def by_coco_area(tally: Tally) -> dict[str, float]:
+def by_coco_area(tally: MatchTally) -> dict[str, float]:
     """COCO's AP for small, medium and large targets, where there are any."""
     truth, figures = tally.matcher.truth, {}
     for name, areas in COCO_AREAS.items():
@@ -101,7 +101,7 @@ class Scores:
     """For `centre` and `overlap`: `score`, `recall`, `precision` and `false_alarms_per_frame`."""
     resampled: dict[str, list[float]]
     """The values behind the intervals."""
-    tally: Tally
+    tally: MatchTally
 
 
 def score(
@@ -127,7 +127,7 @@ def score(
     matcher = Matcher(clips, found)
     if min_score is not None:
         matcher.rows.is_shown[matcher.rows.score < min_score] = False
-    tally = Tally(matcher, square_degrees)
+    tally = MatchTally(matcher, square_degrees)
     figures = tally.figures(np.ones(len(tally.groups), np.int64)) | by_coco_area(tally)
     resampled: dict[str, list[float]] = defaultdict(list)
     for weights in draws(tally.counts["drones"], resamples, seed):

@@ -13,7 +13,7 @@ from skyspeck.evaluation.tracks import ALERT_COUNTS, count_tracks
 FALSE_ALARM_BUDGETS = {"pd_at_0.01": 0.01, "pd_at_0.1": 0.1}
 
 
-class Tally:
+class MatchTally:
     """The matches, counted by group. A group is a scene or else a clip, and is resampled whole."""
 
     def __init__(self, matcher: Matcher, square_degrees: float | None = None) -> None:

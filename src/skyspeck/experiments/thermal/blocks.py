@@ -27,7 +27,7 @@ BLOCKS_A_LOG_LINE = 25
 log = logging.getLogger(__name__)
 
 
-class LabelledBlock(NamedTuple):
+class ScoredBlock(NamedTuple):
     frames: Sequence[Frame]
     sequence: int
     """The sequence's place in the data set."""
@@ -36,9 +36,7 @@ class LabelledBlock(NamedTuple):
     truth: Detections
 
 
-def measure_on_blocks(
-    data_set: DataSet, detect: Callable[[LabelledBlock], Detections]
-) -> RowScores:
+def measure_on_blocks(data_set: DataSet, detect: Callable[[ScoredBlock], Detections]) -> RowScores:
     clips, found = [], {}
     for place, sequence in enumerate(data_set.sequences):
         truth, boxes = {}, {}
@@ -54,14 +52,14 @@ def measure_on_blocks(
     return measure(clips, found)
 
 
-def _blocks(sequence: LabelledSequence, place: int) -> Iterator[LabelledBlock]:
+def _blocks(sequence: LabelledSequence, place: int) -> Iterator[ScoredBlock]:
     """A cut by size chooses among the centre frames. Their neighbours are needed all the same."""
     labelled = replace(sequence, kept=None).frames(colour=False)
     while len(block := list(islice(labelled, BLOCK_LENGTH))) == BLOCK_LENGTH:
         frames, truths = zip(*block, strict=True)
         number = sequence.number_of(frames[CENTRE])
         if sequence.kept is None or number in sequence.kept:
-            yield LabelledBlock(frames, place, number, truths[CENTRE])
+            yield ScoredBlock(frames, place, number, truths[CENTRE])
 
 
 class VariantPipeline:
@@ -70,7 +68,7 @@ class VariantPipeline:
     def __init__(self, network: Network, maps: Path) -> None:
         self._network, self._maps, self._computed = network, maps, 0
 
-    def detect(self, variant: Variant, block: LabelledBlock) -> Detections:
+    def detect(self, variant: Variant, block: ScoredBlock) -> Detections:
         path = self._maps / f"{block.sequence}-{block.number}.npy"
         return variant.detect(block.frames, self._network, lambda volume: self._dense(volume, path))
 

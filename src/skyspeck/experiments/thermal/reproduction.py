@@ -65,7 +65,7 @@ def reproduce_thermal(
     """
     names = chosen(get_args(ThermalExperiment), only, bool(transfer))
     others = [_footage(path, PAPER_SIZES if size_cut else None) for path in transfer]
-    run = _Run(data, out, hours, weights, device)
+    run = _ThermalRun(data, out, hours, weights, device)
     for name in names:
         if name == "cost":
             table = cost_table()
@@ -77,7 +77,7 @@ def reproduce_thermal(
         yield table
 
 
-class _Run:
+class _ThermalRun:
     def __init__(
         self, data: Path, out: Path, hours: float | None, weights: Path | None, device: Device
     ) -> None:

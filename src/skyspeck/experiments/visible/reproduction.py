@@ -68,7 +68,7 @@ def reproduce_visible(
     """
     names = chosen(get_args(VisibleExperiment), only, bool(transfer))
     others = [_TestSet.at(path, TRANSFER_PICTURES) for path in transfer]
-    run = _Run(data, out, Budget(steps), device)
+    run = _VisibleRun(data, out, Budget(steps), device)
     for name in names:
         if name == "speed":
             table = run.speed()
@@ -96,7 +96,7 @@ class _TestSet(NamedTuple):
         return cls(data_set, thinned(footage, most), digest, f"{most}-of-{digest}")
 
 
-class _Run:
+class _VisibleRun:
     def __init__(self, data: Path, out: Path, budget: Budget, device: Device) -> None:
         self._device = device
         self._data, self._budget, self._test = data, budget, _TestSet.at(data)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from skyspeck.outputs.files.style import TIME_TO_ALERT_S, urgency_rank
 from skyspeck.outputs.reports.page import write_page
-from skyspeck.outputs.reports.sightings import BlindStretch, Sighting
+from skyspeck.outputs.reports.summaries import BlindStretch, TrackSummary
 
 
 class Claim(NamedTuple):
@@ -35,9 +35,9 @@ class ReviewedSource:
     frames: int = 0
     seconds: float = 0.0
     boxes: int = 0
-    sightings: list[Sighting] = field(default_factory=list)
+    sightings: list[TrackSummary] = field(default_factory=list)
     stills: dict[str, str] = field(default_factory=dict)
-    """The annotated copy of each still, by `Sighting.source`."""
+    """The annotated copy of each still, by `TrackSummary.source`."""
     video: str = ""
     claims: list[Claim] = field(default_factory=list)
     blind: list[BlindStretch] = field(default_factory=list)
@@ -59,7 +59,7 @@ class ReviewedSource:
         for seen in fields["sightings"]:
             for picture in "close_up_jpeg", "scene_jpeg":
                 seen[picture] = base64.b64decode(seen[picture])
-        fields["sightings"] = [Sighting(**seen) for seen in fields["sightings"]]
+        fields["sightings"] = [TrackSummary(**seen) for seen in fields["sightings"]]
         fields["claims"] = [Claim(*claim) for claim in fields["claims"]]
         return cls(**fields)
 

@@ -15,7 +15,7 @@ from skyspeck.outputs.files.new_files import claim
 from skyspeck.outputs.files.video import VideoFile
 from skyspeck.outputs.files.views import jpeg
 from skyspeck.outputs.reports.report import Claim, ReviewedSource, ReviewedSources, write_report
-from skyspeck.outputs.reports.sightings import SightingLog, note_blindness
+from skyspeck.outputs.reports.summaries import TrackSummaries, note_blindness
 from skyspeck.pipeline.camera import FrameResult
 from skyspeck.pipeline.recordings import Plan
 from skyspeck.sources import Source
@@ -33,7 +33,7 @@ def write_copies(
     if (first := next(results, None)) is None:
         return
     reviewed = ReviewedSource(plan.source.name, plan.sensor, plan.is_sequence, plan.is_tracked)
-    log = SightingLog(is_sequence=plan.is_sequence)
+    log = TrackSummaries(is_sequence=plan.is_sequence)
     write = _write_video if plan.is_sequence else _write_stills
     try:
         with closing(write(folder, plan, chain([first], results), reviewed)) as written:

@@ -61,7 +61,7 @@ def note_blindness(stretches: list[BlindStretch], result: FrameResult) -> None:
 
 
 @dataclass(slots=True)
-class Sighting:
+class TrackSummary:
     """A track, or the best box of a still."""
 
     source: str
@@ -129,15 +129,15 @@ class Sighting:
         self.scene_jpeg = jpeg(Exposure().show(scene), 70)
 
 
-class SightingLog:
-    """The sightings of one source."""
+class TrackSummaries:
+    """A summary of each track of one source, or of each of its stills."""
 
     def __init__(self, *, is_sequence: bool) -> None:
         self._is_sequence = is_sequence
-        self._sightings: dict[int, Sighting] = {}
+        self._sightings: dict[int, TrackSummary] = {}
 
     @property
-    def sightings(self) -> list[Sighting]:
+    def sightings(self) -> list[TrackSummary]:
         return list(self._sightings.values())
 
     def add(self, result: Result) -> None:
@@ -149,5 +149,7 @@ class SightingLog:
             places = {frame.index: best[0]} if len(best) else {}
         for key, place in places.items():
             if key not in self._sightings:
-                self._sightings[key] = Sighting(frame.source, int(found.track[place]), frame.time)
+                self._sightings[key] = TrackSummary(
+                    frame.source, int(found.track[place]), frame.time
+                )
             self._sightings[key].add(frame, found[place : place + 1])
