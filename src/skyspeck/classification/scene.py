@@ -32,7 +32,7 @@ MOST_DRIFT = 2.0
 """A camera that has turned by more of the map's cells learns its scene anew."""
 
 
-class Sample(NamedTuple):
+class SampledFrame(NamedTuple):
     grey: Array
     small: Array
     time: float
@@ -47,10 +47,10 @@ class Scene:
         """How far the scene has moved from the first frame to the newest."""
         self.is_sampled = False
         """Whether the newest frame was sampled and has a past, so that `views` may be asked for."""
-        self._samples: deque[Sample] = deque()
+        self._samples: deque[SampledFrame] = deque()
         self._traffic: deque[Array] = deque(maxlen=TRAFFIC_LAG)
         self._mapped_from, self._mapped_since, self._cell = CameraMotion(), 0.0, 1
-        self._sky: tuple[Sample, Array] | None = None
+        self._sky: tuple[SampledFrame, Array] | None = None
 
     def update(self, frame: Frame, offset: CameraMotion, *, is_cut: bool = False) -> None:
         samples, self.offset, self.is_sampled = self._samples, offset, False
@@ -68,7 +68,7 @@ class Scene:
             side = max(*grey[within_bars(grey)].shape, max(grey.shape) // 2)
             self._cell = min(max(side // MAP_SIDE, 1), *grey.shape)
         samples.append(
-            Sample(grey, shrunk(grey, self._cell).astype(np.float32), frame.time, offset)
+            SampledFrame(grey, shrunk(grey, self._cell).astype(np.float32), frame.time, offset)
         )
         while len(samples) > 2 and abs(frame.time - samples[1].time) >= PAST_SECONDS - 0.02:
             samples.popleft()
@@ -96,7 +96,7 @@ class Scene:
         )
         return is_inside and bool(self._traffic) and now.time - self._mapped_since > SKY_SECONDS
 
-    def _map_sky(self, now: Sample) -> Array:
+    def _map_sky(self, now: SampledFrame) -> Array:
         """1 for sky, 0 for ground, and NaN for black bars, which would cut the sky off."""
         cell, sky = self._cell, np.full(now.small.shape, np.nan)
         rows, columns = (slice(-(-s.start // cell), s.stop // cell) for s in within_bars(now.grey))
@@ -104,7 +104,7 @@ class Scene:
             sky[rows, columns] = open_sky(now.small[rows, columns], now.grey.dtype.kind in "iu")
         return sky
 
-    def _still_holds(self, then: Sample) -> bool:
+    def _still_holds(self, then: SampledFrame) -> bool:
         now = self._samples[-1]
         drift = math.dist(now.scene[:2], then.scene[:2]) / self._cell
         return drift <= MOST_DRIFT and abs(now.time - then.time) < SKY_SECONDS
@@ -143,7 +143,7 @@ class Scene:
         views[USUAL_TRAFFIC] = np.sqrt(_shrunk(_square(self._traffic[0], *place)).clip(0))
         return views
 
-    def _map_traffic(self, before: Sample, now: Sample) -> None:
+    def _map_traffic(self, before: SampledFrame, now: SampledFrame) -> None:
         cell, start = self._cell, self._mapped_from
         shift = [
             [1, 0, (now.scene.dx - before.scene.dx) / cell],

@@ -74,7 +74,7 @@ def as_count(value: Any) -> Any:
 
 @part
 def _taps(movement: float, unit: float) -> tuple[Any, ...]:
-    """A tuple stays in registers, where an array would be read again for every pixel."""
+    """The filter's taps, as a tuple: that stays in registers, where an array would not."""
     off = np.rint(movement) - movement
     a, b, c, d, e = _bell(off - 2), _bell(off - 1), _bell(off), _bell(off + 1), _bell(off + 2)
     total, single = (a + b + c + d + e) * unit, np.float32

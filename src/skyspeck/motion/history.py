@@ -11,9 +11,9 @@ from skyspeck.motion.bands import band_pass
 PAST_FRAMES = 8
 STRIDES = 1, 2, 4
 SEARCHED_PIXELS_A_SECOND, LONGEST_WAIT_SECONDS = 3e6, 0.21
-"""One frame in a stride is searched whole: as seldom as its size calls for, within the wait."""
+"""Frames are searched whole at this rate of pixels, but never further apart than this wait."""
 OPENING_FRAMES = 3
-"""These are all searched, since the first shows no movement."""
+"""So many first frames are all searched whole, since the very first shows no movement."""
 
 
 @dataclass(slots=True, eq=False)
@@ -49,7 +49,7 @@ class History:
         self._stride = self._spacing = 1
 
     def push(self, grey: Array, seconds: float = 0.0) -> CameraMotion:
-        """`seconds` have passed since the frame before. If that is unknown, all are searched."""
+        """Adds a frame, `seconds` after the one before. At 0, every frame is searched whole."""
         strides = [x for x in STRIDES if 0 < x * seconds <= LONGEST_WAIT_SECONDS] or [1]
         enough = (x for x in strides if grey.size <= x * seconds * SEARCHED_PIXELS_A_SECOND)
         self._stride, self._spacing = next(enough, strides[-1]), strides[-1]

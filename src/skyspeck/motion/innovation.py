@@ -75,7 +75,7 @@ def prediction_weights(covariance: Array, floor: float) -> Array:
 
 @part
 def _covariance(bands: tuple[Array, ...], where: Array, offsets_xy: Array, gains: Array) -> Array:
-    """From a few rows. Bands have no mean to remove."""
+    """Estimates the bands' covariance from a few rows. Bands have no mean to remove."""
     start, height, width = where[0], where[1], where[2]
     covariance = np.zeros((len(gains), len(gains)))
     samples = np.empty((len(gains), width), np.float32)

@@ -10,7 +10,7 @@ from skyspeck.motion.pyramid import level_of
 from skyspeck.runtime.kernels import brief_kernel
 
 REACH = 8
-"""In pixels of a candidate's own level."""
+"""How far from a known place a peak is sought, in pixels of its own pyramid level."""
 HALF = REACH + 5
 """The window also holds the band filter's surround."""
 FADING = 0.05
@@ -36,7 +36,7 @@ def _peaks_near(
     units: tuple[float, ...],
     known: Array,
 ) -> Array:
-    """Rows as `Candidates.of` takes them."""
+    """Gives the peaks in the rows that `Candidates.of` takes."""
     peaks, count, best = np.zeros((2 * len(known), 5)), 0, np.empty((2, 3))
     window = np.empty((2 * HALF + 1, 2 * HALF + 1), np.float32)
     band, shifts = np.empty(window.shape, np.int16), np.empty((3, 2), np.int64)

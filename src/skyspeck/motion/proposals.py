@@ -17,9 +17,9 @@ CELL = 8
 USUAL_COUNT = 14
 """Candidates taken from a frame of 256×256. A larger frame gets more, by the root of its area."""
 MIN_STRENGTH = 3.4
-"""Clutter fills the count with stronger peaks. In noise or fog a target is this weak."""
+"""The weakest peak that is taken. In noise or fog a target is this weak."""
 SURE_STRENGTH = 14.0
-"""A peak this strong is judged however many others there are, so that a swarm hides nobody."""
+"""A peak this strong is taken however many others there are, so that no swarm is cut short."""
 STILL_HANDICAP = 0.7
 """Contrast without change finds hovering targets, but far more of it is clutter."""
 COARSEST_GAIN = 1.5
@@ -28,7 +28,7 @@ COARSEST_GAIN = 1.5
 
 class Candidates(NamedTuple):
     xy: Array
-    """In pixels of the frame, where pixel 0 is centred on 0."""
+    """Their places in pixels of the frame, where pixel 0 is centred on 0."""
     level: Array
     sign: Array
     """1 where it is brighter than expected, -1 where darker."""
@@ -36,7 +36,7 @@ class Candidates(NamedTuple):
 
     @classmethod
     def of(cls, table: Array) -> "Candidates":
-        """From rows of x, y, level, sign and strength."""
+        """Makes them from rows of x, y, level, sign and strength."""
         return cls(table[:, :2].copy(), table[:, 2].astype(np.int64), *table.T[3:].copy())
 
     def picked(self, chosen: Array) -> "Candidates":
@@ -127,7 +127,7 @@ def _cell_statistics(image: Array) -> tuple[Array, Array]:
 
 @inner_loop
 def _down_a_strip(strip: Array, sums: Array, tops: Array) -> None:
-    """Four lines at a time, which spares most of the stores."""
+    """Adds up a strip's columns four lines at a time, which spares most of the stores."""
     for y in range(0, len(strip), 4):
         keep, left = np.float32(y > 0), len(strip) - y
         b, c, d = y + (left > 1), y + 2 * (left > 2), y + 3 * (left > 3)
@@ -181,7 +181,7 @@ def _find(image: Array, left: int, top: int, magnitude: float) -> tuple[int, int
 
 @inner_loop
 def _is_summit(image: Array, x: int, y: int) -> bool:
-    """Neither a slope up to the next cell, nor the ring that the band filter puts round a spot."""
+    """Whether it is neither a slope to the next cell, nor the filter's ring round a spot."""
     for v in range(max(0, y - 2), min(y + 3, image.shape[0])):
         for u in range(max(0, x - 2), min(x + 3, image.shape[1])):
             if not -2 < image[v, u] / image[y, x] <= 1:

@@ -27,9 +27,9 @@ class Pyramid:
     layout: Array
     """Each level's start, height and width."""
     noise: float
-    """In grey values. Thresholds are multiples of it, so gain and offset change nothing."""
+    """The noise in grey values. Thresholds are multiples of it, so gain changes nothing."""
     span: float
-    """From the darkest area to the brightest."""
+    """The range of grey values from the darkest area to the brightest."""
 
     @classmethod
     def of(cls, grey: Array) -> "Pyramid":
@@ -55,7 +55,7 @@ class Pyramid:
 
     @property
     def picture(self) -> Array:
-        """Level 0."""
+        """The picture at its full size, which is level 0."""
         return self.levels[: self.layout[1, 0]].reshape(self.shape)
 
 
@@ -68,7 +68,7 @@ def level_of(levels: Array, layout: Array, level: int) -> Array:
 
 @lru_cache
 def layout_of(height: int, width: int) -> tuple[Array, int]:
-    """For a picture of this size, with the length of all its levels."""
+    """The layout for a picture of this size, and the length of all its levels together."""
     rows, start = [(0, height, width)], height * width
     while len(rows) < MIN_LEVELS or min(height, width) > SEARCH_SIDE:
         height, width = (height + 1) // 2, (width + 1) // 2
@@ -87,7 +87,7 @@ def _fill(levels: Array, layout: Array) -> tuple[Array, float]:
 
 @part
 def _halve(image: Array, half: Array) -> None:
-    """As OpenCV's `pyrDown`, which would take a call for each level."""
+    """Halves an image as OpenCV's `pyrDown` does, which would take a call for each level."""
     height, width = image.shape
     padded = np.empty(width + 5, np.float32)
     four, six = np.float32(4), np.float32(6)

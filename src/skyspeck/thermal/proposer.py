@@ -24,14 +24,14 @@ REPEATED = CameraMotion(repeated=True)
 class Chips(NamedTuple):
     chips: Array
     centre_xy: Array
-    """Of each chip, in pixels of the frame, where pixel 0 is centred on 0."""
+    """The centre of each chip in the frame, where pixel 0 is centred on 0."""
     level: Array
 
 
 class Proposals(NamedTuple):
     motion: CameraMotion
     chips: Callable[[Array, bool], Chips]
-    """Half of the work, left for another thread. See `chips_of` for what it takes."""
+    """Cuts the chips later, on another thread. See `chips_of` for what it takes."""
     is_due: bool
     """Whether it is this frame's turn to be searched whole."""
 
@@ -39,7 +39,7 @@ class Proposals(NamedTuple):
 def chips_of(
     history: History, search: Callable[[], Candidates], known: Array, is_forced: bool
 ) -> Chips:
-    """Those of the peaks near the `known` rows of x, y and level.
+    """Cuts the chips of the peaks near the `known` rows of x, y and level.
 
     If a whole search is due or forced, they are that search's, and the specks that it missed.
     """
@@ -68,7 +68,7 @@ class Proposer:
         self._unchanged_seconds, self._is_searched = 0.0, True
 
     def update(self, grey: Array, seconds: float = 0.0, ignored: Array | None = None) -> Proposals:
-        """Repeats are left out, since they would crowd the real past out of the history."""
+        """Takes a frame, unless it is a repeat, which would crowd out the real past."""
         if self._chips and self._repeats(grey):
             # The picture may stay so for long, and must not hide what had just come into it.
             is_owed, self._is_searched = not self._is_searched, True

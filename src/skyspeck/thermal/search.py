@@ -13,13 +13,13 @@ from skyspeck.thermal.proposer import Proposals
 CHIPS_A_PASS = 256
 PLAIN_SCORE = 0.8
 CROWD = 12
-"""Among more plain targets, a look at each place would confuse neighbours and save little."""
+"""With more plain targets than this, every frame is searched whole, to keep them apart."""
 LEVEL_0_PX = 6
 """A box of under twice this length is looked for at the finest level."""
 
 
 class ChipSearch:
-    """Between whole searches it looks only where tracks are expected.
+    """Scores the chips. Between whole searches it looks only where tracks are expected.
 
     If that loses a target that was plain, it searches the whole frame after all.
     """
@@ -54,7 +54,7 @@ class ChipSearch:
 
 
 def _places(xyxy: Array) -> Array:
-    """Rows of x, y and level: so few that plain Python is quicker than arrays."""
+    """Gives rows of x, y and level. They are so few that plain Python is quickest."""
     places = []
     for left, top, right, bottom in xyxy.tolist():
         level = int(math.log2(max(right - left, bottom - top, LEVEL_0_PX) / LEVEL_0_PX))

@@ -22,7 +22,7 @@ from skyspeck.thermal.tiles import TiledProposer
 
 MEAN_SECONDS, FEWEST_FRAMES = 0.4, 3
 MOST_SHIFT_PX = 1.0
-"""A mean across more movement of the camera would be a blur."""
+"""If the camera moves further than this, the mean would be a blur."""
 STEPS_A_LEVEL = 3
 """A codec's blotches outlast a mean, so it resolves no finer steps than these."""
 LEAST_SCORE, UNCHANGED_SCORE, MOST_SCORE = 0.5, 0.52, 0.85
@@ -104,7 +104,7 @@ class SlowSearch:
         expected_xyxy: Array,
         found: Detections,
     ) -> Detections:
-        """Those that stay from one mean to the next, and that the quick pass does not see well."""
+        """Finds the specks that stay from one mean to the next, and that the quick pass misses."""
         before = self._hopeful_xyxy
         xyxy, score = self._search.find(proposals, size_wh, np.vstack([expected_xyxy, before]))
         is_speck = (xyxy[:, 2:] - xyxy[:, :2]).max(1, initial=0) < self._search.min_side + 2
@@ -122,14 +122,14 @@ class SlowSearch:
         return change * math.copysign(1, contrast) > max(abs(contrast) / 2, 1.5 * spread)
 
     def _is_still_there(self, frame: Frame, centre_xy: Array) -> bool:
-        """Unless this frame plainly lacks it. It may be lost in the frame's noise."""
+        """True unless this frame plainly lacks the speck, which its noise may well hide."""
         contrast, _ = _contrast(self._picture, centre_xy)
         change, spread = _contrast(frame.pixels, centre_xy, self._picture)
         return abs(change) < spread + abs(contrast) / 3
 
 
 def _contrast(picture: Array, centre_xy: Array, less: Array | None = None) -> tuple[float, float]:
-    """Of a speck with its surround, and the spread of both. Another picture may be taken away."""
+    """A speck's contrast, and the spread around it, after taking away the picture `less`."""
     x, y = centre_xy.astype(int).tolist()
     around = np.s_[max(y - 4, 0) : y + 5, max(x - 4, 0) : x + 5]
     patch = picture[around] if less is None else picture[around] - less[around]

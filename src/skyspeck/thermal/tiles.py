@@ -27,11 +27,11 @@ HISTORY_BYTES = 3_400_000_000
 BYTES_A_PIXEL = 8
 FEWEST_PAST_FRAMES = 2
 BARS_CHECKED_EVERY = 32
-"""Frames. A recording may open on black, or switch to another camera."""
+"""Black bars are sought anew after so many frames, since a recording may open on black."""
 
 
 class TiledProposer:
-    """Acts as one `Proposer`.
+    """Splits a large frame into tiles, and acts as one `Proposer` for them all.
 
     A panorama gets a shorter history, to fit in memory. At the 2 Hz of such a sensor, three
     frames reach as far back as eight do at a camera's rate.
@@ -45,7 +45,7 @@ class TiledProposer:
         self._tiles: list[tuple[Proposer, Span, Span]] = []
 
     def update(self, grey: Array, seconds: float = 0.0, ignored: Array | None = None) -> Proposals:
-        """`seconds` have passed since the frame before."""
+        """Takes a frame that came `seconds` after the one before."""
         is_new, count = self._lay_out(grey) and self._frames > 1, len(self._tiles)
 
         def update_tile(tile: tuple[Proposer, Span, Span]) -> Proposals:
@@ -107,7 +107,7 @@ def _are_in(xy: Array, rows: Span, columns: Span) -> Array:
 
 
 def _common(motions: Sequence[CameraMotion], is_new: bool) -> CameraMotion:
-    """What most tiles say. Those of bare sky, or that did not change, have no say."""
+    """The motion that most tiles show, leaving out those of bare sky or without change."""
     telling = [motion for motion in motions if any(motion[:3])]
     if is_new or 2 * sum(motion.cut for motion in telling) > len(telling):
         return CameraMotion(cut=True)

@@ -19,7 +19,7 @@ TILE = 512
 
 
 def global_trx(block: Array, noise_variance: float = ROUNDING_VARIANCE) -> Array:
-    """Each pixel against the statistics of the whole block."""
+    """Scores each pixel against the statistics of the whole block."""
     frames = np.ascontiguousarray(block, np.float32).reshape(len(block), -1)
     count, pixels = frames.shape
     sums, products = _tile_moments(frames)
@@ -46,7 +46,7 @@ def global_trx_flops(frames: int, pixels: int) -> int:
 def local_trx(
     block: Array, inner: int, outer: int, noise_variance: float = ROUNDING_VARIANCE
 ) -> Array:
-    """Each pixel against the ring between two square windows around it.
+    """Scores each pixel against the ring between two square windows around it.
 
     `inner` should be wider than a target, or the target becomes its own background. Near the
     border the windows slide to stay inside the frame.

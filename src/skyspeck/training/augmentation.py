@@ -33,7 +33,7 @@ def jitter_hsv(pixels: Array, random: np.random.Generator) -> Array:
 
 
 def vary_camera(pixels: Array, random: np.random.Generator) -> Array:
-    """As another camera might show it: colour or night mode, exposure, focus, compression."""
+    """Shows it as another camera might: in night mode, or of other exposure or sharpness."""
     saturation = 0.0 if random.random() < 0.07 else random.uniform(0.6, 1.4)
     mixing = saturation * np.eye(3) + (1 - saturation) * LUMA
     if random.random() < 0.12:

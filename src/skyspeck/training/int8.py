@@ -40,7 +40,7 @@ def in_int8(
 
 
 def with_int8_weights(model: onnx.ModelProto) -> onnx.ModelProto:
-    """For a transformer, whose activations vary so widely that each pass finds their ranges."""
+    """Rounds only the weights, since a transformer's activations vary too widely."""
     with _files(model) as (prepared, rounded):
         quantize_dynamic(prepared, rounded, **WEIGHTS)
         return onnx.load(rounded)

@@ -29,7 +29,7 @@ def as_graph(network: nn.Module, example: Tensor, **options: Any) -> onnx.ModelP
 
 
 def traced(network: nn.Module, example: Tensor, name: str, free: dict[int, str]) -> onnx.ModelProto:
-    """With one input of this name, whose `free` axes take any length. Layers keep their names."""
+    """Exports with one input, whose `free` axes take any length. Layers keep their names."""
     stored = BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 
 
 def unwatched(stage: str, share: float) -> None:
-    """For a caller that does not care."""
+    """Ignores the progress."""
 
 
 def reported(items: Sequence[Item], stage: str, on_progress: OnProgress) -> Iterator[Item]:

@@ -19,12 +19,12 @@ from skyspeck.visible.search import PAPER_SIDE
 class Size(NamedTuple):
     parameters: int
     flops: int
-    """Of the convolutions, as published counts have it. A multiply-add is two."""
+    """Those of the convolutions, as published counts have it. A multiply-add is two."""
 
 
 @cache
 def visible_size(architecture: Architecture) -> Size:
-    """For one class at 640×640, with batch norm folded and the fixed bin values included."""
+    """Measures it for one class at 640×640, with batch norm folded and the bins included."""
     with torch.device("meta"):
         network = Network(architecture, ("drone",))
     parameters, flops = _count(network, (1, 3, PAPER_SIDE, PAPER_SIDE))
@@ -33,7 +33,7 @@ def visible_size(architecture: Architecture) -> Size:
 
 
 def tcrnet_size(outputs_a_side: int) -> Size:
-    """For a square of outputs, with the fixed filters included."""
+    """Measures it for a square of outputs, with the fixed filters included."""
     network = TCRNet(np.zeros((FILTER_COUNT, BLOCK_LENGTH, FILTER_SIDE, FILTER_SIDE), np.float32))
     side = outputs_a_side + 2 * REACH
     return _count(network, (1, BLOCK_LENGTH, side, side))

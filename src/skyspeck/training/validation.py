@@ -17,7 +17,7 @@ from skyspeck.evaluation.footage import sequence_footage
 from skyspeck.thermal.paper.blocks import BLOCK_LENGTH, CENTRE
 
 FEWEST_SCENES = 5
-"""With fewer, holding one back whole would cost too much of the data."""
+"""With fewer scenes than this, holding one back whole would cost too much of the data."""
 FEWEST_HELD_FRAMES, FEWEST_HELD_STILLS = 10, 2
 MOST_SCORED_FRAMES, MOST_SCORED_STILLS = 3000, 100
 """A larger split is sampled, so that the score takes about a minute at most."""
@@ -71,7 +71,7 @@ def report_scores(data: Sequence[TrainingData], model: Path, sensor: str, recipe
 
 
 def _val_beside(root: Path) -> Path | None:
-    """`set/val` for `set/train`."""
+    """Finds the folder `set/val`, given `set/train`."""
     root = absolute(root)
     beside = Folders().inside(root.parent).values() if split_named(root.name) == "train" else ()
     return next((one for one in beside if one.is_dir() and split_named(one.name) == "val"), None)

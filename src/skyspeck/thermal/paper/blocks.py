@@ -14,7 +14,7 @@ from skyspeck.thermal.paper.stages import BORDER
 BLOCK_LENGTH = 9
 CENTRE = BLOCK_LENGTH // 2
 LEAST_NOISE = 0.01
-"""As a share of the scene's contrast: what is assumed of video that does not change."""
+"""The noise assumed of video that does not change, as a share of its contrast."""
 
 
 def split_into_blocks(frames: Iterable[Frame]) -> Iterator[list[Frame]]:

@@ -14,7 +14,7 @@ import numpy as np
 from skyspeck.core.frames import Array
 
 LEAST_SPIKE = 4.0
-"""In mean absolute differences between a pixel and the median around it."""
+"""A dead pixel differs from the median around it by so many times the usual."""
 MOST_BLUR = 0.15
 """The share of a spike that its four neighbours may show, on average."""
 FOUR_NEIGHBOURS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32) / 4

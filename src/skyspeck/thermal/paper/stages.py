@@ -16,17 +16,17 @@ PEAKS = 20
 BOX_SIDE = 8
 """The method finds points. Published work on DAUB draws boxes of this size around them."""
 INNER_WINDOW = 7
-"""Of local TRX. The paper gives none; this is wider than its targets."""
+"""The side of local TRX's inner window. The paper gives none; this is wider than its targets."""
 
 
 def fuse(anomaly: Array, response: Array) -> Array:
-    """From 0 to 2, and 0 along the border."""
+    """Adds the two maps, which gives 0 to 2, and 0 along the border."""
     fused: Array = scale_inside_border(anomaly) + scale_inside_border(response**2)
     return fused
 
 
 def scale_inside_border(heat: Array) -> Array:
-    """From 0 to 1, and 0 along the border. A map with no contrast is 0 everywhere."""
+    """Scales a map from 0 to 1, with 0 along the border. One with no contrast is all 0."""
     inside = heat[BORDER:-BORDER, BORDER:-BORDER]
     return np.pad((inside - inside.min()) / (np.ptp(inside) or 1), BORDER)
 

@@ -21,7 +21,7 @@ from skyspeck.thermal.paper.stages import (
 
 @dataclass(frozen=True, slots=True)
 class Variant:
-    """Left alone, the pipeline as published."""
+    """Switches for the paper's ablations. The defaults give the pipeline as published."""
 
     trx: bool = True
     tcrnet: bool = True

@@ -25,13 +25,13 @@ from skyspeck.visible.search import search, tiles_of
 GROUND, BACKGROUND = KINDS.index("ground"), -1
 SHORTEST_PX, LONGEST_PX = 0.75 * SHAPED_PX, 90
 SIDEWAYS_SHARE = 0.1
-"""Cameras are mounted on their sides too."""
+"""This share of the crops is turned on its side, as some cameras are."""
 FRAMES_APART, QUIET_FRAMES_APART = 15, 12
 DRAWN = {"drone": 0.39, "bird": 0.29, "aircraft": 0.25, "insect": 0.02, "nothing": 0.05}
 MULTIROTOR_SHARE = 0.6
-"""Of the drawn drones, besides their share of the rest: a fixed wing is much like an aircraft."""
+"""This share of drawn drones is always a multirotor, since a fixed wing is like an aircraft."""
 GREY_SHARE = 0.35
-"""Of the crops from colour pictures. They teach shapes that no thermal footage shows."""
+"""This share of colour crops is made grey, to teach shapes that no thermal footage shows."""
 
 
 class Patch(NamedTuple):
@@ -45,7 +45,7 @@ class Patch(NamedTuple):
 
 
 def real_patches(data_set: DataSet, rng: Generator) -> Iterator[Patch]:
-    """Of each labelled target, and of what would catch a detector's eye where none is."""
+    """Cuts a patch round each labelled target, and round clutter that would fool a detector."""
     proposal_network = ProposalNetwork(companion_file(None, "searcher"), "cpu")
     for image in data_set.stills:
         pixels, truth = image.read()
@@ -92,7 +92,7 @@ def simulated(background: Patch, rng: Generator) -> Patch | None:
 
 
 def filmed(patch: Patch, rng: Generator) -> Array:
-    """Its crop, from further off and loosely boxed. Quality must not reveal the class."""
+    """Crops a patch as if from further off and loosely boxed, so that quality tells nothing."""
     length = min(patch.length, _any_length(rng))
     side = round(len(patch.pixels) * length / patch.length)
     pixels = cv2.resize(patch.pixels, (side, side), interpolation=cv2.INTER_AREA)
@@ -136,7 +136,7 @@ def _backgrounds(pixels: Array, truth: Detections, place: str, rng: Generator) -
 
 
 def _tightened(pixels: Array, truth: Detections) -> Detections:
-    """Boxes in video are often loose, and a detector's are not."""
+    """Draws the labels' boxes in, since they are often loose and a detector's are not."""
     grey = as_grey(pixels)
     spots = [measure_spot(grey, box, vote_sign([(grey, box[None])])) for box in truth.xyxy]
     centre_xy, size_wh = np.reshape([spot[:4] for spot in spots], (-1, 2, 2)).transpose(1, 0, 2)

@@ -35,11 +35,11 @@ from skyspeck.training.model_file import write_model
 from skyspeck.training.progress import OnProgress, reported, unwatched
 
 FEWEST_MARKS, MOST_OF_A_KIND, HELD_BACK_EVERY = 3, 30, 3
-LOOKS, FRAMES_APART = 16, 6
+CROPS, FRAMES_APART = 16, 6
 DRAWN_A_LOOK = 2
 DECAY = 0.02
 MOST_DRONES_LOST = 0.01
-"""Of the single looks at simulated and shipped drones. A track's mean of several errs less."""
+"""A layer may dismiss this share of single crops of drones. A track's mean errs less."""
 
 
 class MarkedClip(NamedTuple):
@@ -50,8 +50,8 @@ class MarkedClip(NamedTuple):
     """Its frames, with the marked track's box where there is one."""
 
 
-class Looks(NamedTuple):
-    """Of one clip, as rows of features."""
+class ClipFeatures(NamedTuple):
+    """The crops of one marked clip, as rows of features."""
 
     kind: int
     marked: Array
@@ -59,7 +59,7 @@ class Looks(NamedTuple):
 
 
 class Score(NamedTuple):
-    """On the clips that were held back."""
+    """How a layer does on the clips that were held back."""
 
     false_alerts: int
     others: int
@@ -95,8 +95,8 @@ def learn(
     for clip in clips:
         newest[clip.mark].append(clip)
     kept = [clip for alike in newest.values() for clip in alike[-MOST_OF_A_KIND:]]
-    seen = [_looks_at(clip, model, rng) for clip in reported(kept, "Looking", on_progress)]
-    shaped = [looks for looks in seen if looks]
+    seen = [_features_of(clip, model, rng) for clip in reported(kept, "Looking", on_progress)]
+    shaped = [features for features in seen if features]
     taught, held_back = _split(shaped, len(seen))
     layer, in_use = _fitted(taught, model.drones), TrackNetwork(current).site_layer
     before = _score(0 * layer if in_use is None else in_use, held_back)
@@ -104,7 +104,7 @@ def learn(
 
 
 def install(layer: Array, path: Path) -> None:
-    """The track network that is there stays, with whatever it has learnt."""
+    """Stores the layer. A track network that is there stays, with what it has learnt."""
     source = path if path.exists() else SHIPPED / "tracks.onnx"
     settings = load_model("tracks", source).settings
     settings |= {"format": NEWER_FORMATS["tracks"], "site_layer": layer.round(5).tolist()}
@@ -112,10 +112,10 @@ def install(layer: Array, path: Path) -> None:
     write_model(onnx.load(source), path, "tracks", settings)
 
 
-def _looks_at(clip: MarkedClip, model: AppearanceModel, rng: Generator) -> Looks | None:
+def _features_of(clip: MarkedClip, model: AppearanceModel, rng: Generator) -> ClipFeatures | None:
     preparer, marked, drawn = Preparer(clip.sensor), [], []
     boxed = ((frame, truth[0].xyxy) for frame, truth in clip.footage() if len(truth))
-    for frame, xyxy in islice(boxed, 0, LOOKS * FRAMES_APART, FRAMES_APART):
+    for frame, xyxy in islice(boxed, 0, CROPS * FRAMES_APART, FRAMES_APART):
         view = preparer.view(frame)
         pixels, corners = view.frame.pixels, xyxy.reshape(2, 2) / view.scale_xy
         centre_xy, length = corners.mean(0), float(np.ptp(corners, axis=0).max())
@@ -123,11 +123,11 @@ def _looks_at(clip: MarkedClip, model: AppearanceModel, rng: Generator) -> Looks
             marked.append(crop_of(pixels, centre_xy[0], centre_xy[1], length))
             drawn += [_drone_beside(pixels, centre_xy, length, rng) for _ in range(DRAWN_A_LOOK)]
     kind = KINDS.index("ground" if clip.mark == "nothing" else clip.mark)
-    return Looks(kind, model.features(marked), model.features(drawn)) if marked else None
+    return ClipFeatures(kind, model.features(marked), model.features(drawn)) if marked else None
 
 
 def _drone_beside(pixels: Array, centre_xy: Array, length: float, rng: Generator) -> Array:
-    """The crop of one of about the marked target's size, before the same background."""
+    """Crops a simulated drone of about the marked target's size, on the same background."""
     turn = rng.uniform(0, 2 * np.pi)
     xy = centre_xy + rng.uniform(1.3, 2.5) * length * np.array([np.cos(turn), np.sin(turn)])
     x, y = np.clip(xy, length / 2, np.subtract(pixels.shape[1::-1], length / 2)).tolist()
@@ -136,7 +136,7 @@ def _drone_beside(pixels: Array, centre_xy: Array, length: float, rng: Generator
     return crop_of(painted, x, y, size)
 
 
-def _split(clips: list[Looks], marks: int) -> tuple[list[Looks], list[Looks]]:
+def _split(clips: list[ClipFeatures], marks: int) -> tuple[list[ClipFeatures], list[ClipFeatures]]:
     """The newest third of each kind is held back, since neighbours in time are near copies."""
     by_kind = [[one for one in clips if one.kind == kind] for kind in range(len(KINDS))]
     if max(map(len, by_kind[1:])) < FEWEST_MARKS:
@@ -154,7 +154,7 @@ def _split(clips: list[Looks], marks: int) -> tuple[list[Looks], list[Looks]]:
     return taught, held_back
 
 
-def _fitted(clips: list[Looks], shipped_drones: Array) -> Array:
+def _fitted(clips: list[ClipFeatures], shipped_drones: Array) -> Array:
     own = [one.marked for one in clips if one.kind == 0]
     drones = np.vstack([shipped_drones, *own, *(one.drawn for one in clips)])
     layer = np.zeros((drones.shape[1], len(KINDS) - 1))
@@ -165,13 +165,13 @@ def _fitted(clips: list[Looks], shipped_drones: Array) -> Array:
         halves = drones[::2], drones[1::2]
         unseen = [x @ _logistic_regression(others, y) for x, y in (halves, halves[::-1])]
         bar = np.quantile(np.concatenate(unseen), 1 - MOST_DRONES_LOST)
-        weights[-1] -= max(bar, *((looks @ weights).mean() + 1 for looks in own), -1)
+        weights[-1] -= max(bar, *((features @ weights).mean() + 1 for features in own), -1)
         layer[:, kind - 1] = weights
     return layer
 
 
 def _logistic_regression(positive: Array, negative: Array) -> Array:
-    """With both sides counting alike."""
+    """Fits the weights with both sides counting alike, however many each has."""
     rows = np.vstack([positive, -negative]).astype(float)
     worth = np.repeat([1 / len(positive), 1 / len(negative)], [len(positive), len(negative)])
 
@@ -183,7 +183,7 @@ def _logistic_regression(positive: Array, negative: Array) -> Array:
     return np.asarray(scipy.optimize.minimize(loss, 0 * rows[0], jac=True, method="L-BFGS-B").x)
 
 
-def _score(layer: Array, clips: list[Looks]) -> Score:
+def _score(layer: Array, clips: list[ClipFeatures]) -> Score:
     """Every marked target raised an alert, so it still does unless the layer dismisses it."""
     is_drone = np.array([one.kind == 0 for one in clips])
     is_dismissed = np.array([(one.marked @ layer).mean(0).max() > 0 for one in clips])

@@ -17,7 +17,7 @@ GRID, PRETRAINED_GRID = SIDE // PATCH, 37
 
 
 def _loaded(layer: nn.Module, stored: dict[str, Tensor], *names: str) -> nn.Module:
-    """With the weights of these pretrained layers, one below the other."""
+    """Gives the layer the weights of these pretrained ones, one below the other."""
     weight, bias = (
         torch.cat([stored[f"{x}.{part}"] for x in names]) for part in ("weight", "bias")
     )

@@ -30,13 +30,13 @@ from skyspeck.training.progress import OnProgress, unwatched
 STEPS, BATCH = 2000, 48
 LEARNING_RATE, LAYER_RATE = 4e-5, 5e-4
 REAL_SHARES = 0.35, 0.2, 0.12, 0.33
-"""Of each kind among the real crops. There are few of birds and aircraft."""
+"""The share of each kind among the real crops. There are few of birds and aircraft."""
 HELD_BACK_EVERY, MOST_SCORED = 6, 600
 
 log = logging.getLogger(__name__)
 
 
-class Sampler:
+class CropSampler:
     """Within a kind, a data set is drawn on by the root of its size."""
 
     def __init__(self, data_sets: Sequence[Sequence[Patch]], rng: Generator) -> None:
@@ -73,7 +73,7 @@ def train_appearance(
 ) -> Path:
     """Leave `out/model.onnx`. One recording or picture in six is held back, and scored."""
     rng, network = np.random.default_rng(seed), AppearanceNet()
-    sampler = Sampler(
+    sampler = CropSampler(
         [[x for x in patches if not is_held_back(x.place)] for patches in data_sets], rng
     )
     pretrained = [x for x in network.parameters() if x is not network.layer]

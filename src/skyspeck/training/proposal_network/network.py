@@ -6,10 +6,10 @@ from torch.nn import functional
 
 STRIDE = 8
 WIDTHS = 24, 48, 64
-"""At strides 4, 8 and 16."""
+"""The numbers of channels at strides 4, 8 and 16."""
 HEAD_WIDTH = 32
 LENGTHS_PX = 3, 64
-"""Other targets are neither taught nor held against it: they belong to another scale."""
+"""Targets of other lengths add nothing to the loss, since they belong to another scale."""
 
 
 def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:

@@ -58,7 +58,7 @@ def _optimisers(network: ProposalNet) -> list[torch.optim.Optimizer]:
 
 
 def export(network: ProposalNet, sampler: TileSampler, path: Path) -> None:
-    """In 8-bit integers but for the first and last layers, which a speck and a box need exact."""
+    """Exports it in INT8, but for the first and last layers, which must be exact."""
     graph = traced(network, torch.zeros(1, 3, 66, 66), "images", {2: "height", 3: "width"})
     images = sampler.batch(CALIBRATING_IMAGES)[0].transpose(0, 3, 1, 2)[:, None].astype(np.float32)
     rounded = in_int8(graph, images, lambda node: bool(ROUNDED.match(node.name)))

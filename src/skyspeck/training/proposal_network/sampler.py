@@ -24,11 +24,11 @@ TARGET_SHARE = 0.3
 TARGET_LENGTHS_PX = 9, 58
 PASTED_LENGTHS_PX = 9, 50
 PASTE_SHARE = 0.4
-"""Of the tiles that are not at a target."""
+"""This share of the tiles without a real target gets a pasted one."""
 REPLAY_SHARE = 0.6
 LEAST_ALARM, MOST_ALARMS = 0.2, 4000
 KEPT_ALARMS = 0.85
-"""Some are forgotten, or a target that the labels overlook would be shown for ever."""
+"""This share of false alarms is kept, or an unlabelled target would be shown for ever."""
 WEATHER_SHARE, WORST_WEATHER = 0.1, 0.6
 
 
@@ -62,7 +62,7 @@ class TileSampler:
         return np.stack(images), np.stack(padded).astype(np.float32)
 
     def learn(self, found: Array, background: Array) -> None:
-        """From the last batch's score on each box, and its scores away from them."""
+        """Takes in the last batch's score on each box, and its scores away from them."""
         cells = TILE_PX // STRIDE
         for image, corner_xy, first_box, tile, target in self._shown:
             if target is not None and len(tile.boxes_xyxy) == 1:

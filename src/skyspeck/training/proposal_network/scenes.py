@@ -35,7 +35,7 @@ class Crop(NamedTuple):
     scale_xy: Array
     shift_xy: Array
     boxes_xyxy: Array
-    """In the crop's own pixels."""
+    """The picture's boxes, in the crop's own pixels."""
 
 
 class Scenes:
@@ -53,7 +53,7 @@ class Scenes:
         return int(np.abs(self.pictures[place.picture].boxes.centre_xy - place.xy).sum(1).argmin())
 
     def crop(self, place: Place, zoom: float, side: int, play_px: float) -> tuple[Array, Crop]:
-        """With the place up to `play_px` from its centre, a little stretched, perhaps mirrored."""
+        """Cuts a square up to `play_px` off the place, a little stretched, perhaps mirrored."""
         random, picture = self._random, self.pictures[place.picture]
         source = picture.pixels()
         stretch = np.exp(random.normal(0, 0.06) * np.array([1, -1]))

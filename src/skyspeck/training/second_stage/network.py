@@ -10,7 +10,7 @@ PRETRAINED = "timm/resnet18.a1_in1k"
 
 
 def imagenet_weights() -> dict[str, Tensor]:
-    """ResNet-18's, from the model hub or its cache."""
+    """Loads ResNet-18's weights from the model hub or its cache."""
     return load_file(hf_hub_download(PRETRAINED, "model.safetensors"))
 
 
@@ -68,19 +68,21 @@ class SecondStageNet(nn.Module):
     def forward(self, chips: Tensor) -> Tensor:
         x = functional.relu(self.bn1(self.conv1((chips.permute(0, 3, 1, 2).float() - 115) / 58)))
         x = self.layer3(self.layer2(self.layer1(functional.max_pool2d(x, 3, 2, 1))))
-        said: Tensor = self.head(x)
-        box = said[:, 1:5] * torch.tensor([0.1, 0.1, 0.3, 0.3]) - torch.tensor([0, 0, 0.6, 1.0])
-        return torch.cat([said[:, :1], box, said[:, 5:]], 1)
+        outputs: Tensor = self.head(x)
+        box = outputs[:, 1:5] * torch.tensor([0.1, 0.1, 0.3, 0.3]) - torch.tensor([0, 0, 0.6, 1.0])
+        return torch.cat([outputs[:, :1], box, outputs[:, 5:]], 1)
 
 
-def losses(said: Tensor, wanted: Tensor) -> dict[str, Tensor]:
+def losses(outputs: Tensor, wanted: Tensor) -> dict[str, Tensor]:
     """A row of `wanted` has 1 or 0, a box, and the number of its class."""
     is_target = wanted[:, 0]
-    offset = (said[:, 1:3] - wanted[:, 1:3]).abs() / wanted[:, 3:5].exp().clamp(min=0.2)
-    box = (offset + (said[:, 3:5] - wanted[:, 3:5]).abs() / 2).sum(1)
-    named = functional.cross_entropy(said[:, 5:], wanted[:, 5].long(), reduction="none")
+    offset = (outputs[:, 1:3] - wanted[:, 1:3]).abs() / wanted[:, 3:5].exp().clamp(min=0.2)
+    box = (offset + (outputs[:, 3:5] - wanted[:, 3:5]).abs() / 2).sum(1)
+    named = functional.cross_entropy(outputs[:, 5:], wanted[:, 5].long(), reduction="none")
     return {
         "class": 0.7 * (named * is_target).mean(),
-        "target": functional.binary_cross_entropy_with_logits(said[:, 0], 0.99 * is_target + 0.002),
+        "target": functional.binary_cross_entropy_with_logits(
+            outputs[:, 0], 0.99 * is_target + 0.002
+        ),
         "box": 2 * (box * is_target).mean(),
     }

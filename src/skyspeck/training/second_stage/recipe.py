@@ -54,16 +54,16 @@ def train_second_stage(
     network.train()
     for loop in checkpoint.remaining(optimisers, steps, hours, on_progress):
         chips, wanted = map(torch.from_numpy, sampler.batch(BATCH))
-        said = network(chips)
-        loop.descend(**losses(said, wanted))
-        sampler.learn(said[:, 0].detach().sigmoid().numpy())
+        outputs = network(chips)
+        loop.descend(**losses(outputs, wanted))
+        sampler.learn(outputs[:, 0].detach().sigmoid().numpy())
     export(network, sampler, out)
     checkpoint.remove()
     return out
 
 
 def export(network: SecondStageNet, sampler: ChipSampler, path: Path) -> None:
-    """In 8-bit integers but for its head."""
+    """Exports it in INT8, but for its head."""
     chips = sampler.batch(CALIBRATING_CHIPS)[0][:, None]
     graph = traced(network, torch.from_numpy(chips[0]), "chips", {0: "count"})
     rounded = in_int8(graph, chips, lambda node: bool(ROUNDED.match(node.name)))

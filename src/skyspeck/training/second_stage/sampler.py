@@ -22,9 +22,9 @@ Listener: TypeAlias = Callable[[float], None]
 
 SHARES = {"real": 0.24, "pasted": 0.2, "scrap": 0.14, "clutter": 0.42}
 SHORTEST_PX = {"real": 0, "scrap": 20}
-"""A smaller scrap would look just like a target."""
+"""The least length of each kind of example. A smaller scrap would look just like a target."""
 ALARM_SHARE = 0.85
-"""Of the chips that are not at a real target. The rest are at any clutter."""
+"""This share of the chips without a real target is at a false alarm, and the rest anywhere."""
 LENGTHS_PX = 12, 72
 PIXELS_AN_ALARM = 15_000
 EASY_ALARM = 0.02
@@ -32,7 +32,7 @@ EASY_ALARM = 0.02
 BLANK_LEVELS, BLANK_SHARE = 24, 0.08
 """Nearly blank chips are seldom kept, since they would only teach the second stage to guess."""
 TRIES = 20
-"""At finding a place clear of the targets. In close-ups there may be none."""
+"""So often a place clear of the targets is sought. In close-ups there may be none."""
 WEATHER_SHARE, WORST_WEATHER = 0.08, 0.5
 
 
@@ -66,7 +66,7 @@ class ChipSampler:
         return np.stack(chips), np.array(rows, np.float32)
 
     def learn(self, scores: Array) -> None:
-        """From the second stage's scores on the last batch."""
+        """Takes in the second stage's scores on the last batch."""
         for listener, score in zip(self._listeners, scores, strict=True):
             if listener:
                 listener(score)
@@ -103,7 +103,7 @@ class ChipSampler:
         return chip, row
 
     def _place(self, chances: Array, kind: str) -> tuple[Place, float, Listener | None]:
-        """With the length of what is there."""
+        """Picks a place, with the length of what is there and who wants its score."""
         random, miner = self._random, self._scenes.miner
         if kind == "real":
             place, length = miner.target()
@@ -120,7 +120,7 @@ class ChipSampler:
         return miner.background(0), log_uniform(random, *LENGTHS_PX), None
 
     def _as_proposed(self, xyxy: Array) -> Array:
-        """With the errors of the proposal network's boxes."""
+        """Gives a true box the errors of the proposal network's boxes."""
         length = max(xyxy[2:] - xyxy[:2])
         centre_xy = (xyxy[:2] + xyxy[2:]) / 2 + self._random.normal(0, 0.06 * length + 0.5, 2)
         half = length / 2 * np.exp(self._random.normal(0, 0.17))

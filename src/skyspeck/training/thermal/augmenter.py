@@ -43,7 +43,7 @@ class Excerpt:
 def load_excerpts(
     sequences: Iterable[LabelledSequence], byte_budget: int, rng: np.random.Generator
 ) -> list[Excerpt]:
-    """As many as fit the budget, drawn evenly from all of the footage."""
+    """Loads as many excerpts as fit the budget, drawn evenly from all of the footage."""
     kept: list[Excerpt] = []
     held = 0
     every = (excerpt for sequence in sequences for excerpt in _cut(sequence))

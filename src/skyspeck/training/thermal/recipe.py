@@ -28,7 +28,7 @@ LEARNING_RATE = 3e-3
 POOL_SIZE = 250_000
 FOOTAGE_BYTES = 2 * 2**30
 EASY_SHARE = 0.12
-"""Of the chips that the network already gets right, so many are kept all the same."""
+"""This share of the chips that the network already gets right is kept all the same."""
 
 
 def train_thermal(

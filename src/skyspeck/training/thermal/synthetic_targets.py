@@ -78,7 +78,7 @@ class SyntheticTarget:
         return float((around - cv2.blur(around, (side // 2,) * 2)).std())
 
     def _paint(self, frame: Array) -> None:
-        """So hot that its peak, after blur, has the contrast that was drawn for it."""
+        """Paints it so hot that its peak, after blur, has the contrast that was drawn for it."""
         xy = self._xy + 0.5 + self._rng.normal(0, self._tremor, 2)
         level = float(behind(frame, xy, max(self._size_wh) / 2).mean())
         excess = self._sign * self._contrast * self._rng.uniform(0.85, 1.15) / self._peak

@@ -26,17 +26,17 @@ LENGTH_BOUNDS = 9, 14, 24
 CLUTTERED = 0.25
 """The spread of a wide view from which it shows more than sky."""
 EARLY = 12
-"""Moments. Calibration goes by the start of each track, where alerts are decided."""
+"""Calibration uses only so many of a track's first moments, where alerts are decided."""
 
 
 class Outputs(NamedTuple):
-    """The network's, at each moment of one track."""
+    """The network's outputs at each moment of one track."""
 
     cues: Array
     flying: Array
 
 
-class Sampler:
+class MomentSampler:
     """Draws moments of tracks, so that each kind of example gets its share."""
 
     def __init__(self, tracks: Sequence[RecordedTrack], rng: Generator) -> None:
@@ -89,7 +89,7 @@ def fit(
     on_progress: OnProgress = unwatched,
 ) -> TrackNet:
     torch.manual_seed(seed)
-    network, sampler = TrackNet(), Sampler(tracks, np.random.default_rng(seed))
+    network, sampler = TrackNet(), MomentSampler(tracks, np.random.default_rng(seed))
     optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=0.1, fused=True)
     loop = TrainingLoop([optimiser], steps=steps, on_progress=on_progress)
     for _ in loop:
@@ -97,7 +97,7 @@ def fit(
     return network.eval()
 
 
-def flight_loss(network: TrackNet, sampler: Sampler) -> Tensor:
+def flight_loss(network: TrackNet, sampler: MomentSampler) -> Tensor:
     """Each cue must stand on its own, or it could not be named as a reason."""
     chips, measures, kinds = sampler.flights()
     cues = network.flight(chips, measures)
@@ -105,7 +105,7 @@ def flight_loss(network: TrackNet, sampler: Sampler) -> Tensor:
     return 2 * each + functional.cross_entropy(0.7 * cues.sum(1), kinds, label_smoothing=0.03)
 
 
-def ground_loss(network: TrackNet, sampler: Sampler) -> Tensor:
+def ground_loss(network: TrackNet, sampler: MomentSampler) -> Tensor:
     views, measures, flies = sampler.surroundings()
     flying = network.ground(views, measures)
     return functional.binary_cross_entropy_with_logits(flying, 0.98 * flies + 0.01)
@@ -158,7 +158,7 @@ def calibrate(judged: Sequence[tuple[RecordedTrack, Outputs]]) -> Weights:
 
 
 def _described(number: int, track: RecordedTrack) -> Array:
-    """For each moment at which it was on its usual subject."""
+    """Describes each moment at which the track was on its usual subject."""
     moments = np.flatnonzero(track.truths == track.kind)
     size = np.digitize(12 * np.exp(track.measures[moments, PATH_MEASURES]), LENGTH_BOUNDS)
     is_cluttered = track.views[moments, WIDE_VIEW].std((1, 2)) > CLUTTERED * VIEW_LEVELS
@@ -183,7 +183,7 @@ def _shared(worth: Array, *levels: Array) -> Array:
 
 
 def _varied(chips: Tensor) -> Tensor:
-    """Mirrored or not, and as cameras of other contrast and sharpness would show the shapes."""
+    """Mirrors silhouettes at random, and varies their contrast and sharpness."""
     count, steps = chips.shape[:2]
     silhouettes = chips[..., : SIDE**2].reshape(count, steps, SIDE, SIDE)
     mirror = torch.randint(2, (count,)) * 2.0 - 1

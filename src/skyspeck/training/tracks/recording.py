@@ -64,7 +64,7 @@ class RecordedTrack:
         return Evidence(**known, appearance=Odds(*facts[len(FACTS) :]))
 
 
-class Recorder(Classifier):
+class RecordingClassifier(Classifier):
     """Notes each track's inputs and evidence."""
 
     unlabelled: int | None = None
@@ -115,7 +115,7 @@ def record(
     footage: Iterable[Labelled], sensor: Sensor, unlabelled: int | None = None, **options: Any
 ) -> list[RecordedTrack]:
     """Runs a `CameraPipeline` with these options, and gives its tracks."""
-    recorder = Recorder()
+    recorder = RecordingClassifier()
     recorder.unlabelled = unlabelled
     pipeline = CameraPipeline(sensor, classifier=recorder, threads=1, **options)
     for frame, recorder.truth in footage:

@@ -29,14 +29,14 @@ DISTANT_SCALES, DISTANT_SHARE = (0.12, 0.5), 0.2
 """Backgrounds are also shown as the detector sees them when it looks for large targets."""
 TARGET_SHARE = 0.4
 ALARM_SHARE = 0.55
-"""Of the tiles that are not at a target."""
+"""This share of the tiles without a real target is cut round a false alarm."""
 PASTES_A_TILE = 0.42
 LEAST_VISIBLE_SHARE = 0.45
 WEATHER_SHARE, WORST_WEATHER = 0.35, 0.8
 NOT_REAL = -1
 
 
-class View(NamedTuple):
+class TilePlacement(NamedTuple):
     """How a tile shows a picture: tile = picture × scale + shift."""
 
     picture: int
@@ -47,9 +47,9 @@ class View(NamedTuple):
 class Tile(NamedTuple):
     image: int
     window_xyxy: Array
-    view: View
+    view: TilePlacement
     boxes: Detections
-    """In the tile's own pixels."""
+    """The picture's boxes, in the tile's own pixels."""
     box_numbers: list[int]
     """Which of the picture's boxes each one is, or `NOT_REAL` for a pasted one."""
 
@@ -133,7 +133,7 @@ class CropMosaicSampler:
 
     def _crop(
         self, place: Place, length: float, scale: float, size_wh: Array, upside_down: bool
-    ) -> tuple[Array, View]:
+    ) -> tuple[Array, TilePlacement]:
         """A tile that holds `length` pixels round the place, anywhere within it."""
         source = self.pictures[place.picture].pixels()
         source_wh = np.array(source.shape[1::-1])
@@ -153,7 +153,7 @@ class CropMosaicSampler:
 
         direction = np.where([self.random.random() < 0.5, upside_down], -1, 1)
         scale_xy = direction * size_wh / span
-        view = View(place.picture, scale_xy, size_wh * (direction < 0) - corner * scale_xy)
+        view = TilePlacement(place.picture, scale_xy, size_wh * (direction < 0) - corner * scale_xy)
         return pixels[:: direction[1], :: direction[0]].copy(), view
 
     def _paste(self, pixels: Array, avoid_xyxy: Array) -> Detections:
@@ -164,7 +164,7 @@ class CropMosaicSampler:
                 return Detections.of(xyxy, [1], cutout.label)
         return Detections.of()
 
-    def _real_boxes(self, view: View) -> Detections:
+    def _real_boxes(self, view: TilePlacement) -> Detections:
         return moved(self.pictures[view.picture].boxes, view.scale_xy, view.shift_xy)
 
     def _note_false_alarm(self, tile: Tile, heat: Array) -> None:

@@ -26,14 +26,14 @@ LEAST_VISIBLE_LEVELS = 27.0
 """A pasted target that changes the picture by less would teach the network to guess."""
 MOST_CUTOUTS = 4000
 MOST_RIM = 0.06
-"""Of its length: how far a cutout's box may reach beyond it, over rotors too faint to lift."""
+"""A cutout's box may reach this share of its length beyond it, over rotors too faint to cut."""
 DRAWN_PX = 64
 DRAWN_SKY = np.array([[[150, 170, 200]]])
 
 log = logging.getLogger(__name__)
 
 
-class Silhouette(NamedTuple):
+class Matte(NamedTuple):
     layer: Array
     """RGB already multiplied by the opacity, then the opacity from 0 to 1."""
     corner_xy: Array
@@ -43,8 +43,8 @@ class Silhouette(NamedTuple):
     contrast: float
 
 
-def find_silhouette(pixels: Array, xyxy: Array) -> Silhouette | None:
-    """None unless the box stands clear against a plain background."""
+def find_matte(pixels: Array, xyxy: Array) -> Matte | None:
+    """Finds what is in the box, or None unless it stands clear against a plain background."""
     margin = 3 + int(0.06 * max(xyxy[2:] - xyxy[:2]))
     left, top = np.floor(xyxy[:2]).astype(int) - margin
     right, bottom = np.ceil(xyxy[2:]).astype(int) + margin
@@ -66,7 +66,7 @@ def find_silhouette(pixels: Array, xyxy: Array) -> Silhouette | None:
     colour = np.clip(patch - (1 - opacity) * sky, 0, 255 * opacity)
     corner = np.array([left, top])
     extent = np.array([x, y, x + width, y + height], np.float32) + np.tile(corner, 2)
-    return Silhouette(np.dstack([colour, opacity]).astype(np.float32), corner, extent, contrast)
+    return Matte(np.dstack([colour, opacity]).astype(np.float32), corner, extent, contrast)
 
 
 def tighten_loose_sets(pictures: Sequence[Picture]) -> tuple[list[Picture], set[str]]:
@@ -94,11 +94,11 @@ def tighten_loose_sets(pictures: Sequence[Picture]) -> tuple[list[Picture], set[
 
 
 def _extents(picture: Picture) -> Array:
-    """Not a number where a target has no plain background to be measured against."""
+    """Each target's true extent, or NaN where it has no plain background."""
     pixels, extents = picture.pixels(), np.full((len(picture.boxes), 4), np.nan)
     for row, xyxy in enumerate(picture.boxes.xyxy):
-        if silhouette := find_silhouette(pixels, xyxy):
-            extents[row] = silhouette.extent_xyxy
+        if matte := find_matte(pixels, xyxy):
+            extents[row] = matte.extent_xyxy
     return extents
 
 
@@ -125,7 +125,7 @@ def cut_out(pictures: Iterable[Picture]) -> list[Cutout]:
     for picture in pictures:
         pixels = picture.pixels()
         for xyxy, label in zip(picture.boxes.xyxy, picture.boxes.label, strict=True):
-            found = find_silhouette(pixels, xyxy)
+            found = find_matte(pixels, xyxy)
             if found and found.contrast >= LEAST_CONTRAST_LEVELS:
                 rim = (1.5 + MOST_RIM * max(xyxy[2:] - xyxy[:2])) * np.array([-1, -1, 1, 1])
                 most = found.extent_xyxy + rim
@@ -137,7 +137,7 @@ def cut_out(pictures: Iterable[Picture]) -> list[Cutout]:
 
 
 def drawn_multirotor(random: np.random.Generator) -> Cutout:
-    """One of a random build and paint, in any daylight. Its box takes in blades that show."""
+    """Draws one of a random build and paint, in any daylight. Its box takes in the blades."""
     thing = build(str(random.choice(list(MULTIROTORS))), random)
     attitude, light = any_attitude(random, thing), any_light(random, DRAWN_SKY, is_thermal=False)
     sprite = draw(thing, (0, 0), DRAWN_PX, attitude, light, phase=random.random(), fit=True)

@@ -58,7 +58,7 @@ def _best_boxes(level: Level, x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def export_onnx(network: Network, path: Path, *, half: bool = False) -> None:
-    """For pictures whose sides are any multiples of 32."""
+    """Exports a graph for pictures whose sides are any multiples of 32."""
     traced = BytesIO()
     # Tracing takes seconds where `torch.export` takes a minute over this network's free sides.
     with warnings.catch_warnings(action="ignore"):

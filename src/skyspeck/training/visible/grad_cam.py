@@ -15,18 +15,18 @@ from skyspeck.training.visible.network import Network
 from skyspeck.visible.network import STRIDE
 
 
-class Evidence(NamedTuple):
+class ActivationMaps(NamedTuple):
     xyxy: Array
     score: float
     label: str
     fine: Array
-    """At the backbone's stage of stride 8. Both maps have the picture's size."""
+    """The map at the backbone's stage of stride 8. Both maps have the picture's size."""
     deep: Array
-    """At the backbone's last layer, of stride 32, as in the paper's figure 11."""
+    """The map at the backbone's last layer, of stride 32, as in the paper's figure 11."""
 
 
-def grad_cam(network: Network, picture: Array) -> Evidence:
-    """For the best box of an RGB picture: the best drone, if the network has that class."""
+def grad_cam(network: Network, picture: Array) -> ActivationMaps:
+    """Explains the best box of an RGB picture: the best drone, if the network has that class."""
     height, width = picture.shape[:2]
     padded = cv2.copyMakeBorder(
         picture, 0, -height % STRIDE, 0, -width % STRIDE, cv2.BORDER_REPLICATE
@@ -55,4 +55,4 @@ def grad_cam(network: Network, picture: Array) -> Evidence:
     fine, deep = map(weighted, layers, torch.autograd.grad(best, layers))
     box = level.boxes_in_squares(x, torch.tensor([0]), torch.stack([column, row])[None], 1)
     xyxy = box.xyxy()[0].detach().numpy()
-    return Evidence(xyxy, best.sigmoid().item(), names[category], fine, deep)
+    return ActivationMaps(xyxy, best.sigmoid().item(), names[category], fine, deep)

@@ -90,7 +90,7 @@ class Assignment(NamedTuple):
     """One entry for each cell that answers for a target."""
 
     row: Tensor
-    """In the predictions' boxes."""
+    """The cell's row among the predictions' boxes."""
     target: Tensor
     quality: Tensor
     """The score to learn: the target's best IoU, less for its less aligned cells."""

@@ -62,7 +62,7 @@ def read_pictures(data: Sequence[DataSet | Path]) -> list[Picture]:
 
 
 def class_names(pictures: Sequence[Picture]) -> tuple[str, ...]:
-    """In alphabetical order, after `drone`."""
+    """Lists `drone` first, and the other classes in alphabetical order."""
     names = {str(name) for picture in pictures for name in picture.boxes.label}
     return tuple(sorted(names, key=lambda name: (name != "drone", name)))
 
@@ -116,7 +116,7 @@ class Sampler(Protocol):
         """`progress` runs from 0 to 1 over the training."""
 
     def learn(self, heat: Array, found: Array) -> None:
-        """Hear how the last batch went: each image's score map, and each target's best score."""
+        """Takes in the last batch's score map for each image, and best score for each target."""
 
     def state(self) -> dict[str, Array]:
         """What it has learnt, for a checkpoint."""

@@ -24,7 +24,7 @@ FIGURES = {"ap50": "mAP50", "ap50_95": "mAP50-95"}
 SIDE = 256
 PICTURES = 96
 KEPT_IN_FLOAT = re.compile(r"^/(p2/|class|Conv|sides)|/offsets/|_gate/|/attend/")
-"""By layer name. A speck lives in the first layers' last bits, and the outputs are few."""
+"""These layers stay in floats: a speck lives in the first ones' last bits, and outputs are few."""
 
 
 def export_int8(network: Network, out: Path, data: Path) -> str:
@@ -55,7 +55,7 @@ def quantise(model: Path, out: Path, calibration: DataSet) -> None:
 
 
 def _crops(data_set: DataSet) -> Iterator[Array]:
-    """Round targets where there are any, since those give the strongest responses."""
+    """Cuts crops round targets where there are any, which give the strongest responses."""
     stills, sequences = data_set.stills, data_set.sequences
     pictures = [still.read for still in stills[:: len(stills) // PICTURES + 1]]
     firsts = (next(clip.frames()) for clip in sequences[:: len(sequences) // PICTURES + 1])

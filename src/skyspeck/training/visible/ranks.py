@@ -9,7 +9,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 
 def rank() -> int:
-    """Counts from 0. Only rank 0 writes and speaks."""
+    """This process's number, from 0. Only rank 0 writes files and logs."""
     return int(os.environ["RANK"]) if distributed.is_torchelastic_launched() else 0
 
 
@@ -33,7 +33,7 @@ def shared(network: nn.Module) -> nn.Module:
 
 
 def largest(value: float) -> float:
-    """Of every rank's value. It waits until all have given theirs."""
+    """The largest of every rank's value. It waits until all have given theirs."""
     values = torch.tensor(value, dtype=torch.float64)
     if count() > 1:
         distributed.all_reduce(values, distributed.ReduceOp.MAX)

@@ -48,7 +48,7 @@ def describe(network: Network) -> dict[str, Any]:
 
 
 def save_weights(network: Network, path: Path, **settings: Any) -> None:
-    """In FP16, which is plenty to fine-tune from."""
+    """Saves the weights in FP16, which is plenty to fine-tune from."""
     state = network.state_dict()
     halved = {name: t.half() if t.is_floating_point() else t for name, t in state.items()}
     save(path, {AVERAGE: halved}, describe(network) | settings)

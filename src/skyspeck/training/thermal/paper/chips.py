@@ -26,7 +26,7 @@ SYMMETRIES = 16
 class LabelledBlock(NamedTuple):
     frames: list[Frame]
     truth: Detections
-    """Of the centre frame."""
+    """The true boxes of the centre frame."""
 
 
 class Chips(NamedTuple):

@@ -104,7 +104,7 @@ def _collect_chips(
     random: np.random.Generator,
     on_progress: OnProgress,
 ) -> Chips:
-    """From the blocks centred on a drone. Each sequence gets its share of the time."""
+    """Cuts chips from the blocks centred on a drone. Each sequence gets its share of time."""
     counts = [
         sum("drone" in truth.label for truth in sequence.labels().values())
         for sequence in sequences
@@ -131,7 +131,7 @@ def _collect_chips(
 
 
 def _filter_moment(chips: Array) -> Array:
-    """Of the 11×11 middle of the chips, averaged over their symmetries."""
+    """The second moment of the chips' 11×11 middles, averaged over their symmetries."""
     middles = chips[..., 1:-1, 1:-1]
     moment = second_moment(middles)
     places = np.arange(len(moment)).reshape(1, *middles.shape[1:])
