@@ -8,10 +8,10 @@ import pytest
 
 from skyspeck import CameraPipeline, Frame
 from skyspeck.core.boxes import are_apart
-from skyspeck.core.detections import Calibration
 from skyspeck.core.frames import CameraMotion
 from skyspeck.runtime.threads import side_by_side
 from skyspeck.simulation import Target, colour_scene, straight
+from skyspeck.simulation.drawing import add_thing
 from skyspeck.visible import VisibleDetector, detector
 from skyspeck.visible.merging import merge, suppress
 from skyspeck.visible.network import Boxes, companion_file
@@ -48,12 +48,10 @@ class AnythingGoes:
 class PatchesAtPlaces:
     """As a second stage: the box of the white patch at each place, if there is one."""
 
-    calibration = Calibration()
-
     def __init__(self, *_):
         self.chips_seen = 0
 
-    def run(self, picture, places_xyxy):
+    def chances(self, picture, places_xyxy):
         self.chips_seen += len(places_xyxy)
         patches = WhitePatches().run(picture)
         return patches.picked(~are_apart(patches.xyxy, places_xyxy, 4))
@@ -116,6 +114,19 @@ def test_the_shipped_second_stage_finds_the_box_from_a_poor_place_and_passes_ove
     judged = SecondStage(companion_file(None, "judge"), ["drone"]).run(frame.pixels, places)
     assert judged.score[0] > 0.9 and judged.score[1:].max() < 0.1
     np.testing.assert_allclose(judged.xyxy[0].reshape(2, 2).mean(0), truth.centre_xy[0], atol=2.5)
+
+
+def test_in_video_doubt_about_a_targets_class_does_not_lower_its_score():
+    second_stage = SecondStage(companion_file(None, "judge"), ["drone", "aircraft", "bird"])
+    rng, doubtful = np.random.default_rng(0), 0
+    for _ in range(20):
+        picture = np.full((96, 96, 3), 190, np.uint8)
+        place = add_thing(picture, "helicopter", (48, 48), 30, rng)[None]
+        (classes,) = second_stage.run(picture, place).scores
+        if classes.sum() > 0.95 and classes.max() < 0.8:
+            doubtful += 1
+            assert second_stage.chances(picture, place).score[0] > 0.9
+    assert doubtful
 
 
 def test_the_published_recipe_is_one_pass_at_640_px(exact):

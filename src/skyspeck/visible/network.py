@@ -33,6 +33,10 @@ class Boxes(NamedTuple):
     def picked(self, chosen: Array) -> "Boxes":
         return Boxes(self.xyxy[chosen], self.scores[chosen])
 
+    def scored(self, score: Array) -> "Boxes":
+        """With this score for each box's best class, and the others in proportion."""
+        return Boxes(self.xyxy, self.scores * (score / (self.score + 1e-12))[:, None])
+
     def moved(self, shift_xy: Array, scale_xy: Array | float = 1.0) -> "Boxes":
         corners = self.xyxy.reshape(-1, 2, 2) * scale_xy + shift_xy
         return Boxes(corners.reshape(-1, 4), self.scores)

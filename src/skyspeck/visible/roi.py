@@ -18,14 +18,13 @@ WINDOWS_A_PASS = 12
 class Windows:
     """The large network as the second stage, for a model that has no other."""
 
-    calibration = YOLO_CALIBRATION
-
     def __init__(self, network: Finder) -> None:
         self._network = network
 
-    def run(self, picture: Array, places_xyxy: Array) -> Boxes:
+    def chances(self, picture: Array, places_xyxy: Array) -> Boxes:
         size_wh = picture.shape[1], picture.shape[0]
-        return run_on_rois(self._network, picture, windows_round(places_xyxy, size_wh))
+        boxes = run_on_rois(self._network, picture, windows_round(places_xyxy, size_wh))
+        return boxes.scored(YOLO_CALIBRATION.chances(boxes.score))
 
 
 def windows_round(places_xyxy: Array, size_wh: tuple[int, int]) -> Array:

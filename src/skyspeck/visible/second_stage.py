@@ -35,13 +35,28 @@ class SecondStage:
     def __init__(self, path: Path, classes: Sequence[str]) -> None:
         model = load_model("judge", path, threads=1)
         self._session, own = model.session, model.settings["classes"]
-        self.calibration = Calibration(**model.settings.get("calibration", {"offset": -0.5}))
+        self._calibration = Calibration(**model.settings.get("calibration", {"offset": -0.5}))
         self._width = 5 + len(own)
         # For a class that it was not taught, it says only whether there is any target.
         self._counts_for = np.array([[x == y or y not in own for y in classes] for x in own])
 
     def run(self, picture: Array, places_xyxy: Array, *, mirrored: bool = False) -> Boxes:
         """A better box for each place, and how likely it is to hold each of the classes."""
+        (xyxy, shares), presence = self._classified(picture, places_xyxy, mirrored)
+        return Boxes(xyxy, shares * presence[:, None])
+
+    def chances(self, picture: Array, places_xyxy: Array) -> Boxes:
+        """As `run`, but each box's best class has the chance that it holds any target.
+
+        Doubt between a drone and an aircraft is no reason to lose the track.
+        """
+        boxes, presence = self._classified(picture, places_xyxy, False)
+        return boxes.scored(self._calibration.chances(presence))
+
+    def _classified(
+        self, picture: Array, places_xyxy: Array, mirrored: bool
+    ) -> tuple[Boxes, Array]:
+        """The boxes with each class's share, and how likely each is to hold a target at all."""
         passes, across = [np.empty((0, self._width))], -1 if mirrored else 1
         for first in range(0, len(places_xyxy), CHIPS_A_PASS):
             chips = [cut_chip(picture, xyxy) for xyxy in places_xyxy[first : first + CHIPS_A_PASS]]
@@ -54,4 +69,4 @@ class SecondStage:
         xyxy = np.hstack([centre_xy - half_wh, centre_xy + half_wh])
         shares = np.exp(outputs[:, 5:] - outputs[:, 5:].max(1, keepdims=True))
         shares = shares @ self._counts_for / shares.sum(1, keepdims=True)
-        return Boxes(xyxy, shares / (1 + np.exp(-outputs[:, :1])))
+        return Boxes(xyxy, shares), 1 / (1 + np.exp(-outputs[:, 0]))

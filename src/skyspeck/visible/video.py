@@ -84,9 +84,7 @@ class VideoSearch:
                 moving, xyxy=2 * moving.xyxy, score=MOTION_CALIBRATION.chances(moving.score)
             )
             places = _places(motion.apply(expected_xyxy), moving, swept_xyxy, most_swept)
-            boxes = self._second_stage.run(frame.pixels, places)
-            gains = self._second_stage.calibration.chances(boxes.score) / (boxes.score + 1e-12)
-            boxes = self._with_large(frame, Boxes(boxes.xyxy, boxes.scores * gains[:, None]))
+            boxes = self._with_large(frame, self._second_stage.chances(frame.pixels, places))
             self._last = _joined(named(self._network, merge(boxes), frame.size_wh), moving)
         return replace(self._last, motion=motion, calibration=Calibration())
 
