@@ -58,6 +58,11 @@ def test_a_verdict_names_what_decided_it(seen, changes, verdict):
     assert decide(seen, **changes) == verdict
 
 
+def test_a_flicker_is_no_wing_beat_while_the_target_hovers():
+    assert decide(NEAR, wing_beat=Odds(3)).label == "bird"
+    assert decide(NEAR, POSSIBLE, wing_beat=Odds(3), speed=0).label == "drone"
+
+
 def test_what_plainly_looks_like_a_drone_alerts_at_once_though_it_stands_before_the_ground():
     still = LOW._replace(
         length=300, has_shape=True, speed=0, has_travelled=False, surroundings=Odds(ground=4)

@@ -176,6 +176,12 @@ def test_four_drones_that_descend_together_all_alert():
     assert tracked(frames_of(*four, frames=90))[-1].label.tolist() == ["drone"] * 4
 
 
+def test_a_swarm_that_flies_one_way_at_many_speeds_is_not_taken_for_snow():
+    speeds = np.linspace(24, 44, 8)
+    swarm = [Target(straight((10, 15 + 16 * n), (x, 0)), 4, 90) for n, x in enumerate(speeds)]
+    assert tracked(frames_of(*swarm, frames=120))[-1].label.tolist() == ["drone"] * len(swarm)
+
+
 @pytest.mark.parametrize("degrees", [0, 45, 75])
 def test_snow_in_any_wind_raises_no_alert(degrees):
     rng, way = np.random.default_rng(0), np.sin(np.radians([degrees, 90 - degrees]))

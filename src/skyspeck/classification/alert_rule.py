@@ -185,10 +185,12 @@ class AlertRule:
 
 
 def _cases_against(seen: Evidence, is_alert: bool) -> Cases:
+    # A bird that flaps also travels, but a hovering drone's lamps and rotors flicker too.
+    wing_beat = seen.wing_beat.bird if seen.is_moving else min(seen.wing_beat.bird, 0)
     bird = {
         "looks like a bird": seen.appearance.bird,
         "shape of a bird": seen.shape.bird,
-        "wing beat": seen.wing_beat.bird,
+        "wing beat": wing_beat,
         "one of a flock": seen.group.bird,
     }
     # A drone can fly as straight as an aircraft, so its path only ever counts for a drone.

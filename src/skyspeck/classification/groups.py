@@ -20,6 +20,8 @@ MOST_AGAINST, MOST_FOR = 2.0, (2.0, 4.0)
 FLOCK_LENGTHS, NEAR_PX = 20, 30
 FORMATION_SPREAD = 1.2
 """The ratio of the quartiles of speed. A swarm keeps within it, but near and far flakes do not."""
+NEWCOMER_SECONDS = 2.0
+"""New flakes keep coming. A crowd that nothing has joined for so long is a swarm or a flock."""
 
 
 class Member(NamedTuple):
@@ -75,6 +77,8 @@ class Groups:
         lives = (seen - born)[goes_along & (self._time - seen > GONE_SECONDS)]
         if len(lives) >= CROWD:
             return flock, bool(own.seen - own.born < 3 * lives.max())
+        if self._time - born[goes_along].max() > NEWCOMER_SECONDS:
+            return flock, False
         slow, quick = np.percentile(np.abs(velocities[goes_along]), (25, 75))
         return flock, bool(goes_along.sum() > is_like.sum() / 2 and quick > FORMATION_SPREAD * slow)
 
