@@ -55,7 +55,7 @@ class IgnoredArea:
     def drop(
         self, frame: Frame, found: Detections, view: PreparedFrame | None = None
     ) -> Detections:
-        """Without the boxes whose centres lie in the area. They may be in a view's pixels."""
+        """Drops the boxes whose centres lie in the area. They may be in a view's pixels."""
         if (mask := self.mask(frame)) is None:
             return found
         return found[~values_at(mask, (view.restore(found) if view else found).centre_xy)]

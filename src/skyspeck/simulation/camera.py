@@ -139,7 +139,8 @@ def through_h264(pictures: Iterator[Array], crf: int) -> Iterator[Array]:
         yield from chain([] if first is None else [first], pictures)
         return
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
-    encoder.options = {"crf": str(crf), "preset": "veryfast"}
+    # x264's AVX-512 code reads unset memory, so one seed would give other pixels on each run.
+    encoder.options = {"crf": str(crf), "preset": "veryfast", "x264-params": "cpu-independent=1"}
     encoder.thread_count = decoder.thread_count = 1
     encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 30)
     encoder.height, encoder.width = first.shape[:2]
