@@ -15,7 +15,7 @@ RANGES_M = np.geomspace(NEAREST_M, 3000, 120)[:, None]
 
 
 class AuthorisedFlight(NamedTuple):
-    """Within a circle or a polygon. With neither, it covers every drone at that time."""
+    """A flight within a circle or a polygon. With neither, it covers every drone at that time."""
 
     name: str
     start: float
@@ -24,14 +24,14 @@ class AuthorisedFlight(NamedTuple):
     latitude: float | None = None
     longitude: float | None = None
     radius: float | None = None
-    """In metres around that place."""
+    """The circle's radius in metres."""
     area: tuple[tuple[float, float], ...] = ()
     """The latitude and longitude of each corner."""
     max_height: float | None = None
-    """In metres above the lowest camera."""
+    """The ceiling, in metres above the lowest camera."""
 
     def covers(self, time: float, fix: Fix | None, frame: SiteFrame, age_s: float = 0.0) -> bool:
-        """Only if the drone was inside by more than its error, and cannot have left since."""
+        """Whether the drone was inside by more than its error, and cannot have left since."""
         if not self.start <= time <= self.end:
             return False
         if fix is None:

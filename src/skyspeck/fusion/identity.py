@@ -17,18 +17,24 @@ LONGEST_LOSS_S = 10.0
 LONGEST_ABSENCE_S, CRUISE_M_S = 30.0, 15.0
 """A drone that has had a position is awaited for longer, wherever it could get at this speed."""
 HAND_OVER_S = 3.0
-"""One camera may lose a drone so soon after another has found it that their rays prove nothing."""
+"""Two cameras that share a drone for less than this may not have crossed their rays."""
 LONGEST_PREDICTION_S = 2.0
 IN_VIEW_S = 1.0
-JOIN_AFTER_S, LEAVE_AFTER_S = 0.5, 3.0
+JOIN_AFTER_S, LEAVE_AFTER_S, LEAVE_IF_LOCATED_S = 0.5, 3.0, 1.0
+VOTES_IF_NEAR = 3
+"""In a claim to a group of tracks, being where the target should be counts as so many tracks."""
 DISTINCT_AFTER_S = 3.0
 """Two incidents that each had a position of its own for so long are never merged."""
 WANDER_M_S = 6.0
 """How fast a lost drone may leave the place where it is expected."""
+JUMP_SHARE, JUMP_SHARE_A_SECOND, LARGEST_JUMP_SHARE = 0.03, 0.04, 0.25
+"""How far from where a lost track should be another may start, as shares of the field of view."""
+AIM_SHARE, LARGEST_MISS_SHARE = 0.025, 0.5
+"""How far a ray may miss a known position, beyond that one's error and at most, in those shares."""
 SURE_JUMP = 0.25
 """A track surely continues a lost one if it starts at once, within this share of the limit."""
 MOST_ALERTS = 100
-"""An incident ends with so many, or a twitching branch would keep one open for ever."""
+"""An incident ends at this many alerts, or a twitching branch would keep one open for ever."""
 
 
 @dataclass(slots=True, eq=False)
@@ -41,7 +47,7 @@ class Target:
     cameras: list[int] = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)
     tracks: dict[CameraTrack, float] = field(default_factory=dict)
-    """With the time at which each joined."""
+    """Its tracks, with the time at which each joined."""
     fix: Fix | None = None
     first_fix_time: float = math.inf
     fix_time: float = -math.inf
@@ -50,7 +56,7 @@ class Target:
     gaps: int = 0
     """How often a track that may show something else has taken it up."""
     unbroken_since: float = -math.inf
-    """When the last of those did."""
+    """When the latest gap ended."""
     unproven: dict[CameraTrack, float] = field(default_factory=dict)
     """Tracks that joined on a guess while another camera followed it, and when each did."""
 
@@ -81,7 +87,7 @@ class Match(NamedTuple):
     """A track's claim to show a target."""
 
     miss: float
-    """As a share of the largest miss allowed."""
+    """How far it is from where the target should be, as a share of the limit."""
     is_sure: bool
     target: Target
 
@@ -140,7 +146,7 @@ class Identities:
         for target in list(self.targets):
             for track in self._strays(target, seen, owned, disagree):
                 astray[track] = since.get(track, time)
-                patience = LEAVE_AFTER_S / (3 if track in self._group_of else 1)
+                patience = LEAVE_IF_LOCATED_S if track in self._group_of else LEAVE_AFTER_S
                 if time - astray[track] >= patience and self.target_of.get(track) is target:
                     self._split_off(track)
         self._astray_since = astray
@@ -193,7 +199,7 @@ class Identities:
             target.alerts.append(track.alert)
 
     def _owners(self, groups: Sequence[TrackGroup]) -> dict[int, Target]:
-        """Each target takes the sighting that has most of its tracks and is where it should be."""
+        """Each target takes the group that has most of its tracks and is where it should be."""
         claims = []
         for number, (tracks, fix) in enumerate(groups):
             votes: Counter[Target] = Counter()
@@ -203,7 +209,7 @@ class Identities:
             for target, count in votes.items():
                 known = target.expected(self._time)
                 is_near = bool(fix and known and _distance(fix, known) < 1)
-                claims.append((-count - 3 * is_near, target.start, number, target))
+                claims.append((-count - VOTES_IF_NEAR * is_near, target.start, number, target))
         owners: dict[int, Target] = {}
         served = set()
         for _, _, number, target in sorted(claims, key=lambda claim: claim[:3]):
@@ -293,9 +299,9 @@ class Identities:
                 self.release(member)
 
     def _must_be_sure(self, track: CameraTrack, target: Target) -> bool:
-        """While another camera follows it, their rays will soon settle the matter.
+        """Whether only a sure match may join, as when another camera's ray will soon test it.
 
-        In a crowded sky they often do not, and waiting for them would split a flight in two.
+        In a crowded sky rays often settle nothing, and waiting would split a flight in two.
         """
         others = (x for x in self.targets if x is not target)
         if any(x.last_time > track.last_time - IN_VIEW_S for x in others):
@@ -345,7 +351,7 @@ class Identities:
     def _matches(
         self, track: CameraTrack, target: Target, fix: Fix | None, view: float
     ) -> Iterator[Match]:
-        """There are none if this camera has another track of the target."""
+        """A track has no matches with a target that its camera already follows."""
         own = [x for x in target.tracks if x.camera == track.camera and x.label == "drone"]
         if target.merged_into or any(x.last_time > track.first_time + IN_VIEW_S for x in own):
             return
@@ -363,21 +369,23 @@ class Identities:
             yield Match(miss, is_sure and lost.last_time >= target.unbroken_since, target)
         if known and track.has_bearing and self._is_placed[track.camera]:
             offset = known.point - self._places[track.camera]
-            slack = min(view / 40 + known.error / float(length(offset)), view / 2)
+            error = known.error / float(length(offset))
+            slack = min(view * AIM_SHARE + error, view * LARGEST_MISS_SHARE)
             yield Match(float(length(unit(offset) - track.direction)) / slack, is_located, target)
 
 
 def _distance(first: Fix, second: Fix) -> float:
-    """As a share of what their errors allow."""
+    """The distance between two positions, as a share of what their errors allow."""
     return float(length(first.point - second.point)) / (first.error + second.error + 1)
 
 
 def _jump(lost: CameraTrack, found: CameraTrack, view: float) -> float:
-    """From where a track should be by now to where another began, as a share of the limit."""
+    """The angle from where a lost track should be to where another began, over its limit."""
     gap = max(found.first_time - lost.last_time, 0)
     if gap > LONGEST_LOSS_S:
         return math.inf
-    slack = min(view * (0.03 + 0.04 * gap) + gap * float(length(lost.rate)) / 2, view / 4)
+    slack = view * (JUMP_SHARE + JUMP_SHARE_A_SECOND * gap) + gap * float(length(lost.rate)) / 2
+    slack = min(slack, view * LARGEST_JUMP_SHARE)
     ahead = np.array([0, min(gap, LONGEST_PREDICTION_S), gap])[:, None]
     return (
         float(length(unit(lost.direction + lost.rate * ahead) - found.first_direction).min())

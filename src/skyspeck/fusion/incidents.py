@@ -27,6 +27,8 @@ from skyspeck.fusion.tracks import CameraTrack, TrackBuffer
 STEPS_A_SECOND = 5
 LAG_S, LONGEST_LAG_S = 0.3, 2.0
 """A moment is fused this long after it, and later if a camera's frames come late."""
+LAG_RECOVERY_S = 0.02
+"""Once frames come in time again, each call of `advance` shortens the lag by this much."""
 MOST_RAYS = 640
 """The work grows with the square of the tracks, so past this many, drones go first."""
 EXPECTED_FOR_S = 4.0
@@ -34,12 +36,12 @@ AUTHORISED_GRACE_S = 3.0
 LOCATING_S = 8.0
 """For so long, a new drone that may be an authorised flight can wait for its first position."""
 STEPS_TO_MATCH = 4
-"""For which a track must follow an aircraft, and fail to before it is a drone again."""
+"""A track must follow an aircraft for this many steps to be taken for it, and likewise to part."""
 MOST_TRAIL_POINTS = 600
 FEED_WORKS_FOR_S = 5.0
-"""After each reading of the ADS-B feed."""
+"""The ADS-B feed counts as working for this long after each reading."""
 HEAD_ERROR = math.radians(0.5)
-"""Of the angles that a pan-tilt head reports."""
+"""The error of the angles that a pan-tilt head reports."""
 
 
 class Position(NamedTuple):
@@ -47,13 +49,13 @@ class Position(NamedTuple):
     latitude: float
     longitude: float
     altitude: float | None
-    """Above the ellipsoid. None where the cameras have none."""
+    """Metres above the ellipsoid, or None if the cameras have no altitudes."""
     error: float
     """The radius in metres that holds the object 95 times in 100."""
     height: float
-    """Above the lowest camera."""
+    """Metres above the lowest camera."""
     speed: float
-    """Over the ground, in metres a second."""
+    """The ground speed in metres a second."""
     course: float
     climb: float
 
@@ -80,7 +82,7 @@ class Incident(NamedTuple):
     time: float
     start: float
     cameras: tuple[str, ...]
-    """All that have seen it, from the first."""
+    """The cameras that have seen it, in the order in which they did."""
     alerts: tuple[str, ...] = ()
     label: str = "drone"
     certainty: str | None = None
@@ -94,13 +96,13 @@ class Incident(NamedTuple):
     gaps: int = 0
     """How often it was lost, and taken up by a track that may show something else."""
     trail: tuple[Position, ...] = ()
-    """Thinned to one a second, and further in a long flight."""
+    """Its positions, thinned to one a second, and further in a long flight."""
     has_ended: bool = False
     merged_into: str | None = None
     may_be_flight: str | None = None
     """The authorised flight that it may prove to be, once it has a position."""
     glimpses: tuple[Glimpse, ...] = ()
-    """Thinned like the trail, but ending with the latest."""
+    """Which camera saw it where, thinned like the trail but ending with the latest."""
 
 
 class Speck(NamedTuple):
@@ -117,7 +119,7 @@ class Speck(NamedTuple):
 
 @dataclass(slots=True)
 class TargetState:
-    """What was last said of a target."""
+    """The latest verdict on a target, and its past positions and bearings."""
 
     label: str = "drone"
     certainty: str | None = None
@@ -217,7 +219,7 @@ class Fusion:
         """
         with self._lock:
             lateness = max((now - newest for newest in self._buffer.newest.values()), default=0)
-            self._lag = min(max(LAG_S + lateness, self._lag - 0.02, LAG_S), LONGEST_LAG_S)
+            self._lag = min(max(LAG_S + lateness, self._lag - LAG_RECOVERY_S, LAG_S), LONGEST_LAG_S)
             self._buffer.newest.clear()
             due, incidents = math.floor((now - self._lag) * STEPS_A_SECOND + 1e-6), []
             if due < self._step - LONGEST_LOSS_S * STEPS_A_SECOND:  # The clock was set back.
@@ -234,12 +236,12 @@ class Fusion:
             return self._end_all()
 
     def live(self) -> list[Incident]:
-        """Those that have not ended, as they last stood."""
+        """The incidents that have not ended, as they last stood."""
         with self._lock:
             return list(self._live.values())
 
     def specks(self) -> list[Speck]:
-        """Those that cameras with an aim are following."""
+        """The specks that cameras with an aim are following."""
         with self._lock:
             return [
                 speck
@@ -249,7 +251,7 @@ class Fusion:
 
     @property
     def bearing_errors(self) -> dict[str, float]:
-        """In degrees, of each camera whose rays have been crossed with another's."""
+        """The error in degrees of each camera whose rays have been crossed with another's."""
         errors = self._associator.bearing_errors
         return {self._cameras[number].name: error for number, error in errors.items()}
 
@@ -258,7 +260,7 @@ class Fusion:
         return self._ended(self._identities.close(math.inf), self._step / STEPS_A_SECOND)
 
     def _drop(self, ended: Sequence[CameraTrack]) -> None:
-        """Also makes room for the tracks that have started."""
+        """Forgets the tracks that have ended, and makes room for those that have started."""
         if ended or len(self._buffer.tracks) != self._tracks_known:
             for track in ended:
                 self._identities.release(track)
@@ -421,7 +423,7 @@ class Fusion:
     def _glimpse(
         self, past: TargetState, tracks: list[CameraTrack], bearings: Sequence[Bearing], time: float
     ) -> Glimpse | None:
-        """From the same camera as before, for as long as that sees it."""
+        """The present glimpse, from the same camera as before for as long as that sees it."""
         if not tracks:
             return None
         before = past.glimpses[-1].camera if past.glimpses else None

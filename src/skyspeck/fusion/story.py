@@ -37,11 +37,11 @@ class Episode(NamedTuple):
     kind: EpisodeKind
     text: str
     weight: float = 0.0
-    """Of many of one kind, the weightiest are told."""
+    """If there are many episodes of one kind, those with the most weight are told."""
 
 
 def story_of(incident: Incident, landmarks: Landmarks) -> list[Episode]:
-    """In the order of time. Its `position` counts as the end of its trail."""
+    """The episodes in order of time. The incident's `position` counts as the end of its trail."""
     if not (glimpses := incident.glimpses):
         return []
     trail = sorted({*incident.trail, *filter(None, [incident.position])}, key=lambda x: x.time)
@@ -91,7 +91,7 @@ class _Path:
         return [sight._replace(text=f"{word} seen {text}")]
 
     def areas(self) -> Iterator[Episode]:
-        """Those that it was surely over, or else how near it came to any."""
+        """The areas that it was surely over, or else how near it came to one."""
         places, steps = self._places, np.diff(self._times, append=self._times[-1])
         steps[steps > _longest_step(self._times)] = 0
         over = defaultdict[str, list[int]](list)
@@ -129,7 +129,7 @@ class _Path:
             yield Episode(times[top], "descended", text, drop)
 
     def lowest(self) -> Iterator[Episode]:
-        """Unless the first or last sighting has said as much."""
+        """Its lowest point, unless the first or last sighting was about as low."""
         n = int(self._heights.argmin())
         if self._heights[[0, -1]].min() - self._heights[n] > max(self._error, 1):
             yield Episode(self._times[n], "lowest", f"Its lowest known point was {self._at(n)}.")
@@ -183,7 +183,7 @@ def _sight(glimpse: Glimpse) -> str:
 
 
 def _longest_step(times: Array) -> float:
-    """Between samples that have no gap between them. A long flight's samples are thinned."""
+    """The longest time between samples that is no gap. A long flight's samples are thinned."""
     return max(SHORTEST_GAP_S, 2 * float(np.median(np.diff(times)))) if len(times) > 2 else np.inf
 
 

@@ -6,7 +6,7 @@ from skyspeck.core.errors import LoginError
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 10.0
 LOGIN_PAUSES_S = 180.0, 600.0, 1800.0
-"""Many cameras lock an address out after five failures in half an hour. This makes three."""
+"""Many cameras lock an address out after five failures in half an hour. These allow three."""
 
 
 class Backoff:
@@ -17,7 +17,7 @@ class Backoff:
         self._login_pauses = chain(LOGIN_PAUSES_S, repeat(LOGIN_PAUSES_S[-1]))
 
     def after(self, error: Exception) -> tuple[Exception, float]:
-        """The error as it is to be told, and the seconds to wait."""
+        """Returns the error as users should see it, and the seconds to wait."""
         if isinstance(error, LoginError):
             pause_s = next(self._login_pauses)
             why = (

@@ -17,7 +17,7 @@ LONGEST_FLIGHT_S = 31 * 24 * 3600
 
 
 class Switch(Section):
-    """A person's word on one camera, which goes before the site file's `armed` hours."""
+    """A person's arming or disarming of a camera, which overrides the site file's hours."""
 
     armed: bool
     since: float
@@ -56,7 +56,7 @@ class Flight(FlightPlan):
 
 
 class ControlState(Section):
-    """Replaced whole at each change, so that any thread may read it."""
+    """All the controls. It is replaced whole at each change, so that any thread may read it."""
 
     version: Literal[1] = 1
     switches: dict[str, Switch] = Field(default_factory=dict)
@@ -65,7 +65,7 @@ class ControlState(Section):
 
 
 class Controls:
-    """Kept in the store, with each change in its audit log. Times are Unix times.
+    """Keeps the controls in the store, and each change in the audit log. Times are Unix times.
 
     A disarmed camera raises no alert. A snoozed one does, but its incidents wake nobody.
     """
@@ -92,7 +92,7 @@ class Controls:
         return snooze if snooze and snooze.since <= when < snooze.until else None
 
     def flights(self, when: float) -> list[Flight]:
-        """Those under way and those to come."""
+        """The authorised flights that are under way or to come."""
         return [flight for flight in self._state.flights if when < flight.end.timestamp()]
 
     def arm(self, camera_id: str, armed: bool | None = True, user: str | None = None) -> None:
@@ -100,7 +100,7 @@ class Controls:
         with self._store.database.changing():
             before = self.switch_of(camera_id) if armed is False else None
             if before and before.before and not before.before.armed:
-                before = before.before  # So that the chain stays short.
+                before = before.before  # This keeps the chain short.
             if armed is None:
                 self._switch(camera_id, None)
             else:
@@ -113,7 +113,7 @@ class Controls:
         self.arm(camera_id, False, user)
 
     def undo_disarming(self, camera_id: str, user: str | None = None) -> None:
-        """Back to what held before: the hours, an arming by hand, or an earlier disarming."""
+        """Restores what held before: the hours, an arming by hand, or an earlier disarming."""
         with self._store.database.changing():
             if (switch := self.switch_of(camera_id)) and not switch.armed:
                 self._switch(camera_id, switch.before)
@@ -127,7 +127,7 @@ class Controls:
                 self._change(snoozes=self._state.snoozes | {new_id: snooze})
 
     def snooze(self, camera_id: str, seconds: float, user: str | None = None) -> None:
-        """For a day at most. 0 ends a snooze."""
+        """Snoozes the camera for a day at most. 0 seconds ends a snooze."""
         now = time.time()
         snooze = Snooze(since=now, until=now + min(seconds, LONGEST_SNOOZE_S), user=user)
         with self._store.database.changing():
@@ -155,7 +155,7 @@ class Controls:
         return flight
 
     def revoke(self, flight_id: str, user: str | None = None) -> bool:
-        """Whether there was such a flight."""
+        """Returns whether there was such a flight."""
         with self._store.database.changing():
             flights = {flight.id: flight for flight in self._state.flights}
             if revoked := flights.pop(flight_id, None):

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Dispatcher(Worker):
-    """Its place in the store is kept under its name. A new name starts from the present.
+    """Keeps its place in the store under its outlet's name. A new name starts from the present.
 
     A wrong token gets every event refused, and those must wait. So a refused event is given up
     only when the receiver has taken a later one, and then still refuses it.
@@ -48,13 +48,13 @@ class Dispatcher(Worker):
         return self._store.last_number - self._delivered + self._outlet.publisher.held_back
 
     def serves(self, outlet: Outlet) -> bool:
-        """Whether it works as it is, with that outlet's settings."""
+        """Whether it already has that outlet's settings, and works."""
         ours = self._latest
         is_same = (ours.certainty, ours.settings) == (outlet.certainty, outlet.settings)
         return is_same and not self.problem
 
     def resume(self, standing: list[Event], outlet: Outlet | None = None) -> None:
-        """Goes on from its place, perhaps with a new `outlet`, which learns what is `standing`."""
+        """Goes on, perhaps with a new `outlet`. `standing` has the events that still hold."""
         self._latest = outlet or self._latest
         self._replacements.append((self._latest, standing))
 
@@ -78,7 +78,7 @@ class Dispatcher(Worker):
                 self._deliver(number, event)
             self._delivered = number
             self.answer()
-        # Not after each event: that write would hold up the other outlets' reading of it.
+        # Saving the place after each event would hold up the other outlets' reading.
         if len(events) in (0, BATCH):
             self._note_place()
 
@@ -110,7 +110,7 @@ class Dispatcher(Worker):
                 raise
 
     def _takes_one_after(self, refused: int) -> bool:
-        """Each later event is offered out of turn only once."""
+        """Whether the receiver takes a later event. Each is offered out of turn only once."""
         self._offered = max(self._offered, refused)
         while later := self._store.events_after(self._offered, 1):
             ((number, stored),) = later

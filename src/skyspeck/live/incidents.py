@@ -44,7 +44,7 @@ TRAFFIC_EVERY_S = 1.0
 OPEN_KINDS = "incident_start", "incident_update"
 CUT_SHORT = "Skyspeck stopped while following it, and what it did after this was not recorded."
 NEWS = "cameras", "label", "certainty", "silenced", *Findings.__annotations__
-"""A change in any of these is told at once."""
+"""A change in any of these keys makes an `incident_update` at once."""
 
 
 class TrackedFrame(NamedTuple):
@@ -54,7 +54,7 @@ class TrackedFrame(NamedTuple):
     connection: object
     """Track numbers start afresh when it changes."""
     time: float
-    """By `time.monotonic`, so that setting the machine's clock breaks no flight."""
+    """It is `time.monotonic`, so that setting the machine's clock breaks no flight."""
     detections: Detections
     size_wh: tuple[int, int]
     has_moved: bool
@@ -63,16 +63,18 @@ class TrackedFrame(NamedTuple):
 
 
 class OpenIncident(NamedTuple):
+    """An open incident, with the last event that was stored about it, and when."""
+
     event: Event
     time: float
     incident: Incident
-    """As it stands now, which may be later than the event."""
+    """The incident as it stands now, which may be later than the event."""
     position: Position | None
-    """The last that it had."""
+    """The last position that it had."""
 
 
 class IncidentService(Worker):
-    """Only its own thread fuses, so no camera can be held up by that."""
+    """Runs fusion in a thread of its own, so that fusing holds up no camera."""
 
     _site: Site
     _placements: list[Camera]
@@ -83,16 +85,18 @@ class IncidentService(Worker):
     def __init__(self, site: Site, store: Store, controls: Controls) -> None:
         super().__init__("Incidents")
         self.site = site
-        """May be replaced at any time."""
+        """A reload may replace it at any time."""
         self.traffic = TrafficFeed(self)
         self._store, self._controls = store, controls
         self._frames: deque[TrackedFrame] = deque(maxlen=MOST_WAITING_FRAMES)
         self._unstored: dict[str, Future[Incident]] = {}
+        """New alerts whose events are not yet stored, each with its incident once that is known."""
         self._unfiled: set[str] = set()
+        """New alerts that fusion has not yet been given."""
         self._wake = threading.Event()
         self._open: dict[str, OpenIncident] = {}
         self._specks: list[tuple[object, Speck]] = []
-        """Each with its connection. Both are replaced whole, for other threads to read."""
+        """Each has its connection. This and `_open` are replaced whole, for other threads."""
         self._start_afresh()
         store.story_so_far = self._story_so_far
 
@@ -127,7 +131,7 @@ class IncidentService(Worker):
         return live
 
     def specks(self) -> list[Event]:
-        """Each in the form of a `live` incident, though it is none and is never stored."""
+        """The tracks that are too far to tell, in the form of `live` incidents. None is stored."""
         epoch, cameras, specks = self._fusion.epoch, self._cameras, []
         for _, speck in self._specks:
             if camera := cameras.get(speck.bearing.camera):
@@ -135,11 +139,11 @@ class IncidentService(Worker):
         return specks
 
     def worth_a_look(self) -> list[Event]:
-        """For a pan-tilt head."""
+        """The incidents and unexplained specks that a pan-tilt head may turn to."""
         return [*self.live(), *(x for x in self.specks() if not x["call_sign"])]
 
     def suspicions(self, connection: object) -> dict[int, str]:
-        """Those of its specks that the site takes for possible drones, and why."""
+        """The connection's specks that the site takes for possible drones, and why."""
         return {x.track: x.suspicion for of, x in self._specks if of is connection and x.suspicion}
 
     def read_landmarks(self) -> None:
@@ -290,7 +294,7 @@ class IncidentService(Worker):
         return OpenIncident(start, now, incident, incident.position)
 
     def _update(self, known: OpenIncident, incident: Incident, now: float) -> Event | None:
-        """The event that tells what has changed since `told`, if anything has."""
+        """The event that tells what has changed since `known`, if anything has."""
         last, stored = known.event, self._store.incidents.get(incident.id)
         event = self._event("incident_update", last, incident, time.time())
         if stored and stored.id == incident.id:
@@ -312,7 +316,7 @@ class IncidentService(Worker):
         return _chapters(story_of(incident, self._landmarks), self._fusion.epoch)
 
     def _event(self, kind: Kind, last: Event, incident: Incident, when: float) -> Event:
-        """The label, certainty and silence stay as they `last` were: the store decides them."""
+        """Copies the label, certainty and silence from `last`, since the store decides them."""
         at = incident.position
         return {
             **last,
@@ -334,7 +338,7 @@ class IncidentService(Worker):
 
 
 class TrafficFeed(Worker):
-    """Has a thread of its own, since a receiver may take seconds to answer."""
+    """Reads the ADS-B feed in a thread of its own, since a receiver may take seconds to answer."""
 
     def __init__(self, service: IncidentService) -> None:
         super().__init__("Known aircraft")
@@ -359,7 +363,7 @@ def findings(incident: Incident) -> Findings:
 
 
 def _rebuilt(events: list[Event]) -> Incident:
-    """As much of a flight as its stored events hold, in Unix time.
+    """Rebuilds a flight from its stored events, with Unix times.
 
     Bearings are stored too seldom to show a gap or a hover, so only the first one is used.
     """

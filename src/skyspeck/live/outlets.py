@@ -36,7 +36,7 @@ def outlets_of(
     snapshot_of: Callable[[str], bytes | None],
     cameras: Callable[[], CameraStates] = dict,
 ) -> Iterator[Outlet]:
-    """Connects to nothing yet. A new kind of outlet is added here."""
+    """Makes the site's outlets without connecting them. A new kind of outlet is added here."""
     if site.events:
         yield Outlet(f"file {site.events.absolute()}", JsonLinesFile(site.events), site.certainty)
     else:

@@ -18,9 +18,9 @@ class Worker(threading.Thread):
         self.fault: str | None = None
         """Why the latest step failed."""
         self.unanswered_s = 0.0
-        """Raised by the supervisor, and put back by every sign of life."""
+        """The supervisor counts this up, and every sign of life resets it."""
         self.is_login_refused = False
-        """It is sitting out the long pause that follows a refusal."""
+        """Whether it is in the long pause that follows a refused login."""
         self.is_finished = False
         self._stopping = threading.Event()
 
@@ -65,7 +65,7 @@ class Worker(threading.Thread):
         self._pause(pause_s)
 
     def _pause(self, seconds: float) -> None:
-        """However long it is, it does not pass for a hang."""
+        """Waits while giving signs of life, so that a long pause is not taken for a hang."""
         end = time.monotonic() + seconds
         while (left_s := end - time.monotonic()) > 0 and not self._stopping.wait(min(left_s, 1)):
             self.answer()

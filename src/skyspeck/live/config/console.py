@@ -29,7 +29,7 @@ TILE_URL = re.compile(r"(?P<origin>https?://(\{s\}\.)?[A-Za-z0-9.-]+(:[0-9]+)?)/
 PLAN_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 Role: TypeAlias = Literal["viewer", "guard", "administrator"]
-"""Each may do all that the one before may."""
+"""Each role may do all that the one before it may."""
 Token: TypeAlias = Annotated[values.HeaderText, Field(min_length=16)]
 Corner: TypeAlias = tuple[Latitude, Longitude]
 
@@ -68,7 +68,7 @@ class MapConfig(Section):
 
     @property
     def tile_origin(self) -> str:
-        """As a content security policy names it."""
+        """The tile server, in the form that a content security policy takes."""
         url = TILE_URL.fullmatch(self.tiles or "")
         return url["origin"].replace("{s}", "*") if url else ""
 
@@ -102,7 +102,7 @@ class ConsoleConfig(Section):
 
     @property
     def reachable_address(self) -> str:
-        """As a URL has it. Of a console on all addresses, that of the first network card."""
+        """The host for a URL. If the console listens everywhere, it is the first network card's."""
         address = self.listen
         if address.is_unspecified:
             family = socket.AF_INET6 if address.version == 6 else socket.AF_INET

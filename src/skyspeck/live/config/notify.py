@@ -29,7 +29,7 @@ class NotifyConfig(Section):
         default=["drones"], min_length=1
     )
     certainty: Certainty | None = None
-    """None takes the site's."""
+    """None stands for the site's certainty."""
     cameras: Annotated[list[values.Name], BeforeValidator(values.as_list)] = []
     area: Area | None = None
     hours: values.ArmedHours | None = None

@@ -25,7 +25,7 @@ from skyspeck.sources.urls import Endpoint, origin_of, with_escaped_login
 
 class OutletConfig(Section):
     certainty: Certainty | None = None
-    """None takes the site's."""
+    """None stands for the site's certainty."""
     ca: values.SiteFile | None = None
     ca_password: str = Field(default="", repr=False)
     certificate: values.SiteFile | None = None
@@ -50,7 +50,7 @@ class WebhookConfig(OutletConfig):
     name: values.Name = "webhook"
     headers: dict[values.HeaderName, values.HeaderText] = Field(default={}, repr=False)
     events: Annotated[list[Kind], BeforeValidator(values.as_list)] = list(get_args(CameraKind))
-    """Incidents tell of the same drones again, and often, so they must be asked for."""
+    """Incident events repeat the alerts' drones, and often, so they are sent only on request."""
     cameras: Annotated[list[values.Name], BeforeValidator(values.as_list)] = []
     body: JsonValue = Field(default=None, repr=False)
     sign_in: SignInConfig | None = None
@@ -72,7 +72,7 @@ class WebhookConfig(OutletConfig):
 class TakConfig(OutletConfig):
     package: values.SiteFile | None = None
     url: str = Field(default="", repr=False, validate_default=True)
-    """The package's, unless one is given."""
+    """If it is not given, it comes from the package."""
     server_name: str = ""
     interface: str | None = None
     ttl: int = Field(default=1, ge=0, le=255)

@@ -20,7 +20,7 @@ from skyspeck.live.storage.store import Store
 
 NOTE = "sessions"
 SESSION_S = 30 * 24 * 3600
-"""Since its last use, so that a console on the wall is never signed out in the night."""
+"""A session lasts this long from its last use, so a console on the wall is never signed out."""
 RENEW_AFTER_S = 24 * 3600
 MOST_SESSIONS = 1000
 ATTEMPTS_SPAN_S = 300
@@ -47,7 +47,7 @@ def hash_password(password: str) -> str:
 
 
 def token_cookie(token: str) -> tuple[str, str]:
-    """Name and value. The name differs between sites, as cookies take no notice of ports."""
+    """The cookie's name and value. The name differs between sites, since cookies ignore ports."""
     digest = hmac.new(token.encode(), b"console session", hashlib.sha256).hexdigest()
     return f"skyspeck-{digest[:6]}", digest
 
@@ -68,7 +68,7 @@ class Access:
 
     @property
     def config(self) -> ConsoleConfig:
-        """A new site file cannot move the socket, so it may not open one that serves a network."""
+        """A reload cannot move the socket, so it may not remove the login from one on a network."""
         config, first = self._current_config(), self._first_config
         return first if config.is_open and not first.listen.is_loopback else config
 
@@ -87,7 +87,7 @@ class Access:
         return User(TOKEN_USER, "administrator") if is_right else None
 
     def stream_user_of(self, authorization: str, cookies: Mapping[str, str]) -> User | None:
-        """For the cameras' streams alone. Video systems give `stream_token` as a password."""
+        """Like `user_of`, but also takes `stream_token`, which video systems give as a password."""
         scheme, _, login = authorization.partition(" ")
         if (secret := self.config.stream_token) and scheme.lower() == "basic":
             with suppress(ValueError):
@@ -120,7 +120,7 @@ class Access:
         self._store.record(name, "signed out", detail=f"from {address}")
 
     def end_orphaned_sessions(self) -> None:
-        """For good, so that putting a user's table back does not sign their old devices in."""
+        """Deletes removed users' sessions, so that adding a user again signs in no old device."""
         with self._lock:
             self._keep(self._sessions)
 
@@ -145,7 +145,7 @@ class Access:
         self._store.remember(NOTE, {"cookie": self.cookie_name, "open": self._sessions})
 
     def _count_attempt(self, name: str, address: str) -> tuple[str, str]:
-        """Before the check, or attempts made at once would all get through."""
+        """Counts before the password is checked, or simultaneous attempts would all get through."""
         with self._lock:
             while self._attempts and self._attempts[0][0] < time.monotonic() - ATTEMPTS_SPAN_S:
                 self._attempts.popleft()

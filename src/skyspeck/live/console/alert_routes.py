@@ -36,7 +36,7 @@ def alert_routes(store: Store) -> APIRouter:
 
     @routes.post("/alerts/acknowledge", status_code=204)
     def acknowledge_all(through: Number, user: ByGuard) -> None:
-        """Up to a number, so that one that has only just come is not acknowledged unseen."""
+        """Acknowledges alerts up to a number, so that a new one is not acknowledged unseen."""
         store.acknowledge_through(through, user)
 
     @routes.get("/alerts/{alert_id}")
@@ -50,7 +50,7 @@ def alert_routes(store: Store) -> APIRouter:
 
     @routes.put("/alerts/{alert_id}/verdict", status_code=204)
     def put_verdict(alert_id: str, review: Review, user: ByGuard) -> None:
-        """Keeps the alert as a training example, or with null lets it go again."""
+        """Marks the alert as a training example. Null removes the mark."""
         store.judge(alert_of(alert_id).event["id"], review.verdict, user)
 
     @routes.get("/alerts/{alert_id}/{name}", response_class=FileResponse)

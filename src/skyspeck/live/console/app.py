@@ -1,4 +1,4 @@
-"""The console's routes, behind its guard."""
+"""The console's routes, behind the check of who is asking."""
 
 import asyncio
 import json
@@ -90,7 +90,7 @@ def console_app(supervisor: Supervisor) -> ASGIApp:
 
 
 async def _statuses(supervisor: Supervisor, who: Callable[[], User | None]) -> AsyncIterator[str]:
-    """Until the user signs out, or the site file no longer lets them in."""
+    """Streams until the user signs out, or the site file no longer lets them in."""
     while who():
         status = await run_in_threadpool(site_status, supervisor)
         yield f"data: {json.dumps(status)}\n\n"

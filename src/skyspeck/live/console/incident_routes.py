@@ -22,6 +22,7 @@ from skyspeck.live.reports.period import LONGEST_PERIOD_DAYS, Period, span_of
 from skyspeck.live.reports.site import SiteFacts
 from skyspeck.live.storage.descriptions import Descriptions
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, IncidentRow, Mark, Search
+from skyspeck.live.storage.retention import DAY_S
 from skyspeck.live.storage.sight import downtime
 from skyspeck.live.storage.store import Verdict
 from skyspeck.live.supervisor import Supervisor
@@ -98,7 +99,7 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
     def get_timeline(
         search: searched, step: Annotated[int, Query(ge=1, le=10**9)] = 600
     ) -> dict[str, Any]:
-        """How many began in each `step` seconds, and when nothing was watched."""
+        """How many incidents began in each `step` seconds, and when nothing was watched."""
         if not (search.since and search.until):
             raise HTTPException(422, "query: since and until are needed")
         start, end = unix_time(search.since), unix_time(search.until)
@@ -124,7 +125,7 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
         chosen: Chosen | None = None,
         seen: Number = LARGEST_NUMBER,
     ) -> None:
-        """Those that the body lists, or all that the filter finds up to the number `through`."""
+        """Acknowledges the listed incidents, or all that the filter finds up to `through`."""
         if chosen and through is None and search == Search():
             store.acknowledge_many([incident_of(x).id for x in chosen.incidents], user, seen)
         elif through is not None and not chosen:
@@ -173,10 +174,10 @@ def incident_routes(supervisor: Supervisor) -> APIRouter:
     def get_report(
         search: searched, timezone: ZoneInfo | None = None, format: Literal["html", "csv"] = "html"
     ) -> FileResponse:
-        """On all that the filter finds. `timezone` serves if the site names none."""
+        """Reports on all that the filter finds. `timezone` is used if the site names none."""
         site = SiteFacts.of(supervisor.site)
         start, end = span_of(store, search)
-        if not 0 < end - start <= LONGEST_PERIOD_DAYS * 86400:
+        if not 0 < end - start <= LONGEST_PERIOD_DAYS * DAY_S:
             limit = f"by {LONGEST_PERIOD_DAYS} days at most"
             raise HTTPException(422, f"query.until: must be later than the start, {limit}")
         names = {camera.id: camera.name for camera in supervisor.site.camera}

@@ -24,7 +24,7 @@ class Connection:
 
     @property
     def is_idle(self) -> bool:
-        """Whatever else it sends, it is idle unless it serves someone who has signed in."""
+        """A connection is idle, whatever it sends, unless it serves someone who has signed in."""
         return not (self.is_hung_up or (self.request and self.request.get("user")))
 
     def hang_up(self) -> None:
@@ -54,7 +54,7 @@ class Listener(socket.socket):
         return link, peer
 
     def tracking(self, app: ASGIApp) -> ASGIApp:
-        """The app, with a note of which connection serves each request."""
+        """Wraps the app, to note which connection serves each request."""
 
         async def serve(scope: Scope, receive: Receive, send: Send) -> None:
             if not (connection := self._connections.get(scope["client"])):

@@ -15,7 +15,7 @@ from skyspeck.live.supervisor import Supervisor
 OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
     "camera_online": ("1 while pictures arrive", lambda x: x.state == "online"),
     "camera_armed": ("1 while it may raise alerts", lambda x: x.is_armed),
-    "camera_degraded": ("1 while any reason for it stands", lambda x: bool(x.degraded)),
+    "camera_degraded": ("1 while it is degraded", lambda x: bool(x.degraded)),
     "camera_moved": ("1 while bearings are withheld", lambda x: x.coverage.has_moved),
     "camera_visibility_ratio": (
         "Its present range as a share of its best, or NaN",
@@ -25,8 +25,11 @@ OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
         "From the last frame's arrival to its result",
         lambda x: x.statistics.lag_s,
     ),
-    "camera_cores_needed": ("To examine every frame", lambda x: x.statistics.demand.cores),
-    "camera_pictures_slowed": ("1 while they are, to save time", lambda x: x.slows_pictures),
+    "camera_cores_needed": (
+        "Cores needed to examine every frame",
+        lambda x: x.statistics.demand.cores,
+    ),
+    "camera_pictures_slowed": ("1 while pictures are slowed", lambda x: x.slows_pictures),
     "frames_received_total": ("Frames that arrived", lambda x: x.statistics.total.received),
     "frames_dropped_total": ("Frames left out to keep up", lambda x: x.statistics.total.dropped),
     "alerts_total": ("Alerts since the start", lambda x: x.alerts_raised),
@@ -34,7 +37,7 @@ OF_EACH_CAMERA: dict[str, tuple[str, Callable[[Camera], float]]] = {
 OF_EACH_OUTLET: dict[str, tuple[str, Callable[[Dispatcher], float]]] = {
     "outlet_up": ("1 unless the last attempt failed", lambda x: x.problem is None),
     "outlet_waiting_events": ("Events not yet delivered", lambda x: x.waiting),
-    "outlet_given_up_events_total": ("Refused while others were taken", lambda x: x.given_up),
+    "outlet_given_up_events_total": ("Events refused for good", lambda x: x.given_up),
 }
 
 
@@ -62,14 +65,18 @@ class _SiteCollector(Collector):
         snoozed = {x.name: controls.is_snoozed(x.id, now) for x in supervisor.site.camera}
         yield _family("camera_snoozed", "1 while its incidents wake nobody", "camera", snoozed)
         reasons = GaugeMetricFamily(
-            "skyspeck_camera_degraded_reason", "1 while it stands", labels=["camera", "reason"]
+            "skyspeck_camera_degraded_reason",
+            "1 while the camera is degraded for this reason",
+            labels=["camera", "reason"],
         )
         for camera in supervisor.cameras.values():
             for reason in camera.degraded:
                 reasons.add_metric([camera.config.name, reason], 1)
         yield reasons
         yield CounterMetricFamily(
-            "skyspeck_workers_replaced", "They crashed, hung or grew", supervisor.pool.replaced
+            "skyspeck_workers_replaced",
+            "Workers replaced since they crashed, hung or used too much memory",
+            supervisor.pool.replaced,
         )
         for name, meaning, value in (
             ("problems", "Problems that make health degraded", len(supervisor.problems())),

@@ -37,7 +37,7 @@ ByAdministrator: TypeAlias = Annotated[str | None, Depends(_name_of("administrat
 
 
 def refuse_unknown_parameters(request: Request) -> None:
-    """Or a mistyped filter would give everything."""
+    """Without this, a mistyped filter would find everything."""
     given = [name for name, _ in request.query_params.multi_items()]
     path = request.scope["route"].path
     # Dashboards add a changing parameter to a picture's address, to have it loaded again.

@@ -1,4 +1,4 @@
-"""A camera's newest frame. Its worker codes it only when asked, and once for all who ask."""
+"""A camera's newest frame. Its worker encodes it only when asked, and once for all who ask."""
 
 import asyncio
 import math
@@ -31,7 +31,7 @@ class LivePicture(NamedTuple):
 
 
 class PictureCache:
-    """Of one camera, either plain or with its tracks drawn in."""
+    """Holds one camera's newest picture, either plain or with its tracks drawn in."""
 
     def __init__(self, *, is_drawn: bool) -> None:
         self._is_drawn = is_drawn

@@ -34,7 +34,7 @@ class Console(threading.Thread):
             log_config=None,
             access_log=False,
             server_header=False,
-            proxy_headers=False,  # The guard reads them, from the proxies that the site file names.
+            proxy_headers=False,  # `AccessMiddleware` reads them, from the site's own proxies.
             lifespan="off",
             ws="none",
             ssl_certfile=config.certificate,
@@ -58,5 +58,5 @@ class Console(threading.Thread):
             timing_out.cancel()
 
     def stop(self) -> None:
-        """Without waiting for clients, whose streams never end."""
+        """Stops without waiting for clients, whose streams never end."""
         self._server.should_exit = self._server.force_exit = True

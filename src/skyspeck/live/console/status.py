@@ -57,7 +57,7 @@ def flight_status(flight: Flight) -> dict[str, Any]:
 
 
 def all_flights(supervisor: Supervisor, now: float) -> list[dict[str, Any]]:
-    """Those under way or to come, from the console and from the site file."""
+    """The flights that are under way or to come, from the console and from the site file."""
     site, flights = supervisor.site, list(map(flight_status, supervisor.controls.flights(now)))
     for number, flight in enumerate((x.flight(site.timezone) for x in site.authorised), 1):
         if flight.end > now:
@@ -68,7 +68,7 @@ def all_flights(supervisor: Supervisor, now: float) -> list[dict[str, Any]]:
 
 
 def open_incidents(supervisor: Supervisor) -> list[dict[str, Any]]:
-    """With the bearings and the position of this moment, where the store has older ones."""
+    """The open incidents, with their present bearings and positions in place of stored ones."""
     store, fused = supervisor.store, {x["incident"]: x for x in supervisor.incidents.live()}
     tracks = {
         (camera_id, sighted["track"]): sighted
@@ -142,7 +142,7 @@ def camera_status(camera: Camera, supervisor: Supervisor) -> dict[str, Any]:
 
 
 def _alert_range(camera: Camera, protect: ProtectConfig) -> int | None:
-    """In clear air and against the sky, as `skyspeck plan` has it."""
+    """The range at which a drone alerts in clear air against the sky, as in `skyspeck plan`."""
     config, view = camera.config, camera.view
     measurement = latest_measurements(protect.ranges).get(config.name)
     size_wh = view.size_wh if view else picture_size(config, measurement)

@@ -33,7 +33,7 @@ from skyspeck.outputs.publishers.events import (
 from skyspeck.outputs.publishers.notify import LeftOut, Message, Recipient
 
 LOCATING_S = 3.0
-"""Where fusion may yet locate, merge or explain a new incident, its message waits this long."""
+"""A message waits this long on sites where fusion may yet locate, merge or explain its incident."""
 BURSTS = {"possible": 3, "identified": 10}
 """How many messages about new drones may skip the quiet time. Each quiet time earns one back."""
 GATHERING_S = 5.0
@@ -44,10 +44,10 @@ TROUBLE_LASTS_S = 30.0
 """A trouble, and its end, must hold this long to be told."""
 LATE_FROM_S = 120.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 2.0, 60.0
-"""Longer than other outlets wait, since a mail server locks an account that is tried too often."""
+"""These are longer than other outlets' pauses, since mail servers lock out frequent tries."""
 MOST_REMEMBERED = 500
 GONE_AFTER_S = LONGEST_ABSENCE_S + 10
-"""Fusion says sooner that a drone is gone, unless it has stalled."""
+"""A drone that is unseen for this long counts as gone, even if fusion has stalled."""
 SETTLED_AFTER_S = 5.0
 """A verdict may waver, so a withdrawal must hold this long to be told."""
 
@@ -61,7 +61,7 @@ class NotifierState(BaseModel):
     pending: dict[str, float] = {}
     """Each incident that is still to be told, and since when."""
     alarms: list[int] = []
-    """The latest that were told."""
+    """The numbers of the latest alarms that were told."""
     told_at: float = 0.0
     bursts_restored_at: dict[str, float] = {}
     """For each certainty, when its whole burst will have been earned back."""
@@ -74,9 +74,10 @@ class NotifierState(BaseModel):
 
 
 class Notifier(Publisher):
-    """Events only say which incidents to look at, and a message tells how they stand when it goes.
+    """Sends one recipient's messages. Events only say which incidents to look at.
 
-    So it is the same whether or not fusion works, and all that waited goes in one message.
+    A message tells how they stand in the store when it is sent, so it does not depend on fusion,
+    and all that waited goes in one message.
     """
 
     def __init__(
@@ -203,7 +204,7 @@ class Notifier(Publisher):
         return Message(f"Late: {title}" if late_s > LATE_FROM_S else title, body, picture)
 
     def _follow_up(self, now: float) -> None:
-        """It has a quiet time of its own, so that it never delays the news of a drone."""
+        """Sends closing messages, which have their own quiet time and so delay no alarm."""
         state, steady = self._state, time.monotonic()
         if 0 <= now - state.followed_up_at < self._quiet_s:
             return
@@ -283,7 +284,7 @@ class Notifier(Publisher):
         return any(map(self._is_in_area, paths if incident.has_unseen else paths[-1:]))
 
     def _is_in_area(self, positions: list[IncidentPosition]) -> bool:
-        """A bearing cannot show that a drone is outside."""
+        """A drone without a position counts as inside, since a bearing cannot show otherwise."""
         area = self._rule.area
         return not (area and positions) or any(_may_be_inside(x, area) for x in reversed(positions))
 
@@ -323,7 +324,7 @@ def notifiers_of(
 
 
 def _ranked(news: list[IncidentRow], now: float) -> list[IncidentRow]:
-    """What stands out from a flock comes first: the surer, the one apart, the one that stays."""
+    """Ranks by certainty, then by how few others its cameras see, then by time in view."""
     crowds = Counter((x.certainty, x.camera_ids) for x in news)
 
     def weight(x: IncidentRow) -> tuple[float, ...]:

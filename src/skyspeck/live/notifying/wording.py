@@ -43,7 +43,7 @@ class Wording:
         self._at_site = f" at {site.name}" if site.name else ""
 
     def drones(self, reports: Sequence[IncidentReport], delay: str) -> Message:
-        """The first is told in full. `delay` says why the message comes only now, if it does."""
+        """Tells the first drone in full and lists the rest. `delay` says why it is late."""
         first, *others = reports
         incident = first.incident
         lines = [f"{self._sighting(first)}.", *self._place(first)]
@@ -58,11 +58,11 @@ class Wording:
         return Message(f"{_what(incident)}{self._at_site}{more}", body)
 
     def follow_up(self, reports: Sequence[IncidentReport], story: Sequence[Chapter]) -> Message:
-        """Of drones that were told, and are now gone or explained. `story` is the first one's."""
+        """The closing message for drones that are gone or explained. `story` is the first one's."""
         first, *others = reports
         title, ending = self._outcome(first.incident)
         lines = [f"{self._sighting(first, noun=True)} {ending}."]
-        # How it began and ended must not be crowded out.
+        # If the story is too long, its first and last sightings are kept.
         weighty = sorted(story, key=lambda chapter: chapter["kind"] not in ("first", "last"))
         told = {x["text"]: f"{self._local(x['time']):%H:%M:%S} {x['text']}" for x in story}
         link, room = self._link(f"#incident={first.incident.id}"), LONGEST_BODY * 2 // 3
@@ -92,7 +92,7 @@ class Wording:
         return Message(title, "\n".join(filter(None, lines)), picture, is_bad_news=False)
 
     def _outcome(self, incident: IncidentRow) -> tuple[str, str]:
-        """A title, and the end of a sentence."""
+        """How the incident ended, as a title and as the end of a sentence."""
         if incident.mark in NOT_A_DRONE:
             return "Not a drone", f"has been marked as {NOT_A_DRONE[incident.mark]}"
         if not incident.certainty:
@@ -109,7 +109,7 @@ class Wording:
     def _sighting(
         self, report: IncidentReport, beside: IncidentReport | None = None, noun: bool = False
     ) -> str:
-        """`beside` has already named the day and the time zone."""
+        """Who saw it and when. The day and time zone are left out if `beside` has named them."""
         *others, last = report.cameras or ["a camera"]
         cameras = f"{', '.join(others)} and {last}" if others else last
         incident = report.incident

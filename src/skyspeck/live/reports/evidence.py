@@ -37,7 +37,7 @@ EVIDENCE_VERSION = 1
 EXPORTED = "exported evidence"
 """The action in the audit log."""
 SAME_FRAME_S, HOLD_S = 0.005, 0.25
-PLAN_PX = 560, 360
+PLAN_PX, PLAN_FILL, SMALLEST_PLAN_M = (560, 360), 0.75, 20
 EARLIEST_IN_A_ZIP = 1980, 1, 1, 0, 0, 0
 
 
@@ -103,7 +103,7 @@ def write_evidence(
 def _gather(
     alert: dict[str, Any], folder: AlertFolder, archive: SummedZip, name: str, site: SiteFacts
 ) -> dict[str, Any]:
-    """The quota may take any of the files meanwhile, and a camera may still be writing."""
+    """Adds one alert's files, though the quota may take them or a camera may still be writing."""
     # An original comes before the clip that it may be turned into at any moment.
     originals, unconverted = folder.originals(), folder.unconverted()
     pictures = folder.snapshot, folder.update, folder.close_up
@@ -151,7 +151,7 @@ def _annotate(alert: dict[str, Any], folder: AlertFolder, file: BinaryIO, site: 
 
 
 def _boxes(rows: list[Row], frame: Frame, certainty: str) -> Detections:
-    """The last of each track. Only the alert's own is drawn with its certainty."""
+    """The last box of each track. Only the alert's own is drawn with its certainty."""
     latest = list({row[1]: row for row in rows}.values())
     xywh = np.reshape([row[3:7] for row in latest], (-1, 2, 2)) * frame.size_wh
     labels, tracks = [row[2] for row in latest], [row[1] for row in latest]
@@ -168,7 +168,7 @@ def _plan(told: dict[str, Any]) -> dict[str, Any] | None:
     points = np.array([*cameras, *(point[1:3] for point in told["trail"])])
     east, north, _ = pymap3d.geodetic2enu(*points.T, 0, *points[0], 0)
     xy = np.column_stack([east, -north])
-    scale = 0.75 * min(PLAN_PX / np.maximum(np.ptp(xy, axis=0), 20))
+    scale = PLAN_FILL * min(PLAN_PX / np.maximum(np.ptp(xy, axis=0), SMALLEST_PLAN_M))
     pixels = ((xy - (xy.max(axis=0) + xy.min(axis=0)) / 2) * scale + np.divide(PLAN_PX, 2)).round(1)
     times = np.array([point[0] for point in told["trail"]])
     bar_m = 10 ** math.floor(math.log10(PLAN_PX[0] / 2 / scale))

@@ -14,6 +14,7 @@ from skyspeck.core.geometry import COMPASS, compass_point
 from skyspeck.core.text import duration
 from skyspeck.live.reports.site import SiteFacts, csv_bytes
 from skyspeck.live.storage.incidents import LARGEST_NUMBER, IncidentRow, Mark, Search
+from skyspeck.live.storage.retention import DAY_S
 from skyspeck.live.storage.sight import Span, camera_seconds, downtime, overlap, watched
 from skyspeck.live.storage.store import ROWS_AT_A_TIME, Store
 from skyspeck.outputs.publishers.events import unix_time, utc_text
@@ -31,12 +32,12 @@ def span_of(store: Store, search: Search) -> Span:
         return unix_time(since), end
     firsts = [unix_time(x.time) for x in store.incidents.search(Search(), 1, after=0)]
     firsts += [span.start for span in store.uptime()]
-    start = min((x for x in firsts if x < end), default=end - 86400)
-    return max(start, end - LONGEST_PERIOD_DAYS * 86400), end
+    start = min((x for x in firsts if x < end), default=end - DAY_S)
+    return max(start, end - LONGEST_PERIOD_DAYS * DAY_S), end
 
 
 class Period:
-    """From `start` up to `end`, which are Unix times.
+    """The figures from `start` up to `end`, which are Unix times.
 
     It counts the incidents that `search` finds, or else all that began in that time.
     """

@@ -16,11 +16,11 @@ NOTE = "site"
 
 
 class SiteFacts(NamedTuple):
-    """Kept in the store, so that a state folder is enough to report from."""
+    """The site's name and time zone, which are stored so that a report needs no site file."""
 
     name: str | None = None
     zone: ZoneInfo | None = None
-    """None is this machine's."""
+    """None stands for this machine's time zone."""
 
     @classmethod
     def of(cls, site: Site) -> Self:
@@ -44,7 +44,7 @@ class SiteFacts(NamedTuple):
         return datetime.fromtimestamp(seconds, self.zone).astimezone(self.zone)
 
     def stamp(self, when: float) -> str:
-        """For a frame of video, whose font has only ASCII."""
+        """The time for a frame of video, whose font has only ASCII."""
         local = self.local(when)
         return f"{local:%Y-%m-%d %H:%M:%S}.{local.microsecond // 100_000} {local:%Z (UTC%z)}"
 
@@ -54,7 +54,7 @@ class SiteFacts(NamedTuple):
 
 
 def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
-    """For a spreadsheet, which needs the mark to read UTF-8, and would run a name as a formula."""
+    """CSV for a spreadsheet, which needs a byte order mark and would run a name as a formula."""
     cells = ([as_text(x) if isinstance(x, str) else x for x in row] for row in rows)
     csv.writer(text := io.StringIO()).writerows(cells)
     return text.getvalue().encode("utf-8-sig")

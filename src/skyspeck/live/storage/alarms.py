@@ -24,7 +24,7 @@ def decide(
     is_snoozed: bool,
     may_be_another: bool,
 ) -> tuple[IncidentRow, bool]:
-    """The incident once its surest alert says this, and whether people must look at it anew."""
+    """Applies the surest alert's verdict to an incident, and returns whether it sounds anew."""
     # If another track takes up an unacknowledged incident, nothing about that track may silence it.
     has_unseen = before.has_unseen or (may_be_another and _needs_a_look(before))
     silenced = None
@@ -61,7 +61,7 @@ def _needs_a_look(incident: IncidentRow) -> bool:
 
 
 class Alarms:
-    """Whoever calls it holds the database's lock."""
+    """Keeps the tables of alerts and incidents. Callers must hold the database's lock."""
 
     def __init__(self, database: Database, incidents: Incidents) -> None:
         self.is_snoozed: Callable[[str], bool] = lambda _camera_id: False
@@ -93,7 +93,7 @@ class Alarms:
         return bool(awake)
 
     def end_locating(self) -> bool:
-        """Fusion ends that wait itself. This is in case it has stalled."""
+        """Ends overdue waits for a position, which fusion does itself unless it has stalled."""
         query = "SELECT * FROM all_incidents WHERE ended IS NULL AND silenced = 'locating'"
         found, now = [IncidentRow(*row) for row in self._database.rows(query)], time.monotonic()
         since = self._locating_since = {x.id: self._locating_since.get(x.id, now) for x in found}
@@ -103,7 +103,7 @@ class Alarms:
         return bool(overdue)
 
     def end_abandoned(self) -> None:
-        """After a restart. The others end with their alerts."""
+        """After a restart, ends open incidents without alerts. The others end with their alerts."""
         for incident in self._incidents.search(Search(open=True), LARGEST_NUMBER):
             if not self._incidents.alerts_of(incident.id):
                 self._database.put("incidents", incident._replace(ended=incident.time))
@@ -129,7 +129,7 @@ class Alarms:
 
     def _follow_fusion(self, number: int, event: Event) -> None:
         incident = self._incident_named(event["incident"], number, event)
-        if incident.id != event["incident"]:  # The last word of one that has been merged.
+        if incident.id != event["incident"]:  # This incident has been merged into another.
             return
         when, has_ended = event["time"], event["event"] == "incident_end"
         may_be_another = event.get("gaps", 0) > incident.gaps
@@ -170,7 +170,7 @@ class Alarms:
     def _merge(
         self, survivor: IncidentRow, other: IncidentRow, may_be_another: bool
     ) -> IncidentRow:
-        """Returns the two as one, which is still to be settled."""
+        """Returns the merged incident, which the caller must still pass to `_settle`."""
         for alert in self._incidents.alerts_of(other.id):
             self._database.put("alerts", alert._replace(incident=survivor.id))
         for merged in (other, *self._incidents.merged_into(other)):
@@ -211,7 +211,7 @@ class Alarms:
     ) -> IncidentRow:
         """An incident is open while any of its alerts is, and as certain as the surest.
 
-        One without alerts is what fusion's `word` says, or else stays as it was.
+        One without alerts takes its verdict from `fusion_event`, or else stays as it was.
         """
         label, certainty = incident.label, incident.certainty
         if alerts := self._incidents.alerts_of(incident.id):
@@ -234,7 +234,7 @@ class Alarms:
         return incident
 
     def _pass_mark_on(self, incident: IncidentRow, alerts: list[AlertRow]) -> None:
-        """Other views of the very thing that a person has marked have that mark too."""
+        """Gives a marked incident's mark to its other alerts, which show the same object."""
         for alert in alerts:
             if incident.mark and incident.acknowledged and not alert.mark:
                 self._database.put("alerts", alert._replace(mark=incident.mark))

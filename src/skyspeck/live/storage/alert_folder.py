@@ -68,7 +68,7 @@ class AlertFolder:
 
     @property
     def full_depth_clip(self) -> Path:
-        """Only of a camera that sends more than 8 bits."""
+        """It exists only for a camera that sends more than 8 bits."""
         return self.path / "full-depth.mkv"
 
     @property
@@ -125,7 +125,7 @@ class AlertFolder:
 
 
 def _convert(original: Path, folder: AlertFolder, on_frame: Callable[[], None]) -> None:
-    """H.264 is kept untouched, at no cost. The clip appears under its name only when whole."""
+    """Makes the clip, which appears only when whole. H.264 needs no converting."""
     with open_video(original) as (_, stream):
         layout = stream.format
         is_playable = stream.codec_context.name == "h264" and layout.name in PLAYABLE_FORMATS
@@ -151,7 +151,7 @@ def _convert(original: Path, folder: AlertFolder, on_frame: Callable[[], None]) 
 
 
 class DeepFile:
-    """16-bit grey without loss, for training."""
+    """A video of lossless 16-bit grey, for training."""
 
     def __init__(self, path: Path) -> None:
         self._container = av.open(f"file:{path}", "w")

@@ -20,11 +20,11 @@ from skyspeck.outputs.publishers.events import ID_PATTERN
 LEAST_FREE_BYTES = 200_000_000
 MOST_PINNED_SHARE = 0.9
 NEWEST_SHARE = 0.2
-"""Of the quota. Whatever they are worth, the newest alerts stay until someone has had a look."""
+"""The newest alerts, up to this share of the quota, go last, so that someone can look at them."""
 BURST_FROM = 10
-"""Alerts in one minute, which are then seldom drones."""
+"""This many alerts in one minute are a burst, and are seldom drones."""
 VALUE_ORDER = None, "marked as no drone", "possible", "identified"
-"""From withdrawn incidents, whose files go first, to identified drones."""
+"""The quota takes files in this order. None stands for withdrawn incidents."""
 IDLE_S, BETWEEN_DELETIONS_S = 10.0, 0.005
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ class Archive(Worker):
         return None
 
     def take_over(self, alert_id: str) -> None:
-        """The camera has finished with this folder."""
+        """Call it when the camera has finished with the alert's folder."""
         self._finished.put(alert_id)
 
     def stop(self) -> None:
@@ -131,7 +131,7 @@ class Archive(Worker):
         return {x for x in self._sizes if datetime.fromisoformat(x[:16]).timestamp() < then}
 
     def _least_valuable_first(self, alerts: list[AlertValue]) -> Iterator[str]:
-        """`worths` are in the order of storing, which holds when the wall clock steps back."""
+        """`alerts` are in the order of storing, which holds when the wall clock steps back."""
         yield from sorted(self._sizes.keys() - {alert.id for alert in alerts})  # Never stored.
         values, newer_bytes = {}, 0
         for age, alert in enumerate(x for x in reversed(alerts) if not x.is_pinned):

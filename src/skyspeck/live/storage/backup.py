@@ -13,7 +13,7 @@ from skyspeck.live.storage.database import FILE_NAME, store_file
 
 LEFT_OUT = "lock", f"{FILE_NAME}*"
 SPARE_BYTES = 300_000_000
-"""More than `watch` needs free to record, since the copy may go to the same disk."""
+"""This much stays free, since `watch` may be recording to the same disk."""
 
 
 def back_up(state: Path, out: Path) -> int:
@@ -40,7 +40,7 @@ def back_up(state: Path, out: Path) -> int:
 
 
 def _copy_store(source: Path, target: Path) -> None:
-    """As it is at one moment, in its own schema, so that the release which wrote it can open it."""
+    """Takes a snapshot in the store's own schema, so that the release that wrote it can open it."""
     try:
         with (
             closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)) as store,
@@ -66,7 +66,7 @@ def _copy(source: Path, target: Path) -> None:
                 for path in waiting:
                     _copy(path, target / path.name)
                 done |= waiting
-            for path in done:  # Or a restored site would make its clip from a cut recording.
+            for path in done:  # A restored site must not make its clip from a cut recording.
                 if path.stem == "original" and not path.exists():
                     (target / path.name).unlink(missing_ok=True)
         else:

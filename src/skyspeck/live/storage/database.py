@@ -93,13 +93,13 @@ PRAGMA busy_timeout = 0;
 
 NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR
 Unsaved: TypeAlias = Sequence[tuple[str, tuple[object, ...]]]
-"""Rows, each with its table."""
+"""Rows that wait in memory, each with its table's name."""
 
 log = logging.getLogger(__name__)
 
 
 class Database:
-    """Any thread may call it.
+    """The store's tables. Any thread may call it.
 
     A changed row goes to a table in memory, `unsaved_TABLE`, and from there to the file as soon
     as that can be written. Queries read the view `all_TABLE`, which joins the two. While the
@@ -149,7 +149,7 @@ class Database:
             self.rows(f"REPLACE INTO unsaved_{table} VALUES ({places})", *row)
 
     def delete(self, matching: Mapping[str, Sequence[str]]) -> bool:
-        """The rows with these values in each `table.column`: all, or if that fails, none."""
+        """Deletes the rows with these values in each `table.column`, either all or none."""
         with self.lock:
             if self._is_copy or self.problem:  # Rows that wait in memory would come back.
                 return False
@@ -166,7 +166,7 @@ class Database:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """What is put within reaches the file together."""
+        """The rows that are put within this block reach the file in one transaction."""
         with self.lock:
             self._depth += 1
             try:
@@ -189,7 +189,7 @@ class Database:
                 self.rows("INSERT INTO reserve VALUES (zeroblob(?))", RESERVE_BYTES)
             if self.rows("SELECT 1 FROM reserve"):
                 self.rows("DELETE FROM reserve WHERE true")
-            # What is only in the log is lost with it.
+            # A checkpoint limits what is lost if the write-ahead log is damaged.
             self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _save(self) -> None:
@@ -340,7 +340,7 @@ def _with_unsaved(connection: sqlite3.Connection, unsaved: Unsaved) -> sqlite3.C
 
 
 def add_to_audit(folder: Path, *entry: str | None) -> None:
-    """From another process than `watch`. An older release's store is left as it is."""
+    """Adds an entry from outside `watch`. An older release's store is left as it is."""
     try:
         with closing(sqlite3.connect(folder / FILE_NAME, isolation_level=None)) as connection:
             connection.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)", entry)
@@ -351,7 +351,7 @@ def add_to_audit(folder: Path, *entry: str | None) -> None:
 
 
 def lock_folder(folder: Path) -> sqlite3.Connection:
-    """Held until the result is closed, or the process ends in any way."""
+    """Locks the state folder until the result is closed, or the process ends in any way."""
     lock = sqlite3.connect(folder / "lock", timeout=1, check_same_thread=False)
     try:
         lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")

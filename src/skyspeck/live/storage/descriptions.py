@@ -82,7 +82,7 @@ class Descriptions:
         }
 
     def story(self, incident: IncidentRow) -> list[Chapter]:
-        """It has several parts if fusion had to start afresh meanwhile."""
+        """Joins the story's parts, of which there are several if fusion had to start afresh."""
         ends = filter(None, map(self._store.last_incident_event, self._ids_of(incident)))
         told = [chapter for end in ends for chapter in end.get("story", ())]
         return sorted(told + self._store.story_so_far(incident.id), key=itemgetter("time"))
@@ -94,7 +94,7 @@ class Descriptions:
         return self.folder(alert_id).close_up.is_file()
 
     def _trail(self, incident_id: str) -> list[list[Any]]:
-        """With a height after each point. A crash leaves no trail, but updates have positions."""
+        """The trail, with a height after each point. After a crash it comes from the updates."""
         events = [event for _, event in self._store.events_about(incident_id)]
         if end := next((x for x in reversed(events) if x.get("trail")), None):
             heights: list[Any] = end.get("heights") or [_height(x[3], end) for x in end["trail"]]
@@ -116,7 +116,7 @@ def _height(altitude: float | None, end: Event) -> float | None:
 
 
 def last_bearings(sightings: list[Event]) -> list[Bearing]:
-    """One for each camera that has an aim."""
+    """The last bearing of each camera that has an aim."""
     bearings = {
         x["camera"]: Bearing(camera=x["camera"], azimuth=azimuth, elevation=x["elevation"] or 0.0)
         for x in sightings

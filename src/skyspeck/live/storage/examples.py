@@ -87,7 +87,7 @@ class TrackPath:
         self._boxes = np.array([row[3:] for row in rows])
 
     def box_in(self, frame: Frame) -> Array | None:
-        """In pixels. Frames that were dropped or missed are bridged, if they are few."""
+        """The track's box in pixels, interpolated across a few dropped or missed frames."""
         first = np.searchsorted(self._times, frame.time + SAME_FRAME_S) - 1
         last = np.searchsorted(self._times, frame.time - SAME_FRAME_S)
         if first < 0 or last == len(self._times):
@@ -103,7 +103,7 @@ def _export(example: Example, place: Path, marks: Mapping[str, Mark]) -> None:
     place.mkdir(parents=True, exist_ok=True)
     labels: list[list[object]] = [list(COLUMNS)]
     for frame, truth in example.frames(marks):
-        # Before it was tracked the thing is there without a box, which would teach the opposite.
+        # A frame from before the track shows the object without a box, and would mislead training.
         if example.mark != "nothing" and own not in truth.track:
             continue
         xywh = np.hstack([truth.xyxy[:, :2], truth.size_wh]).round(2)
@@ -117,7 +117,7 @@ def _export(example: Example, place: Path, marks: Mapping[str, Mark]) -> None:
 
 
 def _classed(tracks: ClipTracks, marks: Mapping[str, Mark]) -> Iterator[tuple[int, str, list[Row]]]:
-    """A person's mark on a track holds. Failing one, the tracker's last belief does."""
+    """Gives each track its class: a person's mark, or else the tracker's last label."""
     rows_of: dict[int, list[Row]] = defaultdict(list)
     for row in tracks["rows"]:
         rows_of[row[1]].append(row)

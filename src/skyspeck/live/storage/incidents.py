@@ -28,17 +28,17 @@ class AlertRow(NamedTuple):
 
 class IncidentRow(NamedTuple):
     number: int
-    """That of its first event."""
+    """The number of its first event."""
     id: str
     time: str
     ended: str | None = None
     camera_ids: str = " "
-    """Each with a space on either side."""
+    """Each id has a space on either side, so that SQL can search for it."""
     azimuth: float | None = None
-    """In which it was first seen."""
+    """The direction in which it was first seen."""
     label: str = "drone"
     certainty: str | None = None
-    """None once withdrawn."""
+    """It is None once the incident has been withdrawn."""
     silenced: str | None = None
     merged_into: str | None = None
     acknowledged: str | None = None
@@ -59,7 +59,7 @@ class IncidentRow(NamedTuple):
     has_unseen: bool = False
     """Whether it was still waiting when a track that may be something else took it up."""
     may_be_flight: str | None = None
-    """Another of fusion's findings."""
+    """The authorised flight that it may prove to be, once it has a position."""
 
     @property
     def is_waiting(self) -> bool:
@@ -69,7 +69,7 @@ class IncidentRow(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    """None leaves a key open."""
+    """A filter of incidents. A key that is None matches every incident."""
 
     since: str | None = None
     until: str | None = None
@@ -83,10 +83,10 @@ class Search:
     in_view_since: str | None = None
     """Unlike `since`, it also finds those that began before, and had not yet ended."""
     through: int | None = None
-    """The highest number."""
+    """The highest incident number that is found."""
 
     def as_sql(self) -> tuple[str, list[object]]:
-        """A condition and its values."""
+        """Returns an SQL condition and the values for its placeholders."""
         compared = {
             "time >= ?": self.since,
             "time < ?": self.until,
@@ -112,7 +112,7 @@ class Incidents:
         self._database = database
 
     def get(self, incident_id: str) -> IncidentRow | None:
-        """The incident that it has become, if it was merged."""
+        """The incident with this id, or the one that it was merged into."""
         rows = self._database.rows("SELECT * FROM all_incidents WHERE id = ?", incident_id)
         found = IncidentRow(*rows[0]) if rows else None
         return self.get(found.merged_into) if found and found.merged_into else found
@@ -129,7 +129,7 @@ class Incidents:
     def search(
         self, search: Search, limit: int, before: int = LARGEST_NUMBER, after: int | None = None
     ) -> list[IncidentRow]:
-        """The newest first: of those just above the number `after`, or else just below `before`."""
+        """The page just above the number `after`, or else just below `before`, newest first."""
         test, values = search.as_sql()
         query = f"""SELECT * FROM all_incidents WHERE {test} AND number < ? AND number > ?
             ORDER BY number {"DESC" if after is None else ""} LIMIT ?"""
@@ -142,7 +142,7 @@ class Incidents:
         return int(self._database.rows(query, *values)[0][0])
 
     def count_by_time(self, search: Search, step_s: int) -> list[tuple[int, str, int]]:
-        """The step, counted from `search.since`, a certainty, and how many there are of it."""
+        """Each row has a step's number from `search.since`, a certainty and a count."""
         test, values = search.as_sql()
         query = f"""SELECT CAST((julianday(time) - julianday(?)) * 86400 + 0.0005 AS INTEGER) / ?,
             ifnull(certainty, 'withdrawn'), count(*) FROM all_incidents

@@ -9,13 +9,13 @@ from skyspeck.outputs.publishers.events import utc_text
 
 DAY_S = 24 * 3600
 LONGEST_BELIEVED_GAP_S = 3 * DAY_S
-"""A longer time in which `watch` did not run may as well be a clock that is wrong."""
+"""If `watch` seems to have been stopped for longer, the clock may be wrong."""
 INCIDENTS_AT_A_TIME = 20
-"""So few that no alert has to wait for the database."""
+"""Deleting only so many at once keeps alerts from waiting for the database."""
 
 
 def days_ago(store: Store, days: float) -> float:
-    """A Unix time. Long gaps in the site's running are left out, so a wrong clock ages nothing."""
+    """The Unix time `days` ago, not counting long stops, so that a wrong clock ages nothing."""
     now, keep_s = time.time(), days * DAY_S
     ends = [Uptime(0, moment, moment, 0) for moment in (0, now)]
     believed_s, then = min(LONGEST_BELIEVED_GAP_S, keep_s / 2), now - keep_s
@@ -26,7 +26,7 @@ def days_ago(store: Store, days: float) -> float:
 
 
 def delete_some(store: Store, ended_before: float) -> bool:
-    """Of those that are not held. Whether any were deleted."""
+    """Deletes a few old incidents that are not held, and returns whether it deleted any."""
     query = """SELECT * FROM all_incidents
         WHERE time < ?1 AND ended < ?1 AND NOT held AND merged_into IS NULL LIMIT ?2"""
     database, incidents = store.database, store.incidents

@@ -101,7 +101,7 @@ def remains_of(path: Path, first_page: bytes) -> sqlite3.Connection:
 
 
 def columns_of(connection: sqlite3.Connection) -> set[tuple[str, str]]:
-    """Each with its table."""
+    """Every column's name, with its table's."""
     query = "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c"
     return set(connection.execute(query))
 
@@ -130,7 +130,7 @@ def replace_damaged(path: Path, copy: sqlite3.Connection) -> Path:
 
 
 def _readable_rows(remains: sqlite3.Connection, table: str) -> Iterator[list[Any]]:
-    """Each is looked up afresh, since a scan ends at the first damaged page."""
+    """Looks up each row afresh, since a scan ends at the first damaged page."""
     query = f"SELECT rowid, * FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT 1"
     wanted = misses = 0
     while misses < MOST_UNREADABLE_ROWS and wanted < 2**62:
@@ -147,7 +147,7 @@ def _readable_rows(remains: sqlite3.Connection, table: str) -> Iterator[list[Any
 
 
 def _log_frames(path: Path) -> Iterator[LogFrame]:
-    """Those of its latest round whose checksums hold. SQLite stops at the first that fails."""
+    """The log's current frames with right checksums. SQLite would stop at the first wrong one."""
     log = memoryview(Path(f"{path}-wal").read_bytes() if _size(Path(f"{path}-wal")) else b"")
     size = FRAME_HEADER.size + PAGE_BYTES
     if len(log) < LOG_HEADER_BYTES + size:
@@ -168,7 +168,7 @@ def _log_frames(path: Path) -> Iterator[LogFrame]:
 
 
 def _checksum(data: memoryview, start: tuple[int, ...]) -> tuple[int, int]:
-    """Of words in this machine's byte order, in which it also wrote the log."""
+    """SQLite's checksum, over words in the byte order of this machine, which wrote the log."""
     first, second = start
     for even, odd in struct.iter_unpack("=II", data):
         first = (first + even + second) & 0xFFFFFFFF

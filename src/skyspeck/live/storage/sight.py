@@ -17,7 +17,7 @@ STILL_SEEING = {*SEEING_AS_FAR, POOR_VISIBILITY}
 
 
 def watched(uptime: list[Uptime]) -> list[Span]:
-    """In order and apart, even if the clock was set back."""
+    """The spans in which `watch` ran, sorted and disjoint even if the clock was set back."""
     spans: list[Span] = []
     for start, end in sorted((span.start, span.end) for span in uptime):
         if spans and start <= spans[-1][1]:
@@ -55,7 +55,7 @@ def camera_seconds(store: Store, period: Span) -> dict[str, Counter[str]]:
 
 
 def _states(events: list[Event], faults: set[str]) -> list[tuple[float, str]]:
-    """Of one camera in one run of `watch`: each state, and the time from which it held.
+    """One camera's states in one run of `watch`, each with the time from which it held.
 
     `faults` is kept up to date, since a degradation outlasts a restart.
     """

@@ -16,7 +16,7 @@ from skyspeck.live.storage.incidents import LARGEST_NUMBER, AlertRow, Incidents,
 from skyspeck.outputs.publishers.events import Chapter, Event, summary, utc_text
 
 Verdict: TypeAlias = Mark | Literal["not_drone"]
-"""`not_drone` is taken as `nothing`."""
+"""The API's `not_drone` is stored as the mark `nothing`."""
 BAD_NEWS = ("alert", "camera_offline", "camera_degraded")
 ROWS_AT_A_TIME = 500
 """A long job lets go of the database after so many, so that no alert waits for it."""
@@ -42,7 +42,7 @@ class StoredAlert(NamedTuple):
 
     @property
     def latest(self) -> Event:
-        """Has the label, certainty and reason that hold now."""
+        """The event whose label, certainty and reason hold now."""
         return [self.event, *self.updates][-1]
 
 
@@ -82,7 +82,7 @@ class Uptime(NamedTuple):
 
 
 class Store:
-    """Any thread may call it. Events are numbered from 1, and only age or damage leaves gaps.
+    """A site's events, numbered from 1. Only age or damage leaves gaps. Any thread may call it.
 
     No change fails for want of disk: it waits in memory, and `problem` says so.
     """
@@ -101,7 +101,7 @@ class Store:
         self.revision = 0
         """Rises with each change that the console should show."""
         self.story_so_far: Callable[[str], list[Chapter]] = lambda _incident_id: []
-        """Of an incident that fusion is following. The story is stored only when it ends."""
+        """Gives the story of an open incident, which is stored only when the incident ends."""
         self._changed = threading.Condition(self.database.lock)
         self._uptime: Uptime | None = None
         self._waiting_at = -1, 0
@@ -113,7 +113,7 @@ class Store:
         return self.database.problem
 
     def append(self, event: Event) -> None:
-        """Also writes into the event what is decided of its incident."""
+        """Stores the event, and writes into it what was decided about its incident."""
         kind = event["event"]
         subject = event["id"] if kind == "alert" else event.get("alert") or event.get("incident")
         with self.database.changing():
@@ -132,11 +132,10 @@ class Store:
         return self._events("number > ? ORDER BY number LIMIT ?", number, limit)
 
     def events_about(self, subject: str) -> list[Numbered]:
-        """Those of an alert, or the `incident_` events of an incident. The oldest first."""
+        """An alert's events or an incident's `incident_` events, the oldest first."""
         return self._events("subject = ? ORDER BY +number", subject)
 
     def last_incident_event(self, incident_id: str) -> Event | None:
-        """Its latest `incident_` event."""
         condition = "subject = ? AND kind LIKE 'incident%' ORDER BY +number DESC LIMIT 1"
         return next((event for _, event in self._events(condition, incident_id)), None)
 
@@ -158,7 +157,7 @@ class Store:
         return [alert.event for alert in self._alerts("ended IS NULL ORDER BY number")]
 
     def marked_alerts(self) -> list[StoredAlert]:
-        """Those whose `mark` names a class, the oldest first."""
+        """The alerts that a person has marked, the oldest first."""
         return self._alerts("mark NOT NULL ORDER BY number")
 
     def verdicts(self) -> dict[str, Mark]:
@@ -166,7 +165,7 @@ class Store:
         return dict(self._rows("SELECT id, mark FROM all_alerts WHERE mark NOT NULL"))
 
     def alert_values(self, among: Collection[str] | None = None) -> list[AlertValue]:
-        """In the order of storing, whatever the clock said. `among` limits it to these ids."""
+        """Lists alerts in the order of storing, whatever the clock said. `among` limits the ids."""
         if among is None:
             among = [alert_id for (alert_id,) in self._rows("SELECT id FROM all_alerts")]
         rows, ids = [], iter(among)
@@ -178,7 +177,7 @@ class Store:
         return [AlertValue(*row[1:]) for row in sorted(rows)]
 
     def count_unacknowledged(self) -> int:
-        """Of incidents that are neither withdrawn nor silenced."""
+        """Counts the unacknowledged incidents that are neither withdrawn nor silenced."""
         with self._changed:
             if self._waiting_at[0] != self.revision:
                 self._waiting_at = self.revision, self.incidents.count(Search(waiting=True))
@@ -222,7 +221,7 @@ class Store:
         search: Search | None = None,
         seen: int = LARGEST_NUMBER,
     ) -> None:
-        """Every incident that `search` finds, up to the one with this number."""
+        """Acknowledges every incident that `search` finds, up to the one with this number."""
         test, values = replace(search or Search(), through=number).as_sql()
         query = f"SELECT id FROM all_incidents WHERE {test} AND acknowledged IS NULL"
         self.acknowledge_many([x for (x,) in self._rows(query, *values)], user, seen)
@@ -309,7 +308,7 @@ class Store:
         self.note_change()
 
     def keep_up(self) -> None:
-        """Call it every few seconds."""
+        """Saves what waited in memory, and ends expired silences. Call it every few seconds."""
         with self._changed:
             self.database.keep_up()
             self.revision += self.alarms.end_snoozes() + self.alarms.end_locating()

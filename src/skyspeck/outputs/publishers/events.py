@@ -70,7 +70,7 @@ class Bearing(TypedDict):
 
 
 class Chapter(TypedDict):
-    """One sentence or two of an incident's story."""
+    """A sentence or two of an incident's story."""
 
     time: str
     kind: str
@@ -169,10 +169,10 @@ class Publisher:
         """Before it joins a running site, takes the earlier events that still hold."""
 
     def keep_up(self) -> None:
-        """Called about once a second between events, to hold a connection open."""
+        """It is called about once a second between events, to hold a connection open."""
 
     def close(self) -> None:
-        """Called after each failure, too. The publisher connects again when next used."""
+        """It is also called after each failure. The publisher connects again when next used."""
 
 
 def new_id(when: float) -> str:
@@ -205,7 +205,7 @@ def as_json(event: Event) -> bytes:
 
 
 def alert_id_of(event: Event) -> str:
-    """Of an `alert`, `alert_update` or `track_end`."""
+    """The id of the alert that an `alert`, `alert_update` or `track_end` is about."""
     return event.get("alert", event["id"])
 
 

@@ -33,7 +33,7 @@ class JsonLinesFile(Publisher):
                 os.fsync(file.fileno())
 
     def _ends_in_mid_line(self) -> bool:
-        """As it does when the disk filled up during a write."""
+        """It does if the disk filled up during a write."""
         with self._path.open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
             return file.read(1) not in (b"", b"\n")
@@ -46,7 +46,7 @@ class StandardOutput(Publisher):
 
 
 def _is_our_output(path: Path) -> bool:
-    """As `/dev/stdout` is, which the shell may have sent to a log."""
+    """Whether it is our standard output or error, which the shell may have sent to a log."""
     with suppress(OSError):
         return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
     return False

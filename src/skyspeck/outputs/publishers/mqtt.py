@@ -148,7 +148,7 @@ class BrokerSession:
     def publish(
         self, topic: str, payload: bytes | str, qos: int = 1, *, retain: bool = True
     ) -> int | None:
-        """Does not wait. Returns the message's number, or None if it is too large to send."""
+        """Sends without waiting. Returns the message's number, or None if it is too large."""
         if len(payload) > self.room_in(topic):  # Our text is ASCII.
             limit = f"the broker's limit of {self._largest_packet:,} bytes"
             self.refusals[topic] = f"a message for {topic} is above {limit}"
@@ -283,7 +283,7 @@ class Mqtt(Publisher):
         return self._session
 
     def _introduce(self, session: BrokerSession) -> None:
-        """On every connection, since a restarted broker may have forgotten what it retained."""
+        """Publishes the whole state, since a restarted broker may have lost what it retained."""
         for camera, name in self._camera_names.items():
             for topic, config in self._discovery(camera, name):
                 session.publish(topic, config)
@@ -314,7 +314,7 @@ class Mqtt(Publisher):
 
 
 def _shrunk(jpeg: bytes, most_bytes: int) -> bytes:
-    """Halved until it fits, or would show nothing."""
+    """Halves the picture until it fits, or until it would show nothing."""
     while len(jpeg) > most_bytes:
         picture = Image.open(io.BytesIO(jpeg))
         if picture.width < 2 * NARROWEST_SNAPSHOT_PX:

@@ -22,13 +22,13 @@ TIMEOUT_S = 25.0
 MENTION = re.compile(r"(?<!\w)@(?=[\w&!])")
 """Chat services would call everyone for a camera that is named `@everyone`."""
 LEFT_OUT_PAUSES_S = 60.0, 300.0, 900.0
-"""For an address that failed while others took the message. They outlast greylisting."""
+"""The pauses before retries to an address that alone failed. They outlast greylisting."""
 MOST_LEFT_OUT = 20
 PICTURE_WAITS = 2
-"""How many times in a row a busy service is spared the words alone."""
+"""A busy service is offered the picture this many more times, before the words go alone."""
 
 _apprise_log = logging.getLogger("apprise")
-_apprise_log.propagate = False  # Its words may repeat a URL's secrets.
+_apprise_log.propagate = False  # Its messages may repeat a URL's secrets.
 _apprise_log.setLevel(logging.DEBUG)  # It gives a mail server's answer only at this level.
 
 # Apprise takes no TLS context, so its mail and HTTP clients are given our rules in this way.
@@ -40,7 +40,7 @@ class Message(NamedTuple):
     title: str
     body: str
     picture: bytes | None = None
-    """A JPEG."""
+    """It is a JPEG."""
     is_bad_news: bool = True
 
 

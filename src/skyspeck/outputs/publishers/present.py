@@ -12,7 +12,7 @@ from skyspeck.outputs.publishers.events import Bearing, Event, IncidentPosition,
 
 OUT_OF_DATE_S = 5.0
 ACCELERATION_M_S2 = 5.0
-"""A brisk turn's. The error of a position that is carried forward grows by it."""
+"""The error of a position that is carried forward grows as in a brisk turn."""
 RATE_OVER_S = 0.3, 2.0
 """The least and the most time between the two bearings that give a rate of turn."""
 
@@ -24,11 +24,11 @@ class CameraState(NamedTuple):
 
 
 CameraStates: TypeAlias = Mapping[str, CameraState]
-"""By name."""
+"""The keys are the cameras' names."""
 
 
 def aloft(incidents: Iterable[Event]) -> list[Event]:
-    """The drones and known aircraft. If fusion stalls, they are not shown standing still."""
+    """The drones and known aircraft, but for stale ones, which would seem to stand still."""
     return [
         incident
         for incident in incidents
@@ -62,7 +62,7 @@ class DeadReckoning:
 
 
 def _turned_on(first: Bearing, last: Bearing, times: float) -> Bearing:
-    """By so many times the turn from the first to the last."""
+    """Turns `last` further, by `times` the turn from `first` to `last`."""
     turn = (last["azimuth"] - first["azimuth"] + 180) % 360 - 180
     elevation = last["elevation"] + times * (last["elevation"] - first["elevation"])
     return Bearing(

@@ -22,7 +22,7 @@ from skyspeck.outputs.publishers.present import CameraStates, DeadReckoning, alo
 from skyspeck.outputs.publishers.sapient_messages import MODE, REQUESTS, Fields, Node
 
 LENGTH = struct.Struct("<I")
-"""It comes before each message."""
+"""The length prefix of each message."""
 LONGEST_MESSAGE_BYTES = 1_000_000
 REGISTER_EVERY_S = 30.0
 DETECTIONS_EVERY_S = 0.4
@@ -31,7 +31,7 @@ UNANSWERED = "the server has not answered the registration"
 
 
 class Sapient(Publisher):
-    """A detection is a present fact, so it sends how things stand, and never a stored event."""
+    """Reports how things stand now, and never a stored event, since SAPIENT has no history."""
 
     def __init__(
         self,
@@ -126,7 +126,7 @@ class NodeSession:
                 self._send_status({"system": "SYSTEM_GOODBYE", "mode": MODE})
 
     def _report_detections(self, incidents: list[Event], when: float) -> None:
-        """All have one time, since Dstl's Apex refuses times that are less than 80 ms apart."""
+        """All reports get one time, since Dstl's Apex refuses times less than 80 ms apart."""
         before, self._in_view = self._in_view, {}
         for incident in incidents:
             if fields := messages.detection(self.node, incident):
@@ -165,7 +165,7 @@ class NodeSession:
                 self._send("task_ack", answer, destination_id=message.node_id or None)
 
     def _carry_out(self, task: Task) -> str | None:
-        """Returns why not. No task stops the site's own watching, or turns a camera."""
+        """Returns why it is refused, if it is. No task stops the watching or turns a camera."""
         request = task.command.request.strip().lower()
         if task.control != Task.CONTROL_START:
             return "no task is running"
@@ -185,7 +185,7 @@ class NodeSession:
         self._problem_ends = time.monotonic() + COMPLAINT_STANDS_S
 
     def _register(self) -> None:
-        """The server then forgets our status, so the next must be told as new."""
+        """Registering makes the server forget our status, so the next one is sent as new."""
         self._asked_at, self._status = time.monotonic(), {}
         self._send("registration", messages.registration(self.node))
 

@@ -35,7 +35,7 @@ CLASSES: dict[str | None, Fields] = {
     "possible": {"type": "Unknown"},
     None: {"type": "Air Vehicle"},
 }
-"""By certainty, in the standard's taxonomy. A known aircraft has none."""
+"""The standard's class for each certainty. None stands for a known aircraft."""
 OBJECT_INFO = "certainty", "silenced", "incident"
 STATUS_TYPES = {
     "black": "ILLUMINATION",
@@ -45,7 +45,7 @@ STATUS_TYPES = {
     "covered": "EXTERNAL_FAULT",
     "moved": "EXTERNAL_FAULT",
 }
-"""By the reason of a degradation. The others are internal faults."""
+"""The status type for each reason of a degradation. Other reasons are internal faults."""
 METRES_A_DEGREE = 111_320
 
 
@@ -55,7 +55,7 @@ class Node(NamedTuple):
     id: str
     name: str
     place: CameraPosition | None = None
-    """A camera's."""
+    """Only a camera's node has one."""
     dependants: tuple[str, ...] = ()
 
 
@@ -138,7 +138,7 @@ def registration(node: Node) -> Fields:
 
 
 def status(node: Node, cameras: CameraStates, *, is_stopped: bool) -> Fields:
-    """Without `report_id` and `info`, so that two can be compared."""
+    """A status report without `report_id` and `info`, so that two can be compared."""
     fields: Fields = {"mode": MODE}
     if node.place:
         camera = cameras.get(node.name, CameraState(is_online=False))

@@ -10,7 +10,7 @@ class Standing:
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.alerts: dict[str, Event] = {}
-        """The latest word on each alert whose track has not ended, by the alert's id."""
+        """The latest event of each alert whose track has not ended, by the alert's id."""
         self.incidents: dict[str, Event] = {}
         """The same for incidents."""
         self._cameras: dict[str, dict[str | None, Event]] = {}

@@ -29,7 +29,7 @@ STALE_AFTER_S = 120.0
 WEDGE_DEGREES = "3"
 RED, AMBER, GREY = ("1", "0", "0"), ("1", "0.7", "0"), ("0.6", "0.6", "0.6")
 AIR_TYPES = {"identified": "a-u-A-M-H-Q", "possible": "a-u-A", None: "a-n-A-C"}
-"""By certainty: an unknown drone, something in the air, a civil aircraft. None is hostile."""
+"""The types of an unknown drone, something in the air and a civil aircraft. No type is hostile."""
 TRACKS_EVERY_S, TRACK_STALE_AFTER_S = 0.9, 10.0
 REFUSAL_WITHIN_S = 0.5
 REFRESH_S = STALE_AFTER_S / 4
@@ -192,7 +192,7 @@ class Tak(Publisher):
         self._refresh_at = self._tracks_at = 0.0
 
     def wants(self, event: Event) -> bool:
-        """Not one that was stored before its camera was given a position."""
+        """An event needs its camera's position, which those stored earlier may lack."""
         return "camera_position" in event and event["event"] in CALLSIGNS
 
     def send(self, event: Event) -> None:
@@ -232,7 +232,7 @@ class Tak(Publisher):
         self._socket = None
 
     def _send_tracks(self, incidents: list[Event]) -> None:
-        """One that has lost its position, or is no drone after all, goes stale at once."""
+        """A track that has lost its position, or is no drone after all, is sent as stale."""
         before, now = self._tracks, time.time()
         self._tracks = {x["incident"]: x for x in incidents if x["position"]}
         for name, incident in (before | self._tracks).items():

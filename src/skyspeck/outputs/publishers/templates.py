@@ -62,7 +62,7 @@ def filled_json(template: Any, event: Event) -> Any:
 
 
 def _value(event: Event, name: str) -> Any:
-    """None if this kind of event lacks it."""
+    """The field's value, or None if this kind of event lacks it."""
     if name == "summary":
         return summary(event)
     key, _, inner = name.partition(".")

@@ -28,7 +28,7 @@ TIMEOUT_S = 10.0
 TRY_LATER = httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_EARLY, httpx.codes.TOO_MANY_REQUESTS
 LONGEST_RETRY_AFTER_S = 600.0
 SIGN_IN_PAUSE_S = 120.0
-"""After a refusal, since servers lock an account that keeps failing."""
+"""The pause after a refused login, since servers lock an account that keeps failing."""
 LARGEST_SESSION_BYTES = 65_536
 JSON = "application/json"
 
@@ -112,7 +112,7 @@ class Webhook(Publisher):
     def _posted(
         self, url: str, content: bytes, headers: dict[str, str]
     ) -> Iterator[httpx.Response]:
-        """Streamed, so that a reply of any size is left unread."""
+        """Streams the reply, so that a body of any size is left unread."""
         name = {"sni_hostname": self._request.server_name or None}
         try:
             with self._client.stream(

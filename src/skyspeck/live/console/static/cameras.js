@@ -26,7 +26,7 @@ export function showCameras(status) {
   showServices(status);
 }
 
-/** As many as give the largest pictures with every camera in sight. */
+/** Chooses the number of columns that gives the largest pictures with every camera in sight. */
 function chooseColumns() {
   const pictureWidth = (columns) =>
     Math.min(wall.clientWidth / columns, USUAL_ASPECT * (wall.clientHeight / Math.ceil(cards.size / columns) - CARD_TRIM_PX));

@@ -60,7 +60,7 @@ export function showHistoryNow({ cameras, time }) {
   const select = find("#filter [name=camera]");
   const chosen = address().camera ?? "";
   const choices = new Map([["", "Any"], ...cameras.map(({ id, name }) => [id, name])]);
-  if (!choices.has(chosen)) choices.set(chosen, chosen); // One that has left the site file.
+  if (!choices.has(chosen)) choices.set(chosen, chosen); // This camera has left the site file.
   fill(select, [...choices], (all) =>
     all.map(([value, name]) => Object.assign(element("option", name), { value, selected: value === chosen })),
   );
@@ -108,7 +108,7 @@ export async function refreshHistory() {
   }
 }
 
-/** Only those that have ended and that the search had found, so that no drone in the air is silenced unseen. */
+/** Acknowledges only ended incidents that the search had found, so that no drone in the air is silenced unseen. */
 async function acknowledgeFound(keys, newest) {
   const through = rows.heldBack ? (rows.shown[0]?.number ?? 0) : newest.number;
   const seen = Math.max(rows.heldBack ? 0 : newest.alarm, rows.seen);

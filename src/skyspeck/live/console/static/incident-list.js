@@ -15,7 +15,7 @@ let waitingCount = 0;
 find("#to-history").onclick = () => go({ view: "history" });
 find("#show-new").onclick = () => rows.show(undefined, true);
 find("#acknowledge-all").onclick = () => {
-  // Up to the newest on the screen, so that one which has only just come goes on sounding.
+  // This reaches only to the newest on the screen, so that one which has only just come goes on sounding.
   const path = `incidents/acknowledge?waiting=true&through=${rows.shown[0]?.number ?? 0}&seen=${rows.seen}`;
   const unlisted = waitingCount - waitingIncidents().length;
   if (unlisted <= 0 || stored.length < SHOWN) return act(path, "POST");
@@ -45,7 +45,7 @@ export function showIncidentsNow({ incidents, unacknowledged }) {
   show();
 }
 
-/** One that is still in view has its place of this moment. */
+/** Gives an incident that is still in view its present place. */
 export function asOfNow(incident) {
   const now = incident.ended ? null : open.find(({ id }) => id === incident.id);
   return now ? { ...incident, bearings: now.bearings, position: now.position, place: now.place } : incident;

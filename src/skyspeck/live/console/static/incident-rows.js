@@ -7,7 +7,7 @@ const AIMING_MS = 3000;
 const SETTLING_MS = 700;
 
 export class IncidentRows {
-  /** Those that are on the screen, in order. */
+  /** The incidents that are on the screen, in order. */
   shown = [];
   #rows = new Map();
   #latest = [];

@@ -82,7 +82,7 @@ export class LiveView {
     this.#shownTime = view.time;
   }
 
-  /** In a corner where they cover no ring or caption, and the same one while it serves. If none does, there are fewer. */
+  /** Keeps the insets in a corner where they cover no ring or caption. If there is none, it shows fewer. */
   #placeInsets(insets, drawn) {
     const strip = find(".insets", this.node);
     const covers = ({ offsetLeft: x, offsetTop: y, offsetWidth: width, offsetHeight: height }) =>

@@ -8,7 +8,7 @@ const form = find("#areas form");
 const outlineOf = (corners, more) => L.polygon(corners, { color: themeColour("faint"), weight: 1.5, fillOpacity: 0.08, interactive: false, ...more });
 
 export class Areas {
-  /** As `Labels` takes them. */
+  /** The areas' names, in the form that `Labels` takes. */
   labels = [];
   #key;
 

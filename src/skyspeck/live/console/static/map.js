@@ -107,7 +107,7 @@ function drawGround({ tiles, attribution, plan }) {
   planBounds = plan ?? [];
 }
 
-/** Out to where a drone alerts in clear air. A camera that has given no picture has no range yet. */
+/** The camera's view, out to where a drone alerts in clear air. A camera that has given no picture has no range yet. */
 function wedgeOf({ position, heading, field_of_view: width, range }) {
   const [apex, lengthM] = [pointOf(position), range ?? UNKNOWN_RANGE_M];
   if (heading === null) return [apex];
@@ -176,7 +176,7 @@ function drawDrone({ id, position, place }, style) {
   moving.addLayer(L.circle(at, { ...style, radius: position.error, weight: 1, className: "error" }));
   if (position.course != null && position.speed >= LEAST_SPEED_M_S) drawArrow(at, position.course, style);
   const dot = L.circleMarker(at, { ...style, radius: 7, fillOpacity: 1, interactive: true, className: "drone" }).addTo(moving);
-  // On the way down, since the dot may be drawn anew before the button comes up.
+  // It opens on the press, since the dot may be drawn anew before the button comes up.
   dot.on("mousedown click", ({ originalEvent }) => {
     shieldSpot(originalEvent);
     go({ incident: id });
@@ -185,14 +185,14 @@ function drawDrone({ id, position, place }, style) {
   return { at, text: text.filter(Boolean).join("\n"), radius: 10 };
 }
 
-/** Thin and grey, since it is no alarm. */
+/** A speck is drawn thin and grey, since it is no alarm. */
 function drawSpeck({ track, call_sign, position, bearings: [seen] }) {
   const style = { color: colourOf(), weight: 1, dashArray: "2 6", className: "speck", interactive: false };
   const drawn = position ? { at: L.circleMarker(pointOf(position), { ...style, radius: 5, dashArray: null }).addTo(moving).getLatLng() } : drawBearing(seen, style);
   return [drawn].flat().map(({ at }) => ({ key: `${seen.camera} ${track}`, at, text: call_sign ?? "Too far to tell", className: "", radius: 5 }));
 }
 
-/** Of one length at any speed and zoom. */
+/** The arrow has the same length at any speed and zoom. */
 function drawArrow(from, course, style) {
   const step = (point, azimuth, px) => point.add([px * Math.sin((azimuth * Math.PI) / 180), -px * Math.cos((azimuth * Math.PI) / 180)]);
   const tip = step(map.project(from), course, ARROW_PX);

@@ -10,7 +10,7 @@ const part = (selector) => find(`#replay ${selector}`);
 const seconds = (time) => Date.parse(time) / 1000;
 
 export class Replay {
-  /** A list of the incident alone, as it was at the slider's moment. */
+  /** Holds only the incident, as it was at the slider's moment. */
   shown = [];
   #timer = null;
 

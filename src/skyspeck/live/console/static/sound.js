@@ -13,7 +13,7 @@ let lastSounded = -Infinity;
 
 const isAudible = () => isOn && audio.state === "running";
 
-// By what the button said when it was pressed, since the press itself may unblock the sound.
+// This goes by what the button said when it was pressed, since the press itself may unblock the sound.
 button.onpointerdown = button.onkeydown = () => (button.wasAudible = isAudible());
 button.onclick = () => {
   isOn = !(button.wasAudible ?? isAudible());
@@ -26,7 +26,7 @@ for (const kind of ["click", "keyup"]) document.addEventListener(kind, () => aud
 audio.onstatechange = showState;
 showState();
 
-/** To be called for as long as the cause stands. */
+/** Call it repeatedly for as long as the cause lasts. */
 export function soundAlarm(kind) {
   if (performance.now() - lastSounded >= REPEAT_MS) soundOnce(kind);
 }

@@ -15,7 +15,7 @@ function format(time, options, locale = undefined) {
   return formats.get(key).format(new Date(time));
 }
 
-/** With its zone, and with its day unless that is today. */
+/** A time with its zone, and with its day unless that is today. */
 export function moment(time, { seconds = true, dated = false } = {}) {
   const [day, today] = [time, Date.now()].map((each) => localText(each).slice(0, 10));
   const year = dated || day.slice(0, 4) !== today.slice(0, 4) ? "numeric" : undefined;
@@ -28,7 +28,7 @@ export const zoneId = () => new Intl.DateTimeFormat("en", zone).resolvedOptions(
 export const zoneName = (time) => format(time, { timeZoneName: "short" }, "en").split(" ").at(-1);
 export const minute = (time) => moment(time, { seconds: false });
 
-/** As a `datetime-local` field has it. Sweden writes dates in that order. */
+/** A time as a `datetime-local` field has it. Sweden writes dates in that order. */
 export function localText(time) {
   return format(time, { dateStyle: "short", timeStyle: "short" }, "sv-SE").replace(" ", "T");
 }
@@ -55,13 +55,13 @@ export function bearing({ azimuth, elevation }) {
   return `${compass(azimuth)}, ${Math.abs(Math.round(elevation))}° ${elevation < 0 ? "down" : "up"}`;
 }
 
-/** Above the site. */
+/** A position's height above the lowest camera. */
 export function height({ height: metres }) {
   if (metres == null) return "";
   return metres > -0.5 ? `${Math.abs(Math.round(metres))} m up` : `${Math.round(-metres)} m below the lowest camera`;
 }
 
-/** Of an incident. A bearing means nothing without its camera. */
+/** Where an incident is. A bearing means nothing without its camera. */
 export function whereabouts({ position, place, bearings: [first] }) {
   if (position) return [place ? capitalised(place) : coordinates(position), height(position)].filter(Boolean).join(", ");
   return first ? `From ${first.camera}: ${bearing(first)}` : "";
@@ -76,7 +76,7 @@ export function size(bytes) {
   return bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
 }
 
-/** Of an incident, an alert or a track. */
+/** What an incident, an alert or a track is taken for. */
 export function finding({ label, certainty }) {
   return certainty ? `${capitalised(certainty)} drone` : `Withdrawn: ${label}`;
 }

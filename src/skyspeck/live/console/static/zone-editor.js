@@ -140,7 +140,7 @@ class ZoneEditor {
     return shares.map((share) => Number(Math.min(Math.max(share, 0), 1).toFixed(4)));
   }
 
-  /** So that a zone too thin to press inside can still be chosen. */
+  /** A press on its edge chooses a zone that is too thin to press inside. */
   #isOnEdge(zone, point) {
     const inPixels = ([x, y]) => L.point(x * this.view.node.clientWidth, y * this.view.node.clientHeight);
     const distance = (corner, place) => L.LineUtil.pointToSegmentDistance(...[point, corner, zone.at(place - 1)].map(inPixels));
@@ -161,7 +161,7 @@ function hasArea(zone) {
   return sides.some(([x0, y0]) => sides.some(([x1, y1]) => x0 * y1 - x1 * y0 > 2 * LEAST_AREA));
 }
 
-/** By the number of edges to the right of the point. */
+/** The point is inside if an odd number of edges lie to its right. */
 function contains(zone, [x, y]) {
   const crossed = zone.filter(([x0, y0], place) => {
     const [x1, y1] = zone.at(place - 1);
