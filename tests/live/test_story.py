@@ -78,6 +78,7 @@ def test_a_killed_watch_leaves_the_story_that_its_events_tell(rehearse, cameras,
     told, (closing,) = story(site), site.follow_ups
     assert [*told] == kinds and "Skyspeck stopped" in told["last"]
     assert all(text in closing.body for text in told.values())
+    assert bool(site.events("incident_end")[-1]["trail"]) == (cameras > 1)
 
 
 def test_drones_that_leave_together_each_have_their_story_told(rehearse):

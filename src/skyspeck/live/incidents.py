@@ -154,13 +154,13 @@ class IncidentService(Worker):
         """Ends an incident that a killed `watch` left open, given its last event."""
         incident_id, store = last["incident"], self._store
         events = [x for _, x in store.events_about(incident_id) if x["event"] in OPEN_KINDS]
-        story = _chapters(story_of(_rebuilt(events or [last]), self._landmarks), epoch=0)
-        story.append(Chapter(time=last["time"], kind="last", text=CUT_SHORT))
-        stamp = new_event("incident_end", last["camera"], last["camera_id"], time.time())
-        alerts = [alert.id for alert in store.incidents.alerts_of(incident_id)]
-        store.append(
-            {**last, **stamp, "alerts": alerts, "trail": [], "heights": [], "story": story}
-        )
+        incident, end = _rebuilt(events or [last]), last.copy()
+        end.update(new_event("incident_end", last["camera"], last["camera_id"], time.time()))
+        end["alerts"] = [alert.id for alert in store.incidents.alerts_of(incident_id)]
+        end["trail"], end["heights"] = _trail(incident, 0), [x.height for x in incident.trail]
+        end["story"] = _chapters(story_of(incident, self._landmarks), 0)
+        end["story"].append(Chapter(time=last["time"], kind="last", text=CUT_SHORT))
+        store.append(end)
 
     def stop(self) -> None:
         super().stop()
