@@ -87,8 +87,9 @@ def phone(monkeypatch):
 def test_from_a_recording_to_a_report(reader_of):
     reader = reader_of("recording.md")
     reader.runs("demo")
-    # Processors round differently, which can add or remove a weak box.
-    reader.sees(reader.runs("detect").stderr, varying=r"\d+(?= detections)")
+    # Processors round differently, and one of these drones is only just identified.
+    close_calls = r"\d+(?= detections| identified| possible| × possible)|  1 × identified.*\n"
+    reader.sees(reader.runs("detect").stderr, varying=close_calls)
     assert "2 drone sightings" in Path("results/report.html").read_text("utf-8")
     assert Path("results/simulated-thermal.skyspeck.mp4").exists()
     assert len(re.findall(r"Track \d+: alert at .*, as [a-z]+", reader.runs_program())) == 2
