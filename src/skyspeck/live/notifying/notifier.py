@@ -150,10 +150,8 @@ class Notifier(Publisher):
             return
         waited = (x for x, since in state.pending.items() if not 0 <= now - since < self._wait_s)
         due = {x: found for x in waited if not (found := get(x)) or found.silenced != "locating"}
-        told = filter(
-            None, (get(x) for x, was_identified in state.following.items() if not was_identified)
-        )
-        news = {x.id: x for x in told if _is_identified(x) and not _is_explained(x)}
+        possible = (get(x) for x, identified in state.following.items() if not identified)
+        news = {x.id: x for x in possible if x and _is_identified(x) and not _is_explained(x)}
         if 0 <= now - state.told_at < self._quiet_s:
             early = [x for x in (*news.values(), *due.values()) if x and self._may_go_early(x, now)]
             if not any(x.id in news or self._is_news(x) for x in early):
@@ -176,11 +174,9 @@ class Notifier(Publisher):
 
     def _may_go_early(self, incident: IncidentRow, now: float) -> bool:
         """A drone that has only come back after a gap waits, and so uses up no other's burst."""
-        certainty = incident.certainty
-        if not certainty or self._state.following.get(incident.id) in (
-            True,
-            _is_identified(incident),
-        ):
+        certainty, was_identified = incident.certainty, self._state.following.get(incident.id)
+        is_repeat = was_identified is not None and was_identified >= _is_identified(incident)
+        if not certainty or is_repeat:
             return False
         return self._burst_spent_s(certainty, now) <= (BURSTS[certainty] - 1) * self._quiet_s
 
