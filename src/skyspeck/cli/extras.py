@@ -8,7 +8,7 @@ MODULES_OF_EXTRA = {
     "cluster": {"ray"},
     "live": {
         *("apprise", "argon2", "fastapi", "httpx", "paho", "prometheus_client"),
-        *("cryptography", "pydantic", "pydantic_core", "starlette", "uvicorn"),
+        *("cryptography", "pydantic", "pydantic_core", "starlette", "urllib3", "uvicorn"),
     },
     "sapient": {"sapient_msg", "ulid"},
     "train": {"huggingface_hub", "onnx", "onnxscript", "safetensors", "torch"},
