@@ -100,7 +100,11 @@ def test_cameras_report_bearings_and_the_site_reports_positions(node, incident):
     assert status.field_of_view.range_bearing.horizontal_extent == pytest.approx(60)
     assert not south.of("detection_report")
     ids = [SapientMessage.FromString(peer.heard[0]).node_id for peer in (north, south)]
-    assert site.of("registration")[0].dependent_nodes == ids
+    registration = site.of("registration")[0]
+    assert registration.dependent_nodes == ids
+    # Apex translates these two for its v1.0 peers, but no fusion node and no default mode.
+    assert registration.node_definition[0].node_type == registration.NODE_TYPE_OTHER
+    assert registration.mode_definition[0].mode_type == registration.MODE_TYPE_PERMANENT
 
     publisher.incidents = [incident(label="bird", certainty=None)]
     publisher.until(lambda: site.of("detection_report")[-1].state == "lost")
