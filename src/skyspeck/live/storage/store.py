@@ -170,6 +170,8 @@ class Store:
             among = [alert_id for (alert_id,) in self._rows("SELECT id FROM all_alerts")]
         rows, ids = [], iter(among)
         while batch := list(islice(ids, ROWS_AT_A_TIME)):
+            # Each length would be another statement, and SQLite's cache keeps them all.
+            batch += [""] * (ROWS_AT_A_TIME - len(batch))
             query = f"""SELECT a.number, a.id, i.certainty, i.mark, held
                 FROM all_alerts AS a CROSS JOIN all_incidents AS i ON i.id = a.incident
                 WHERE a.id IN ({", ".join("?" * len(batch))})"""
