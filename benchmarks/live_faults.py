@@ -3,6 +3,7 @@
 While the working folder has a file `disk-full`, the kernel refuses every write to a file and the
 disk is said to have no room. A file `clock` holds the seconds that are added to the wall clock.
 A file `settle` asks it to give back its spare memory, and is deleted when it has.
+Its workers give theirs back every 20 s, or ten minutes' garbage could hide a leak or pass for one.
 """
 
 import resource
@@ -13,9 +14,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from skyspeck.cli import main
+from skyspeck.live.cameras import pool
 from skyspeck.live.memory import give_back
 
 DISK_FULL, CLOCK, SETTLE = "disk-full", "clock", "settle"
+TIDY_WORKER = """
+from skyspeck.live import memory
+from skyspeck.live.cameras.worker.__main__ import main
+memory.GIVE_BACK_EVERY_S = 20
+main()
+"""
 
 
 class Faults(threading.Thread):
@@ -42,5 +50,6 @@ class Faults(threading.Thread):
 
 
 if __name__ == "__main__":
+    pool.WORKER_PROGRAM = "-c", TIDY_WORKER
     Faults().start()
     main()

@@ -34,6 +34,7 @@ SETTLED_AFTER_CHECKS = 12
 MOST_GROWTH, SPARE_BYTES_A_CAMERA = 1.5, 200_000_000
 """How far a worker may outgrow its settled size. The spare bytes allow for footage in memory."""
 ENDS_WITHIN_S = 1.0
+WORKER_PROGRAM = "-m", "skyspeck.live.cameras.worker"
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -243,7 +244,7 @@ def start_worker() -> "subprocess.Popen[bytes]":
     """It runs in a process group of its own, so that Ctrl-C reaches only the site."""
     path = os.pathsep.join(filter(None, sys.path))
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "skyspeck.live.cameras.worker"],
+        [sys.executable, "-P", *WORKER_PROGRAM],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         # Otherwise glibc lets each thread keep the frames that it has freed.
