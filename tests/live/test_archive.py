@@ -66,6 +66,14 @@ def test_the_quota_spares_what_is_marked_held_or_not_ours(alert, store, kept, tm
     assert kept(4) == {marked, held, *others[2:], "my notes"}
 
 
+def test_a_marked_drone_stays_when_fusion_moves_it_to_another_incident(alert, store, event, kept):
+    marked, other, *later = (alert(1.8e9 + 60 * n) for n in range(5))
+    store.append(event("incident_start", incident=marked, alerts=[marked]))
+    store.mark(marked, "drone")
+    store.append(event("incident_update", incident=other, alerts=[marked, other]))
+    assert kept(3) == {marked, *later[1:]}
+
+
 def test_marked_birds_give_way_to_drones_but_not_to_withdrawn_alerts(alert, store, event, kept):
     drone, *birds, withdrawn, newest = (alert(1.8e9 + 60 * n, "possible") for n in range(6))
     store.append(event("alert_update", alert=withdrawn, label="bird", certainty=None))

@@ -53,7 +53,8 @@ class AlertValue(NamedTuple):
     certainty: str | None
     mark: Mark | None
     held: bool
-    """These three are its incident's, since every view of a drone is evidence of it."""
+    """These three are its incident's, since every view of a drone is evidence of it. But an alert
+    that was marked as a drone stays so if fusion moves it to another incident."""
 
     @property
     def is_pinned(self) -> bool:
@@ -172,7 +173,8 @@ class Store:
         while batch := list(islice(ids, ROWS_AT_A_TIME)):
             # Each length would be another statement, and SQLite's cache keeps them all.
             batch += [""] * (ROWS_AT_A_TIME - len(batch))
-            query = f"""SELECT a.number, a.id, i.certainty, i.mark, held
+            query = f"""SELECT a.number, a.id, i.certainty,
+                    iif(a.mark = 'drone', a.mark, i.mark), held
                 FROM all_alerts AS a CROSS JOIN all_incidents AS i ON i.id = a.incident
                 WHERE a.id IN ({", ".join("?" * len(batch))})"""
             rows += self._rows(query, *batch)
