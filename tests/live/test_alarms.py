@@ -11,6 +11,7 @@ from fusion_sites import geodetic, ring, straight, wandering
 from live_rehearsal import FPS, GUARDS, MANAGER, Rehearsal, site_of
 
 from skyspeck import CameraPipeline
+from skyspeck.core.tracks import Track, Tracks
 from skyspeck.live.cameras.worker.numbering import Numbering
 from skyspeck.live.console.status import open_incidents
 from skyspeck.simulation import Target, thermal_scene
@@ -126,6 +127,19 @@ def test_a_drone_that_is_given_a_birds_track_does_not_inherit_its_mark(
     assert len(numbers) == 1
     assert [x.mark for x in site.incidents()] == marks
     assert len(site.incidents(waiting=True)) == marks.count(None)
+
+
+@pytest.mark.parametrize(
+    ("certainty", "lost_s", "alerts"),
+    [("identified", 0.2, 0), ("identified", 1.2, 1), ("possible", 0.2, 1)],
+)
+def test_an_identified_drone_keeps_its_number_when_the_camera_jerks(certainty, lost_s, alerts):
+    empty, numbering = CameraPipeline("thermal").update(np.zeros((64, 64), np.uint8)), Numbering()
+    for left, unseen in (100, lost_s), (200, 0):
+        box = np.array([left, 50, left + 20, 60], float)
+        track = Track(1, box, unseen=unseen, label="drone", certainty=certainty)
+        result = numbering.apply(empty._replace(tracks=Tracks([track])))
+    assert len(result.alerts) == alerts
 
 
 def test_a_drone_that_nobody_has_seen_is_not_excused_by_what_takes_its_place(rehearse):

@@ -16,6 +16,9 @@ from skyspeck.pipeline.camera import FrameResult
 
 SURE_WITHIN_PX = 10.0
 """A track that returns so near where it was expected, beyond its own length, keeps its number."""
+JERK_S = 1.0
+"""An identified drone that returns so soon keeps its number wherever it is. On a plain sky, a
+camera's jerk cannot be measured, and each one would raise another alert."""
 
 
 class Numbering:
@@ -50,7 +53,7 @@ class Numbering:
 
 def _is_same_thing(before: Track, now: Track, step_s: float) -> bool:
     has_returned = now.unseen < before.unseen
-    if not has_returned:
+    if not has_returned or (before.certainty == "identified" and before.unseen < JERK_S):
         return True
     expected, found = ((x.xyxy[:2] + x.xyxy[2:]) / 2 for x in (before, now))
     expected += np.multiply(before.velocity_xy, step_s)
