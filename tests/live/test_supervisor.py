@@ -132,7 +132,9 @@ def test_a_lens_stays_covered_when_its_camera_connects_again(
             supervisor = supervisor_of({"source": source}, running=False)
 
 
-@pytest.mark.parametrize(("keys", "is_told"), [({}, True), ({"tilt": 40}, False)])
+@pytest.mark.parametrize(
+    ("keys", "is_told"), [({}, True), ({"tilt": 40}, False), ({"source": "other.mkv"}, False)]
+)
 def test_a_lens_that_is_covered_between_two_runs_is_noticed(
     supervisor_of, write_video, monkeypatch, tmp_path, keys, is_told
 ):
@@ -144,8 +146,8 @@ def test_a_lens_that_is_covered_between_two_runs_is_noticed(
     cover = [np.random.default_rng(n).integers(89, 91, (64, 80), np.uint8) for n in range(25)]
     camera = {"source": tmp_path / "camera.mkv", "privacy": [[[0, 0], [0.3, 0], [0.3, 1], [0, 1]]]}
     for pictures, more in (([np.uint8(scene + x - 89) for x in cover], {}), (cover, keys)):
-        write_video(camera["source"], pictures)
-        supervisor = supervisor_of(camera | more)
+        source = write_video(tmp_path / (camera | more)["source"], pictures)
+        supervisor = supervisor_of(camera | more | {"source": source})
         wait_for(lambda x=supervisor: x.cameras["north"].is_finished)
         supervisor.stop()
         stored = np.array(supervisor.store.recall("scene/north")["usual"][0])

@@ -1,7 +1,9 @@
 """What keeps a camera from doing its job, told as `camera_degraded` and `camera_recovered`."""
 
+import re
 import threading
 import time
+import zlib
 from collections.abc import Mapping
 
 from skyspeck.live.cameras.messages import Connect, FrameReport
@@ -31,7 +33,9 @@ class CameraHealth:
         self._camera, self._store = camera, store
         self._changing_since: dict[str, float] = {}
         self._lock = threading.Lock()
-        self._view = [camera.heading, camera.tilt, camera.field_of_view, camera.crop]
+        # Only a checksum is stored, since an address may hold a secret even without its login.
+        source = zlib.crc32(ascii(re.sub("//.*@", "//", str(camera.source))).encode())
+        self._view = [source, camera.heading, camera.tilt, camera.field_of_view, camera.crop]
         """A stored scene holds only while these stay the same."""
         self._is_settled, self._scene_note = False, f"scene/{camera.id}"
         self._best_note, self._best_kept_at = f"best view/{camera.id}", time.monotonic()
