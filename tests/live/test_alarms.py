@@ -142,6 +142,17 @@ def test_an_identified_drone_keeps_its_number_when_the_camera_jerks(certainty, l
     assert len(result.alerts) == alerts
 
 
+@pytest.mark.parametrize(("apart_s", "alerts"), [(1, 1), (15, 5)])
+def test_a_camera_that_keeps_jerking_renumbers_a_possible_drone_only_once(apart_s, alerts):
+    pipeline, numbering, raised = CameraPipeline("thermal"), Numbering(), 0
+    for step in range(10):
+        box = np.array([0, 50, 20, 60.0]) + 100 * ((step + 1) // 2)
+        track = Track(1, box, unseen=0 if step % 2 else 0.2, label="drone", certainty="possible")
+        empty = pipeline.update(np.zeros((64, 64), np.uint8), step * apart_s / 2)
+        raised += len(numbering.apply(empty._replace(tracks=Tracks([track]))).alerts)
+    assert raised == alerts
+
+
 def test_a_drone_that_nobody_has_seen_is_not_excused_by_what_takes_its_place(rehearse):
     site = rehearse(authorised=[survey()])
     site.fly(CAMERAS[:1], straight((25, 0, 30)), 0, 2, "possible", "intruder")
