@@ -18,7 +18,7 @@ Seed = Annotated[int, typer.Option(min=0)]
 
 
 def searcher(
-    data: Data, weights: Weights, steps: Steps = 40_000, hours: Hours = None, seed: Seed = 0
+    data: Data, weights: Weights, steps: Steps = 45_500, hours: Hours = None, seed: Seed = 0
 ) -> None:
     """Train the small network that tells your own colour model where to look, to speed it up."""
     from skyspeck.training.proposal_network.recipe import train_proposal_network
@@ -31,7 +31,7 @@ def searcher(
 
 
 def judge(
-    data: Data, weights: Weights, steps: Steps = 7500, hours: Hours = None, seed: Seed = 0
+    data: Data, weights: Weights, steps: Steps = 13_100, hours: Hours = None, seed: Seed = 0
 ) -> None:
     """Train the network that sifts the proposed places. It downloads ResNet-18 to start from."""
     from skyspeck.training.second_stage.recipe import train_second_stage

@@ -27,7 +27,7 @@ from skyspeck.training.loop import TrainingLoop
 from skyspeck.training.model_file import traced, write_model
 from skyspeck.training.progress import OnProgress, unwatched
 
-STEPS, BATCH = 2000, 48
+STEPS, BATCH = 3500, 48
 LEARNING_RATE, LAYER_RATE = 4e-5, 5e-4
 REAL_SHARES = 0.35, 0.2, 0.12, 0.33
 """The share of each kind among the real crops. There are few of birds and aircraft."""

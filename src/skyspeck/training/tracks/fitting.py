@@ -20,7 +20,7 @@ from skyspeck.training.progress import OnProgress, unwatched
 from skyspeck.training.tracks.network import SIZES, TrackNet
 from skyspeck.training.tracks.recording import DRONE, GROUND, UNSURE, VIEW_LEVELS, RecordedTrack
 
-STEPS, BATCH, LEARNING_RATE = 2400, 48, 4e-3
+STEPS, BATCH, LEARNING_RATE = 5000, 48, 4e-3
 LENGTH_BOUNDS = 9, 14, 24
 """Each class gets the same share of each range of lengths, so that size alone says nothing."""
 CLUTTERED = 0.25
