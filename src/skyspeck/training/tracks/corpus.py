@@ -115,7 +115,11 @@ def _file_name(clip: Clip) -> str:
 
 
 def _track(job: tuple[Clip, Path]) -> None:
-    (recording, augmentation, _), path = job
+    clip, path = job
+    recording, augmentation, _ = clip
     footage = augmentation.film(recording.sequence.frames(colour=augmentation.sensor == "visible"))
-    unlabelled = GROUND if recording.subject == "nothing" else None
-    save_tracks(record(footage, augmentation.sensor, unlabelled), path)
+    is_quiet = recording.subject == "nothing"
+    # The detector was taught to ignore these very scenes, and is fooled far more often by new ones.
+    sensitivity = 1.0 if is_quiet and not clip.is_as_filmed else 0.5
+    unlabelled = GROUND if is_quiet else None
+    save_tracks(record(footage, augmentation.sensor, unlabelled, sensitivity=sensitivity), path)
