@@ -18,6 +18,8 @@ MOST_LIT_IN_BAR = 0.4
 """This share of a bar may differ from it, since a bar may carry a caption."""
 LARGEST_THERMAL_PIXELS = 1280 * 1024
 SMALLEST_SCREEN_PIXELS, LARGEST_SCREEN_PIXELS = 1280 * 720, 4096 * 2160
+REPRODUCIBLE_X264 = {"x264-params": "cpu-independent=1"}
+"""Without these options x264's AVX-512 code reads memory that was never set, and runs differ."""
 WIDE_ASPECT = 1.7
 MOST_FINE_DETAIL = 0.006
 MOST_GRAIN = 0.2

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from skyspeck.core.detections import Result
 from skyspeck.core.frames import Array
 from skyspeck.core.geometry import Lens, Pose
-from skyspeck.core.pixels import as_rgb
+from skyspeck.core.pixels import REPRODUCIBLE_X264, as_rgb
 from skyspeck.simulation.drawing import Optics
 
 VISIBLE_CONTRAST = 0.02
@@ -139,8 +139,7 @@ def through_h264(pictures: Iterator[Array], crf: int) -> Iterator[Array]:
         yield from chain([] if first is None else [first], pictures)
         return
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
-    # x264's AVX-512 code reads unset memory, so one seed would give other pixels on each run.
-    encoder.options = {"crf": str(crf), "preset": "veryfast", "x264-params": "cpu-independent=1"}
+    encoder.options = {"crf": str(crf), "preset": "veryfast", **REPRODUCIBLE_X264}
     encoder.thread_count = decoder.thread_count = 1
     encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 30)
     encoder.height, encoder.width = first.shape[:2]

@@ -106,7 +106,7 @@ class MoveDetector:
             if self._drifted_checks >= DRIFTED_AFTER_CHECKS:
                 self._homes.extend([Thumbnail(self.reference, is_unlit=False)] * 2)
                 self.has_moved, self._drifted_checks = True, 0
-            if self._matched_at is None or _is_same_view(self.reference, edges):
+            if self._matched_at is None or (not is_off and _peaks_in_place(self.reference, edges)):
                 self._matched_at = now
             if now - self._matched_at < REFERENCE_HOLDS_S:
                 return
@@ -133,9 +133,13 @@ def _edges(small: Array, is_public: Array) -> Array:
 
 
 def _is_same_view(before: Array, now: Array) -> bool:
+    return _peaks_in_place(before, now) and not _has_drifted(before, now)
+
+
+def _peaks_in_place(before: Array, now: Array) -> bool:
     """New lighting lowers the correlation, but leaves its peak within a pixel of no shift."""
     unshifted, near, far = _correlations(before, now)
-    return (unshifted > SURE_MATCH or near - far > CLEAR_LEAD) and not _has_drifted(before, now)
+    return unshifted > SURE_MATCH or near - far > CLEAR_LEAD
 
 
 def _has_drifted(before: Array, now: Array) -> bool:

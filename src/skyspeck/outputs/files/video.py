@@ -11,7 +11,7 @@ from av.video.reformatter import ColorRange, Colorspace
 
 from skyspeck.core.detections import Result
 from skyspeck.core.frames import Array
-from skyspeck.core.pixels import as_rgb
+from skyspeck.core.pixels import REPRODUCIBLE_X264, as_rgb
 from skyspeck.sources.streams.packets import TICK
 
 
@@ -28,8 +28,7 @@ class VideoFile:
             self._container = av.open(path, "w", "mp4")
         self._stream = self._container.add_stream("libx264", rate=30)
         self._stream.options = {"preset": "veryfast", "crf": str(quality), "bf": "0"}
-        # Otherwise x264's AVX-512 rate control reads memory that was never set, and runs differ.
-        self._stream.options["x264-params"] = "cpu-independent=1"
+        self._stream.options |= REPRODUCIBLE_X264
         self._stream.codec_context.gop_size = key_frame_every
         self._stream.pix_fmt = "yuv420p"
         self._stream.time_base = self._stream.codec_context.time_base = TICK
